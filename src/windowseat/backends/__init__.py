@@ -1,0 +1,1 @@
+"""Model servers: one file for each, with the quirks of models as data."""

@@ -1,0 +1,168 @@
+"""Models on an Ollama server: their windows, and what a prompt costs on them."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+from cachetools import LRUCache
+
+from windowseat.backends.ollama_api import OllamaApi
+from windowseat.backends.profiles import profile_of
+from windowseat.backends.template import Template, measure_frames
+from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Prompt, compact
+from windowseat.errors import UpstreamError
+from windowseat.tokens import Estimate, Meter
+from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
+from windowseat.wire.ollama import write_request
+from windowseat.wire.think import OPEN
+
+RECHECK_AFTER = 5.0  # seconds; `ollama create` can change a model under its name
+MODELS_HELD = 8  # a large vocabulary takes 100 MB
+
+
+@dataclass(frozen=True)
+class Measure:
+    tokens: int
+    exact: bool
+    opens_think: bool
+
+
+class Ollama:
+    def __init__(self, url: str) -> None:
+        self.api = OllamaApi(url)
+        self._models: LRUCache[str, Model] = LRUCache(MODELS_HELD)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def model(self, name: str) -> "Model":
+        name = _full_name(name)
+        if (known := self._models.get(name)) and time.monotonic() - known.checked < RECHECK_AFTER:
+            return known
+        shown = await self.api.call("/api/show", {"model": name})
+        async with self._locks[name]:
+            model = self._models.get(name)
+            if model is None or model.modified != shown.get("modified_at"):
+                verbose = await self.api.call("/api/show", {"model": name, "verbose": True})
+                vocabulary = await asyncio.to_thread(read_vocabulary, verbose.get("model_info") or {})
+                model = self._models[name] = Model(self.api, name, shown, vocabulary)
+        model.checked = time.monotonic()
+        return model
+
+
+def _full_name(name: str) -> str:
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+class Model:
+    def __init__(self, api: OllamaApi, name: str, shown: Json, vocabulary: Vocabulary | None) -> None:
+        info = shown.get("model_info") or {}
+        architecture = info.get("general.architecture", "")
+        parameters = dict(re.findall(r"^(\w+) +(\d+)$", shown.get("parameters") or "", re.MULTILINE))
+        self.name, self.modified, self.checked = name, shown.get("modified_at"), 0.0
+        self.hosted = bool(shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
+        self._api, self._vocabulary, self._estimate = api, vocabulary, Estimate()
+        self._system: str = shown.get("system") or ""
+        self._capabilities: list[str] = shown.get("capabilities") or []
+        self._profile = profile_of(architecture, name)
+        self._trained: int | None = info.get(f"{architecture}.context_length")
+        self._num_ctx, self._num_predict = int(parameters.get("num_ctx", 0)), int(parameters.get("num_predict", 0))
+        self._held = 0
+        self._renders, self._trusted = not self.hosted, True
+        self._count = lru_cache(maxsize=65_536)(vocabulary) if vocabulary else self._estimate
+        self._meters: dict[bool, Meter] = {}
+        self._templates: dict[tuple[bool, bool | str | None], Template] = {}
+
+    async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
+        """The request with the model's own settings filled in, and where its window came from."""
+        choices = {"setting": setting, "request": request.window, "model": self._num_ctx, "held": self._held}
+        source = next((source for source, window in choices.items() if window), "server")
+        window = choices.get(source) or await self._reported_window(request)
+        if self._held > window:  # each change would reload the model
+            source, window = "held", self._held
+        if self._trained and window > self._trained:
+            source, window = "trained", self._trained
+        conversation = request.conversation
+        if self._system and conversation.system is None:  # Ollama would drop it as soon as we add notes
+            conversation = replace(conversation, system=Message.of("system", self._system))
+        max_tokens = request.max_tokens or self._num_predict or None
+        return replace(request, conversation=conversation, window=window, max_tokens=max_tokens), source
+
+    async def _reported_window(self, request: ChatRequest) -> int:
+        if self.hosted and self._trained:
+            return self._trained
+        await self._api.call("/api/chat", write_request(replace(request, stream=False), Prompt(())))
+        for loaded in (await self._api.call("/api/ps")).get("models") or ():
+            if loaded["name"].lower() == self.name.lower() and loaded.get("context_length"):
+                return int(loaded["context_length"])
+        raise UpstreamError(f"Ollama does not report the window of {self.name}. Set it with --window.")
+
+    def thinks(self, request: ChatRequest) -> bool:
+        return self._parses_thinking(request) or (self._profile.opens_think and request.think is not False)
+
+    def _parses_thinking(self, request: ChatRequest) -> bool:
+        return "thinking" in self._capabilities and request.think is not False
+
+    async def meter(self, request: ChatRequest) -> Meter:
+        with_tools = bool(request.conversation.tools)
+        if with_tools not in self._meters:
+            meter = Meter(self._count, image=self._profile.image)
+            if self._vocabulary:
+                meter = await measure_frames(meter, partial(self._render, request), with_tools)
+            self._meters[with_tools] = meter
+        return self._meters[with_tools]
+
+    async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
+        """Counts the prompt as the server will, or keeps `predicted` if that cannot be done."""
+        template = await self._template(request, prompt.messages[0].role == "system")
+        rendered = template.render(prompt) or await self._render(request, prompt)
+        opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
+        opened = opened and not self._parses_thinking(request)
+        if rendered is None or self._vocabulary is None:
+            return Measure(predicted, False, opened)
+        images = [self._profile.image(image) for message in prompt.messages for image in message.attachments]
+        tokens = self._vocabulary(rendered) + self._vocabulary.adds_bos + sum(images)
+        return Measure(tokens, self._trusted and not images, opened)
+
+    def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
+        """Learns from the server's own count of a prompt."""
+        if not actual or any(message.attachments for message in prompt.messages):
+            return
+        self._trusted = actual == measure.tokens
+        if not self._trusted:
+            self._templates = dict.fromkeys(self._templates, Template({}))
+        if self._vocabulary is None:
+            texts = [*(message.text for message in prompt.messages), *(compact(t.function) for t in prompt.tools)]
+            frames = measure.tokens - sum(map(self._estimate, texts))
+            if frames < actual / 2:  # else the frames' error would drown the text's
+                self._estimate.correct("\n".join(texts), actual - frames)
+
+    @asynccontextmanager
+    async def chat(self, request: ChatRequest, prompt: Prompt) -> AsyncIterator[AsyncIterator[Delta | End]]:
+        async with self._api.chat(self._body(request, prompt)) as parts:
+            self._held = max(self._held, request.window or 0)  # only a window that did load is worth holding
+            yield parts
+
+    async def _template(self, request: ChatRequest, with_system: bool) -> Template:
+        key = (with_system, request.think)
+        if key not in self._templates:
+            self._templates[key] = await Template.learn(partial(self._render, request), with_system)
+        return self._templates[key]
+
+    async def _render(self, request: ChatRequest, prompt: Prompt) -> str | None:
+        if not self._renders:
+            return None
+        # With keep_alive 0, each probe would load the model and unload it again.
+        extra = {key: value for key, value in request.extra.items() if key != "keep_alive"}
+        rendered = await self._api.render(self._body(replace(request, extra=extra), prompt))
+        self._renders = rendered is not None
+        return rendered
+
+    def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
+        first = prompt.messages[0]
+        if first.role == "system" and not first.sources and first.text == self._system:
+            prompt = replace(prompt, messages=prompt.messages[1:])  # Ollama adds it, before any MESSAGE lines
+        return write_request(request, prompt)

@@ -1,0 +1,70 @@
+"""Learns a chat template from what the server renders.
+
+Asking Ollama to render a prompt takes some 50 ms. Most templates only put fixed strings between
+the messages, so one probe is enough to render a plain chat here from then on.
+"""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from windowseat.conversation import Call, Message, Prompt, Role, Tool
+from windowseat.tokens import Meter
+
+Render = Callable[[Prompt], Awaitable[str | None]]
+Joints = dict[tuple[Role | None, Role | None], str]
+
+MARK = re.compile(r" probe(\d) ")  # the spaces show whether the template trims
+CHAT: tuple[Role, ...] = ("user", "assistant", "user", "assistant", "user", "assistant", "user")
+
+
+@dataclass(frozen=True)
+class Template:
+    joints: Joints  # what stands between two roles; None is either end
+
+    @classmethod
+    async def learn(cls, render: Render, with_system: bool) -> "Template":
+        """A template that reorders, trims or varies gets no joints, and so renders nothing."""
+        roles: tuple[Role, ...] = ("system", *CHAT) if with_system else CHAT
+        probe = tuple(Message.of(role, f" probe{at} ") for at, role in enumerate(roles))
+        rendered = await render(Prompt(probe))
+        between = MARK.split(rendered or "")[::2]
+        template = cls(dict(zip(pairwise([None, *roles, None]), between, strict=False)))
+        first_turn = Prompt(probe[: 1 + with_system])
+        regular = template.render(Prompt(probe)) == rendered and template.render(first_turn) == await render(first_turn)
+        return template if regular else cls({})
+
+    def render(self, prompt: Prompt) -> str | None:
+        messages = prompt.messages
+        if prompt.tools or any(m.calls or m.reasoning or m.attachments or not m.text for m in messages):
+            return None
+        pairs = list(pairwise([None, *(message.role for message in messages), None]))
+        if not self.joints.keys() >= set(pairs):
+            return None
+        texts = [*(message.text for message in messages), ""]
+        return "".join(self.joints[pair] + text for pair, text in zip(pairs, texts, strict=True))
+
+
+async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Meter:
+    """The meter with this template's own overheads in place of the defaults."""
+    ask, answer = Message.of("user", "Hi"), Message.of("assistant", "Hi")
+    call = Call("f", {"a": "b"})
+    step = (Message("assistant", calls=(call,)), replace(Message.of("tool", "Hi"), answers=call))
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
+    tool = Tool("f", {"type": "function", "function": {"name": "f", "description": "Hi", "parameters": schema}})
+
+    async def excess(*messages: Message, tools: tuple[Tool, ...] = ()) -> int:
+        rendered = await render(Prompt((Message.of("system", "Hi"), *messages), tools))
+        expected = meter.prompt_frame + sum(map(meter.message, (ask, *messages))) + meter.tools(tools)
+        return 0 if rendered is None else meter.text(rendered) - expected
+
+    per_exchange = await excess(ask, answer, ask) - await excess(ask)
+    meter = replace(meter, message_frame=meter.message_frame + -(-per_exchange // 2))
+    meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
+    if with_tools:
+        per_tool = await excess(ask, tools=(tool, tool)) - await excess(ask, tools=(tool,))
+        meter = replace(meter, tool_frame=meter.tool_frame + per_tool)
+        meter = replace(meter, tools_frame=meter.tools_frame + await excess(ask, tools=(tool,)))
+        meter = replace(meter, call_frame=meter.call_frame + await excess(ask, *step, tools=(tool,)))
+    return meter

@@ -1,0 +1,49 @@
+import asyncio
+import logging
+import socket
+
+import uvicorn
+
+from windowseat.backends.ollama_api import OllamaApi
+from windowseat.cli.terminal import printable
+from windowseat.errors import WindowseatError
+from windowseat.server import create_app
+from windowseat.settings import Settings
+
+log = logging.getLogger("windowseat")
+
+LOOPBACK = "127.0.0.1"
+SHUTDOWN_SECONDS = 5
+
+
+class OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record)).replace("\n", " ")
+
+
+def run(settings: Settings) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        listener = socket.create_server((LOOPBACK, settings.port))
+    except OSError as error:
+        raise WindowseatError(f"Cannot listen on port {settings.port}: {error}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each small reply waits 40 ms for an ACK
+    address = f"http://{LOOPBACK}:{settings.port}"
+    log.info("Windowseat is at %s for Ollama clients, and at %s/v1 for OpenAI clients.", address, address)
+    asyncio.run(_greet(settings.upstream))
+    config = uvicorn.Config(create_app(settings), log_level="warning", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
+    uvicorn.Server(config).run([listener])
+
+
+async def _greet(upstream: str) -> None:
+    """Ollama may well start later, so its absence is only a warning."""
+    api = OllamaApi(upstream)
+    async with api.http:
+        try:
+            version = await asyncio.wait_for(api.call("/api/version"), 2)
+            log.info("Ollama %s answers at %s.", version.get("version"), api.address)
+        except (WindowseatError, TimeoutError) as error:
+            log.warning("%s", str(error) or f"Ollama at {api.address} does not answer yet.")

@@ -1,0 +1,112 @@
+"""Messages and their parts. All are frozen, and each carries along the fields that we do not know."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    wire: Json | None = None  # the content part as sent, or None for a plain string
+    aside: bool = False  # a system message from mid-chat, riding inside a user message
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    kind: str  # "image", or the wire's name for a part that we do not know
+    source: str  # a URL or bare base64
+    wire: Any
+
+
+Part = Text | Attachment
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    arguments: Json
+    id: str = ""
+    wire: Json | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    wire: Json
+
+    @property
+    def function(self) -> Json:
+        function: Json = self.wire.get("function", self.wire)
+        return function
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    parts: tuple[Part, ...] = ()
+    calls: tuple[Call, ...] = ()
+    answers: Call | None = None  # for a tool result, its call
+    reasoning: str = ""
+    sources: tuple[int, ...] = ()  # its places in the caller's list
+    extra: Json = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, role: Role, text: str) -> Self:
+        return cls(role, (Text(text),))
+
+    @classmethod
+    def joined(cls, messages: Sequence["Message"]) -> Self:
+        """Several messages as one, a blank line apart."""
+        parts: list[Part] = []
+        for message in messages:
+            if parts and message.text:
+                parts.append(Text("\n\n"))
+            parts += message.parts
+        return cls(
+            messages[0].role,
+            tuple(parts),
+            calls=tuple(call for message in messages for call in message.calls),
+            reasoning="".join(message.reasoning for message in messages),
+            sources=tuple(at for message in messages for at in message.sources),
+            extra={key: value for message in reversed(messages) for key, value in message.extra.items()},
+        )
+
+    @property
+    def text(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+
+    @property
+    def own_text(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, Text) and not part.aside])
+
+    @property
+    def asides(self) -> list[str]:
+        return [part.text for part in self.parts if isinstance(part, Text) and part.aside]
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.parts if isinstance(part, Attachment)]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Who said what. Asides, reasoning, call ids and outer white space vary between resends, so they stay out."""
+        fields = [self.role, self.own_text.strip(), *(attachment.source for attachment in self.attachments)]
+        fields += (call.name + json.dumps(call.arguments, sort_keys=True, default=str) for call in self.calls)
+        canonical = "v1" + "".join([f"|{len(value)}|{value}" for value in fields])
+        return hashlib.sha256(canonical.encode(errors="surrogatepass")).digest()
+
+    def with_text(self, text: str) -> Self:
+        """The same message, saying `text`. Asides and attachments stay."""
+        asides = (part for aside in self.asides for part in (Text(aside, aside=True), Text("\n\n")))
+        return replace(self, parts=(*asides, Text(text), *self.attachments))

@@ -1,0 +1,122 @@
+"""Puts messages in the order that strict chat templates accept.
+
+After `arrange`:
+- there is at most one system message, and it stands apart;
+- the first message is the user's, and two messages of the user or of the assistant never touch;
+- each tool call is followed by exactly one result, and each result follows its call;
+- no text is lost, and every change is listed in `repairs`.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, groupby, takewhile
+
+from windowseat.conversation.messages import Call, Message, Text, Tool
+
+OPENING = "(The chat begins.)"
+NO_RESULT = "(No result was sent.)"
+
+
+@dataclass(frozen=True)
+class Conversation:
+    system: Message | None
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    forced_tool: str | None = None
+    tiers: Mapping[str, str] = field(default_factory=dict)
+    repairs: tuple[str, ...] = ()
+
+    @cached_property
+    def turns(self) -> list[int]:
+        """Where each turn opens. A message that holds only asides opens none."""
+        return [at for at, message in enumerate(self.messages) if at == 0 or _is_users(message)]
+
+    @cached_property
+    def steps(self) -> list[int]:
+        """Where the history can be cut: at each turn, and at each later step within one."""
+        opens = set(self.turns)
+        return [
+            at
+            for at, message in enumerate(self.messages)
+            if at in opens or (message.role == "assistant" and at - 1 not in opens)
+        ]
+
+    @cached_property
+    def chain(self) -> list[bytes]:
+        """For each message, the hash of the whole history up to it."""
+        digests = (message.digest for message in self.messages)
+        return list(accumulate(digests, lambda parent, own: hashlib.sha256(parent + own).digest()))
+
+    def continued(self, *more: Message) -> "Conversation":
+        return replace(self, messages=tuple(_alternating([*self.messages, *more], [])))
+
+
+def _is_users(message: Message) -> bool:
+    return message.role == "user" and bool(not message.asides or message.own_text.strip() or message.attachments)
+
+
+def arrange(given: Sequence[Message]) -> Conversation:
+    repairs: list[str] = []
+    leading = list(takewhile(lambda message: message.role == "system", given))
+    system = next(_alternating(leading, repairs), None)
+    messages = list(_alternating(_paired(given[len(leading) :], repairs), repairs))
+    if not messages or messages[0].role != "user":
+        repairs.append("The chat did not open with a user message, so a neutral one was put first.")
+        messages.insert(0, Message.of("user", OPENING))
+    return Conversation(system, tuple(messages), repairs=tuple(repairs))
+
+
+def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message]:
+    """Gives each call a result and each result a call, and turns system messages into asides."""
+    owed: list[Call] = []
+    asides: list[Message] = []
+
+    def settle() -> Iterator[Message]:
+        for call in owed:
+            repairs.append(f"The call of {call.name!r} had no result, so it got one that says so.")
+            yield replace(Message.of("tool", NO_RESULT), answers=call)
+        owed.clear()
+
+    for message in messages:
+        if message.role == "system":
+            repairs.append(f"System message {message.sources[0]} came in mid-chat, so it moved into a user message.")
+            asides.append(Message("user", (Text(message.text, aside=True),), sources=message.sources))
+        elif message.role == "tool":
+            claim = message.answers or Call("", {})
+            if call := _called(claim, owed):
+                owed.remove(call)
+            else:
+                repairs.append(f"Tool result {message.sources[0]} had no call, so one was put before it.")
+                call = Call(claim.name or "tool", {}, claim.id or f"call_{message.sources[0]}")
+                yield from settle()
+                yield Message("assistant", calls=(call,))
+            yield replace(message, answers=call)
+        else:
+            yield from settle()
+            if message.role == "user":
+                yield from asides
+                asides.clear()
+            owed += message.calls
+            yield message
+    yield from settle()
+    yield from asides
+
+
+def _called(claim: Call, owed: Sequence[Call]) -> Call | None:
+    """The open call that a result answers: by id, else by name, else the first."""
+    possible = [call for call in owed if not (claim.id and call.id) or call.id == claim.id]
+    return max(possible, key=lambda call: (call.id == claim.id, call.name == claim.name), default=None)
+
+
+def _alternating(messages: Iterable[Message], repairs: list[str]) -> Iterator[Message]:
+    """Joins neighbours of the same role."""
+    for role, neighbours in groupby(messages, key=lambda message: message.role):
+        run = list(neighbours)
+        if role == "tool" or len(run) == 1:
+            yield from run
+            continue
+        if len(spoken := [at for message in run if not message.asides for at in message.sources]) > 1:
+            repairs.append(f"Messages {spoken[0]} to {spoken[-1]} were all {role} messages, so they were joined.")
+        yield Message.joined(run)

@@ -1,0 +1,5 @@
+"""Runs chat requests against a model server."""
+
+from windowseat.engine.engine import Engine, Reply
+
+__all__ = ["Engine", "Reply"]

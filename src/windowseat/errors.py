@@ -1,0 +1,39 @@
+"""What can go wrong. Each message names the cause and the remedy."""
+
+
+class WindowseatError(Exception):
+    """The base of every error that Windowseat raises on purpose."""
+
+    status = 500
+    code = "internal_error"
+
+
+class InvalidRequest(WindowseatError, ValueError):
+    """The input is malformed, or asks for something that cannot be done."""
+
+    status = 400
+    code = "invalid_request"
+
+
+class ContextOverflow(WindowseatError):
+    """What must arrive whole is larger than the window."""
+
+    status = 400
+    code = "context_length_exceeded"
+
+    def __init__(self, window: int, parts: dict[str, int], remedy: str) -> None:
+        super().__init__(window, parts, remedy)
+        self.window, self.parts, self.remedy = window, parts, remedy
+        self.needed = sum(parts.values())
+
+    def __str__(self) -> str:
+        parts = ", ".join(f"{name} {tokens}" for name, tokens in self.parts.items() if tokens)
+        return f"This request needs {self.needed} tokens ({parts}), but the window is {self.window}. {self.remedy}"
+
+
+class UpstreamError(WindowseatError):
+    """The model server is unreachable, refused the request or broke off."""
+
+    def __init__(self, message: str, status: int = 502, code: str = "upstream_error") -> None:
+        super().__init__(message)
+        self.status, self.code = status, code

@@ -1,0 +1,62 @@
+"""How a window is shared out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from windowseat.errors import InvalidRequest
+
+LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
+LEAST_RESERVE = 256
+RECENT_TURNS = 8
+NOTES_AT_FULL_SCALE = 1400
+TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
+
+
+@dataclass(frozen=True)
+class Budget:
+    window: int
+    max_tokens: int | None = None
+    thinking: bool = False
+    headroom: int = 0  # kept free for a message that has not come yet
+    drift: int = 0  # what the server counts beyond the meter
+
+    def __post_init__(self) -> None:
+        if self.window < LEAST_WINDOW:
+            raise InvalidRequest(
+                f"A window of {self.window} tokens is too small to hold a chat. "
+                f"Set the window (--window or num_ctx) to {LEAST_WINDOW} or more."
+            )
+
+    @property
+    def scale(self) -> float:
+        return min(max(self.window / 8192, 0.25), 2.0)
+
+    @property
+    def reserve(self) -> int:
+        share, most = (0.35, 8192) if self.thinking else (0.2, 4096)
+        return min(int(self.window * share), most, self.max_tokens or most)
+
+    @property
+    def notes(self) -> int:
+        return int(NOTES_AT_FULL_SCALE * self.scale)
+
+    @property
+    def lean_notes(self) -> int:
+        return self.notes * 2 // 3
+
+    @property
+    def tools_share(self) -> int:
+        return int(self.window * 0.15)
+
+    @property
+    def most_for_tools(self) -> int:
+        return self.window // 3
+
+    def tiers(self, given: Collection[str]) -> list[str]:
+        """The tier for this window, then those that it can step down to."""
+        written = [tier for tier in TIERS if tier in given]
+        return [tier for tier in reversed(written) if TIERS[tier] <= self.window] or written[:1]
+
+    def reply_room(self, prompt_tokens: int) -> int:
+        room = self.window - prompt_tokens
+        return min(room, self.max_tokens or room)

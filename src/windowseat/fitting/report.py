@@ -1,0 +1,111 @@
+"""The account of one request, as JSON. Within a version, fields are only ever added."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from windowseat.conversation import Json
+from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
+from windowseat.fitting.epoch import Fitting
+from windowseat.fitting.plan import Desk, Plan
+from windowseat.memory import Note
+
+Report = dict[str, Any]
+VERSION = 1
+RETIRED_SHOWN = 50
+
+
+def report(fitting: Fitting) -> Report:
+    desk, epoch, plan = fitting.desk, fitting.epoch, fitting.epoch.plan
+    budget, usage = desk.budget, desk.usage(plan)
+    used = sum(usage.values())
+    return {
+        "version": VERSION,
+        "window": budget.window,
+        "scale": budget.scale,
+        "counting": desk.meter.counting,
+        "tier": plan.tier,
+        "tokens": {
+            "original": sum(desk.usage(desk.untouched()).values()),
+            "prompt": used,
+            **usage,
+            "reserve": plan.reserve,
+            "free": budget.window - used - plan.reserve,
+        },
+        "max_tokens": budget.reply_room(used),
+        "epoch": {"number": epoch.number, "new": fitting.began, "reason": epoch.reason},
+        "stages": list(plan.stages),
+        "messages": list(_messages(desk, plan)),
+        "tools": list(_tools(desk, plan)),
+        "notes": [_note(desk, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
+        "notes_retired": [_note(desk, note) for note in plan.notebook.retired[-RETIRED_SHOWN:]],
+        "notes_left_out": len(_left_out(desk, plan)),
+        "repairs": list(desk.conversation.repairs),
+        "warnings": list(_warnings(desk, plan)),
+    }
+
+
+def _messages(desk: Desk, plan: Plan) -> Iterator[Json]:
+    """Runs of the caller's messages that met the same fate."""
+    system, recent, opener = desk.conversation.system, desk.recent, desk.opener(plan.cut)
+    fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
+    for at, message in enumerate(desk.messages):
+        fate: tuple[str, str | None] = ("kept", None)
+        if at < plan.cut and at != opener:
+            fate = ("condensed", f"older than the last {RECENT_TURNS} turns" if at < recent else "no room was left")
+        elif at in plan.shortened:
+            fate = ("shortened", plan.shortened[at].reason)
+        for source in message.sources:
+            fates[source] = fate
+    for (name, reason), run in groupby(sorted(fates), key=fates.__getitem__):
+        places = list(run)
+        yield {"first": places[0], "last": places[-1], "fate": name, "reason": reason}
+
+
+def _tools(desk: Desk, plan: Plan) -> Iterator[Json]:
+    names = {tool.name for tool in plan.tools}
+    for tool in desk.conversation.tools:
+        if tool.name not in names:
+            yield {"name": tool.name, "fate": "left_out", "reason": "less relevant than those that fit"}
+        elif tool not in plan.tools:
+            yield {"name": tool.name, "fate": "brief", "reason": "the tools took too much of the window"}
+        else:
+            yield {"name": tool.name, "fate": "kept", "reason": None}
+
+
+def _note(desk: Desk, note: Note) -> Json:
+    sources = [source for at in note.sources for source in desk.messages[at].sources]
+    text = f"{note.field}: {note.text}" if note.field else note.text
+    said = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
+    return {"kind": note.kind, "rule": note.rule, **said, "sources": sources}
+
+
+def _left_out(desk: Desk, plan: Plan) -> list[Note]:
+    shown, opener = set(map(id, plan.notes)), (desk.opener(plan.cut),)
+    return [note for note in plan.notebook.notes if id(note) not in shown and note.sources != opener]
+
+
+def _warnings(desk: Desk, plan: Plan) -> Iterator[str]:
+    budget = desk.budget
+    if budget.window < COMFORTABLE_WINDOW:
+        yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
+    if plan.reserve < budget.reserve:
+        yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
+    if rules := sum(note.rule for note in _left_out(desk, plan)):
+        yield f"There was no room for {rules} of the rules from earlier turns."
+
+
+def summary(report: Report) -> str:
+    """One line for a log. It holds no text from the chat."""
+    tokens, epoch = report["tokens"], report["epoch"]
+    parts = [f"{tokens['prompt']}/{report['window']} tokens ({report['counting']})"]
+    for fate in ("kept", "shortened", "condensed"):
+        if amount := sum(run["last"] - run["first"] + 1 for run in report["messages"] if run["fate"] == fate):
+            parts.append(f"{amount} {fate}" + (f" into {len(report['notes'])} notes" if fate == "condensed" else ""))
+    for fate in ("brief", "left_out"):
+        if amount := sum(tool["fate"] == fate for tool in report["tools"]):
+            parts.append(f"{amount} tools {fate.replace('_', ' ')}")
+    if report["repairs"]:
+        parts.append(f"{len(report['repairs'])} repaired")
+    parts.append(f"epoch {epoch['number']}" + (f" ({epoch['reason']})" if epoch["new"] else ""))
+    return ", ".join(parts)

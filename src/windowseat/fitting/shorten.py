@@ -1,0 +1,152 @@
+"""Cuts a text to size. What stays is verbatim, JSON stays valid, and a mark says what is missing."""
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
+from typing import Any
+
+from windowseat.conversation import Call, Message, compact
+from windowseat.language import has, identifiers, terms
+from windowseat.tokens import Count
+
+PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
+DEEPEST = 24
+ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A JSON value, or a line of a string. Plain text is a string with an empty path."""
+
+    path: Path
+    line: int
+    text: str
+
+
+def shorten_message(message: Message, limit: int, count: Count, task: set[str]) -> Message:
+    share = limit // (bool(message.own_text) + len(message.calls) or 1)
+    calls = tuple(_shorten_call(call, share, count, task) for call in message.calls)
+    text = shorten(message.own_text, share, count, task)
+    return replace(message if text == message.own_text else message.with_text(text), calls=calls)
+
+
+def _shorten_call(call: Call, limit: int, count: Count, task: set[str]) -> Call:
+    whole = compact(call.arguments)
+    if count(whole) <= limit:
+        return call
+    short = shorten(whole, limit, count, task)
+    arguments = json.loads(short) if short.startswith("{") else {}
+    wire = call.wire or {}
+    written = short if isinstance(wire["function"].get("arguments"), str) else arguments
+    return replace(call, arguments=arguments, wire=wire | {"function": wire["function"] | {"arguments": written}})
+
+
+def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
+    """Within `limit` tokens, unless the mark alone is longer."""
+    if count(text) <= limit:
+        return text
+    root = _parsed(text)
+    pieces = list(_pieces(root, ()))
+    scores = _scores(pieces, task)
+    best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
+    listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
+
+    def keeping(amount: int) -> str:
+        kept = [pieces[at] for at in sorted(best_first[:amount])]
+        rebuilt = _rebuilt(root, kept, 0)
+        if isinstance(rebuilt, str):
+            return rebuilt
+        shown = {piece.text for piece in kept}
+        if missing := " ".join(value for value in listed if value not in shown):
+            mention = {"ids left out": missing}
+            rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
+        return compact(rebuilt)
+
+    too_many = bisect_left(range(len(best_first) + 1), True, key=lambda amount: count(keeping(amount)) > limit)
+    return min(keeping(max(too_many - 1, 0)), text, key=count)
+
+
+def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]:
+    """Listed bare, an identifier takes far less room than in its place in the JSON."""
+    found = list(dict.fromkeys(piece.text for piece in best_first if identifiers(piece.text) == [piece.text]))
+    return found[: bisect_right(list(accumulate(count(f" {value}") for value in found)), limit)]
+
+
+def _parsed(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict | list) else text
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in PIECE.findall(text) if line] or [""]
+
+
+def _pieces(value: Any, path: Path) -> Iterator[Piece]:
+    if isinstance(value, str):
+        yield from (Piece(path, at, line) for at, line in enumerate(_lines(value)))
+    elif value and isinstance(value, dict | list) and len(path) < DEEPEST:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _pieces(item, (*path, key))
+    else:
+        yield Piece(path, -1, compact(value))
+
+
+def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
+    """A sign counts for less the more pieces show it: "error" on every line singles out none."""
+    signs = [_signs(piece, task) for piece in pieces]
+    frequency = Counter(sign for found in signs for sign in found)
+    own = [sum(weight / frequency[sign] ** 0.3 for sign, weight in found.items()) for found in signs]
+    records: defaultdict[Path, float] = defaultdict(float)
+    for piece, score in zip(pieces, own, strict=True):
+        records[piece.path[:-1]] = max(records[piece.path[:-1]], score)
+    scores = []
+    seen: set[str] = set()
+    for at, piece in enumerate(pieces):
+        fresh = set(identifiers(piece.text)) - seen
+        seen |= fresh
+        near = records[piece.path[:-1]] if piece.path else max(own[max(at - 1, 0) : at + 2])
+        edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
+        scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
+    return scores
+
+
+def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
+    key = str(piece.path[-1]) if piece.path else ""
+    signs = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
+    if piece.text not in ("", "null", "false", "0", "[]") and has("error", f"{key} {piece.text}"):
+        signs["!"] = 2 * ERROR
+    return signs
+
+
+def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
+    if isinstance(value, str):
+        return _text(_lines(value), [piece.line for piece in kept])
+    if kept and len(kept[0].path) == depth:
+        return value
+    children = {
+        key: _rebuilt(value[key], list(group), depth + 1)
+        for key, group in groupby(kept, key=lambda piece: piece.path[depth])
+    }
+    missing = len(value) - len(children)
+    if isinstance(value, list):
+        return [*children.values(), *([f"...{missing} more"] if missing else [])]
+    return children | ({"...": f"{missing} more"} if missing else {})
+
+
+def _text(lines: list[str], kept: list[int]) -> str:
+    out, expected = "", 0
+    for at in [*kept, len(lines)]:
+        if at > expected:
+            out += "\n" * (out[-1:] not in ("", "\n")) + f"[...{at - expected} lines left out]\n"
+        out += "".join(lines[at : at + 1])
+        expected = at + 1
+    return out

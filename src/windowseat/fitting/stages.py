@@ -1,0 +1,168 @@
+"""The order in which things give way. A stage yields ever smaller plans, down to its floor."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from windowseat.errors import ContextOverflow
+from windowseat.fitting import tools
+from windowseat.fitting.budget import LEAST_RESERVE
+from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
+from windowseat.fitting.plan import Desk, Plan
+from windowseat.fitting.standing import leaving_order
+
+Stage = Callable[[Desk, Plan], Iterator[Plan]]
+
+
+def give_way(desk: Desk) -> Plan:
+    plan = desk.untouched()
+    if desk.spare(plan) >= 0:
+        return plan
+    for stage in STAGES:
+        stages = (*plan.stages, stage.__name__)
+        for smaller in stage(desk, plan):
+            if smaller != plan:
+                plan = replace(smaller, stages=stages)
+                if desk.spare(plan) >= 0:
+                    return plan
+    raise _overflow(desk, plan)
+
+
+def oversized_tools(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    if room_for_turns(desk, plan) < desk.sizes[desk.latest]:
+        yield from tools_over_their_share(desk, plan)
+
+
+def oversized_messages(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    room = room_for_turns(desk, plan) - desk.sizes[desk.latest]
+    oversized = [at for at in range(desk.recent, len(desk.messages)) if desk.sizes[at] > room]
+    yield shortening(desk, plan, oversized, max(room * 2 // 3, 2 * small_result(desk)), "it could never fit whole")
+
+
+def old_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    for cut in batch_cuts(desk, plan, floor=desk.recent):
+        yield condensed(desk, plan, cut, desk.budget.notes)
+
+
+def answered_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """All at once, so that the next few steps find room."""
+    newest = _newest_results(desk)
+    answered = [at for at in desk.kept(plan) if desk.messages[at].role == "tool" and at not in newest]
+    for limit in (4 * small_result(desk), 2 * small_result(desk), small_result(desk)):
+        yield shortening(desk, plan, answered, limit, "the model has already answered it")
+
+
+def tools_over_their_share(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    if desk.meter.tools(plan.tools) > desk.budget.tools_share:
+        plan = replace(plan, tools=tuple(map(tools.brief, plan.tools)))
+        yield plan
+        yield _with_tools_within(desk, plan, desk.budget.most_for_tools)
+
+
+def weaker_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """Only down to a floor: with long replies every request gets here, and would keep no fact at all."""
+    yield condensed(desk, plan, plan.cut, desk.budget.lean_notes)
+
+
+def recent_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    for cut in batch_cuts(desk, plan, floor=desk.conversation.steps[-1], singly_at_last=True):
+        yield condensed(desk, plan, cut, desk.budget.lean_notes)
+
+
+def plain_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """Identifiers from tool results stay for now, since the next call cannot be made without them."""
+    yield replace(plan, notes=tuple(note for note in plan.notes if note.binds or note.field))
+
+
+def newest_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """The step's own call goes last: the model needs its results more than its words."""
+    results = _newest_results(desk)
+    for chosen in (results, [at for at in desk.kept(plan) if at not in results]):
+        limit = max((desk.sizes[at] for at in chosen), default=0)
+        while limit > small_result(desk):
+            limit = max(min(limit * 4 // 5, desk.budget.window), small_result(desk))
+            plan = shortening(desk, plan, chosen, limit, "nothing older was left to give way")
+            yield plan
+
+
+def lower_tier(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    for tier in desk.budget.tiers(desk.conversation.tiers)[1:]:
+        yield replace(plan, tier=tier)
+
+
+def reply_reserve(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    yield replace(plan, reserve=max(plan.reserve + desk.spare(plan), min(plan.reserve, LEAST_RESERVE)))
+
+
+def standing_notes(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """Rules go last, after even the tools that nothing points to."""
+    for note in leaving_order(plan.notes):
+        if note.rule:
+            return
+        plan = replace(plan, notes=tuple(other for other in plan.notes if other is not note))
+        yield plan
+
+
+def spare_tools(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    room = desk.meter.tools(plan.tools) + desk.spare(plan)
+    yield _with_tools_within(desk, replace(plan, tools=tuple(map(tools.brief, plan.tools))), room)
+
+
+def rules(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    ordered = leaving_order(plan.notes)
+    for gone in range(1, len(ordered) + 1):
+        yield replace(plan, notes=tuple(ordered[gone:]))
+
+
+STAGES: tuple[Stage, ...] = (
+    oversized_tools,
+    oversized_messages,
+    old_turns,
+    answered_results,
+    tools_over_their_share,
+    weaker_facts,
+    recent_turns,
+    plain_facts,
+    newest_results,
+    lower_tier,
+    reply_reserve,
+    standing_notes,
+    spare_tools,
+    rules,
+)
+
+
+def _newest_results(desk: Desk) -> list[int]:
+    last_step = range(desk.conversation.steps[-1], len(desk.messages))
+    return [at for at in last_step if desk.messages[at].role == "tool"]
+
+
+def _with_tools_within(desk: Desk, plan: Plan, room: int) -> Plan:
+    """The most relevant tool always stays: a request that offers tools must not arrive with none."""
+    if desk.meter.tools(plan.tools) <= room:
+        return plan
+    needed, relevance = tools.indispensable(desk.conversation), tools.relevance(desk.conversation)
+    ranked = sorted(plan.tools, key=lambda tool: (tool.name not in needed, -relevance[tool.name]))
+    chosen, used = set[str](), desk.meter.tools_frame
+    for tool in ranked:
+        if tool.name in needed or not chosen or used + desk.meter.tool(tool) <= room:
+            chosen.add(tool.name)
+            used += desk.meter.tool(tool)
+    return replace(plan, tools=tuple(tool for tool in plan.tools if tool.name in chosen))
+
+
+def _overflow(desk: Desk, plan: Plan) -> ContextOverflow:
+    usage = desk.usage(plan)
+    parts = {
+        "system prompt": usage["system"],
+        "tools": usage["tools"],
+        "latest message": usage["turns"],
+        "reply": plan.reserve,
+    }
+    remedies = {
+        "system prompt": "Shorten the system prompt",
+        "tools": "Offer smaller tools",
+        "latest message": "Shorten or split the latest message",
+    }
+    remedy = remedies[max(remedies, key=parts.__getitem__)]
+    enough = -(-sum(parts.values()) // 1024) * 1024
+    return ContextOverflow(desk.budget.window, parts, f"{remedy}, or raise the window to {enough} or more.")

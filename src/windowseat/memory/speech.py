@@ -1,0 +1,117 @@
+"""Picks the sentences of a message that are worth keeping, with no model.
+
+Cues decide a sentence's kind. Numbers, identifiers and names need no word list, so they carry
+the languages that have no cues.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from windowseat.conversation import Message
+from windowseat.language import Cue, has, identifiers, sentences, terms
+from windowseat.memory.note import Kind, Note
+from windowseat.wire.think import without_reasoning
+
+WEIGHTS: dict[Cue, float] = {"rule": 5, "todo": 3.5, "decision": 3.5, "reversal": 3, "profile": 2.5, "limit": 2}
+AGREED = 6.0
+PASTED = 1_500  # characters; a longer message is mostly somebody else's words
+FACTS_A_MESSAGE = 3
+SHORT_ANSWER = 24  # characters
+
+CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+QUOTATION = re.compile(r'["“「][^"“”「」]{20,}["”」]|^>.*')
+NAME = re.compile(r"(?<=[^\W\dA-Z] )[A-ZÀ-ÞА-Я][^\W\d]{2,}(?![,!])\b")
+NUMBER = re.compile(r"(?<![<\d])\d+")  # but not a heart, <3
+CLAUSE_END = re.compile(r"[,;] ")
+ASKS = re.compile(r"[?？؟]\W*$")
+
+
+def said(message: Message) -> list[str]:
+    text = without_reasoning(message.own_text) if message.role == "assistant" else message.own_text
+    return sentences(CODE_BLOCK.sub("\n", text))
+
+
+def asks(sentence: str) -> bool:
+    return bool(ASKS.search(sentence)) or has("question", sentence)
+
+
+def users_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
+    notes = [_weigh(line, at) for line in lines]
+    best = max((note.score for note in notes), default=0.0)
+    received = bool(reply) and has("receipt", reply[0])
+    pasted = sum(map(len, lines)) > PASTED
+    facts: list[Note] = []
+    for place, note in enumerate(notes):
+        if note.binds and place and _leans_back(note.text) and not notes[place - 1].binds:
+            before = notes[place - 1]
+            note = replace(note, text=f"{before.text} {note.text}", score=note.score + max(before.score, 0) / 2)
+            facts = [fact for fact in facts if fact.text != before.text]
+        if not terms(note.text) or (has("approval", note.text) and len(terms(note.text)) < 3):
+            continue
+        # What stands beside an agreement often spells it out.
+        lent = (best - note.score) / 4 + 1.5 * received if note.score > 0 or len(terms(note.text)) > 2 else 0
+        note = replace(note, score=note.score + lent - 2 * pasted)
+        if note.binds:
+            yield note
+        else:
+            facts.append(note)
+    yield from sorted(facts, key=lambda note: -note.score)[:FACTS_A_MESSAGE]
+
+
+def assistants_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
+    """The assistant's words count when the user takes them up, and a little when they hold specifics."""
+    answer = reply[0] if reply else ""
+    proposals = [line for line in lines if has("proposal", line)]
+    if lines and answer and not has("refusal", answer):
+        opening = CLAUSE_END.split(answer)[0]
+        approves = has("approval", answer) and not asks(opening)
+        assents = has("assent", opening) and len(terms(opening)) < 4 and not asks(opening)
+        if approves or (assents and proposals):
+            text = " ".join(_proposed(lines, proposals))
+            kind: Kind = "todo" if has("todo", answer) else "decision"
+            score = AGREED - 2 * (not approves) + _specifics(text) / 2 - _noise(text) - _noise(answer) / 2
+            quoted = answer if len(answer) <= 2 * SHORT_ANSWER or not assents else opening
+            yield Note(kind, text, "assistant", (at, at + 1), score, answer=quoted)
+            return
+    if lines and ASKS.search(lines[-1]) and len(reply) == 1 and len(answer) <= SHORT_ANSWER and not asks(answer):
+        score = 2 + _specifics(f"{lines[-1]} {answer}") - _noise(answer)
+        yield Note("fact", lines[-1], "assistant", (at, at + 1), score, answer=answer)
+    elif line := max(proposals or lines, key=_specifics, default=""):
+        score = min(_specifics(line), 2) * 0.7 + bool(proposals) - _noise(line)
+        yield Note("fact", line, "assistant", (at,), score - 3 * has("refusal", answer))
+
+
+def _proposed(lines: list[str], proposals: list[str]) -> list[str]:
+    """The suggestion itself, with the sentence before it if it only points there."""
+    chosen = proposals[:1] + proposals[1:][-1:] or lines[:2]
+    place = lines.index(chosen[0])
+    return lines[place - 1 : place] + chosen if place and _leans_back(chosen[0]) else chosen
+
+
+def _weigh(sentence: str, at: int) -> Note:
+    own = "" if has("supposition", sentence) else QUOTATION.sub("", sentence)
+    cues = {cue for cue in WEIGHTS if has(cue, own)}
+    if asks(own):
+        cues -= {"rule", "decision", "reversal"}
+    weights = sorted((WEIGHTS[cue] for cue in cues), reverse=True)
+    score = sum(weight / (1 + 2 * rank) for rank, weight in enumerate(weights))
+    score += _specifics(own) - _noise(own) - 2 * asks(own)
+    rule = "rule" in cues
+    kind: Kind = (
+        "fact" if rule else "todo" if "todo" in cues else "decision" if cues & {"decision", "reversal"} else "fact"
+    )
+    return Note(kind, sentence, "user", (at,), score, rule)
+
+
+def _leans_back(sentence: str) -> bool:
+    return len(terms(sentence)) < 3 or has("backref", sentence)
+
+
+def _specifics(text: str) -> float:
+    figure = (0, 2, 2.5)[min(len(NUMBER.findall(text)), 2)] + has("detail", text)
+    return figure + bool(identifiers(text)) + min(len(NAME.findall(text)), 2)
+
+
+def _noise(text: str) -> float:
+    return 2 * has("chatter", text) + text.endswith(("!", "！"))

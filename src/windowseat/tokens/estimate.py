@@ -1,0 +1,46 @@
+"""A token count without a vocabulary: high at first, then corrected by what the server reports."""
+
+import math
+import re
+from functools import lru_cache
+
+# One match is about one token of a small English vocabulary.
+ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,4}| (?=\d)|[^A-Za-z \x80-\U0010ffff]")
+
+# Tokens a character, in the least efficient vocabularies in use. At worst each byte is a token.
+SCRIPTS = {
+    re.compile(r"[\u0080-\u024f\u0370-\u052f]"): 1.3,  # accented Latin, Greek, Cyrillic
+    re.compile(r"[\u0250-\u036f\u0530-\u07ff]"): 2.0,  # Hebrew, Arabic and the other two-byte scripts
+    re.compile(r"[\u3000-\u30ff\u4e00-\u9fff]"): 2.5,  # kana and Han
+    re.compile(r"[\u0800-\u2fff\u3100-\u4dff\ua000-\uffff]"): 3.2,  # Hangul and the rest, with their spaces
+    re.compile(r"[\U00010000-\U0010ffff]"): 4.5,  # emoji
+}
+MARGIN = 1.05
+LEAST_FACTOR, MOST_FACTOR = 0.2, 3.0
+
+
+@lru_cache(maxsize=65_536)
+def _by_script(text: str) -> tuple[float, ...]:
+    others = () if text.isascii() else (cost * len(script.findall(text)) for script, cost in SCRIPTS.items())
+    return (len(ASCII_PIECE.findall(text)), *others)
+
+
+class Estimate:
+    def __init__(self) -> None:
+        self._factors = [1.0] * (1 + len(SCRIPTS))
+
+    def __call__(self, text: str) -> int:
+        return math.ceil(sum(self._shares(text)))
+
+    def correct(self, text: str, actual: int) -> None:
+        """Each script takes the correction by its share of `text`, so English teaches nothing about Korean."""
+        shares = self._shares(text)
+        if total := sum(shares):
+            error = actual * MARGIN / total - 1
+            pace = 1.0 if error > 0 else 0.5  # counting low is the fault that hurts
+            for script, share in enumerate(shares):
+                factor = self._factors[script] * (1 + pace * error * share / total)
+                self._factors[script] = min(max(factor, LEAST_FACTOR), MOST_FACTOR)
+
+    def _shares(self, text: str) -> list[float]:
+        return [tokens * factor for tokens, factor in zip(_by_script(text), self._factors, strict=False)]

@@ -1,0 +1,54 @@
+"""Adds up what a prompt costs, piece by piece, so that a plan can be weighed without rendering it."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import imagesize  # type: ignore[import-untyped]
+
+from windowseat.conversation import Attachment, Message, Tool, compact
+
+Count = Callable[[str], int]
+Counting = Literal["exact", "estimate", "custom"]
+
+
+@dataclass(frozen=True)
+class ImageCost:
+    least: int = 1024
+    most: int = 1024
+    pixels_per_token: int = 28 * 28
+
+    def __call__(self, attachment: Attachment) -> int:
+        if self.least == self.most:
+            return self.most
+        try:
+            width, height = imagesize.get(io.BytesIO(base64.b64decode(attachment.source.rpartition(",")[2])))
+        except ValueError:
+            return self.most
+        return self.most if width < 0 else min(max(width * height // self.pixels_per_token, self.least), self.most)
+
+
+@dataclass(frozen=True)
+class Meter:
+    """The default frames are as large as those of the wordiest common templates."""
+
+    text: Count
+    counting: Counting = "estimate"
+    image: ImageCost = ImageCost()
+    prompt_frame: int = 32
+    message_frame: int = 6
+    call_frame: int = 20
+    tools_frame: int = 100
+    tool_frame: int = 12
+
+    def message(self, message: Message) -> int:
+        tokens = self.message_frame + self.text(message.text) + sum(map(self.image, message.attachments))
+        return tokens + sum(self.call_frame + self.text(call.name + compact(call.arguments)) for call in message.calls)
+
+    def tool(self, tool: Tool) -> int:
+        return self.tool_frame + self.text(compact(tool.function))
+
+    def tools(self, tools: Sequence[Tool]) -> int:
+        return self.tools_frame + sum(map(self.tool, tools)) if tools else 0

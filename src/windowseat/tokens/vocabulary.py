@@ -1,0 +1,77 @@
+"""Rebuilds a model's tokenizer from its GGUF metadata. The only module that knows `tokenizers`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+from windowseat.tokens.splits import SPLITS, WHOLE_WORDS_FIRST
+
+UNKNOWN, CONTROL, USER_DEFINED = 2, 3, 4
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer, adds_bos: bool) -> None:
+        self._tokenizer = tokenizer
+        self.adds_bos = adds_bos
+
+    def __call__(self, text: str) -> int:
+        return len(self.ids(text))
+
+    def ids(self, text: str) -> list[int]:
+        # The batch call lets go of the GIL and skips the offsets.
+        (encoding,) = self._tokenizer.encode_batch_fast([LONE_SURROGATE.sub("\ufffd", text)])
+        return list(encoding.ids)
+
+
+def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
+    """None for a kind of vocabulary that we cannot rebuild."""
+    info = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
+    tokens, kind, pre = info.get("tokens"), info.get("model"), info.get("pre") or "default"
+    if not tokens:
+        return None
+    ids = {token: at for at, token in enumerate(tokens)}
+    merges = [_pair(merge) for merge in info.get("merges") or ()]
+    merges = [(left, right) for left, right in merges if left in ids and right in ids and left + right in ids]
+    if kind == "gpt2" and merges and pre in SPLITS:
+        tokenizer = _byte_level(ids, merges, pre)
+    elif kind in ("gemma4", "llama") and merges and "gemma4" in (kind, pre):
+        tokenizer = _sentence_piece(ids, merges, space_first=False)
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(r"\n+"), "isolated")
+    elif kind == "llama" and info.get("scores"):
+        tokenizer = _sentence_piece(ids, _merges_by_score(ids, info["scores"]), info.get("add_space_prefix", True))
+    else:
+        return None
+    kinds = zip(tokens, info.get("token_type") or (), strict=False)
+    special = [token for token, token_type in kinds if token_type in (UNKNOWN, CONTROL, USER_DEFINED)]
+    tokenizer.add_special_tokens([AddedToken(token, normalized=False) for token in special])
+    return Vocabulary(tokenizer, info.get("add_bos_token", kind != "gpt2" or pre in WHOLE_WORDS_FIRST))
+
+
+def _pair(merge: str) -> tuple[str, str]:
+    left, _, right = merge[1:].partition(" ")
+    return merge[:1] + left, right
+
+
+def _byte_level(ids: dict[str, int], merges: list[tuple[str, str]], pre: str) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=pre in WHOLE_WORDS_FIRST))
+    splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in SPLITS[pre]]
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, to_bytes])
+    return tokenizer
+
+
+def _sentence_piece(ids: dict[str, int], merges: list[tuple[str, str]], space_first: bool) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE(ids, merges, byte_fallback=True))
+    prefix = [normalizers.Prepend("▁")] if space_first else []
+    tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", "▁")])
+    return tokenizer
+
+
+def _merges_by_score(ids: dict[str, int], scores: list[float]) -> list[tuple[str, str]]:
+    """SentencePiece joins whichever neighbours make the best-scored token: BPE with the merges left unsaid."""
+    best_first = sorted(ids, key=lambda token: -scores[ids[token]])
+    pairs = ((token[:at], token[at:]) for token in best_first for at in range(len(token) - 1, 0, -1))
+    return [(left, right) for left, right in pairs if left in ids and right in ids]

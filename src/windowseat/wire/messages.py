@@ -1,0 +1,130 @@
+"""Messages and tools as dicts. OpenAI's and Ollama's differ so little that one reader takes both."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from windowseat.conversation import (
+    Attachment,
+    Call,
+    Conversation,
+    Json,
+    Message,
+    Part,
+    Role,
+    Text,
+    Tool,
+    arrange,
+    compact,
+)
+from windowseat.errors import InvalidRequest
+from windowseat.wire.fields import expect, optional, without
+
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content")
+
+
+def read_conversation(messages: object, tools: object = None, tool_choice: object = None) -> Conversation:
+    if messages is None or messages == []:
+        raise InvalidRequest('The message list is empty. Send at least one, such as {"role": "user", "content": "Hi"}.')
+    given = [_read_message(message, at) for at, message in enumerate(expect(messages, list, "messages"))]
+    offered = [_read_tool(tool, f"tools[{at}]") for at, tool in enumerate(expect(tools or [], list, "tools"))]
+    forced = _read_tool(tool_choice, "tool_choice").name if isinstance(tool_choice, dict) else None
+    return replace(arrange(given), tools=tuple(offered), forced_tool=forced)
+
+
+def _read_message(given: object, at: int) -> Message:
+    where = f"messages[{at}]"
+    message = expect(given, dict, where)
+    role = ROLES.get(str(message.get("role")).lower())
+    if role is None:
+        fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
+        raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(ROLES)}.")
+    parts = _read_content(message.get("content"), f"{where}.content")
+    if len(message) == 2 and parts:  # nearly all of a long history
+        return Message(role, parts, sources=(at,), extra={"role": message["role"]})
+    images = optional(message, "images", list, where) or []
+    calls = optional(message, "tool_calls", list, where) or []
+    if calls and role != "assistant":
+        raise InvalidRequest(f"{where} has tool_calls, which only an assistant message can have.")
+    tool = optional(message, "tool_name", str, where) or optional(message, "name", str, where) or ""
+    return Message(
+        role,
+        parts + tuple(Attachment("image", str(image), image) for image in images),
+        calls=tuple(read_call(call, f"{where}.tool_calls[{n}]") for n, call in enumerate(calls)),
+        answers=Call(tool, {}, optional(message, "tool_call_id", str, where) or "") if role == "tool" else None,
+        reasoning=next((message[key] for key in REASONING_FIELDS if isinstance(message.get(key), str)), ""),
+        sources=(at,),
+        extra=without(message, *(key for key in ("content", "images", "tool_calls") if message.get(key))),
+    )
+
+
+def _read_content(content: object, where: str) -> tuple[Part, ...]:
+    if content is None:
+        return ()
+    if isinstance(content, list):
+        return tuple(_read_part(part, f"{where}[{at}]") for at, part in enumerate(content))
+    return (Text(expect(content, str, where)),)
+
+
+def _read_part(given: object, where: str) -> Part:
+    part = expect(given, dict, where)
+    kind = expect(part.get("type"), str, f"{where}.type")
+    if kind == "text":
+        return Text(expect(part.get("text"), str, f"{where}.text"), part)
+    if kind == "image_url":
+        image = part.get("image_url")
+        url = image.get("url") if isinstance(image, dict) else image
+        return Attachment("image", expect(url, str, f"{where}.image_url.url"), part)
+    return Attachment(kind, compact(part), part)
+
+
+def read_call(given: object, where: str) -> Call:
+    call = expect(given, dict, where)
+    function = expect(call.get("function"), dict, f"{where}.function")
+    arguments: Any = function.get("arguments") or {}
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    if not isinstance(arguments, dict):  # a model's one bad call must not end the chat for good
+        arguments = {"arguments": arguments}
+    name = expect(function.get("name"), str, f"{where}.function.name")
+    return Call(name, arguments, optional(call, "id", str, where) or "", call)
+
+
+def _read_tool(given: object, where: str) -> Tool:
+    tool = expect(given, dict, where)
+    function = expect(tool.get("function", tool), dict, f"{where}.function")
+    return Tool(expect(function.get("name", tool.get("type")), str, f"{where}.function.name"), tool)
+
+
+def write_message(message: Message) -> Json:
+    """The message in the form in which it came. What we added is in OpenAI's."""
+    written: Json = {"role": message.role} | message.extra
+    listed = [part for part in message.parts if isinstance(part, Text) or isinstance(part.wire, dict)]
+    if any(part.wire for part in listed):
+        written["content"] = [_write_part(part) for part in listed]
+    elif listed:
+        written["content"] = message.text
+    if images := [part.wire for part in message.attachments if not isinstance(part.wire, dict)]:
+        written["images"] = images
+    if message.calls:
+        written["tool_calls"] = [call.wire or write_call(call) for call in message.calls]
+    if message.answers and message.answers.id:
+        written["tool_call_id"] = message.answers.id
+    return written
+
+
+def _write_part(part: Part) -> Any:
+    return (part.wire or {"type": "text", "text": part.text}) if isinstance(part, Text) else part.wire
+
+
+def write_call(call: Call) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": compact(call.arguments)}}

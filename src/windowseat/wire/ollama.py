@@ -1,0 +1,106 @@
+"""Ollama's /api/chat, as a client speaks it to us and as we speak it to the server."""
+
+import json
+from datetime import UTC, datetime
+
+from windowseat.conversation import Attachment, Call, ChatRequest, Delta, End, Json, Message, Prompt
+from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.wire.fields import model_name, optional, positive, without
+from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
+
+
+def read_request(body: Json) -> ChatRequest:
+    options = optional(body, "options", dict) or {}
+    think = body.get("think")
+    return ChatRequest(
+        model_name(body),
+        read_conversation(body.get("messages"), body.get("tools")),
+        stream=optional(body, "stream", bool) is not False,
+        window=positive(options, "num_ctx"),
+        max_tokens=positive(options, "num_predict"),
+        think=think if isinstance(think, bool) else optional(body, "think", str),
+        format=body.get("format") or None,
+        options=without(options, "num_ctx", "num_predict"),
+        extra=without(body, "model", "messages", "tools", "stream", "options", "think", "format"),
+    )
+
+
+def only_loads(body: Json) -> bool:
+    """Ollama's documented way to load or unload a model is a chat without messages."""
+    return "model" in body and not body.get("messages") and ("messages" not in body or "keep_alive" in body)
+
+
+def write_request(request: ChatRequest, prompt: Prompt) -> Json:
+    wanted = {"tools": [tool.wire for tool in prompt.tools] or None, "think": request.think, "format": request.format}
+    limits = {"num_ctx": request.window, "num_predict": request.max_tokens}
+    return request.extra | {
+        "model": request.model,
+        "messages": [_write_message(message) for message in prompt.messages],
+        "options": request.options | {key: value for key, value in limits.items() if value},
+        "stream": request.stream,
+        **{key: value for key, value in wanted.items() if value is not None},
+    }
+
+
+def _write_message(message: Message) -> Json:
+    known = {
+        "images": [_base64(attachment) for attachment in message.attachments],
+        "thinking": message.reasoning,
+        "tool_calls": [_write_call(call) for call in message.calls],
+        "tool_name": message.answers and message.answers.name,
+        "tool_call_id": message.answers and message.answers.id,
+    }
+    written = without(message.extra, *REASONING_FIELDS) | {"role": message.role, "content": message.text}
+    return written | {key: value for key, value in known.items() if value}
+
+
+def _base64(attachment: Attachment) -> str:
+    if attachment.kind != "image":
+        raise InvalidRequest(f"Ollama cannot read a content part of type {attachment.kind!r}. Send text or an image.")
+    if attachment.source.startswith(("http://", "https://")):
+        raise InvalidRequest("Ollama cannot fetch an image from a URL. Send it as a base64 data URL.")
+    return attachment.source.rpartition(",")[2]
+
+
+def _write_call(call: Call) -> Json:
+    wire = call.wire or {}
+    function = wire.get("function", {}) | {"name": call.name, "arguments": call.arguments}
+    return without(wire, "type") | ({"id": call.id} if call.id else {}) | {"function": function}
+
+
+def read_event(event: Json) -> tuple[Delta, End | None]:
+    message = event.get("message") or {}
+    calls = tuple(read_call(call, "A tool call in the reply") for call in message.get("tool_calls") or ())
+    logprobs = tuple(event.get("logprobs") or ())
+    delta = Delta(message.get("content") or "", message.get("thinking") or "", calls, logprobs)
+    if not event.get("done"):
+        return delta, None
+    counts = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
+    return delta, End(event.get("done_reason", "stop"), *counts, without(event, "message", "logprobs"))
+
+
+def write_error(error: WindowseatError) -> Json:
+    return {"error": str(error), "code": error.code}
+
+
+class ReplyWriter:
+    media_type = "application/x-ndjson"
+
+    def __init__(self, request: ChatRequest) -> None:
+        self._model = request.model
+
+    def whole(self, reply: Delta, end: End) -> Json:
+        counts = {"prompt_eval_count": end.prompt_tokens, "eval_count": end.reply_tokens}
+        return end.extra | self._event(reply) | {"done": True, "done_reason": end.reason} | counts
+
+    def part(self, part: Delta | End) -> str:
+        return json.dumps(self._event(part) if isinstance(part, Delta) else self.whole(Delta(), part)) + "\n"
+
+    def failure(self, error: WindowseatError) -> str:
+        return json.dumps(write_error(error)) + "\n"
+
+    def _event(self, delta: Delta) -> Json:
+        message = _write_message(Message("assistant", calls=delta.calls, reasoning=delta.reasoning))
+        now = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+        event = {"model": self._model, "created_at": now, "message": message | {"content": delta.text}, "done": False}
+        return event | ({"logprobs": delta.logprobs} if delta.logprobs else {})

@@ -1,0 +1,103 @@
+"""OpenAI's /v1/chat/completions, as a client speaks it to us."""
+
+import json
+import secrets
+import time
+from dataclasses import replace
+
+from windowseat.conversation import ChatRequest, Delta, End, Json
+from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.wire.fields import model_name, optional, positive, without
+from windowseat.wire.messages import read_conversation, write_call
+
+SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "frequency_penalty", "presence_penalty")
+EFFORTS: dict[str, bool | str] = {"none": False, "minimal": "low", "xhigh": "high"}
+READ = ("model", "messages", "tools", "stream", "max_tokens", "max_completion_tokens", "response_format", "options")
+
+
+def read_request(body: Json) -> ChatRequest:
+    if body.get("n") not in (None, 1):
+        raise InvalidRequest("Only one choice can be generated at a time. Leave out n, and send a request for each.")
+    choice = body.get("tool_choice")
+    options = (optional(body, "options", dict) or {}) | {
+        key: body[key] for key in SAMPLING if body.get(key) is not None
+    }
+    if isinstance(options.get("stop"), str):
+        options["stop"] = [options["stop"]]
+    reasoning = optional(body, "reasoning", dict) or {}
+    effort = optional(reasoning, "effort", str, "reasoning") or optional(body, "reasoning_effort", str)
+    optional(body, "stream_options", dict)
+    return ChatRequest(
+        model_name(body),
+        read_conversation(body.get("messages"), None if choice == "none" else body.get("tools"), choice),
+        stream=bool(optional(body, "stream", bool)),
+        window=positive(options, "num_ctx"),
+        max_tokens=positive(body, "max_completion_tokens") or positive(body, "max_tokens"),
+        think=EFFORTS.get(effort, effort) if effort else None,
+        format=_read_format(optional(body, "response_format", dict) or {}),
+        options=without(options, "num_ctx"),
+        extra=without(body, *READ, *SAMPLING, "reasoning", "reasoning_effort"),
+    )
+
+
+def _read_format(wanted: Json) -> Json | str | None:
+    if wanted.get("type") not in ("json_object", "json_schema"):
+        return None
+    described = optional(wanted, "json_schema", dict, "response_format") or {}
+    return optional(described, "schema", dict, "response_format.json_schema") or "json"
+
+
+def write_error(error: WindowseatError) -> Json:
+    kind = "invalid_request_error" if error.status < 500 else "api_error"
+    return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
+
+
+class ReplyWriter:
+    media_type = "text/event-stream"
+
+    def __init__(self, request: ChatRequest) -> None:
+        self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": request.model}
+        self._wants_usage = bool((request.extra.get("stream_options") or {}).get("include_usage"))
+        self._calls = 0
+        self._opening = {"role": "assistant"}
+
+    def whole(self, reply: Delta, end: End) -> Json:
+        message = self._message(reply)
+        for call in message.get("tool_calls", ()):
+            del call["index"]
+        choice = self._choice(reply, end) | {"message": message}
+        return self._head | {"object": "chat.completion", "choices": [choice], "usage": _usage(end)}
+
+    def part(self, part: Delta | End) -> str:
+        if isinstance(part, Delta):
+            return self._chunk(choices=[self._choice(part) | {"delta": self._message(part)}])
+        last = self._chunk(choices=[self._choice(Delta(), part) | {"delta": self._opening}])
+        usage = self._chunk(choices=[], usage=_usage(part)) if self._wants_usage else ""
+        return f"{last}{usage}data: [DONE]\n\n"
+
+    def failure(self, error: WindowseatError) -> str:
+        return f"data: {json.dumps(write_error(error))}\n\n"
+
+    def _chunk(self, **fields: object) -> str:
+        return f"data: {json.dumps(self._head | {'object': 'chat.completion.chunk'} | fields)}\n\n"
+
+    def _choice(self, delta: Delta, end: End | None = None) -> Json:
+        reason = end and ("tool_calls" if self._calls else "length" if end.reason == "length" else "stop")
+        logprobs = [entry | {"top_logprobs": entry.get("top_logprobs", [])} for entry in delta.logprobs]
+        return {"index": 0, "finish_reason": reason, "logprobs": {"content": logprobs} if logprobs else None}
+
+    def _message(self, delta: Delta) -> Json:
+        message: Json = self._opening | {"content": delta.text}
+        self._opening = {}  # some clients join every string of the deltas, the role too
+        if delta.reasoning:
+            message["reasoning"] = delta.reasoning
+        if delta.calls:
+            calls = (replace(call, id=call.id or f"call_{secrets.token_hex(6)}") for call in delta.calls)
+            message["tool_calls"] = [write_call(call) | {"index": at} for at, call in enumerate(calls, self._calls)]
+            self._calls += len(delta.calls)
+        return message
+
+
+def _usage(end: End) -> Json:
+    total = end.prompt_tokens + end.reply_tokens
+    return {"prompt_tokens": end.prompt_tokens, "completion_tokens": end.reply_tokens, "total_tokens": total}
