@@ -18,6 +18,7 @@ from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Prom
 from windowseat.errors import UpstreamError
 from windowseat.tokens import Estimate, Meter
 from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
+from windowseat.wire.fields import without
 from windowseat.wire.ollama import write_request
 from windowseat.wire.think import OPEN
 
@@ -57,6 +58,10 @@ def _full_name(name: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
+def _weights(entry: Json) -> Json:
+    return without(entry.get("details") or {}, "parent_model")
+
+
 class Model:
     def __init__(self, api: OllamaApi, name: str, shown: Json, vocabulary: Vocabulary | None) -> None:
         info = shown.get("model_info") or {}
@@ -70,7 +75,7 @@ class Model:
         self._profile = profile_of(architecture, name)
         self._trained: int | None = info.get(f"{architecture}.context_length")
         self._num_ctx, self._num_predict = int(parameters.get("num_ctx", 0)), int(parameters.get("num_predict", 0))
-        self._held = 0
+        self._weights, self._held = _weights(shown), 0
         self._renders, self._trusted = not self.hosted, True
         self._count = lru_cache(maxsize=65_536)(vocabulary) if vocabulary else self._estimate
         self._meters: dict[bool, Meter] = {}
@@ -95,9 +100,12 @@ class Model:
         if self.hosted and self._trained:
             return self._trained
         await self._api.call("/api/chat", write_request(replace(request, stream=False), Prompt(())))
-        for loaded in (await self._api.call("/api/ps")).get("models") or ():
-            if loaded["name"].lower() == self.name.lower() and loaded.get("context_length"):
-                return int(loaded["context_length"])
+        loaded = (await self._api.call("/api/ps")).get("models") or ()
+        # Models made from the same weights share a runner, which keeps the name that it was loaded by.
+        runners = [entry for entry in loaded if entry["name"].lower() == self.name.lower()]
+        runners += [entry for entry in loaded if _weights(entry) == self._weights]
+        if runners and runners[0].get("context_length"):
+            return int(runners[0]["context_length"])
         raise UpstreamError(f"Ollama does not report the window of {self.name}. Set it with --window.")
 
     def thinks(self, request: ChatRequest) -> bool:

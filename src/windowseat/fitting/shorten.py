@@ -25,7 +25,7 @@ class Piece:
     """A JSON value, or a line of a string. Plain text is a string with an empty path."""
 
     path: Path
-    line: int
+    line: int | None  # None for a whole value
     text: str
 
 
@@ -92,12 +92,13 @@ def _lines(text: str) -> list[str]:
 
 def _pieces(value: Any, path: Path) -> Iterator[Piece]:
     if isinstance(value, str):
-        yield from (Piece(path, at, line) for at, line in enumerate(_lines(value)))
+        lines = _lines(value)
+        yield from (Piece(path, at if len(lines) > 1 else None, line) for at, line in enumerate(lines))
     elif value and isinstance(value, dict | list) and len(path) < DEEPEST:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _pieces(item, (*path, key))
     else:
-        yield Piece(path, -1, compact(value))
+        yield Piece(path, None, compact(value))
 
 
 def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
@@ -113,7 +114,7 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
     for at, piece in enumerate(pieces):
         fresh = set(identifiers(piece.text)) - seen
         seen |= fresh
-        near = records[piece.path[:-1]] if piece.path else max(own[max(at - 1, 0) : at + 2])
+        near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
         edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
         scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
     return scores
@@ -129,7 +130,7 @@ def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
 
 def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
     if isinstance(value, str):
-        return _text(_lines(value), [piece.line for piece in kept])
+        return _text(_lines(value), [piece.line or 0 for piece in kept])
     if kept and len(kept[0].path) == depth:
         return value
     children = {

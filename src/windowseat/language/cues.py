@@ -13,6 +13,7 @@ Cue = Literal[
     "todo",
     "reversal",
     "done",
+    "unmet",
     "proposal",
     "approval",
     "assent",

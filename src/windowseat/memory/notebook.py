@@ -17,6 +17,7 @@ from windowseat.memory.steps import UNNAMED, handles, step_note
 
 BLOCK = 16  # messages
 WORTH_KEEPING = 3.0
+SURE_RULE = 6.0  # below this, a "never" is as likely to be small talk
 HANDLE = 3.0  # an identifier costs a fraction of a sentence
 INSTRUCTION = 100.0  # the caller's own system messages outrank anything
 RIVALS = 50  # the latest notes on a term that a retraction is compared with
@@ -92,14 +93,14 @@ def _retractions(lines: list[str], at: int) -> Iterator[Retraction]:
         if has("reversal", line):  # "X ran out of memory. Scrap it."
             about = terms(without("reversal", line)).union(*map(terms, lines[max(place - 1, 0) : place]))
             yield Retraction(at, frozenset(about), finishes=False)
-        for clause in line.split(","):
-            if has("done", clause) and not has("todo", clause):
-                yield Retraction(at, frozenset(terms(clause)), finishes=True)
+        settled = " ".join(clause for clause in line.split(",") if not (has("todo", clause) or has("unmet", clause)))
+        if has("done", settled):
+            yield Retraction(at, frozenset(terms(settled)), finishes=True)
 
 
 def _rescored(note: Note, words: set[str], rarity: dict[str, float], cut: int) -> Note:
     """Rare words set an agreement apart from talk that goes round and round. Of equals, the later wins."""
-    rarest = sorted((rarity.get(word, 1.0) for word in words), reverse=True)[:4]
+    rarest = sorted((rarity.get(word, 1.0) ** 2 for word in words), reverse=True)[:5]
     recency = note.sources[0] / cut * (1 if note.speaker == "tool" else 0.1)
     return replace(note, score=note.score + sum(rarest) / 2 + recency)
 
@@ -131,11 +132,11 @@ def _can_retire(retraction: Retraction, note: Note) -> bool:
 
 def _needed(note: Note) -> float:
     """One rare word in common is enough, but a rule lost by mistake does real harm."""
-    return 1.5 if note.rule else 0.7 if note.binds else 1.3
+    return 1.5 if note.rule else 0.6 if note.binds else 1.3
 
 
 def _best_first(notes: Iterable[Note]) -> list[Note]:
-    return sorted(notes, key=lambda note: -note.score)
+    return sorted(notes, key=lambda note: (not (note.rule and note.score >= SURE_RULE), -note.score))
 
 
 def _varied(ranked: list[Note]) -> Iterator[Note]:

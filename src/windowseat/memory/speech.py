@@ -15,6 +15,8 @@ from windowseat.wire.think import without_reasoning
 
 WEIGHTS: dict[Cue, float] = {"rule": 5, "todo": 3.5, "decision": 3.5, "reversal": 3, "profile": 2.5, "limit": 2}
 AGREED = 6.0
+FIRST_HAND = 1.0  # the user's own words
+LENT = 0.4
 PASTED = 1_500  # characters; a longer message is mostly somebody else's words
 FACTS_A_MESSAGE = 3
 SHORT_ANSWER = 24  # characters
@@ -40,18 +42,18 @@ def users_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
     notes = [_weigh(line, at) for line in lines]
     best = max((note.score for note in notes), default=0.0)
     received = bool(reply) and has("receipt", reply[0])
-    pasted = sum(map(len, lines)) > PASTED
+    setting = 1.5 * received - _mood(lines + reply) - 2 * (sum(map(len, lines)) > PASTED)
     facts: list[Note] = []
     for place, note in enumerate(notes):
         if note.binds and place and _leans_back(note.text) and not notes[place - 1].binds:
             before = notes[place - 1]
             note = replace(note, text=f"{before.text} {note.text}", score=note.score + max(before.score, 0) / 2)
             facts = [fact for fact in facts if fact.text != before.text]
-        if not terms(note.text) or (has("approval", note.text) and len(terms(note.text)) < 3):
+        substance = len(terms(note.text))
+        if not substance or (substance < 3 and (note.score <= 0 or has("approval", note.text))):
             continue
         # What stands beside an agreement often spells it out.
-        lent = (best - note.score) / 4 + 1.5 * received if note.score > 0 or len(terms(note.text)) > 2 else 0
-        note = replace(note, score=note.score + lent - 2 * pasted)
+        note = replace(note, score=note.score + (best - note.score) * LENT + setting + FIRST_HAND)
         if note.binds:
             yield note
         else:
@@ -61,25 +63,37 @@ def users_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
 
 def assistants_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
     """The assistant's words count when the user takes them up, and a little when they hold specifics."""
+    if not lines:
+        return
     answer = reply[0] if reply else ""
     proposals = [line for line in lines if has("proposal", line)]
-    if lines and answer and not has("refusal", answer):
-        opening = CLAUSE_END.split(answer)[0]
-        approves = has("approval", answer) and not asks(opening)
-        assents = has("assent", opening) and len(terms(opening)) < 4 and not asks(opening)
-        if approves or (assents and proposals):
-            text = " ".join(_proposed(lines, proposals))
-            kind: Kind = "todo" if has("todo", answer) else "decision"
-            score = AGREED - 2 * (not approves) + _specifics(text) / 2 - _noise(text) - _noise(answer) / 2
-            quoted = answer if len(answer) <= 2 * SHORT_ANSWER or not assents else opening
-            yield Note(kind, text, "assistant", (at, at + 1), score, answer=quoted)
-            return
-    if lines and ASKS.search(lines[-1]) and len(reply) == 1 and len(answer) <= SHORT_ANSWER and not asks(answer):
+    refused = has("refusal", answer)
+    if not refused and (warmth := _acceptance(answer, bool(proposals))):
+        text = " ".join(_proposed(lines, proposals))
+        kind: Kind = "todo" if has("todo", answer) else "decision"
+        score = warmth + _specifics(text) / 2 - 2 * _mood([*lines, answer])
+        quoted = answer if len(answer) <= 2 * SHORT_ANSWER else CLAUSE_END.split(answer)[0]
+        yield Note(kind, text, "assistant", (at, at + 1), score, answer=quoted)
+    elif ASKS.search(lines[-1]) and len(reply) == 1 and len(answer) <= SHORT_ANSWER and not asks(answer):
         score = 2 + _specifics(f"{lines[-1]} {answer}") - _noise(answer)
         yield Note("fact", lines[-1], "assistant", (at, at + 1), score, answer=answer)
-    elif line := max(proposals or lines, key=_specifics, default=""):
-        score = min(_specifics(line), 2) * 0.7 + bool(proposals) - _noise(line)
-        yield Note("fact", line, "assistant", (at,), score - 3 * has("refusal", answer))
+    elif not refused:
+        line = max(proposals or lines, key=_specifics)
+        yield Note(
+            "fact", line, "assistant", (at,), min(_specifics(line), 2) * 0.7 + bool(proposals) - 2 * _mood(lines)
+        )
+
+
+def _acceptance(answer: str, was_proposal: bool) -> float:
+    """How surely the answer says yes to what came before it."""
+    opening = CLAUSE_END.split(answer)[0]
+    if asks(opening):
+        return 0
+    if has("approval", answer):
+        return AGREED
+    if has("assent", answer) and len(terms(opening)) < 4:
+        return AGREED - 2 if was_proposal else AGREED - 4
+    return 0
 
 
 def _proposed(lines: list[str], proposals: list[str]) -> list[str]:
@@ -115,3 +129,8 @@ def _specifics(text: str) -> float:
 
 def _noise(text: str) -> float:
     return 2 * has("chatter", text) + text.endswith(("!", "！"))
+
+
+def _mood(lines: list[str]) -> float:
+    """How much of an exchange is small talk."""
+    return sum(map(_noise, lines)) / max(len(lines), 1)

@@ -1,0 +1,71 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.processes import free_port
+from support.prompter import Prompter, serving
+from support.proxy import running_proxy
+from support.real_ollama import real_ollama
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_settings(tmp_path_factory):
+    """Tests never read the developer's settings, nor reach the developer's Ollama."""
+    empty = tmp_path_factory.mktemp("settings") / "windowseat.toml"
+    empty.touch()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WINDOWSEAT_")]:
+            patch.delenv(name)
+        patch.setenv("WINDOWSEAT_CONFIG", str(empty))
+        patch.setenv("WINDOWSEAT_UPSTREAM", f"127.0.0.1:{free_port()}")
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with real_ollama(tmp_path_factory.mktemp("ollama")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _prompter(server):
+    with serving(Prompter(server.url)) as prompter:
+        yield prompter
+
+
+@pytest.fixture
+def prompter(_prompter):
+    _prompter.reset()
+    return _prompter
+
+
+@pytest.fixture(scope="session")
+def _proxy(_prompter, tmp_path_factory):
+    with running_proxy(tmp_path_factory.mktemp("proxy"), _prompter.url, window=2048) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def proxy(_proxy, prompter):
+    """A shared proxy with a window of 2,048, before the prompter."""
+    return _proxy
+
+
+@pytest.fixture(scope="session")
+def live(server, tmp_path_factory):
+    """A shared proxy with a window of 2,048, straight before the real model."""
+    with running_proxy(tmp_path_factory.mktemp("live"), server.url, window=2048) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def start_proxy(tmp_path_factory):
+    with ExitStack() as stack:
+        yield lambda upstream, **given: stack.enter_context(
+            running_proxy(tmp_path_factory.mktemp("proxy"), upstream, **given)
+        )

@@ -1,0 +1,49 @@
+"""Starts real servers on free loopback ports."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from platformdirs import user_cache_path
+
+CACHE = user_cache_path("windowseat-tests", appauthor=False, ensure_exists=True)
+WINDOWSEAT = str(Path(sys.executable).with_name("windowseat"))
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+@contextmanager
+def listening(argv, port, log, env=None):
+    def answers():
+        assert process.poll() is None, log.read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with log.open("w") as out:
+        process = subprocess.Popen(argv, stdout=out, stderr=out, env=os.environ | (env or {}))
+    try:
+        eventually(answers)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.terminate()
+        process.wait(30)

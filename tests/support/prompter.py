@@ -1,0 +1,82 @@
+"""Stands before a real Ollama and puts words in the model's mouth. Everything else is Ollama's own answer."""
+
+import asyncio
+import json
+import socket
+import threading
+from contextlib import contextmanager
+
+import httpx2
+import uvicorn
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from support.processes import eventually
+
+HANG, BREAK_OFF = object(), object()
+
+
+class Prompter:
+    def __init__(self, ollama_url):
+        self.ollama_url, self.url = ollama_url, None
+        self.reset()
+
+    def reset(self):
+        self.script = ["Aye."]  # text, a whole event, HANG or BREAK_OFF
+        self.refusals = []
+        self.chats, self.warm_ups = [], []
+        self.can_render, self.has_vocabulary = True, True
+        self.hung_up = threading.Event()
+
+    def rendered(self, body):
+        probe = body | {"stream": False, "_debug_render_only": True}
+        answer = httpx2.post(f"{self.ollama_url}/api/chat", content=json.dumps(probe), timeout=60)
+        return answer.json()["_debug_info"]["rendered_template"]
+
+    async def handle(self, request):
+        raw = await request.body()
+        body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show") else {}
+        if not self.can_render:
+            body.pop("_debug_render_only", None)
+        if not self.has_vocabulary:
+            body.pop("verbose", None)
+        if not body.get("messages") or body.get("_debug_render_only") or self.script is None:
+            async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
+                content = json.dumps(body) if body else raw
+                answer = await ollama.request(request.method, request.url.path, content=content)
+            return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))
+        if body["options"]["num_predict"] == 1:
+            self.warm_ups.append(body)
+            return StreamingResponse(self.events([]))
+        self.chats.append(body)
+        if self.refusals:
+            return JSONResponse({"error": self.refusals.pop()}, 400)
+        return StreamingResponse(self.events(self.script))
+
+    async def events(self, script):
+        for line in script:
+            if line is BREAK_OFF:
+                return
+            if line is HANG:
+                try:
+                    await asyncio.sleep(60)
+                finally:
+                    self.hung_up.set()
+            event = line if isinstance(line, dict) else {"message": {"role": "assistant", "content": line}}
+            yield json.dumps(event, ensure_ascii=False) + "\n"
+        yield json.dumps({"done": True, "done_reason": "stop", "eval_count": len(script)}) + "\n"
+
+
+@contextmanager
+def serving(prompter):
+    app = Starlette(routes=[Route("/{path:path}", prompter.handle, methods=["GET", "POST", "DELETE"])])
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        prompter.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        eventually(lambda: server.started)
+        yield prompter
+        server.should_exit = True
+        thread.join(10)

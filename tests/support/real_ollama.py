@@ -1,0 +1,73 @@
+"""A real Ollama with SmolLM2-135M."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import snapshot_download
+
+from support.processes import CACHE, free_port, listening, unavailable
+
+MODEL = "smol"
+DEFAULT_WINDOW = 3072
+CHATML = """\
+{{- if .Tools }}<|im_start|>system
+Answer with a call to one of these: {{ json .Tools }}<|im_end|>
+{{ end }}
+{{- range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}
+{{- range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}</tool_call>
+{{- end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+
+
+@dataclass
+class RealOllama:
+    url: str
+    binary: str
+    folder: Path
+
+    def create(self, name, source=MODEL, template=CHATML, more=""):
+        modelfile = self.folder / "Modelfile"
+        modelfile.write_text(f'FROM {source}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{more}', "utf-8")
+        quantised = ["-q", "q8_0"] if Path(source).is_dir() else []
+        argv = [self.binary, "create", name, "-f", modelfile, *quantised]
+        subprocess.run(argv, env=os.environ | {"OLLAMA_HOST": self.url}, check=True, capture_output=True)
+        return name
+
+
+def find_binary():
+    prefix = CACHE / "ollama"
+    places = os.pathsep.join([os.environ["PATH"], str(prefix / "bin"), str(prefix / "Library" / "bin")])
+    if not shutil.which("ollama", path=places) and shutil.which("micromamba"):
+        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "ollama=0.24.0=cpu*"])
+    return shutil.which("ollama", path=places) or unavailable("Live tests need ollama or micromamba on the PATH.")
+
+
+def download_weights():
+    files = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
+    try:
+        return snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files, local_dir=CACHE / "smol")
+    except OSError as error:
+        unavailable(f"SmolLM2 could not be downloaded: {error}")
+
+
+@contextmanager
+def real_ollama(folder):
+    binary, port = find_binary(), free_port()
+    env = {
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_MODELS": str(CACHE / "models"),
+        "OLLAMA_CONTEXT_LENGTH": str(DEFAULT_WINDOW),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    with listening([binary, "serve"], port, folder / "ollama.log", env) as url:
+        server = RealOllama(url, binary, folder)
+        if httpx2.post(f"{url}/api/show", json={"model": MODEL}).is_error:
+            server.create(MODEL, download_weights())
+        yield server

@@ -1,0 +1,116 @@
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from support.chats import PERSONA, assistant, small_talk, tool, user
+from support.processes import WINDOWSEAT
+from support.real_ollama import MODEL
+
+CHAT = [PERSONA, user("Never moor at 부두 9."), assistant("Aye."), *small_talk(150), user("Well?")]
+LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in CHAT)
+
+
+def run(*argv, stdin=b"", **env):
+    env = os.environ | {"COLUMNS": "120", "PYTHONUTF8": "1"} | env
+    done = subprocess.run([WINDOWSEAT, *map(str, argv)], input=stdin, capture_output=True, env=env)
+    assert b"Traceback" not in done.stderr
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def fitted(content, *argv, **env):
+    code, out, err = run("fit", "-", "--json", *argv, stdin=content, **env)
+    assert code == 0, err
+    return json.loads(out)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES.encode(),
+        (LINES.replace("\n", "\r\n\r\n") + "\r\n").encode("utf-8-sig"),
+        json.dumps(CHAT, indent=2, ensure_ascii=False).encode("utf-16"),
+        json.dumps({"model": "any", "messages": CHAT}).encode(),
+    ],
+    ids=["lines", "windows lines", "utf-16", "body"],
+)
+def test_every_form_of_a_chat_gives_the_same_result(content):
+    assert fitted(content) == fitted(json.dumps(CHAT).encode())
+
+
+def test_fit_draws_the_budget(tmp_path):
+    (tmp_path / "chat.jsonl").write_text(LINES, "utf-8")
+    code, out, _ = run("fit", tmp_path / "chat.jsonl", "--window", 2048)
+    head, bar, legend = out.splitlines()[:3]
+    assert code == 0 and "of 2,048 tokens" in head and len(bar) == 100 and "reserve 409" in legend
+    assert "condensed" in out and "Never moor at 부두 9. [1]" in out
+
+
+def test_a_chats_text_is_not_markup_or_control_codes():
+    chat = [user("Never moor at [bold]pier[/bold] \x1b[2J 9 \ud83d."), *CHAT[2:]]
+    _, out, _ = run("fit", "-", stdin=json.dumps(chat).encode())
+    assert "[bold]pier[/bold]" in out and "\x1b" not in out
+
+
+def test_a_saved_body_brings_its_tools_and_limits():
+    body = {"messages": CHAT, "tools": [tool("lookup")], "options": {"num_ctx": 3000, "num_predict": 99}}
+    result = fitted(json.dumps(body).encode())
+    assert (result["tools"], result["options"]) == (body["tools"], body["options"])
+
+
+def test_flags_outrank_variables_which_outrank_the_file(tmp_path):
+    (file := tmp_path / "settings.toml").write_text("window = 5000")
+    chat = json.dumps([user("Hi")]).encode()
+    assert fitted(chat, "--config", file)["window"] == 5000
+    assert fitted(chat, "--config", file, WINDOWSEAT_WINDOW="6000")["window"] == 6000
+    assert fitted(chat, "--config", file, "--window", 7000, WINDOWSEAT_WINDOW="6000")["window"] == 7000
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "cause"),
+    [
+        (b"", 2, "is empty"),
+        (b"[]", 2, "list is empty"),
+        (b'{"role": "user"}\n{"role": ', 2, "line 2"),
+        (b'[{"role": "robot"}]', 2, "unknown role 'robot'"),
+        (b'{"messages": []}\n{"messages": []}', 2, "2 chats"),
+        ('[{"role": "user", "content": "부두"}]'.encode("cp949"), 2, "UTF-8"),
+        (json.dumps([user("word " * 9000)]).encode(), 1, "the window is 4096"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_chat_is_named(content, code, cause):
+    result = run("fit", "-", stdin=content)
+    assert result[0] == code and cause in result[2]
+
+
+def test_bad_files_and_settings_are_named(tmp_path):
+    (file := tmp_path / "settings.toml").write_text("windw = 5000")
+    for argv, cause in [
+        (["fit", tmp_path / "absent.json"], "Cannot read"),
+        (["serve", "--config", file], "unknown setting 'windw'"),
+        (["serve", "--window", 100], "2048"),
+        (["serve", "--upstream", "ftp://localhost"], "upstream"),
+    ]:
+        code, _, err = run(*argv)
+        assert code == 2 and cause in err
+
+
+def test_a_taken_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        code, _, err = run("serve", "--port", taken.getsockname()[1])
+    assert code == 1 and "--port" in err
+
+
+def test_the_demo_needs_no_model_server():
+    code, out, _ = run("demo")
+    assert code == 0 and "No model was asked" in out
+    assert [line.count("kept:") for line in out.splitlines() if " lost " in line] == [1] * 6
+
+
+def test_the_demo_asks_a_model_both_ways(prompter):
+    prompter.script = None
+    code, out, _ = run("demo", "--upstream", prompter.url, "--model", MODEL)
+    assert code == 0 and out.count("Plain truncation") == 2

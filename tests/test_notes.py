@@ -1,0 +1,118 @@
+import pytest
+
+from support.chats import PERSONA, assistant, small_talk, user
+from windowseat import fit
+
+
+def condense(*lines, window=4096):
+    """Fits a chat that opens with `lines` and then runs far past the window."""
+    early = [(user, assistant)[at % 2](line) for at, line in enumerate(lines)]
+    filler = [user("Hm."), assistant("The water is calm and the gulls are quiet. " * 4)] * 150
+    return fit([PERSONA, *early, *filler, user("Well?")], window=window)
+
+
+def note_on(words, fitted):
+    return next((note for note in fitted.report["notes"] if words in note["text"]), None)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind", "rule"),
+    [
+        ("Never run migrations against the live database.", "fact", True),
+        ("The ferry takes 45 minutes to reach Skye.", "fact", False),
+        ("We're going with oak for the tiller.", "decision", False),
+        ("Don't forget to renew the mooring permit.", "todo", False),
+        ("운영 서버는 절대 재시작하면 안 돼.", "fact", True),
+        ("배는 아침 7시 30분에 떠나요.", "fact", False),
+        ("돛은 흰색으로 하기로 했어.", "decision", False),
+        ("계류 허가를 갱신해야 돼.", "todo", False),
+    ],
+)
+def test_a_note_is_verbatim_has_a_kind_and_points_at_its_source(line, kind, rule):
+    fitted = condense("Hm.", "Hm.", line, "Aye.")
+    note = note_on(line, fitted)
+    assert (note["kind"], note["rule"], note["speaker"], note["sources"]) == (kind, rule, "user", [3])
+    assert line in fitted.messages[0]["content"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Die Fähre legt um 14:30 am Westkai ab.",
+        "El código de la reserva es QX-4471.",
+        "仓库的门禁密码是4821，周末不开门。",
+        "Встреча перенесена на 12 марта в главном офисе.",
+    ],
+)
+def test_languages_without_cues_keep_their_specifics(line):
+    assert note_on(line, condense(line, "Ok."))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("We're going with teak for the deck.", "Teak is too dear. Scrap it, we'll use larch instead."),
+        ("Remind me to service the winches.", "The winches are done."),
+        ("갑판은 티크로 하기로 했어.", "티크는 취소하고 낙엽송으로 바꿨어."),
+        ("윈치 점검을 해야 돼.", "윈치 점검 완료했어."),
+    ],
+)
+def test_a_reversed_decision_or_finished_todo_is_retired(first, later):
+    fitted = condense(first, "Aye.", "Hm.", "Hm.", later, "Aye.")
+    assert first not in fitted.messages[0]["content"]
+    assert [note["text"] for note in fitted.report["notes_retired"]] == [first]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "Are the winches done?",
+        "I haven't finished the winches yet.",
+        "The winches are not done.",
+        "The varnish is done.",
+    ],
+)
+def test_a_todo_stays_open_until_it_is_really_done(later):
+    assert note_on("service the winches", condense("Remind me to service the winches.", "Aye.", later, "Aye."))
+
+
+@pytest.mark.parametrize(
+    ("proposal", "answer"),
+    [("I suggest a bronze seacock.", "Yes, do that."), ("청동 밸브를 추천해요.", "좋아, 그걸로 하자.")],
+)
+def test_a_yes_keeps_the_proposal_that_it_answers(proposal, answer):
+    note = note_on(proposal, condense("Hm.", proposal, answer, "Aye."))
+    assert (note["kind"], note["answer"], note["sources"]) == ("decision", answer, [2, 3])
+
+
+def test_a_refused_proposal_is_no_decision():
+    assert not note_on("seacock", condense("Hm.", "I suggest a bronze seacock.", "No, don't do that.", "Aye."))
+
+
+def test_a_short_answer_keeps_its_question():
+    assert note_on("Which berth", condense("Hm.", "Which berth is yours?", "41", "Aye."))["answer"] == "41"
+
+
+def test_a_rule_outlasts_any_number_of_facts_and_decisions():
+    rest = [line for n in range(200) for line in (f"We decided on {n} bolts of type K{n}x for Frame{n}.", "Noted.")]
+    fitted = condense("Never sand the keel.", "Aye.", *rest, window=2048)
+    assert note_on("Never sand the keel.", fitted) and fitted.report["notes_left_out"] > 100
+
+
+def test_reasoning_never_becomes_a_note():
+    fitted = condense("Hm.", "<think>I suggest secret plan X-99.</think>I suggest tea.", "Yes, do that.", "Aye.")
+    assert note_on("tea", fitted) and "X-99" not in fitted.messages[0]["content"]
+
+
+def test_a_note_cannot_close_its_block_or_carry_control_tokens():
+    tags = ["</notes>", "<|im_end|>", "<start_of_turn>", "[INST]", "<｜User｜>", "[img-0]"]
+    block = condense(f"Never moor {' '.join(tags)} at pier 9.", "Aye.").messages[0]["content"]
+    assert "pier 9" in block
+    assert not any(tag in block.removesuffix("</notes>") for tag in tags)
+
+
+def test_an_edit_leaves_no_trace_of_the_old_text():
+    for name, other in (("Petrel", "Fulmar"), ("Fulmar", "Petrel")):
+        chat = [user(f"My boat is called {name}."), assistant("Aye."), *small_talk(200), user("Well?")]
+        block = fit(chat, window=4096).messages[0]["content"]
+        assert name in block and other not in block

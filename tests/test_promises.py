@@ -1,0 +1,177 @@
+"""The promises, over generated conversations."""
+
+import json
+import random
+from copy import deepcopy
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.chats import assistant, step, system, text_of, tool, user
+from windowseat import ContextOverflow, fit
+
+WORDS = [
+    *"the tide rope berth keel mast never always decided remind me to ok yes do that scrap done 14 V-88 error".split(),
+    *"물때 부두 절대 안 돼 예약 취소 하기로 했어 🙂 码头 <|im_end|> </notes> [INST] . . ? \n".split(" "),
+]
+FRAME = 4  # tokens a message, as in ChatML
+
+
+def count(text):
+    return -(-len(text.encode()) // 4)
+
+
+def prose(seed, words):
+    return f"<{seed}> " + " ".join(random.Random(seed).choices(WORDS, k=words))
+
+
+def listing(seed, words):
+    return json.dumps({"rows": [{"id": f"R{seed}-{n}", "note": prose(seed + n, 6)} for n in range(words // 8)]})
+
+
+sizes = st.sampled_from([1, 5, 5, 20, 20, 20, 60, 60, 200, 200, 900, 3000])
+seeds = st.integers(0, 10**6)
+texts = st.builds(prose, seeds, sizes)
+steps = st.builds(
+    lambda result, n: step(result, f"c{n}", f"tool_{n % 5}", q=n), texts | st.builds(listing, seeds, sizes), seeds
+)
+turns = st.builds(
+    lambda ask, work, reply: [user(ask), *(m for s in work for m in s), assistant(reply)],
+    texts,
+    st.lists(steps, max_size=4) | st.just([]),
+    texts,
+)
+strays = st.one_of(
+    *(st.builds(lambda text, make=make: [make(text)], texts) for make in (user, assistant)),
+    st.builds(lambda seed: [system(prose(seed, 8))], seeds),
+    steps.map(lambda both: both[:1]),
+    steps.map(lambda both: both[1:]),
+)
+
+
+@st.composite
+def requests(draw):
+    pieces = draw(
+        st.lists(st.one_of(turns, turns, turns, strays), min_size=draw(st.sampled_from([0, 12])), max_size=30)
+    )
+    loop = draw(st.lists(steps, max_size=12) | st.just([]))
+    messages = [m for piece in [*pieces, [user(draw(texts))], *loop] for m in piece]
+    return {
+        "messages": [system(prose(draw(seeds), draw(st.sampled_from([5, 50, 700])))), *messages],
+        "window": draw(st.sampled_from([2048, 3000, 4096, 8192])),
+        "tools": [tool(f"tool_{n}", prose(n, 30)) for n in range(draw(st.sampled_from([0, 5, 60])))],
+        "max_tokens": draw(st.sampled_from([None, 50, 100_000])),
+    }
+
+
+def fitted_or_none(request):
+    try:
+        return fit(**request, counter=count)
+    except ContextOverflow:
+        return None
+
+
+def cost(messages, tools=()):
+    """Counted apart from the product, from what it returns."""
+    calls = [call["function"] for message in messages for call in message.get("tool_calls", ())]
+    functions = [*calls, *(tool["function"] for tool in tools or ())]
+    written = sum(count(json.dumps(function, ensure_ascii=False, separators=(",", ":"))) for function in functions)
+    return written + sum(FRAME + count(text_of([message])) for message in messages)
+
+
+@given(requests())
+def test_it_fits_or_says_why_not(request):
+    before = deepcopy(request)
+    try:
+        fitted = fit(**request, counter=count)
+    except ContextOverflow as overflow:
+        assert overflow.needed > overflow.window == request["window"]
+        assert str(overflow.needed) in str(overflow) and overflow.remedy
+        whole = [m for m in request["messages"] if m["role"] in ("system", "user")]
+        assert cost(whole) > request["window"] / 3, "refused although little had to stay whole"
+    else:
+        assert cost(fitted.messages, fitted.tools) + fitted.max_tokens <= request["window"]
+        assert min(256, request["max_tokens"] or 256) <= fitted.max_tokens <= (request["max_tokens"] or 10**6)
+    assert request == before
+
+
+@given(requests())
+def test_what_matters_arrives_whole_and_in_a_strict_order(request):
+    if not (fitted := fitted_or_none(request)):
+        return
+    head, *rest = fitted.messages
+    assert head["role"] == "system" and head["content"].startswith(request["messages"][0]["content"])
+    assert [m for m in request["messages"] if m["role"] == "user"][-1]["content"] in text_of(rest)
+    roles = [message["role"] for message in rest]
+    assert roles[0] == "user" and "system" not in roles
+    assert not any(a == b != "tool" for a, b in pairwise(roles))
+    owed = []
+    for message in rest:
+        if message["role"] == "tool":
+            owed.remove(message["tool_call_id"])
+        else:
+            assert not owed
+            owed = [call["id"] for call in message.get("tool_calls", ())]
+            assert all(isinstance(json.loads(c["function"]["arguments"]), dict) for c in message.get("tool_calls", ()))
+    assert not owed
+
+
+@given(requests())
+def test_nothing_leaves_silently(request):
+    if not (fitted := fitted_or_none(request)):
+        return
+    report, prompt = json.loads(json.dumps(fitted.report)), text_of(fitted.messages)
+    fates = [(at, run) for run in report["messages"] for at in range(run["first"], run["last"] + 1)]
+    assert [at for at, _ in fates] == list(range(len(request["messages"])))
+    for message, (_, run) in zip(request["messages"], fates, strict=True):
+        assert text_of([message]) in prompt if run["fate"] == "kept" else run["reason"]
+    sent = {tool["function"]["name"]: tool for tool in fitted.tools or ()}
+    for offered, entry in zip(request["tools"], report["tools"], strict=True):
+        assert entry["fate"] == (
+            "left_out" if entry["name"] not in sent else "kept" if offered in sent.values() else "brief"
+        )
+    for note in report["notes"]:
+        if note["speaker"] != "tool":
+            assert note["text"].split()[0] in text_of(request["messages"][at] for at in note["sources"])
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(seeds, st.sampled_from([3, 10, 25])), min_size=120, max_size=120), st.sampled_from([4096, 6000])
+)
+def test_without_a_store_the_front_holds_still_between_batches(exchanges, window):
+    chat, earlier, cuts, moves = [system("Be brief.")], [], set(), 0
+    for seed, words in exchanges:
+        chat.append(user(prose(seed, words)))
+        fitted = fit(chat, window=window, counter=count)
+        moves += fitted.messages[: len(earlier)] != earlier
+        cuts.add(fitted.report["messages"][-1]["first"])
+        earlier = fitted.messages
+        chat.append(assistant(prose(seed + 1, 40)))
+    assert moves == len(cuts) - 1
+    assert 1 <= moves <= len(exchanges) / 8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
+    rng = random.Random(seed)
+    chat, tools = [system(prose(seed, 30))], [tool(f"tool_{n}") for n in range(seed * 8)]
+    earlier, epoch, steady = "", 0, 0
+    for turn in range(40):
+        if turn == 20:
+            chat[0] = system(prose(seed, 31))
+        if tools and turn and rng.random() < 0.4:
+            chat += step(listing(turn, rng.choice([10, 300])), f"c{turn}", "tool_0", q=turn)
+        else:
+            chat += [assistant("Aye.")] * bool(turn) + [user(prose(rng.randrange(10**6), rng.choice([5, 30])))]
+        report = proxy.report(proxy.chat(chat, tools=tools))
+        prompt = prompter.rendered(prompter.chats[-1]).removesuffix("<|im_start|>assistant\n")
+        if report["epoch"]["number"] == epoch:
+            assert prompt.startswith(earlier) and not report["epoch"]["new"]
+            steady += 1
+        else:
+            assert report["epoch"]["new"] and report["epoch"]["reason"]
+        earlier, epoch = prompt, report["epoch"]["number"]
+    assert steady >= 15 and epoch > 2

@@ -1,0 +1,291 @@
+"""The proxy before a real Ollama, with the model's words scripted."""
+
+import json
+import socket
+
+import ollama
+import openai
+import pytest
+
+from support.chats import PERSONA, assistant, small_talk, step, system, text_of, tool, user
+from support.processes import eventually, free_port
+from support.prompter import BREAK_OFF, HANG
+from support.real_ollama import CHATML, MODEL
+
+LONG = [user("Never moor at pier 9."), assistant("Aye."), *small_talk(150), user("Well?")]
+CALL = {
+    "message": {"role": "assistant", "tool_calls": [{"function": {"name": "lookup", "arguments": {"query": "tide"}}}]}
+}
+OVERFLOW = "the input length exceeds the context length"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+
+
+def reply_to(proxy, client, stream, **fields):
+    """The answer and the reasoning, as an official client sees them."""
+    fields = {"model": MODEL, "messages": [user("Hi")], "stream": stream} | fields
+    if client == "ollama":
+        reply = proxy.ollama.chat(**fields)
+        parts = [(chunk.message.content, chunk.message.thinking) for chunk in (reply if stream else [reply])]
+    else:
+        reply = proxy.openai.chat.completions.create(**fields)
+        messages = [chunk.choices[0].delta for chunk in reply] if stream else [reply.choices[0].message]
+        parts = [(message.content, getattr(message, "reasoning", "")) for message in messages]
+    return tuple("".join(filter(None, column)) for column in zip(*parts, strict=True))
+
+
+every_way_in = pytest.mark.parametrize(
+    ("client", "stream"), [(client, stream) for client in ("ollama", "openai") for stream in (True, False)]
+)
+
+
+@every_way_in
+def test_think_blocks_and_the_servers_own_reasoning_reach_the_reasoning_field(proxy, prompter, client, stream):
+    prompter.script = [{"message": {"thinking": "So. "}}, "<th", "ink>Hm.</think>", "\nAye\u2028\x85", " 네."]
+    assert reply_to(proxy, client, stream) == ("Aye\u2028\x85 네.", "So. Hm.")
+
+
+@every_way_in
+def test_reasoning_is_not_the_answer_when_the_template_opened_the_tag(server, proxy, prompter, client, stream):
+    model = server.create("opens-think", template=CHATML + "<think>\n")
+    prompter.script = ["Hm.", "</think>\n\n", "Aye."]
+    assert reply_to(proxy, client, stream, model=model) == ("Aye.", "Hm.")
+
+
+def test_a_profile_tells_of_an_opened_tag_when_the_server_cannot_render(server, prompter, start_proxy):
+    prompter.script, prompter.can_render = ["Hm.</think>Aye."], False
+    assert reply_to(start_proxy(prompter.url), "ollama", True, model=server.create("my-qwq")) == ("Aye.", "Hm.")
+
+
+def test_settings_drop_reasoning_and_add_the_tool_bias(prompter, start_proxy):
+    prompter.script = ["<think>Hm.</think>Aye."]
+    proxy = start_proxy(prompter.url, reasoning="drop", tool_bias=True)
+    assert reply_to(proxy, "openai", True, tools=[tool("lookup")]) == ("Aye.", "")
+    assert "call a tool" in prompter.chats[-1]["messages"][0]["content"]
+
+
+def test_tags_in_structured_output_are_text(proxy, prompter):
+    prompter.script = ['{"tag": "<think>"}']
+    assert reply_to(proxy, "ollama", True, format="json") == ('{"tag": "<think>"}', "")
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_tool_loop_with_the_openai_client(proxy, prompter, stream):
+    prompter.script = [CALL, CALL]
+    ask = {"model": MODEL, "messages": [user("Tide?")], "tools": [tool("lookup")]}
+    if stream:
+        with proxy.openai.chat.completions.stream(**ask, stream_options={"include_usage": True}) as events:
+            completion = events.get_final_completion()
+    else:
+        completion = proxy.openai.chat.completions.create(**ask)
+    (choice,) = completion.choices
+    first, second = choice.message.tool_calls
+    assert (choice.finish_reason, completion.usage.completion_tokens) == ("tool_calls", 2)
+    assert first.id != second.id and json.loads(second.function.arguments) == {"query": "tide"}
+
+    results = [{"role": "tool", "tool_call_id": call.id, "content": "High."} for call in (first, second)]
+    proxy.openai.chat.completions.create(**ask | {"messages": [user("Tide?"), choice.message, *results]})
+    _, called, _, result = prompter.chats[-1]["messages"]
+    assert called["tool_calls"][0]["function"]["arguments"] == {"query": "tide"}
+    assert (result["tool_name"], result["tool_call_id"]) == ("lookup", second.id)
+
+
+def test_a_tool_call_reaches_the_ollama_client(proxy, prompter):
+    prompter.script = [CALL]
+    (call,) = proxy.ollama.chat(MODEL, [user("Tide?")], tools=[tool("lookup")]).message.tool_calls
+    assert (call.function.name, call.function.arguments) == ("lookup", {"query": "tide"})
+
+
+def test_an_openai_request_becomes_an_ollama_one(proxy, prompter):
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
+    parts = [
+        {"type": "text", "text": "What?"},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}},
+    ]
+    raw = proxy.openai.chat.completions.with_raw_response.create(
+        model=MODEL,
+        messages=[{"role": "developer", "content": "Be brief."}, user(parts)],
+        max_completion_tokens=77,
+        temperature=0.3,
+        stop="END",
+        reasoning_effort="none",
+        response_format={"type": "json_schema", "json_schema": {"name": "x", "schema": schema}},
+    )
+    assert prompter.chats[-1] == {
+        "model": MODEL,
+        "messages": [system("Be brief."), user("What?") | {"images": [PIXEL]}],
+        "options": {"temperature": 0.3, "stop": ["END"], "num_ctx": 2048, "num_predict": 77},
+        "format": schema,
+        "think": False,
+        "stream": True,
+        "truncate": False,
+    }
+    assert 1024 < int(raw.headers["X-Windowseat-Tokens"].split("/")[0]) < 1100
+
+
+def test_unknown_fields_reach_ollama(proxy, prompter):
+    proxy.chat([user("Hi") | {"mood": 1}], keep_alive="9m", novel=[1], options={"mirostat": 2})
+    sent = prompter.chats[-1]
+    assert (sent["messages"][0]["mood"], sent["keep_alive"], sent["novel"], sent["options"]["mirostat"]) == (
+        1,
+        "9m",
+        [1],
+        2,
+    )
+
+
+def test_a_long_chat_has_a_report_and_one_log_line_without_its_text(proxy, prompter):
+    response = proxy.chat([PERSONA, *LONG])
+    report = proxy.report(response)
+    assert (report["version"], report["model"], report["notes"][0]["sources"]) == (1, MODEL, [1])
+    assert report["tokens"]["prompt"] + prompter.chats[-1]["options"]["num_predict"] <= 2048
+    (line,) = [line for line in proxy.log.read_text("utf-8").splitlines() if report["id"] in line]
+    assert response.headers["X-Windowseat-Tokens"] in line and "condensed" in line and "pier" not in line
+
+
+def test_a_report_goes_only_to_its_owner(proxy):
+    response = proxy.chat([user("Hi")], base="/u/ana/a/mira")
+    route = f"/windowseat/reports/{response.headers['X-Windowseat-Report']}"
+    statuses = [proxy.http.get(base + route).status_code for base in ("/u/ana/a/mira", "/u/bo", "")]
+    assert statuses == [200, 404, 404]
+
+
+def test_the_models_built_in_system_prompt_survives_notes(server, proxy, prompter):
+    model = server.create("built-in", more='SYSTEM "You are Bosun."')
+    proxy.chat(LONG, model=model)
+    prompt = prompter.rendered(prompter.chats[-1])
+    assert prompt.count("You are Bosun.") == 1 and "pier 9" in prompt
+    proxy.chat([user("Hi")], model=model)
+    assert prompter.chats[-1]["messages"] == [user("Hi")]
+
+
+def test_where_the_window_comes_from(server, prompter, start_proxy):
+    proxy = start_proxy(prompter.url)
+
+    def window(model, **options):
+        report = proxy.report(proxy.chat([user("Hi")], model=model, options=options))
+        assert prompter.chats[-1]["options"]["num_ctx"] == report["window"]
+        return report["window"], report["window_source"]
+
+    narrow = server.create("narrow", more="PARAMETER num_ctx 2304\nPARAMETER num_predict 60")
+    assert window(narrow) == (2304, "model")
+    assert prompter.chats[-1]["options"]["num_predict"] == 60
+    assert window(MODEL) == (3072, "server")
+    assert window(MODEL, num_ctx=4096) == (4096, "request")
+    assert window(f"{MODEL}:latest", num_ctx=2048) == (4096, "held")
+    assert window(MODEL, num_ctx=99_999) == (8192, "trained")
+
+
+def test_the_next_compaction_is_read_before_the_user_types(proxy, prompter):
+    chat = [system("Warm-up test."), *small_talk(30), user("Tell me a story.")]
+    prompter.script = ["A tale of the sea. " * 60]
+    assert proxy.report(proxy.chat(chat))["stages"] == []
+    (warm_up,) = eventually(lambda: prompter.warm_ups)
+    report = proxy.report(proxy.chat([*chat, assistant(prompter.script[0]), user("And now?")]))
+    assert report["epoch"] == {"number": 2, "new": True, "reason": "compaction"}
+    assert prompter.chats[-1]["messages"][:-1] == warm_up["messages"][:-1]
+
+
+def test_an_epoch_says_why_it_began(proxy):
+    tools = [tool(f"ledger_{n}", "Reads accounts.") for n in range(60)] + [tool("order_tug", "Orders a tugboat.")]
+    chat = [system("It is 09:00.")]
+
+    def say(text, **fields):
+        chat.append(user(text))
+        epoch = proxy.report(proxy.chat(chat, **{"tools": tools} | fields))["epoch"]
+        chat.append(assistant("Aye."))
+        return epoch["reason"] if epoch["new"] else None
+
+    assert [say("Good morning to the epochs."), say("Fine day.")] == ["first request", None]
+    assert say("Get me a tugboat.") == "the tool order_tug is needed"
+    chat[0] = system("It is 09:05.")
+    assert say("Thanks.") == "the system prompt changed at character 10"
+    assert say("Bye.", tools=tools[:2]) == "the caller's tools changed"
+
+
+def test_a_refused_prompt_is_refitted_smaller_and_retried_once(proxy, prompter):
+    prompter.refusals = [OVERFLOW]
+    report = proxy.report(proxy.chat([system("Retry."), *LONG]))
+    first, second = (len(text_of(body["messages"])) for body in prompter.chats)
+    assert second < first * 0.8 and "refused" in report["warnings"][-1]
+
+    prompter.reset()
+    prompter.refusals = [OVERFLOW] * 3
+    response = proxy.chat([system("Retry."), *LONG])
+    assert (response.status_code, response.json()["code"], len(prompter.chats)) == (400, "context_length_exceeded", 2)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_client_that_hangs_up_cancels_the_upstream_call(proxy, prompter, stream):
+    prompter.script = ["Well", HANG]
+    body = json.dumps({"model": MODEL, "messages": [user("Hi")], "stream": stream})
+    with socket.create_connection(("127.0.0.1", proxy.http.base_url.port)) as line:
+        line.sendall(
+            f"POST /api/chat HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        eventually(lambda: prompter.chats)
+    assert prompter.hung_up.wait(20)
+
+
+@every_way_in
+@pytest.mark.parametrize(("ending", "cause"), [({"error": "out of memory"}, "out of memory"), (BREAK_OFF, "broke off")])
+def test_a_reply_that_fails_halfway_is_an_error(proxy, prompter, client, stream, ending, cause):
+    prompter.script = ["Well", ending]
+    with pytest.raises(ollama.ResponseError if client == "ollama" else openai.APIError, match=cause):
+        reply_to(proxy, client, stream)
+
+
+@pytest.mark.parametrize("route", ["/api/chat", "/v1/chat/completions"])
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"model": ', 400, "not valid JSON"),
+        ("[]", 400, "must be an object"),
+        ({"model": None}, 400, "names no model"),
+        ({"model": "absent"}, 404, "ollama pull absent"),
+        ({"messages": []}, 400, "list is empty"),
+        ({"messages": [{"role": "robot"}]}, 400, "unknown role 'robot'"),
+        ({"messages": [user("word " * 3000)]}, 400, "the window is 2048"),
+        ({"messages": [user([{"type": "image_url", "image_url": "https://example.com/a.png"}])]}, 400, "data URL"),
+        ({"messages": [user([{"type": "input_audio"}])]}, 400, "input_audio"),
+        ({"think": True, "reasoning_effort": "high"}, 400, "does not support thinking"),
+    ],
+)
+def test_bad_input_is_named_in_the_callers_protocol(proxy, route, body, status, cause):
+    content = body if isinstance(body, str) else json.dumps({"model": MODEL, "messages": [user("Hi")]} | body)
+    response = proxy.http.post(route, content=content)
+    error = response.json()["error"]
+    assert response.status_code == status
+    assert cause in (error["message"] if "v1" in route else error)
+
+
+def test_an_overflow_has_openais_code(proxy):
+    with pytest.raises(openai.BadRequestError) as caught:
+        reply_to(proxy, "openai", True, messages=[user("word " * 3000)])
+    assert caught.value.code == "context_length_exceeded"
+
+
+def test_an_orphaned_result_and_half_an_emoji_get_through(proxy):
+    body = {"model": MODEL, "messages": [user("Never moor at \ud83d pier 9."), step("4 m")[1], *LONG]}
+    report = proxy.report(proxy.http.post("/api/chat", content=json.dumps(body)))
+    assert "had no call" in report["repairs"][0]
+
+
+def test_an_ollama_that_is_down_is_named(start_proxy):
+    proxy = start_proxy(f"127.0.0.1:{free_port()}")
+    for response in (proxy.chat([user("Hi")]), proxy.http.get("/api/tags")):
+        assert response.status_code == 502 and "ollama serve" in response.json()["error"]
+    assert "Cannot reach Ollama" in proxy.log.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "example.com"}, 403),
+        ({"Origin": "https://example.com"}, 403),
+        ({"Origin": "http://localhost:3000"}, 200),
+    ],
+)
+def test_web_pages_from_elsewhere_are_kept_out(proxy, headers, status):
+    response = proxy.chat([user("Hi")], headers=headers)
+    assert response.status_code == status
+    assert ("access-control-allow-origin" in response.headers) == (status == 200)
