@@ -23,6 +23,8 @@ def clean_settings(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("WINDOWSEAT_CONFIG", str(empty))
         patch.setenv("WINDOWSEAT_UPSTREAM", f"127.0.0.1:{free_port()}")
+        patch.setenv("WINDOWSEAT_DATA_DIR", str(empty.with_name("data")))
+        patch.setenv("WINDOWSEAT_EMBEDDER", "none")
         yield
 
 

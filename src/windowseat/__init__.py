@@ -3,7 +3,31 @@
 The names below are the public interface. Every module inside the package is private.
 """
 
-from windowseat.errors import ContextOverflow, InvalidRequest, WindowseatError
-from windowseat.library import Fitted, fit
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["ContextOverflow", "Fitted", "InvalidRequest", "WindowseatError", "fit"]
+from windowseat.errors import ContextOverflow, InvalidRequest, NotFound, WindowseatError
+from windowseat.library.fit import Fitted, fit
+
+__all__ = [
+    "AsyncWindowseat",
+    "ContextOverflow",
+    "Fitted",
+    "InvalidRequest",
+    "NotFound",
+    "Reply",
+    "Windowseat",
+    "WindowseatError",
+    "fit",
+]
+
+if TYPE_CHECKING:
+    from windowseat.library.blocking import Windowseat
+    from windowseat.library.seat import AsyncWindowseat, Reply
+else:
+
+    def __getattr__(name: str) -> object:
+        """These load the engine, which `fit` does without."""
+        if name not in __all__:
+            raise AttributeError(f"module 'windowseat' has no attribute {name!r}")
+        return getattr(import_module("windowseat.library.blocking"), name)

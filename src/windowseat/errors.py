@@ -37,3 +37,21 @@ class UpstreamError(WindowseatError):
     def __init__(self, message: str, status: int = 502, code: str = "upstream_error") -> None:
         super().__init__(message)
         self.status, self.code = status, code
+
+
+class NotFound(WindowseatError, LookupError):
+    """No memory or report has that id."""
+
+    status = 404
+    code = "not_found"
+
+
+class StoreError(WindowseatError):
+    """The store cannot be read or written."""
+
+    status = 503
+    code = "store_error"
+
+
+class StoreTooNew(StoreError):
+    """The store was written by a later version."""

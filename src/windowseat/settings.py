@@ -1,11 +1,13 @@
 """Settings come from flags, then `WINDOWSEAT_*` variables, then one TOML file."""
 
+import os
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_config_path, user_data_path
-from pydantic import Field, HttpUrl, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from windowseat.errors import InvalidRequest
@@ -13,17 +15,75 @@ from windowseat.fitting.budget import LEAST_WINDOW
 
 DEFAULT_FILE = user_config_path("windowseat", appauthor=False) / "windowseat.toml"
 
+Keep = Literal["everything", "facts", "nothing"]
+PRESETS: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "tool_bias": True},
+    "character": {"facts": False, "relationships": True},
+    "agent": {"recall": 0.4, "top_k": 5},
+}
 
-class Settings(BaseSettings):
+
+@dataclass(frozen=True)
+class Policy:
+    """How one scope's chats are treated."""
+
+    keep: Keep = "everything"
+    idle_reset: float = 0
+    max_messages: int = 0
+    tool_bias: bool = False
+    facts: bool = True
+    relationships: bool = False
+    top_k: int | None = None
+    pin_quota: int = 500
+    recall: float = 1.0  # the share of the budget for recall
+
+
+class Choices(BaseModel):
+    """What can be set for all chats, or for one agent's. What is left unset follows the preset."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    preset: Literal["assistant", "character", "agent"] | None = None
+    keep: Keep | None = None
+    idle_reset: float | None = Field(default=None, ge=0)
+    max_messages: int | None = Field(default=None, ge=0)
+    tool_bias: bool | None = None
+    facts: bool | None = None
+    relationships: bool | None = None
+    top_k: int | None = Field(default=None, ge=1)
+    pin_quota: int | None = Field(default=None, ge=0)
+
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Choices.model_fields) - {"preset"}, exclude_none=True)
+
+
+class Agent(Choices):
+    model: str | None = None
+    persona: str | dict[Literal["compact", "standard", "full"], str] = {}
+
+    @property
+    def tiers(self) -> dict[str, str]:
+        return {"full": self.persona} if isinstance(self.persona, str) else {**self.persona}  # type: ignore[dict-item]
+
+
+class Settings(BaseSettings, Choices):
     model_config = SettingsConfigDict(env_prefix="WINDOWSEAT_", env_ignore_empty=True, frozen=True)
 
     upstream: str = "http://127.0.0.1:11434"
-    port: int = Field(11435, ge=1, le=65535)
-    window: int | None = Field(None, ge=LEAST_WINDOW)
+    port: int = Field(default=11435, ge=1, le=65535)
+    window: int | None = Field(default=None, ge=LEAST_WINDOW)
     data_dir: Path = user_data_path("windowseat", appauthor=False)
     reasoning: Literal["move", "drop"] = "move"
-    tool_bias: bool = False
     warm_up: bool = True
+    user: str = ""
+    user_header: str = "X-Windowseat-User"
+    user_from_body: bool = False
+    embedder: str = "Xenova/all-MiniLM-L6-v2"
+    writer: str = "none"
+    writer_url: str | None = None
+    writer_key: SecretStr | None = None
+    agents: dict[str, Agent] = {}
 
     @field_validator("upstream")
     @classmethod
@@ -32,8 +92,18 @@ class Settings(BaseSettings):
         url = HttpUrl(given if "://" in given else f"http://{given}")
         return str(url).rstrip("/").removesuffix("/v1").removesuffix("/api")
 
+    @property
+    def store_file(self) -> Path:
+        return self.data_dir.expanduser() / "memory.sqlite"
+
+    def policy(self, agent_name: str) -> Policy:
+        """A preset never overrides what was set outright, so it cannot make `keep` keep more."""
+        agent = self.agents.get(agent_name) or Agent()
+        return Policy(**PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen())
+
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
+    file = file or (Path(named) if (named := os.environ.get("WINDOWSEAT_CONFIG")) else None)
     path = file or DEFAULT_FILE
     try:
         saved = tomllib.loads(path.read_text("utf-8-sig")) if file or path.exists() else {}
@@ -43,9 +113,9 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     try:
         return Settings(**saved | EnvSettingsSource(Settings)() | given)
     except ValidationError as error:
-        fault = error.errors()[0]
+        fault = error.errors()[-1]
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
-            known = ", ".join(Settings.model_fields)
-            raise InvalidRequest(f"{path} has the unknown setting {name!r}. The settings are: {known}.") from None
+            known = ", ".join(Agent.model_fields if name.startswith("agents.") else Settings.model_fields)
+            raise InvalidRequest(f"There is no setting {name!r}. The settings are: {known}.") from None
         raise InvalidRequest(f"The setting {name} cannot be {fault['input']!r}. {fault['msg']}.") from None

@@ -40,7 +40,7 @@ class Ollama:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def model(self, name: str) -> "Model":
-        name = _full_name(name)
+        name = full_name(name)
         if (known := self._models.get(name)) and time.monotonic() - known.checked < RECHECK_AFTER:
             return known
         shown = await self.api.call("/api/show", {"model": name})
@@ -54,7 +54,7 @@ class Ollama:
         return model
 
 
-def _full_name(name: str) -> str:
+def full_name(name: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
@@ -69,6 +69,8 @@ class Model:
         parameters = dict(re.findall(r"^(\w+) +(\d+)$", shown.get("parameters") or "", re.MULTILINE))
         self.name, self.modified, self.checked = name, shown.get("modified_at"), 0.0
         self.hosted = bool(shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
+        # Sliding-window and recurrent layers keep no cache to go back to.
+        self.rewinds = not any(".ssm." in key or key.endswith(".sliding_window") for key in info)
         self._api, self._vocabulary, self._estimate = api, vocabulary, Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
@@ -76,6 +78,7 @@ class Model:
         self._trained: int | None = info.get(f"{architecture}.context_length")
         self._num_ctx, self._num_predict = int(parameters.get("num_ctx", 0)), int(parameters.get("num_predict", 0))
         self._weights, self._held = _weights(shown), 0
+        self._excess, self._image_excess = 0, 0  # what the server counts beyond us
         self._renders, self._trusted = not self.hosted, True
         self._count = lru_cache(maxsize=65_536)(vocabulary) if vocabulary else self._estimate
         self._meters: dict[bool, Meter] = {}
@@ -86,15 +89,19 @@ class Model:
         choices = {"setting": setting, "request": request.window, "model": self._num_ctx, "held": self._held}
         source = next((source for source, window in choices.items() if window), "server")
         window = choices.get(source) or await self._reported_window(request)
-        if self._held > window:  # each change would reload the model
+        if self._held > window and source != "model":  # each change would reload the model
             source, window = "held", self._held
         if self._trained and window > self._trained:
             source, window = "trained", self._trained
-        conversation = request.conversation
-        if self._system and conversation.system is None:  # Ollama would drop it as soon as we add notes
-            conversation = replace(conversation, system=Message.of("system", self._system))
-        max_tokens = request.max_tokens or self._num_predict or None
-        return replace(request, conversation=conversation, window=window, max_tokens=max_tokens), source
+        request = replace(request, window=window, max_tokens=request.max_tokens or self._num_predict or None)
+        if request.conversation.system is None:
+            if not self._system:
+                bare, with_system = await self._template(request, False), await self._template(request, True)
+                self._system = bare.default_system(with_system)
+            if self._system:  # the model's own prompt would be dropped as soon as we add notes
+                conversation = replace(request.conversation, system=Message.of("system", self._system))
+                request = replace(request, conversation=conversation)
+        return request, source
 
     async def _reported_window(self, request: ChatRequest) -> int:
         if self.hosted and self._trained:
@@ -107,6 +114,9 @@ class Model:
         if runners and runners[0].get("context_length"):
             return int(runners[0]["context_length"])
         raise UpstreamError(f"Ollama does not report the window of {self.name}. Set it with --window.")
+
+    def goes_by(self, name: str) -> bool:
+        return full_name(name) == self.name
 
     def thinks(self, request: ChatRequest) -> bool:
         return self._parses_thinking(request) or (self._profile.opens_think and request.think is not False)
@@ -129,20 +139,25 @@ class Model:
         rendered = template.render(prompt) or await self._render(request, prompt)
         opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
         opened = opened and not self._parses_thinking(request)
-        if rendered is None or self._vocabulary is None:
-            return Measure(predicted, False, opened)
-        images = [self._profile.image(image) for message in prompt.messages for image in message.attachments]
-        tokens = self._vocabulary(rendered) + self._vocabulary.adds_bos + sum(images)
-        return Measure(tokens, self._trusted and not images, opened)
+        images = [image for message in prompt.messages for image in message.attachments]
+        if rendered is not None and self._vocabulary:
+            predicted = self._vocabulary(rendered) + self._vocabulary.adds_bos + sum(map(self._profile.image, images))
+        exact = rendered is not None and bool(self._vocabulary) and self._trusted and not images
+        return Measure(predicted + self._excess + len(images) * self._image_excess, exact, opened)
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
         """Learns from the server's own count of a prompt."""
-        if not actual or any(message.attachments for message in prompt.messages):
+        if not actual:
+            return
+        if images := sum(len(message.attachments) for message in prompt.messages):
+            self._image_excess = max(self._image_excess + -(-(actual - measure.tokens) // images), 0)
             return
         self._trusted = actual == measure.tokens
         if not self._trusted:
             self._templates = dict.fromkeys(self._templates, Template({}))
-        if self._vocabulary is None:
+        if self._vocabulary:
+            self._excess = max(self._excess + actual - measure.tokens, 0)
+        else:
             texts = [*(message.text for message in prompt.messages), *(compact(t.function) for t in prompt.tools)]
             frames = measure.tokens - sum(map(self._estimate, texts))
             if frames < actual / 2:  # else the frames' error would drown the text's

@@ -35,6 +35,14 @@ class Template:
         regular = template.render(Prompt(probe)) == rendered and template.render(first_turn) == await render(first_turn)
         return template if regular else cls({})
 
+    def default_system(self, with_system: "Template") -> str:
+        """The system prompt that this template writes by itself when the chat has none."""
+        head = self.joints.get((None, "user"), "")
+        before, after = with_system.joints.get((None, "system")), with_system.joints.get(("system", "user"))
+        if before is None or after is None or not (head.startswith(before) and head.endswith(after)):
+            return ""
+        return head[len(before) : len(head) - len(after)]
+
     def render(self, prompt: Prompt) -> str | None:
         messages = prompt.messages
         if prompt.tools or any(m.calls or m.reasoning or m.attachments or not m.text for m in messages):
@@ -62,6 +70,9 @@ async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Mete
     per_exchange = await excess(ask, answer, ask) - await excess(ask)
     meter = replace(meter, message_frame=meter.message_frame + -(-per_exchange // 2))
     meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
+    old, new = (replace(answer, reasoning=f"{age}thought") for age in ("old", "new"))
+    if rendered := await render(Prompt((ask, old, ask, replace(new, calls=(call,)), step[1]))):
+        meter = replace(meter, reads_reasoning=new.reasoning in rendered, reads_old_reasoning=old.reasoning in rendered)
     if with_tools:
         per_tool = await excess(ask, tools=(tool, tool)) - await excess(ask, tools=(tool,))
         meter = replace(meter, tool_frame=meter.tool_frame + per_tool)

@@ -1,10 +1,11 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from windowseat.cli import memory
+from windowseat.cli.memory import Config, DataDir
 from windowseat.cli.terminal import clear_errors
 
 app = typer.Typer(
@@ -14,8 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.add_typer(memory.app, name="memory")
+
 Upstream = Annotated[str | None, typer.Option(help="Ollama's address.", show_default="http://127.0.0.1:11434")]
-Config = Annotated[Path | None, typer.Option(envvar="WINDOWSEAT_CONFIG", help="A TOML file of settings.")]
 
 
 @app.command()
@@ -23,7 +25,9 @@ def serve(
     upstream: Upstream = None,
     port: Annotated[int | None, typer.Option(help="The loopback port to listen on.", show_default="11435")] = None,
     window: Annotated[int | None, typer.Option(help="Tokens in the window.", show_default="ask Ollama")] = None,
-    data_dir: Annotated[Path | None, typer.Option(help="The only folder that Windowseat may write to.")] = None,
+    data_dir: DataDir = None,
+    user: Annotated[str | None, typer.Option(help="Remember requests that name no user as this one.")] = None,
+    preset: Annotated[str | None, typer.Option(help="assistant, character or agent.")] = None,
     tool_bias: Annotated[bool | None, typer.Option(help="Tell the model to use tools for anything current.")] = None,
     config: Config = None,
 ) -> None:
@@ -32,7 +36,8 @@ def serve(
     from windowseat.settings import load_settings
 
     with clear_errors():
-        run(load_settings(config, upstream=upstream, port=port, window=window, data_dir=data_dir, tool_bias=tool_bias))
+        place = {"upstream": upstream, "port": port, "data_dir": data_dir}
+        run(load_settings(config, **place, window=window, user=user, preset=preset, tool_bias=tool_bias))
 
 
 @app.command()

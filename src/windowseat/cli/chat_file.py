@@ -23,7 +23,7 @@ def read_chat_file(file: str) -> Json:
         raise InvalidRequest(f"Cannot read {name}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InvalidRequest(f"{name} is not Unicode text. Save it as UTF-8.") from None
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"{name} is not valid JSON: {error}. {FORMS}") from None
     match values:
         case []:

@@ -4,6 +4,8 @@ import asyncio
 import tomllib
 from contextlib import aclosing
 from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rich.console import Console
 from rich.table import Table
@@ -15,9 +17,14 @@ from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Delta, Json
 from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
-from windowseat.library import fit
+from windowseat.fitting import Budget, Desk, fit_conversation
+from windowseat.fitting.memories import memory_block, recall_block
+from windowseat.library.fit import fit
+from windowseat.memory import Caller
 from windowseat.settings import Settings
+from windowseat.store import Scope
 from windowseat.tokens import Estimate, Meter
+from windowseat.wire.messages import read_conversation
 from windowseat.wire.ollama import read_request
 from windowseat.wire.think import without_reasoning
 
@@ -40,6 +47,7 @@ def run(settings: Settings, model: str | None) -> None:
     for label, words in SAMPLE["agreements"].items():
         table.add_row(label, _verdict(words, truncated), _verdict(words, fitted.messages))
     terminal.print(table)
+    asyncio.run(_show_memory(terminal, settings, chat))
     try:
         asyncio.run(_ask_both_ways(terminal, settings, model, chat))
     except UpstreamError as error:
@@ -75,15 +83,37 @@ def _verdict(words: str, messages: list[Json]) -> Text:
     return Text(f"kept: {words}", "green") if kept else Text("lost", "red")
 
 
+def _engine(settings: Settings, folder: str) -> Engine:
+    """The demo downloads nothing, and leaves nothing in the user's own store."""
+    choices: Json = {"window": WINDOW, "warm_up": False, "embedder": "none", "writer": "none", "user": ""}
+    return Engine(Settings.model_construct(upstream=settings.upstream, data_dir=Path(folder), **choices))
+
+
+async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) -> None:
+    caller, budget, meter = Caller(Scope("skipper")), Budget(WINDOW), Meter(Estimate())
+    table = Table("", "What Windowseat adds to the prompt", expand=True, show_lines=True)
+    with TemporaryDirectory() as folder:
+        async with aclosing(_engine(settings, folder)) as engine:
+            for label, history, line in (("Later on", chat[:-1], SAMPLE["later"]), ("A new chat", [], SAMPLE["next"])):
+                conversation = read_conversation([*history, {"role": "user", "content": line}])
+                visit = await engine.bank.visit(caller, conversation)
+                plan = fit_conversation(Desk(conversation, budget, meter, visit.found.memories)).epoch.plan
+                added = recall_block(next(iter(plan.recalled.values()), ())) if history else memory_block(plan.standing)
+                table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
+                engine.bank.record(visit, conversation, terminal.print)
+    terminal.print(table)
+
+
 async def _ask_both_ways(terminal: Console, settings: Settings, model: str | None, chat: list[Json]) -> None:
-    async with aclosing(Engine(settings.model_copy(update={"window": WINDOW, "warm_up": False}))) as engine:
-        model = model or await _handy_model(engine.backend.api)
-        options = {"num_ctx": WINDOW, "num_predict": 120, "temperature": 0}
-        body = {"model": model, "messages": chat, "options": options, "stream": False, "think": False}
-        with terminal.status(Text(f"Asking {printable(model)} both ways")):
-            bare = (await engine.backend.api.call("/api/chat", body))["message"]["content"]
-            async with engine.chat(read_request(body)) as reply:
-                ours = "".join([part.text async for part in reply.parts if isinstance(part, Delta)])
+    with TemporaryDirectory() as folder:
+        async with aclosing(_engine(settings, folder)) as engine:
+            model = model or await _handy_model(engine.backend.api)
+            options = {"num_ctx": WINDOW, "num_predict": 120, "temperature": 0}
+            body = {"model": model, "messages": chat, "options": options, "stream": False, "think": False}
+            with terminal.status(Text(f"Asking {printable(model)} both ways")):
+                bare = (await engine.backend.api.call("/api/chat", body))["message"]["content"]
+                async with engine.chat(read_request(body), Caller()) as (_, parts):
+                    ours = "".join([part.text async for part in parts if isinstance(part, Delta)])
     table = _sides(printable(model))
     table.add_row(chat[-1]["content"], Text(printable(without_reasoning(bare))), Text(printable(ours)))
     terminal.print(table)

@@ -12,9 +12,11 @@ from windowseat.fitting import Report
 # Each part has its own glyph, so that the bar reads without colour, and a second for terminals without Unicode.
 PARTS = {
     "system": ("█#", "blue"),
+    "memory": ("▞$", "red"),
     "notes": ("▓%", "magenta"),
     "tools": ("▚&", "yellow"),
     "turns": ("▒=", "green"),
+    "recall": ("▙+", "bright_magenta"),
     "reserve": ("░-", "cyan"),
     "free": ("·.", "dim"),
 }

@@ -1,13 +1,12 @@
 import json
-from dataclasses import asdict
 
 from windowseat.cli.chat_file import read_chat_file
 from windowseat.cli.drawing import budget_bar, changes
 from windowseat.cli.terminal import console
 from windowseat.fitting.budget import COMFORTABLE_WINDOW
-from windowseat.library import fit
+from windowseat.library.fit import fit
 from windowseat.settings import Settings
-from windowseat.wire.fields import optional, positive
+from windowseat.wire.fields import optional, positive, without
 
 
 def run(file: str, settings: Settings, as_json: bool) -> None:
@@ -22,10 +21,10 @@ def run(file: str, settings: Settings, as_json: bool) -> None:
         system=body.get("system"),
         max_tokens=next(filter(None, limits), None),
         thinking=bool(body.get("think")),
-        tool_bias=settings.tool_bias,
+        tool_bias=settings.policy("").tool_bias,
     )
     if as_json:
-        print(json.dumps(asdict(fitted) | {"options": fitted.options}, indent=2))
+        print(json.dumps(without(vars(fitted), "id") | {"options": fitted.options}, indent=2))
     else:
         terminal = console()
         terminal.print(budget_bar(fitted.report, terminal), changes(fitted.report))

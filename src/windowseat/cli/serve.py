@@ -6,6 +6,7 @@ import uvicorn
 
 from windowseat.backends.ollama_api import OllamaApi
 from windowseat.cli.terminal import printable
+from windowseat.engine import Engine
 from windowseat.errors import WindowseatError
 from windowseat.server import create_app
 from windowseat.settings import Settings
@@ -26,6 +27,7 @@ def run(settings: Settings) -> None:
     handler.setFormatter(OneLine("%(asctime)s %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    engine = Engine(settings)
     try:
         listener = socket.create_server((LOOPBACK, settings.port))
     except OSError as error:
@@ -33,8 +35,13 @@ def run(settings: Settings) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each small reply waits 40 ms for an ACK
     address = f"http://{LOOPBACK}:{settings.port}"
     log.info("Windowseat is at %s for Ollama clients, and at %s/v1 for OpenAI clients.", address, address)
+    if settings.user:
+        log.info("A request that names no user is remembered as %s, in %s.", settings.user, settings.data_dir)
+    else:
+        log.info("A request that names no user sees only its own messages, and leaves nothing on disk.")
+        log.info("To be remembered, pass --user NAME or use %s/u/NAME as the base URL.", address)
     asyncio.run(_greet(settings.upstream))
-    config = uvicorn.Config(create_app(settings), log_level="warning", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
+    config = uvicorn.Config(create_app(engine), log_level="warning", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
     uvicorn.Server(config).run([listener])
 
 

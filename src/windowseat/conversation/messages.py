@@ -39,6 +39,13 @@ class Call:
     id: str = ""
     wire: Json | None = None
 
+    def with_arguments(self, arguments: Json) -> "Call":
+        if arguments == self.arguments or self.wire is None:
+            return replace(self, arguments=arguments)
+        function = self.wire["function"]
+        written = compact(arguments) if isinstance(function.get("arguments"), str) else arguments
+        return replace(self, arguments=arguments, wire=self.wire | {"function": function | {"arguments": written}})
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -60,6 +67,7 @@ class Message:
     reasoning: str = ""
     sources: tuple[int, ...] = ()  # its places in the caller's list
     extra: Json = field(default_factory=dict)
+    last_from: int = 0  # if it was joined from several, where the parts of the last one begin
 
     @classmethod
     def of(cls, role: Role, text: str) -> Self:
@@ -69,17 +77,23 @@ class Message:
     def joined(cls, messages: Sequence["Message"]) -> Self:
         """Several messages as one, a blank line apart."""
         parts: list[Part] = []
+        last_from, has_speakers = 0, len({str(m.extra.get("name")) for m in messages if not m.asides}) > 1
         for message in messages:
+            last_from = last_from if message.asides else len(parts)
             if parts and message.text:
                 parts.append(Text("\n\n"))
+            if has_speakers and "name" in message.extra:
+                parts.append(Text(f"{message.extra['name']}: "))
             parts += message.parts
+        extra = {key: value for message in reversed(messages) for key, value in message.extra.items()}
         return cls(
             messages[0].role,
             tuple(parts),
             calls=tuple(call for message in messages for call in message.calls),
             reasoning="".join(message.reasoning for message in messages),
             sources=tuple(at for message in messages for at in message.sources),
-            extra={key: value for message in reversed(messages) for key, value in message.extra.items()},
+            extra={key: value for key, value in extra.items() if not (has_speakers and key == "name")},
+            last_from=last_from,
         )
 
     @property

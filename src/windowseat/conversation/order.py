@@ -27,6 +27,7 @@ class Conversation:
     forced_tool: str | None = None
     tiers: Mapping[str, str] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
+    left_out: Mapping[int, str] = field(default_factory=dict)  # why, by place in the caller's list
 
     @cached_property
     def turns(self) -> list[int]:
@@ -46,11 +47,19 @@ class Conversation:
     @cached_property
     def chain(self) -> list[bytes]:
         """For each message, the hash of the whole history up to it."""
-        digests = (message.digest for message in self.messages)
-        return list(accumulate(digests, lambda parent, own: hashlib.sha256(parent + own).digest()))
+        return chained(message.digest for message in self.messages)
+
+    def since(self, start: int, reason: str) -> "Conversation":
+        """Without the messages before the turn that opens at `start`."""
+        gone = {source: reason for message in self.messages[:start] for source in message.sources}
+        return replace(self, messages=self.messages[start:], left_out=gone) if start else self
 
     def continued(self, *more: Message) -> "Conversation":
-        return replace(self, messages=tuple(_alternating([*self.messages, *more], [])))
+        return replace(self, messages=(*self.messages[:-1], *_alternating([self.messages[-1], *more], [])))
+
+
+def chained(digests: Iterable[bytes]) -> list[bytes]:
+    return list(accumulate(digests, lambda parent, own: hashlib.sha256(parent + own).digest()))
 
 
 def _is_users(message: Message) -> bool:
@@ -61,11 +70,30 @@ def arrange(given: Sequence[Message]) -> Conversation:
     repairs: list[str] = []
     leading = list(takewhile(lambda message: message.role == "system", given))
     system = next(_alternating(leading, repairs), None)
-    messages = list(_alternating(_paired(given[len(leading) :], repairs), repairs))
+    messages = list(_alternating(_paired(_timely(given[len(leading) :], repairs), repairs), repairs))
     if not messages or messages[0].role != "user":
         repairs.append("The chat did not open with a user message, so a neutral one was put first.")
         messages.insert(0, Message.of("user", OPENING))
     return Conversation(system, tuple(messages), repairs=tuple(repairs))
+
+
+def _timely(messages: Sequence[Message], repairs: list[str]) -> list[Message]:
+    """Moves a result up to its call, past what the user said while the tool ran."""
+    ordered: list[Message] = []
+    awaited: set[str] = set()
+    place = 0
+    for message in messages:
+        if message.answers and message.answers.id in awaited:
+            if place < len(ordered):
+                repairs.append(f"Tool result {message.sources[0]} came late, so it moved up to its call.")
+            awaited.remove(message.answers.id)
+            ordered.insert(place, message)
+            place += 1
+            continue
+        ordered.append(message)
+        if message.role == "assistant":
+            awaited, place = {call.id for call in message.calls if call.id}, len(ordered)
+    return ordered
 
 
 def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message]:
@@ -82,14 +110,16 @@ def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message
     for message in messages:
         if message.role == "system":
             repairs.append(f"System message {message.sources[0]} came in mid-chat, so it moved into a user message.")
-            asides.append(Message("user", (Text(message.text, aside=True),), sources=message.sources))
+            asides.append(
+                Message("user", (Text(message.text, aside=True), *message.attachments), sources=message.sources)
+            )
         elif message.role == "tool":
             claim = message.answers or Call("", {})
             if call := _called(claim, owed):
                 owed.remove(call)
             else:
                 repairs.append(f"Tool result {message.sources[0]} had no call, so one was put before it.")
-                call = Call(claim.name or "tool", {}, claim.id or f"call_{message.sources[0]}")
+                call = Call(claim.name or "tool", {}, claim.id)
                 yield from settle()
                 yield Message("assistant", calls=(call,))
             yield replace(message, answers=call)

@@ -1,5 +1,5 @@
 """Runs chat requests against a model server."""
 
-from windowseat.engine.engine import Engine, Reply
+from windowseat.engine.engine import Engine, Exchange
 
-__all__ = ["Engine", "Reply"]
+__all__ = ["Engine", "Exchange"]

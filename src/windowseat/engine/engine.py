@@ -1,118 +1,119 @@
-"""A turn from start to end: identify, fit, send, record, schedule."""
+"""A turn from start to end: identify, recall, fit, send, record, schedule."""
 
-import logging
-import secrets
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
-from cachetools import LRUCache
-
-from windowseat.backends.ollama import Ollama
+from windowseat.backends.ollama import Model, Ollama, full_name
 from windowseat.conversation import ChatRequest, Delta, End, Message
 from windowseat.engine.epochs import Epochs
-from windowseat.engine.idle import IdleWork
+from windowseat.engine.housekeeping import Housekeeping
+from windowseat.engine.identify import as_agent, is_side_request
 from windowseat.engine.reasoning import part_reasoning
-from windowseat.engine.turn import Turn, prepare
+from windowseat.engine.reports import Reports
+from windowseat.engine.turn import Turn, lay_desk, settle
 from windowseat.errors import ContextOverflow, UpstreamError
-from windowseat.fitting import Report, report, summary
+from windowseat.fitting import Memories, Report
+from windowseat.memory import Bank, Caller, Visit
+from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
-
-log = logging.getLogger("windowseat")
-
-REPORTS_HELD = 1000
-RETRY_SHRINK = 0.25
+from windowseat.store import Scope
 
 
 @dataclass(frozen=True)
-class Reply:
+class Exchange:
+    scope: Scope
+    visit: Visit | None  # None for a side request, which neither reads nor writes memory
+    turn: Turn
     report: Report
-    parts: AsyncIterator[Delta | End]
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self.settings = settings
         self.backend = Ollama(settings.upstream)
-        self.reports: LRUCache[tuple[str, str], Report] = LRUCache(REPORTS_HELD)
+        self.bank = Bank(settings, Embedder(settings.embedder, self.backend.api), clock)
+        self.reports = Reports(self.bank)
         self._epochs = Epochs()
-        self._idle = IdleWork()
+        self.housekeeping = Housekeeping(settings, self.backend, self.bank, self._epochs)
 
     @asynccontextmanager
-    async def chat(self, request: ChatRequest, scope: str = "") -> AsyncIterator[Reply]:
+    async def chat(
+        self, request: ChatRequest, caller: Caller
+    ) -> AsyncIterator[tuple[Report, AsyncIterator[Delta | End]]]:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
-        model = await self.backend.model(request.model)
+        request, caller = as_agent(request, caller, self.settings)
         async with AsyncExitStack() as stack:
-            stack.enter_context(self._idle.paused(model.name))
-            request, window_source = await model.resolve(request, self.settings.window)
-            epoch = self._epochs.find(scope, model.name, request.conversation)
-            turn = await prepare(model, request, epoch, tool_bias=self.settings.tool_bias)
-            warnings = []
+            stack.enter_context(self.housekeeping.idle.paused(full_name(request.model)))
+            model = await self.backend.model(request.model)
+            visit, turn, window_source = await self._plan(model, request, caller)
+            warnings = list(visit.warnings) if visit else []
             try:
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
             except UpstreamError as refusal:
                 if refusal.code != ContextOverflow.code:
                     raise
                 warnings.append(f"The server refused a prompt counted at {turn.measure.tokens}, so it was refitted.")
-                turn = await self._refit_smaller(turn)
+                turn = await turn.smaller()
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
-            self._epochs.keep(scope, model.name, request.conversation.chain[-1], turn.fitting.epoch)
-            account = self._account(turn, scope, window_source, warnings)
+            exchange = self._begin(caller.scope, visit, turn, window_source, warnings)
             parts = part_reasoning(parts, turn, drop=self.settings.reasoning == "drop")
-            yield Reply(account, self._recorded(parts, turn, scope, account))
+            yield exchange.report, self._recorded(parts, exchange)
+
+    async def fit(self, request: ChatRequest, caller: Caller) -> Exchange:
+        """For a caller who sends the prompt. `finish` takes the reply."""
+        request, caller = as_agent(request, caller, self.settings)
+        with self.housekeeping.idle.paused(full_name(request.model)):
+            visit, turn, window_source = await self._plan(await self.backend.model(request.model), request, caller)
+        return self._begin(caller.scope, visit, turn, window_source, visit.warnings if visit else [])
+
+    def finish(self, exchange: Exchange, reply: Message) -> None:
+        with self.housekeeping.idle.paused(exchange.turn.model.name):
+            if exchange.visit is None:
+                self.housekeeping.after_side_request(exchange.turn.model)
+                return
+            self.bank.record(exchange.visit, exchange.visit.whole.continued(reply), exchange.report["warnings"].append)
+            self.housekeeping.after_reply(exchange.visit, exchange.turn, reply)
 
     async def aclose(self) -> None:
-        await self._idle.aclose()
+        await self.housekeeping.idle.aclose()
+        await self.bank.aclose()
         await self.backend.api.http.aclose()
 
-    async def _refit_smaller(self, turn: Turn) -> Turn:
-        """The refusal proves that the prompt is over the whole window, though not by how much."""
-        budget = turn.fitting.desk.budget
-        headroom = budget.window - turn.fitting.epoch.plan.reserve - int(turn.measure.tokens * (1 - RETRY_SHRINK))
-        return await prepare(turn.model, turn.request, None, tool_bias=self.settings.tool_bias, headroom=headroom)
+    async def _plan(self, model: Model, request: ChatRequest, caller: Caller) -> tuple[Visit | None, Turn, str]:
+        request, window_source = await model.resolve(request, self.settings.window)
+        visit = None if is_side_request(request) else await self.bank.visit(caller, request.conversation)
+        if visit:
+            request = replace(request, conversation=visit.found.conversation)
+        epoch = self._epochs.find(caller.scope, model.name, request.conversation) if visit else None
+        tool_bias = self.settings.policy(caller.scope.agent).tool_bias
+        desk = await lay_desk(model, request, visit.found.memories if visit else Memories(), epoch, tool_bias)
+        return visit, await settle(model, request, desk, epoch), window_source
 
-    def _account(self, turn: Turn, scope: str, window_source: str, warnings: list[str]) -> Report:
-        account = report(turn.fitting)
-        account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
-        account.update(max_tokens=turn.capped.max_tokens, reply=None)
-        account["warnings"] += warnings
-        self.reports[scope, account["id"]] = account
-        log.info("%s: %s, report %s", turn.model.name, summary(account), account["id"])
-        return account
+    def _begin(
+        self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]
+    ) -> Exchange:
+        if visit:
+            self._epochs.keep(scope, turn.model.name, turn.request.conversation.chain[-1], turn.fitting.epoch)
+        return Exchange(scope, visit, turn, self.reports.add(scope, turn, window_source, warnings))
 
-    async def _recorded(
-        self, parts: AsyncIterator[Delta | End], turn: Turn, scope: str, account: Report
-    ) -> AsyncIterator[Delta | End]:
-        deltas = []
+    async def _recorded(self, parts: AsyncIterator[Delta | End], exchange: Exchange) -> AsyncIterator[Delta | End]:
+        turn, deltas = exchange.turn, []
         async for part in parts:
             if isinstance(part, Delta):
                 deltas.append(part)
             else:
-                account["reply"] = {
+                exchange.report["reply"] = {
                     "prompt_tokens": part.prompt_tokens,
                     "tokens": part.reply_tokens,
                     "end": part.reason,
                 }
+                if part.prompt_tokens + (turn.capped.max_tokens or 0) > turn.fitting.desk.budget.window:
+                    exchange.report["warnings"].append(
+                        "The server counted more than we did. The next request allows for it."
+                    )
                 turn.model.correct(turn.prompt, turn.measure, part.prompt_tokens)
-                self._schedule_warm_up(turn, scope, Delta.joined(deltas))
+                reply = Delta.joined(deltas)
+                self.finish(exchange, replace(Message.of("assistant", reply.text), calls=reply.calls))
             yield part
-
-    def _schedule_warm_up(self, turn: Turn, scope: str, reply: Delta) -> None:
-        unloads = str(turn.request.extra.get("keep_alive")) in ("0", "0s", "0m")
-        desk = turn.fitting.desk
-        has_room = desk.spare(turn.fitting.epoch.plan) > desk.meter.text(reply.text) + 2 * desk.usual_message
-        if self.settings.warm_up and not (has_room or reply.calls or turn.model.hosted or unloads):
-            self._idle.schedule(turn.model.name, lambda: self._warm_up(turn, scope, reply))
-
-    async def _warm_up(self, turn: Turn, scope: str, reply: Delta) -> None:
-        """If the next turn will need a compaction, does it now and has the server read the new front."""
-        ahead = turn.request.conversation.continued(Message.of("assistant", reply.text), Message.of("user", "…"))
-        request = replace(turn.request, conversation=ahead, format=None)
-        with suppress(ContextOverflow):  # the next message may well be shorter than we guess
-            tool_bias, headroom = self.settings.tool_bias, turn.fitting.desk.usual_message
-            coming = await prepare(turn.model, request, turn.fitting.epoch, tool_bias=tool_bias, headroom=headroom)
-            if coming.fitting.began:
-                self._epochs.keep(scope, turn.model.name, ahead.chain[-2], coming.fitting.epoch.unannounced())
-                async with turn.model.chat(replace(request, max_tokens=1), coming.prompt) as parts:
-                    async for _ in parts:
-                        pass

@@ -34,9 +34,12 @@ class IdleWork:
         """Call it while paused. Only the latest job runs, since its prompt would evict the others'."""
         self._waiting[model] = job
 
-    async def aclose(self) -> None:
+    def cancel(self) -> None:
         for task in self._running.values():
             task.cancel()
+
+    async def aclose(self) -> None:
+        self.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
 

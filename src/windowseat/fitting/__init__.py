@@ -2,7 +2,7 @@
 
 For any conversation and budget, `fit_conversation` raises `ContextOverflow` or returns a fitting where:
 - the prompt and the reply's reserve are within the window, by the meter;
-- the system prompt and the latest user message are whole, and a call stays with its results;
+- the system prompt, the pins and the latest user message are whole, and a call stays with its results;
 - the report accounts for every message and every tool;
 - if the given epoch still fits, the prompt starts as that epoch's prompts did.
 
@@ -11,6 +11,20 @@ Without an epoch, the result depends on the input alone.
 
 from windowseat.fitting.budget import Budget
 from windowseat.fitting.epoch import Epoch, Fitting, fit_conversation
+from windowseat.fitting.memories import Memories, Passage, Standing
+from windowseat.fitting.plan import Desk
 from windowseat.fitting.report import Report, report, summary
 
-__all__ = ["Budget", "Epoch", "Fitting", "Report", "fit_conversation", "report", "summary"]
+__all__ = [
+    "Budget",
+    "Desk",
+    "Epoch",
+    "Fitting",
+    "Memories",
+    "Passage",
+    "Report",
+    "Standing",
+    "fit_conversation",
+    "report",
+    "summary",
+]

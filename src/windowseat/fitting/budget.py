@@ -8,7 +8,7 @@ from windowseat.errors import InvalidRequest
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
 RECENT_TURNS = 8
-NOTES_AT_FULL_SCALE = 1400
+NOTES, FACTS, RECALL = 1400, 800, 3200  # tokens, at scale 1
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
 
 
@@ -38,7 +38,15 @@ class Budget:
 
     @property
     def notes(self) -> int:
-        return int(NOTES_AT_FULL_SCALE * self.scale)
+        return int(NOTES * self.scale)
+
+    @property
+    def facts(self) -> int:
+        return int(FACTS * self.scale)
+
+    @property
+    def recall(self) -> int:
+        return int(RECALL * self.scale)
 
     @property
     def lean_notes(self) -> int:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
-from windowseat.fitting import tools
-from windowseat.fitting.budget import Budget
+from windowseat.fitting import recall, tools
 from windowseat.fitting.plan import Desk, Plan
 from windowseat.fitting.stages import give_way
-from windowseat.tokens import Counting, Meter
+from windowseat.tokens import Counting
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,14 @@ class Epoch:
     window: int
     instructions: str
     offered: tuple[Tool, ...]
+    revision: object
+    room_for_recall: int
     drift: int
     announced: bool = True  # false until a request has reported its beginning
 
-    def unannounced(self) -> "Epoch":
-        return replace(self, announced=False)
+    def in_advance(self) -> "Epoch":
+        """For an epoch that was planned around a stand-in for the next message."""
+        return replace(self, length=self.length - 1, announced=False)
 
 
 @dataclass(frozen=True)
@@ -48,28 +50,43 @@ class Fitting:
         return Fitting(replace(self.desk, budget=budget, meter=meter), replace(self.epoch, drift=drift), self.began)
 
 
-def fit_conversation(
-    conversation: Conversation, budget: Budget, meter: Meter, *, tool_bias: bool = False, epoch: Epoch | None = None
-) -> Fitting:
+def fit_conversation(desk: Desk, epoch: Epoch | None = None) -> Fitting:
     """`epoch` must come from a conversation that this one continues."""
-    desk = Desk(conversation, budget, meter, tool_bias)
     if epoch is None:
-        return _fitting(desk, give_way(desk), 1, "first request", began=True)
-    reason = _outside_change(desk, epoch)
-    plan = replace(epoch.plan, reserve=budget.reserve)
-    if reason or plan.cut not in conversation.steps or desk.spare(plan) < 0:
-        plan = give_way(desk)
-        reason = reason or (None if _front(plan, epoch.length) == _front(epoch.plan, epoch.length) else "compaction")
-    if reason:
-        return _fitting(desk, plan, epoch.number + 1, reason, began=True)
-    return _fitting(desk, plan, epoch.number, epoch.reason, began=not epoch.announced)
+        return _begin(desk, _afresh(desk), 1, "first request")
+    if reason := _outside_change(desk, epoch):
+        return _begin(desk, _afresh(desk), epoch.number + 1, reason)
+    recalled = {at: found for at, found in epoch.plan.recalled.items() if desk.memories.sticky or at == desk.latest}
+    carried = replace(epoch.plan, reserve=desk.budget.reserve, recalled=recalled)
+    in_tool_loop = desk.latest < epoch.length
+    room = 0 if in_tool_loop else min(recall.wanted(desk, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
+    if carried.cut in desk.conversation.steps and desk.spare(carried) >= room:
+        plan = carried if in_tool_loop else recall.with_passages(desk, carried)
+    elif _front(plan := _afresh(desk), epoch.length) != _front(carried, epoch.length):
+        return _begin(desk, plan, epoch.number + 1, "compaction")
+    length = len(desk.messages)
+    seen = replace(epoch, plan=plan, length=length, instructions=_instructions(desk.conversation, length))
+    return Fitting(desk, replace(seen, announced=True), began=not epoch.announced)
 
 
-def _fitting(desk: Desk, plan: Plan, number: int, reason: str, began: bool) -> Fitting:
-    length, budget = len(desk.messages), desk.budget
-    instructions = _instructions(desk.conversation, length)
-    epoch = Epoch(number, reason, plan, length, budget.window, instructions, desk.conversation.tools, budget.drift)
-    return Fitting(desk, epoch, began)
+def _afresh(desk: Desk) -> Plan:
+    return recall.with_passages(desk, give_way(desk))
+
+
+def _begin(desk: Desk, plan: Plan, number: int, reason: str) -> Fitting:
+    epoch = Epoch(
+        number,
+        reason,
+        plan,
+        length=len(desk.messages),
+        window=desk.budget.window,
+        instructions=_instructions(desk.conversation, len(desk.messages)),
+        offered=desk.conversation.tools,
+        revision=desk.memories.revision,
+        room_for_recall=min(recall.allowance(desk), desk.spare(replace(plan, recalled={}))),
+        drift=desk.budget.drift,
+    )
+    return Fitting(desk, epoch, began=True)
 
 
 def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
@@ -79,6 +96,9 @@ def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
     if (instructions := _instructions(conversation, epoch.length)) != epoch.instructions:
         same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
         return f"the system prompt changed at character {len(list(same))}"
+    now, then = set(desk.memories.standing), set(epoch.plan.standing)
+    if desk.memories.revision != epoch.revision or then - now or any(entry.kind == "pin" for entry in now - then):
+        return "a memory was corrected"
     if conversation.tools != epoch.offered:
         return "the caller's tools changed"
     left_out = {tool.name for tool in conversation.tools} - {tool.name for tool in epoch.plan.tools}
@@ -97,4 +117,5 @@ def _instructions(conversation: Conversation, length: int) -> str:
 
 def _front(plan: Plan, length: int) -> object:
     shortened = {at: short for at, short in plan.shortened.items() if at < length}
-    return plan.tier, plan.tools, plan.cut, plan.notes, shortened
+    recalled = {at: found for at, found in plan.recalled.items() if at < length}
+    return plan.tier, plan.tools, plan.standing, plan.cut, plan.notes, shortened, recalled

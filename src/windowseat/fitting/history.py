@@ -9,17 +9,26 @@ from windowseat.fitting.plan import Desk, Plan, Shortened
 from windowseat.fitting.shorten import shorten_message
 from windowseat.fitting.standing import choose
 from windowseat.language import terms
-from windowseat.memory import take_notes
 
 
 def room_for_turns(desk: Desk, plan: Plan) -> int:
     usage = desk.usage(plan)
-    return desk.budget.window - plan.reserve - usage["system"] - usage["tools"] - desk.meter.prompt_frame
+    fixed = usage["system"] + usage["memory"] + usage["tools"] + desk.meter.prompt_frame
+    return desk.budget.window - plan.reserve - fixed
 
 
 def small_result(desk: Desk) -> int:
     """The floor for a shortened tool result."""
     return desk.budget.window // 24
+
+
+def horizon(desk: Desk) -> int:
+    """Messages before this cannot be kept however they are shortened, so no work is spent on them."""
+    at, filled = len(desk.messages), 0
+    while at and filled <= desk.budget.window:
+        at -= 1
+        filled += min(desk.sizes[at], small_result(desk) // 3)
+    return at
 
 
 def batch_cuts(desk: Desk, plan: Plan, floor: int, singly_at_last: bool = False) -> Iterator[int]:
@@ -28,7 +37,7 @@ def batch_cuts(desk: Desk, plan: Plan, floor: int, singly_at_last: bool = False)
     Blocks are measured from the start of the chat, so their edges stay put as it grows. Each is half
     the room for turns, so one cut lasts for many turns.
     """
-    block = max((room_for_turns(desk, plan) - desk.budget.notes) // 2, small_result(desk))
+    block = max((room_for_turns(desk, plan) - desk.budget.notes - plan.held) // 2, small_result(desk))
     steps = [at for at in desk.conversation.steps if at <= floor]
     edges, filled = [0], 0
     for start, end in pairwise(steps[:-1]):  # no batch takes the step just before the floor
@@ -37,9 +46,9 @@ def batch_cuts(desk: Desk, plan: Plan, floor: int, singly_at_last: bool = False)
             edges.append(end)
             filled = 0
     cuts = edges + ([at for at in steps if at > edges[-1]] if singly_at_last else [floor])
+    earliest = min(horizon(desk), floor)
     for cut in cuts:
-        hopeless = desk.spare(replace(plan, cut=cut, notes=())) < 0
-        if cut > plan.cut and (cut == floor or not hopeless):
+        if cut > plan.cut and cut >= earliest and (cut == floor or desk.spare(replace(plan, cut=cut, notes=())) >= 0):
             yield cut
 
 
@@ -49,7 +58,9 @@ def _weight(desk: Desk, at: int) -> int:
 
 
 def condensed(desk: Desk, plan: Plan, cut: int, room_for_plain: int) -> Plan:
-    notebook = plan.notebook if cut == plan.cut else take_notes(desk.messages, cut, bool(desk.conversation.tools))
+    notebook, memories = plan.notebook, desk.memories
+    if cut != plan.cut:
+        notebook = memories.notetaker.take(desk.messages, cut, bool(desk.conversation.tools), memories.known)
     opener = (desk.opener(cut),)
     unseen = (note for note in notebook.notes if note.sources != opener)
     notes = choose(unseen, desk.meter.text, desk.budget.notes, room_for_plain)
@@ -58,16 +69,21 @@ def condensed(desk: Desk, plan: Plan, cut: int, room_for_plain: int) -> Plan:
 
 def shortening(desk: Desk, plan: Plan, places: Iterable[int], limit: int, reason: str) -> Plan:
     """Shortens those of `places` that are over `limit`, but never the latest user message or a prefill."""
-    shortened = dict(plan.shortened)
+    shortened, earliest = dict(plan.shortened), horizon(desk)
     for at in places:
         message = desk.messages[at]
-        current = shortened[at].message if at in shortened else message
+        size = shortened[at].size if at in shortened else desk.sizes[at]
         is_prefill = at == len(desk.messages) - 1 and message.role == "assistant"
-        if at == desk.latest or is_prefill or desk.meter.message(current) <= limit:
+        if size <= limit or is_prefill or (at < earliest and at != desk.opener(plan.cut)):
             continue
-        short = shorten_message(message, limit, desk.meter.text, _task(desk, at))
-        if desk.meter.message(short) < desk.meter.message(current):
-            shortened[at] = Shortened(short, reason)
+        if at == desk.latest:  # a client that kept a refused message has it joined to the next
+            head = replace(message, parts=message.parts[: message.last_from])
+            head = shorten_message(head, limit, desk.meter.text, set())
+            short = replace(message, parts=head.parts + message.parts[message.last_from :])
+        else:
+            short = shorten_message(message, limit, desk.meter.text, _task(desk, at))
+        if (smaller := desk.size(short, at)) < size:
+            shortened[at] = Shortened(short.parts, tuple(call.arguments for call in short.calls), smaller, reason)
     return replace(plan, shortened=shortened)
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 
-from windowseat.conversation import Conversation, Message, Prompt, Text, Tool
+from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import RECENT_TURNS, Budget
+from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_block
 from windowseat.fitting.standing import standing_block
-from windowseat.memory import Note, Notebook
+from windowseat.notes import Note, Notebook
 from windowseat.tokens import Meter
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
@@ -17,8 +18,16 @@ TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a
 
 @dataclass(frozen=True)
 class Shortened:
-    message: Message
+    """Only what was cut. Call ids come from each request anew, since clients renumber them."""
+
+    parts: tuple[Part, ...]
+    arguments: tuple[Json, ...]
+    size: int = field(compare=False)
     reason: str = field(compare=False)
+
+    def applied_to(self, message: Message) -> Message:
+        calls = tuple(map(Call.with_arguments, message.calls, self.arguments))
+        return replace(message, parts=self.parts, calls=calls, reasoning="")
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,9 @@ class Plan:
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
     notebook: Notebook = field(default_factory=Notebook)  # all that the notes were chosen from
+    standing: tuple[Standing, ...] = ()
+    held: int = 0  # tokens kept free for recall
+    recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
 
 
@@ -38,6 +50,7 @@ class Desk:
     conversation: Conversation
     budget: Budget
     meter: Meter
+    memories: Memories = field(default_factory=Memories)
     tool_bias: bool = False
 
     @property
@@ -59,10 +72,13 @@ class Desk:
 
     @cached_property
     def sizes(self) -> list[int]:
-        sizes = [self.meter.message(message) for message in self.messages]
-        for at in range(self.latest, len(sizes)):  # templates drop the reasoning of earlier turns
-            sizes[at] += self.meter.text(self.messages[at].reasoning)
-        return sizes
+        return [self.size(message, at) for at, message in enumerate(self.messages)]
+
+    def size(self, message: Message, at: int) -> int:
+        reads = message.reasoning and (
+            self.meter.reads_reasoning if at > self.latest else self.meter.reads_old_reasoning
+        )
+        return self.meter.message(message) + (self.meter.text(message.reasoning) if reads else 0)
 
     @cached_property
     def _tokens_before(self) -> list[int]:
@@ -86,17 +102,20 @@ class Desk:
 
     def usage(self, plan: Plan) -> dict[str, int]:
         system = self._system(plan)
-        notes = self.meter.text(standing_block(plan.notes))
+        memory, notes = self.meter.text(memory_block(plan.standing)), self.meter.text(standing_block(plan.notes))
+        joint = 2 if system else self.meter.message_frame
         opener = self.opener(plan.cut)
         turns = self._tokens_before[-1] - self._tokens_before[plan.cut] + (opener < plan.cut) * self.sizes[opener]
         for at, short in plan.shortened.items():
             if self.is_kept(plan, at):
-                turns -= self.meter.message(self.messages[at]) - self.meter.message(short.message)
+                turns -= self.sizes[at] - short.size
         return {
             "system": self.meter.message(system) if system else 0,
-            "notes": notes and notes + (2 if system else self.meter.message_frame),
+            "memory": memory and memory + joint,
+            "notes": notes and notes + joint,
             "tools": self.meter.tools(plan.tools),
             "turns": turns + self.meter.prompt_frame + self.budget.drift,
+            "recall": plan.held + sum(self.meter.text(recall_block(found)) for found in plan.recalled.values()),
         }
 
     def spare(self, plan: Plan) -> int:
@@ -104,9 +123,15 @@ class Desk:
         return self.budget.window - plan.reserve - self.budget.headroom - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
-        system = _extended(self._system(plan), standing_block(plan.notes))
-        turns = (plan.shortened[at].message if at in plan.shortened else self.messages[at] for at in self.kept(plan))
+        system = _extended(_extended(self._system(plan), memory_block(plan.standing)), standing_block(plan.notes))
+        turns = (self._turn(plan, at) for at in self.kept(plan))
         return Prompt((system, *turns) if system else tuple(turns), plan.tools)
+
+    def _turn(self, plan: Plan, at: int) -> Message:
+        message = plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
+        if at not in plan.recalled:
+            return message
+        return replace(message, parts=(Text(recall_block(plan.recalled[at])), *message.parts))
 
     def _system(self, plan: Plan) -> Message | None:
         system = self.conversation.system

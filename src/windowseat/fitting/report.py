@@ -7,8 +7,9 @@ from typing import Any
 from windowseat.conversation import Json
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
 from windowseat.fitting.epoch import Fitting
+from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import Desk, Plan
-from windowseat.memory import Note
+from windowseat.notes import Note
 
 Report = dict[str, Any]
 VERSION = 1
@@ -40,6 +41,9 @@ def report(fitting: Fitting) -> Report:
         "notes": [_note(desk, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
         "notes_retired": [_note(desk, note) for note in plan.notebook.retired[-RETIRED_SHOWN:]],
         "notes_left_out": len(_left_out(desk, plan)),
+        "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.standing],
+        "memory_left_out": [entry.id for entry in desk.memories.standing if entry not in plan.standing],
+        "recalled": [_passage(desk, passage) for passage in plan.recalled.get(desk.latest, ())],
         "repairs": list(desk.conversation.repairs),
         "warnings": list(_warnings(desk, plan)),
     }
@@ -49,6 +53,7 @@ def _messages(desk: Desk, plan: Plan) -> Iterator[Json]:
     """Runs of the caller's messages that met the same fate."""
     system, recent, opener = desk.conversation.system, desk.recent, desk.opener(plan.cut)
     fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
+    fates |= {source: ("left_out", reason) for source, reason in desk.conversation.left_out.items()}
     for at, message in enumerate(desk.messages):
         fate: tuple[str, str | None] = ("kept", None)
         if at < plan.cut and at != opener:
@@ -77,7 +82,13 @@ def _note(desk: Desk, note: Note) -> Json:
     sources = [source for at in note.sources for source in desk.messages[at].sources]
     text = f"{note.field}: {note.text}" if note.field else note.text
     said = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
-    return {"kind": note.kind, "rule": note.rule, **said, "sources": sources}
+    return {"kind": note.kind, "rule": note.rule, **said, "by_model": note.by_model, "sources": sources}
+
+
+def _passage(desk: Desk, passage: Passage) -> Json:
+    sources = [] if passage.at is None else list(desk.messages[passage.at].sources)
+    said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.outdated}
+    return {"id": passage.id, **said, "score": round(passage.score, 3), "sources": sources}
 
 
 def _left_out(desk: Desk, plan: Plan) -> list[Note]:
@@ -99,13 +110,17 @@ def summary(report: Report) -> str:
     """One line for a log. It holds no text from the chat."""
     tokens, epoch = report["tokens"], report["epoch"]
     parts = [f"{tokens['prompt']}/{report['window']} tokens ({report['counting']})"]
-    for fate in ("kept", "shortened", "condensed"):
+    for fate in ("kept", "shortened", "condensed", "left_out"):
         if amount := sum(run["last"] - run["first"] + 1 for run in report["messages"] if run["fate"] == fate):
-            parts.append(f"{amount} {fate}" + (f" into {len(report['notes'])} notes" if fate == "condensed" else ""))
+            parts.append(
+                f"{amount} {fate.replace('_', ' ')}"
+                + (f" into {len(report['notes'])} notes" if fate == "condensed" else "")
+            )
     for fate in ("brief", "left_out"):
         if amount := sum(tool["fate"] == fate for tool in report["tools"]):
             parts.append(f"{amount} tools {fate.replace('_', ' ')}")
-    if report["repairs"]:
-        parts.append(f"{len(report['repairs'])} repaired")
+    for key, label in (("memory", "remembered"), ("recalled", "recalled"), ("repairs", "repaired")):
+        if report[key]:
+            parts.append(f"{len(report[key])} {label}")
     parts.append(f"epoch {epoch['number']}" + (f" ({epoch['reason']})" if epoch["new"] else ""))
     return ", ".join(parts)

@@ -14,6 +14,8 @@ from windowseat.language import has, identifiers, terms
 from windowseat.tokens import Count
 
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
+NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
+MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
 DEEPEST = 24
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
 
@@ -33,7 +35,7 @@ def shorten_message(message: Message, limit: int, count: Count, task: set[str]) 
     share = limit // (bool(message.own_text) + len(message.calls) or 1)
     calls = tuple(_shorten_call(call, share, count, task) for call in message.calls)
     text = shorten(message.own_text, share, count, task)
-    return replace(message if text == message.own_text else message.with_text(text), calls=calls)
+    return replace(message if text == message.own_text else message.with_text(text), calls=calls, reasoning="")
 
 
 def _shorten_call(call: Call, limit: int, count: Count, task: set[str]) -> Call:
@@ -41,10 +43,7 @@ def _shorten_call(call: Call, limit: int, count: Count, task: set[str]) -> Call:
     if count(whole) <= limit:
         return call
     short = shorten(whole, limit, count, task)
-    arguments = json.loads(short) if short.startswith("{") else {}
-    wire = call.wire or {}
-    written = short if isinstance(wire["function"].get("arguments"), str) else arguments
-    return replace(call, arguments=arguments, wire=wire | {"function": wire["function"] | {"arguments": written}})
+    return call.with_arguments(json.loads(short) if short.startswith("{") else {})
 
 
 def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
@@ -66,7 +65,7 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
         if missing := " ".join(value for value in listed if value not in shown):
             mention = {"ids left out": missing}
             rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
-        return compact(rebuilt)
+        return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
     too_many = bisect_left(range(len(best_first) + 1), True, key=lambda amount: count(keeping(amount)) > limit)
     return min(keeping(max(too_many - 1, 0)), text, key=count)
@@ -80,7 +79,7 @@ def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]
 
 def _parsed(text: str) -> Any:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_float=lambda literal: f"{NUMBER}{literal}{NUMBER}")
     except (ValueError, RecursionError):
         return text
     return value if isinstance(value, dict | list) else text

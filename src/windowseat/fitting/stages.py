@@ -1,12 +1,15 @@
 """The order in which things give way. A stage yields ever smaller plans, down to its floor."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from windowseat.errors import ContextOverflow
-from windowseat.fitting import tools
+from windowseat.fitting import recall, tools
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
+from windowseat.fitting.memories import Standing
 from windowseat.fitting.plan import Desk, Plan
 from windowseat.fitting.standing import leaving_order
 
@@ -14,7 +17,8 @@ Stage = Callable[[Desk, Plan], Iterator[Plan]]
 
 
 def give_way(desk: Desk) -> Plan:
-    plan = desk.untouched()
+    plan = replace(desk.untouched(), standing=_standing(desk))
+    plan = replace(plan, held=recall.wanted(desk, plan))
     if desk.spare(plan) >= 0:
         return plan
     for stage in STAGES:
@@ -39,8 +43,12 @@ def oversized_messages(desk: Desk, plan: Plan) -> Iterator[Plan]:
 
 
 def old_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    for cut in batch_cuts(desk, plan, floor=desk.recent):
-        yield condensed(desk, plan, cut, desk.budget.notes)
+    """The batch leaves room for a question's recall, even if this message is none."""
+    roomy = replace(plan, held=recall.allowance(desk))
+    for cut in batch_cuts(desk, roomy, floor=desk.recent):
+        plan = condensed(desk, roomy, cut, desk.budget.notes)
+        yield plan
+    yield replace(plan, held=recall.wanted(desk, plan))
 
 
 def answered_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
@@ -58,6 +66,12 @@ def tools_over_their_share(desk: Desk, plan: Plan) -> Iterator[Plan]:
         yield _with_tools_within(desk, plan, desk.budget.most_for_tools)
 
 
+def less_recall(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    """In a chat, the last fifth outlasts the recent turns: with long replies, nothing would ever be recalled."""
+    for fifths in (3, 1, 0) if desk.conversation.tools else (3, 1):
+        yield replace(plan, held=min(plan.held, recall.allowance(desk) * fifths // 5))
+
+
 def weaker_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
     """Only down to a floor: with long replies every request gets here, and would keep no fact at all."""
     yield condensed(desk, plan, plan.cut, desk.budget.lean_notes)
@@ -70,7 +84,8 @@ def recent_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
 
 def plain_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
     """Identifiers from tool results stay for now, since the next call cannot be made without them."""
-    yield replace(plan, notes=tuple(note for note in plan.notes if note.binds or note.field))
+    yield replace(plan, held=0)
+    yield replace(plan, held=0, notes=tuple(note for note in plan.notes if note.binds or note.field))
 
 
 def newest_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
@@ -78,8 +93,9 @@ def newest_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
     results = _newest_results(desk)
     for chosen in (results, [at for at in desk.kept(plan) if at not in results]):
         limit = max((desk.sizes[at] for at in chosen), default=0)
-        while limit > small_result(desk):
-            limit = max(min(limit * 4 // 5, desk.budget.window), small_result(desk))
+        floor = min(small_result(desk), desk.budget.window // (4 * len(chosen) or 1))
+        while limit > floor:
+            limit = max(min(limit * 4 // 5, desk.budget.window), floor)
             plan = shortening(desk, plan, chosen, limit, "nothing older was left to give way")
             yield plan
 
@@ -102,6 +118,12 @@ def standing_notes(desk: Desk, plan: Plan) -> Iterator[Plan]:
         yield plan
 
 
+def user_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+    while plan.standing and plan.standing[-1].kind != "pin":
+        plan = replace(plan, standing=plan.standing[:-1])
+        yield plan
+
+
 def spare_tools(desk: Desk, plan: Plan) -> Iterator[Plan]:
     room = desk.meter.tools(plan.tools) + desk.spare(plan)
     yield _with_tools_within(desk, replace(plan, tools=tuple(map(tools.brief, plan.tools))), room)
@@ -119,6 +141,7 @@ STAGES: tuple[Stage, ...] = (
     old_turns,
     answered_results,
     tools_over_their_share,
+    less_recall,
     weaker_facts,
     recent_turns,
     plain_facts,
@@ -126,9 +149,18 @@ STAGES: tuple[Stage, ...] = (
     lower_tier,
     reply_reserve,
     standing_notes,
+    user_facts,
     spare_tools,
     rules,
 )
+
+
+def _standing(desk: Desk) -> tuple[Standing, ...]:
+    """Every pin, and as many of the rest as their budget holds."""
+    pins = [entry for entry in desk.memories.standing if entry.kind == "pin"]
+    rest = [entry for entry in desk.memories.standing if entry.kind != "pin"]
+    totals = list(accumulate(desk.meter.text(entry.line) + 1 for entry in rest))
+    return (*pins, *rest[: bisect_right(totals, desk.budget.facts)])
 
 
 def _newest_results(desk: Desk) -> list[int]:
@@ -152,16 +184,22 @@ def _with_tools_within(desk: Desk, plan: Plan, room: int) -> Plan:
 
 def _overflow(desk: Desk, plan: Plan) -> ContextOverflow:
     usage = desk.usage(plan)
+    after_latest = (at for at in desk.kept(plan) if at > desk.latest)
+    step = sum(plan.shortened[at].size if at in plan.shortened else desk.sizes[at] for at in after_latest)
     parts = {
         "system prompt": usage["system"],
+        "pins": usage["memory"],
         "tools": usage["tools"],
-        "latest message": usage["turns"],
+        "latest message": usage["turns"] - step,
+        "steps after it": step,
         "reply": plan.reserve,
     }
     remedies = {
         "system prompt": "Shorten the system prompt",
+        "pins": "Forget some pins",
         "tools": "Offer smaller tools",
         "latest message": "Shorten or split the latest message",
+        "steps after it": "Make fewer tool calls at once",
     }
     remedy = remedies[max(remedies, key=parts.__getitem__)]
     enough = -(-sum(parts.values()) // 1024) * 1024

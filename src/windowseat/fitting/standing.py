@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from windowseat.memory import Note
+from windowseat.notes import Note
 from windowseat.tokens import Count
 
 HEAD, FOOT = "<notes>\nQuoted from earlier in this chat, oldest first:", "</notes>"
@@ -16,7 +16,11 @@ TAG_OPENING = re.compile(r"<(?=[^\s<>]{1,64}>|[|｜/])|\[(?=/?[A-Za-z_][\w-]{2,3
 
 def quote(text: str) -> str:
     """One line that can neither close its block nor be read as a control token."""
-    return TAG_OPENING.sub(r"\g<0> ", " ".join(text.split()))
+    return _defused(" ".join(text.split()))
+
+
+def _defused(text: str) -> str:
+    return TAG_OPENING.sub(r"\g<0> ", text)
 
 
 def standing_block(notes: Sequence[Note]) -> str:
@@ -34,9 +38,11 @@ def standing_block(notes: Sequence[Note]) -> str:
 
 def _line(note: Note) -> str:
     if note.speaker == "system":  # the caller's own instruction, not remembered talk
-        return f"- rule: {note.text}"
+        return f"- rule: {_defused(note.text)}"
     if note.speaker == "tool":
         return f"- called {quote(note.text)}"
+    if note.by_model:
+        return f'- {note.kind}, in short: "{quote(note.text)}"'
     answer = f' User: "{quote(note.answer)}"' if note.answer else ""
     return f'- {"rule" if note.rule else note.kind}, {note.speaker}: "{quote(note.text)}"{answer}'
 

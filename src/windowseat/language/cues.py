@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal, get_args
@@ -12,6 +13,7 @@ Cue = Literal[
     "decision",
     "todo",
     "reversal",
+    "lifting",
     "done",
     "unmet",
     "proposal",
@@ -26,7 +28,22 @@ Cue = Literal[
     "supposition",
     "question",
     "error",
+    "request",
+    "recollection",
+    "addressed",
+    "greeting",
+    "pronoun",
+    "pin",
+    "hearsay",
+    "reported",
+    "self",
+    "attitude",
+    "change",
+    "negation",
+    "relative",
+    "side",
 ]
+Table = Literal["facts", "relationship"]
 
 
 @dataclass(frozen=True)
@@ -34,16 +51,36 @@ class Language:
     script: re.Pattern[str]
     stopwords: frozenset[str]
     cues: dict[Cue, re.Pattern[str]]
+    slots: dict[Table, dict[str, re.Pattern[str]]]
+    clause_start: re.Pattern[str]
+    clause_end: re.Pattern[str]
+    probes: list[str]
 
 
 def _load(source: str) -> Language:
     data = tomllib.loads(source)
     edge = r"\b" if data["whole_words"] else ""
-    cues = {cue: re.compile(f"{edge}(?:{'|'.join(data['cues'][cue])}){edge}") for cue in get_args(Cue)}
-    return Language(re.compile(data["script"]), frozenset(data["stopwords"].split()), cues)
+
+    def any_of(patterns: list[str], flags: int = 0) -> re.Pattern[str]:
+        return re.compile(f"{edge}(?:{'|'.join(patterns)}){edge}", flags)
+
+    return Language(
+        re.compile(data["script"]),
+        frozenset(data["stopwords"].split()),
+        {cue: any_of(data["cues"][cue]) for cue in get_args(Cue)},
+        {table: {slot: any_of(found, re.I) for slot, found in data[table].items()} for table in get_args(Table)},
+        re.compile(data["clause_start"], re.I),
+        re.compile(data["clause_end"], re.I),
+        data["probes"],
+    )
 
 
-LANGUAGES = [_load(file.read_text("utf-8")) for file in files(__package__).iterdir() if file.name.endswith(".toml")]
+BY_CODE = {
+    file.name.removesuffix(".toml"): _load(file.read_text("utf-8"))
+    for file in sorted(files(__package__).iterdir(), key=str)
+    if file.name.endswith(".toml")
+}
+ENGLISH, LANGUAGES = BY_CODE["en"], list(BY_CODE.values())
 STOPWORDS = frozenset().union(*(language.stopwords for language in LANGUAGES))
 
 
@@ -56,7 +93,7 @@ def without(cue: Cue, text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("’", "'")
+    return unicodedata.normalize("NFC", text).lower().replace("’", "'")
 
 
 def has(cue: Cue, text: str) -> bool:

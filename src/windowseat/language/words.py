@@ -11,18 +11,27 @@ SENTENCE_END = re.compile(
     r"(?<=[.!?…।؟])(?<!\b[A-Z]\.)(?<!\b[A-Z][rst]\.)(?<!\bMrs\.)(?<!\.[a-z]\.)(?<!\bvs\.)\s+"  # not after Dr. or e.g.
     r"|(?<=[。！？])|(?<=[ㅋㅎㅠㅜ;~]{2}) +|\n\s*"
 )
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+HANGUL = re.compile(r"[가-힣]+")
+PARTICLE = re.compile(r"(?<=.)(?:에서|에게|한테|으로|이랑|이야|[은는이가을를에의도로와과만랑야요])$")
+WRAPPED = re.compile(r"(?<=[^\n]{59}[a-z,])\r?\n(?=[a-z]+ )")  # a line that was broken to fit a margin
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 WORD = re.compile(r"([가-힣]+)|([\u3040-\u30ff\u4e00-\u9fff]+)|([^\W_가-힣\u3040-\u30ff\u4e00-\u9fff]+)")
 ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|e|y|(?<!s)s)$")
-CODE_WORD = re.compile(r"[A-Za-z0-9_/~][\w./@:#+~-]*[A-Za-z0-9]", re.ASCII)
+CODE_WORD = re.compile(r"[\w./@:#+~-]{4,}", re.ASCII)
 IDENTIFIER = re.compile(
     r"[A-Za-z].*\d|\d.*[A-Z].*[A-Z\d]|\d{5}|\d[-/]\d+[-/]\d|\w[_@]\w|\w\w\.[a-z]\w|/\w+/|\d\.\d+\.\d"
 )
 
 
+def well_formed(text: str) -> str:
+    """JavaScript clients can send half an emoji, which has no UTF-8 form."""
+    return LONE_SURROGATE.sub("\ufffd", text)
+
+
 def sentences(text: str) -> list[str]:
     """Verbatim pieces of `text`. One that runs on without a full stop is cut between words."""
-    pieces = (piece.strip() for piece in SENTENCE_END.split(text))
+    pieces = (piece.strip() for piece in SENTENCE_END.split(WRAPPED.sub(" ", text)))
     return [part for piece in pieces if piece for part in _wrapped(piece)]
 
 
@@ -45,6 +54,16 @@ def terms(text: str) -> set[str]:
     return found - STOPWORDS
 
 
+def keywords(text: str) -> set[str]:
+    """Terms for search. Korean compounds and one-syllable nouns hide inside words, so their parts count too."""
+    found = terms(text)
+    for word in HANGUL.findall(unicodedata.normalize("NFC", text)):
+        stem = PARTICLE.sub("", word)
+        found.update(stem[at : at + 2] for at in range(max(len(stem) - 1, 1)))
+    return found - STOPWORDS
+
+
 def identifiers(text: str) -> list[str]:
     """Ids, dates, paths, addresses and versions: what is useless unless it is copied exactly."""
-    return [word for word in CODE_WORD.findall(text) if 4 <= len(word) <= 100 and IDENTIFIER.search(word)]
+    words = (word.lstrip(".@:#+-").rstrip("_./@:#+~-") for word in CODE_WORD.findall(text))
+    return [word for word in words if 4 <= len(word) <= 100 and IDENTIFIER.search(word)]

@@ -1,6 +1,5 @@
-"""What is kept of the turns that leave the window."""
+"""What is remembered of a user, beyond the request at hand."""
 
-from windowseat.memory.note import Note
-from windowseat.memory.notebook import Notebook, take_notes
+from windowseat.memory.bank import Bank, Caller, Visit
 
-__all__ = ["Note", "Notebook", "take_notes"]
+__all__ = ["Bank", "Caller", "Visit"]

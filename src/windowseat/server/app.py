@@ -12,42 +12,47 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 
 from windowseat.engine import Engine
-from windowseat.errors import WindowseatError
+from windowseat.errors import NotFound, WindowseatError
+from windowseat.server.callers import caller_of
 from windowseat.server.chat import HEADERS, ChatResponse, Protocol, json_response
 from windowseat.server.guard import LOCAL_ORIGIN, LocalOnly
+from windowseat.server.memory import memory_routes
 from windowseat.server.relay import relay
-from windowseat.settings import Settings
 from windowseat.wire import ollama, openai
 from windowseat.wire.fields import read_body
 
 log = logging.getLogger("windowseat")
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+GENERATING = ("api/generate", "v1/completions", "v1/responses", "v1/messages")
 
 
-def create_app(settings: Settings) -> Starlette:
-    engine = Engine(settings)
-
+def create_app(engine: Engine) -> Starlette:
     async def ollama_chat(request: Request) -> Response:
         body = read_body(await request.body())
         if ollama.only_loads(body):
             return await relay(engine.backend.api, request, "api/chat")
-        return ChatResponse(engine, ollama.read_request(body), _scope(request), ollama)
+        return ChatResponse(engine, ollama.read_request(body), caller_of(request, engine.settings, body), ollama)
 
     async def openai_chat(request: Request) -> Response:
-        return ChatResponse(engine, openai.read_request(read_body(await request.body())), _scope(request), openai)
+        body = read_body(await request.body())
+        return ChatResponse(engine, openai.read_request(body), caller_of(request, engine.settings, body), openai)
 
     async def report(request: Request) -> Response:
-        if found := engine.reports.get((_scope(request), request.path_params["id"])):
-            return json_response(found)
-        missing = "No such report. Only the latest are held, each under the base URL of its request."
-        return json_response({"error": missing, "code": "report_not_found"}, 404)
+        scope = caller_of(request, engine.settings).scope
+        return json_response(await engine.reports.get(scope, request.path_params["id"]))
 
     async def other(request: Request) -> Response:
-        return await relay(engine.backend.api, request, request.path_params["path"])
+        path = request.path_params["path"]
+        if path.startswith("windowseat/"):
+            raise NotFound(f"There is no route {request.method} /{path}.")
+        if path in GENERATING:
+            engine.housekeeping.idle.cancel()
+        return await relay(engine.backend.api, request, path)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        engine.bank.embedder.start()
         yield
         await engine.aclose()
 
@@ -55,19 +60,22 @@ def create_app(settings: Settings) -> Starlette:
         Route("/api/chat", ollama_chat, methods=["POST"]),
         Route("/v1/chat/completions", openai_chat, methods=["POST"]),
         Route("/windowseat/reports/{id}", report),
+        *memory_routes(engine),
         Route("/{path:path}", other, methods=METHODS),
     ]
-    cors = {"allow_origin_regex": LOCAL_ORIGIN.pattern, "allow_methods": METHODS, "allow_headers": ["*"]}
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origin_regex=LOCAL_ORIGIN.pattern,
+        allow_methods=METHODS,
+        allow_headers=["*"],
+        expose_headers=HEADERS,
+    )
     return Starlette(
         routes=[Mount("/u/{user}/a/{agent}", routes=routes), Mount("/u/{user}", routes=routes), *routes],
-        middleware=[Middleware(LocalOnly), Middleware(CORSMiddleware, expose_headers=HEADERS, **cors)],  # type: ignore[arg-type]
+        middleware=[Middleware(LocalOnly), cors],
         exception_handlers={WindowseatError: _refuse},
         lifespan=lifespan,
     )
-
-
-def _scope(request: Request) -> str:
-    return "/".join(request.path_params[key] for key in ("user", "agent") if key in request.path_params)
 
 
 def _refuse(request: Request, error: Exception) -> Response:

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.engine import Engine
 from windowseat.errors import WindowseatError
+from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
 
 HEADERS = ("X-Windowseat-Tokens", "X-Windowseat-Report")
@@ -37,21 +38,21 @@ def json_response(body: object, status: int = 200, headers: dict[str, str] | Non
 
 
 class ChatResponse(Response):
-    def __init__(self, engine: Engine, request: ChatRequest, owner: str, protocol: Protocol) -> None:
-        self._engine, self._request, self._owner = engine, request, owner
+    def __init__(self, engine: Engine, request: ChatRequest, caller: Caller, protocol: Protocol) -> None:
+        self._engine, self._request, self._caller = engine, request, caller
         self._writer = protocol.ReplyWriter(request)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await unless_hung_up(receive, self._answer(scope, receive, send))
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._engine.chat(self._request, self._owner) as reply:
-            used = f"{reply.report['tokens']['prompt']}/{reply.report['window']}"
-            headers = dict(zip(HEADERS, (used, reply.report["id"]), strict=True))
+        async with self._engine.chat(self._request, self._caller) as (report, parts):
+            used = f"{report['tokens']['prompt']}/{report['window']}"
+            headers = dict(zip(HEADERS, (used, report["id"]), strict=True))
             if self._request.stream:
-                await self._stream(reply.parts, headers, send)
+                await self._stream(parts, headers, send)
                 return
-            *deltas, end = [part async for part in reply.parts]
+            *deltas, end = [part async for part in parts]
         assert isinstance(end, End)
         whole = self._writer.whole(Delta.joined([part for part in deltas if isinstance(part, Delta)]), end)
         await json_response(whole, headers=headers)(scope, receive, send)

@@ -1,6 +1,7 @@
 """Keeps web pages out. Ollama has the same checks, but cannot see a caller's headers through a proxy."""
 
 import re
+import socket
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -8,7 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from windowseat.server.chat import json_response
 
 # No stranger can register these names, so DNS rebinding cannot point one at this machine.
-LOCAL_HOST = re.compile(r"(localhost|[\d.]+|\[[\da-f:.]+\]|[\w.-]+\.(localhost|local|internal))(:\d+)?", re.IGNORECASE)
+NAMES = rf"localhost|{re.escape(socket.gethostname())}|[\w.-]+\.(localhost|local|internal)"
+LOCAL_HOST = re.compile(rf"({NAMES}|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 LOCAL_ORIGIN = re.compile(
     r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?|(app|file|tauri|vscode-webview|vscode-file)://.*"
 )
@@ -25,4 +27,6 @@ class LocalOnly:
                 message = f"The {name} {headers[name]!r} is not on this machine. Call the proxy from localhost."
                 await json_response({"error": message, "code": "forbidden"}, 403)(scope, receive, send)
                 return
+        if "path" in scope:  # a base URL that ends in a slash must not slip past the chat routes
+            scope["path"] = re.sub("/{2,}", "/", scope["path"])
         await self._app(scope, receive, send)

@@ -4,8 +4,12 @@ import math
 import re
 from functools import lru_cache
 
+from windowseat.language.cues import STOPWORDS
+
 # One match is about one token of a small English vocabulary.
 ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,4}| (?=\d)|[^A-Za-z \x80-\U0010ffff]")
+NOISE = re.compile(r"[A-Za-z0-9+/]{24,}")  # base64, hashes, DNA
+PROSE_WORD = re.compile(r"(?<!\S)[^\W\d_\u0250-\U0010ffff]+(?=[.,!?]?(?:\s|$))")
 
 # Tokens a character, in the least efficient vocabularies in use. At worst each byte is a token.
 SCRIPTS = {
@@ -21,13 +25,21 @@ LEAST_FACTOR, MOST_FACTOR = 0.2, 3.0
 
 @lru_cache(maxsize=65_536)
 def _by_script(text: str) -> tuple[float, ...]:
+    plain = len(ASCII_PIECE.findall(text)) + sum(map(len, NOISE.findall(text))) * 0.35
     others = () if text.isascii() else (cost * len(script.findall(text)) for script, cost in SCRIPTS.items())
-    return (len(ASCII_PIECE.findall(text)), *others)
+    return (0, plain * 1.65, *others) if _is_foreign_prose(text) else (plain, 0, *others)
+
+
+def _is_foreign_prose(text: str) -> bool:
+    """An English vocabulary cuts Polish or Swahili into much smaller pieces."""
+    words = PROSE_WORD.findall(text[:2000])
+    is_prose = len(words) >= 5 and 2 * sum(map(len, words)) > min(len(text), 2000)
+    return is_prose and 10 * sum(len(word) > 2 and word.lower() in STOPWORDS for word in words) < len(words)
 
 
 class Estimate:
     def __init__(self) -> None:
-        self._factors = [1.0] * (1 + len(SCRIPTS))
+        self._factors = [1.0] * (2 + len(SCRIPTS))
 
     def __call__(self, text: str) -> int:
         return math.ceil(sum(self._shares(text)))

@@ -42,6 +42,8 @@ class Meter:
     call_frame: int = 20
     tools_frame: int = 100
     tool_frame: int = 12
+    reads_reasoning: bool = True  # of the current turn
+    reads_old_reasoning: bool = False
 
     def message(self, message: Message) -> int:
         tokens = self.message_frame + self.text(message.text) + sum(map(self.image, message.attachments))

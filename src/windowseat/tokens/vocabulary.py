@@ -1,15 +1,14 @@
 """Rebuilds a model's tokenizer from its GGUF metadata. The only module that knows `tokenizers`."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from windowseat.language import well_formed
 from windowseat.tokens.splits import SPLITS, WHOLE_WORDS_FIRST
 
 UNKNOWN, CONTROL, USER_DEFINED = 2, 3, 4
-LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Vocabulary:
@@ -22,7 +21,7 @@ class Vocabulary:
 
     def ids(self, text: str) -> list[int]:
         # The batch call lets go of the GIL and skips the offsets.
-        (encoding,) = self._tokenizer.encode_batch_fast([LONE_SURROGATE.sub("\ufffd", text)])
+        (encoding,) = self._tokenizer.encode_batch_fast([well_formed(text)])
         return list(encoding.ids)
 
 

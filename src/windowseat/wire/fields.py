@@ -22,9 +22,10 @@ NAMES: dict[type, str] = {
 
 def read_body(raw: bytes) -> Json:
     try:
-        return expect(json.loads(raw), dict, "The request body")
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        body = json.loads(raw)
+    except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"The request body is not valid JSON: {error}.") from None
+    return expect(body, dict, "The request body")
 
 
 def expect(value: object, kind: type[T], where: str) -> T:

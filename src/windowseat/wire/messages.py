@@ -1,6 +1,8 @@
 """Messages and tools as dicts. OpenAI's and Ollama's differ so little that one reader takes both."""
 
 import json
+import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -34,13 +36,13 @@ REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content")
 def read_conversation(messages: object, tools: object = None, tool_choice: object = None) -> Conversation:
     if messages is None or messages == []:
         raise InvalidRequest('The message list is empty. Send at least one, such as {"role": "user", "content": "Hi"}.')
-    given = [_read_message(message, at) for at, message in enumerate(expect(messages, list, "messages"))]
+    given = [read_message(message, at) for at, message in enumerate(expect(messages, list, "messages"))]
     offered = [_read_tool(tool, f"tools[{at}]") for at, tool in enumerate(expect(tools or [], list, "tools"))]
     forced = _read_tool(tool_choice, "tool_choice").name if isinstance(tool_choice, dict) else None
     return replace(arrange(given), tools=tuple(offered), forced_tool=forced)
 
 
-def _read_message(given: object, at: int) -> Message:
+def read_message(given: object, at: int) -> Message:
     where = f"messages[{at}]"
     message = expect(given, dict, where)
     role = ROLES.get(str(message.get("role")).lower())
@@ -105,9 +107,17 @@ def _read_tool(given: object, where: str) -> Tool:
     return Tool(expect(function.get("name", tool.get("type")), str, f"{where}.function.name"), tool)
 
 
-def write_message(message: Message) -> Json:
-    """The message in the form in which it came. What we added is in OpenAI's."""
-    written: Json = {"role": message.role} | message.extra
+def write_messages(messages: Sequence[Message]) -> list[Json]:
+    """Each in the form in which it came."""
+    return [_write_message(message) for message in messages]
+
+
+def _write_message(message: Message) -> Json:
+    written: Json = message.extra | {"role": message.extra.get("role", message.role).lower()}
+    if not message.reasoning:  # it may have given way
+        written = without(
+            written, *(key for key in REASONING_FIELDS if isinstance(written.get(key), str) and written[key])
+        )
     listed = [part for part in message.parts if isinstance(part, Text) or isinstance(part.wire, dict)]
     if any(part.wire for part in listed):
         written["content"] = [_write_part(part) for part in listed]
@@ -116,7 +126,7 @@ def write_message(message: Message) -> Json:
     if images := [part.wire for part in message.attachments if not isinstance(part.wire, dict)]:
         written["images"] = images
     if message.calls:
-        written["tool_calls"] = [call.wire or write_call(call) for call in message.calls]
+        written["tool_calls"] = [call.wire or _write_added_call(call) for call in message.calls]
     if message.answers and message.answers.id:
         written["tool_call_id"] = message.answers.id
     return written
@@ -128,3 +138,12 @@ def _write_part(part: Part) -> Any:
 
 def write_call(call: Call) -> Json:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": compact(call.arguments)}}
+
+
+def _write_added_call(call: Call) -> Json:
+    """OpenAI's results always carry an id, so one without is Ollama's, whose arguments are an object."""
+    return write_call(call) if call.id else {"function": {"name": call.name, "arguments": call.arguments}}
+
+
+def with_id(call: Call) -> Call:
+    return replace(call, id=call.id or f"call_{secrets.token_hex(6)}")

@@ -3,12 +3,11 @@
 import json
 import secrets
 import time
-from dataclasses import replace
 
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.errors import InvalidRequest, WindowseatError
-from windowseat.wire.fields import model_name, optional, positive, without
-from windowseat.wire.messages import read_conversation, write_call
+from windowseat.wire.fields import expect, model_name, optional, positive, without
+from windowseat.wire.messages import read_conversation, with_id, write_call
 
 SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "frequency_penalty", "presence_penalty")
 EFFORTS: dict[str, bool | str] = {"none": False, "minimal": "low", "xhigh": "high"}
@@ -24,6 +23,9 @@ def read_request(body: Json) -> ChatRequest:
     }
     if isinstance(options.get("stop"), str):
         options["stop"] = [options["stop"]]
+    for key in SAMPLING:
+        if key in options and not (key != "stop" and isinstance(options[key], int | float)):
+            expect(options[key], list if key == "stop" else float, key)
     reasoning = optional(body, "reasoning", dict) or {}
     effort = optional(reasoning, "effort", str, "reasoning") or optional(body, "reasoning_effort", str)
     optional(body, "stream_options", dict)
@@ -36,7 +38,7 @@ def read_request(body: Json) -> ChatRequest:
         think=EFFORTS.get(effort, effort) if effort else None,
         format=_read_format(optional(body, "response_format", dict) or {}),
         options=without(options, "num_ctx"),
-        extra=without(body, *READ, *SAMPLING, "reasoning", "reasoning_effort"),
+        extra=without(body, *READ, *SAMPLING, "reasoning", "reasoning_effort", "format"),
     )
 
 
@@ -92,7 +94,7 @@ class ReplyWriter:
         if delta.reasoning:
             message["reasoning"] = delta.reasoning
         if delta.calls:
-            calls = (replace(call, id=call.id or f"call_{secrets.token_hex(6)}") for call in delta.calls)
+            calls = map(with_id, delta.calls)
             message["tool_calls"] = [write_call(call) | {"index": at} for at, call in enumerate(calls, self._calls)]
             self._calls += len(delta.calls)
         return message

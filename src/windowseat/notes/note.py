@@ -9,13 +9,14 @@ Kind = Literal["fact", "decision", "todo"]
 @dataclass(frozen=True, slots=True)
 class Note:
     kind: Kind
-    text: str  # verbatim, but for the line that sums up a tool call
+    text: str  # verbatim, but for a model's notes and the line that sums up a tool call
     speaker: Role
     sources: tuple[int, ...]  # places in the conversation
     score: float
     rule: bool = False
     answer: str = ""  # the user's reply to a proposal or a question
     field: str = ""  # for a lone identifier, the name that it went by
+    by_model: bool = False
 
     @property
     def binds(self) -> bool:

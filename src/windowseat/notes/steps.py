@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from windowseat.conversation import Message, compact
 from windowseat.language import has, identifiers, sentences
-from windowseat.memory.note import Note
+from windowseat.notes.note import Note
 
 HANDLES_A_MESSAGE = 40
 UNNAMED = "mentioned"

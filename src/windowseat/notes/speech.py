@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from windowseat.conversation import Message
 from windowseat.language import Cue, has, identifiers, sentences, terms
-from windowseat.memory.note import Kind, Note
+from windowseat.language.words import LONGEST_SENTENCE
+from windowseat.notes.note import Kind, Note
 from windowseat.wire.think import without_reasoning
 
 WEIGHTS: dict[Cue, float] = {"rule": 5, "todo": 3.5, "decision": 3.5, "reversal": 3, "profile": 2.5, "limit": 2}
@@ -18,10 +19,11 @@ AGREED = 6.0
 FIRST_HAND = 1.0  # the user's own words
 LENT = 0.4
 PASTED = 1_500  # characters; a longer message is mostly somebody else's words
-FACTS_A_MESSAGE = 3
+FACTS_A_MESSAGE, ITEMS_A_NOTE = 3, 4
 SHORT_ANSWER = 24  # characters
 
 CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+LIST = re.compile(r"^([^\n]+:[ \r]*\n\r?\n?(?:[ \t]*(?:[-*•]|\d+[.)]) [^\n]+\n?)+)", re.MULTILINE)
 QUOTATION = re.compile(r'["“「][^"“”「」]{20,}["”」]|^>.*')
 NAME = re.compile(r"(?<=[^\W\dA-Z] )[A-ZÀ-ÞА-Я][^\W\d]{2,}(?![,!])\b")
 NUMBER = re.compile(r"(?<![<\d])\d+")  # but not a heart, <3
@@ -31,7 +33,16 @@ ASKS = re.compile(r"[?？؟]\W*$")
 
 def said(message: Message) -> list[str]:
     text = without_reasoning(message.own_text) if message.role == "assistant" else message.own_text
-    return sentences(CODE_BLOCK.sub("\n", text))
+    pieces = LIST.split(CODE_BLOCK.sub("\n", text)) if message.role == "user" else [CODE_BLOCK.sub("\n", text)]
+    return [line for at, piece in enumerate(pieces) for line in (_listed(piece) if at % 2 else sentences(piece))]
+
+
+def _listed(text: str) -> list[str]:
+    """Without its heading, an item can mean the opposite: "Never do these: - delete the database"."""
+    heading, *items = map(str.strip, filter(str.strip, text.splitlines()))
+    *before, heading = sentences(heading)
+    groups = (items[at : at + ITEMS_A_NOTE] for at in range(0, len(items), ITEMS_A_NOTE))
+    return [*before, *(" ".join([heading, *(item[:LONGEST_SENTENCE] for item in group)]) for group in groups)]
 
 
 def asks(sentence: str) -> bool:
@@ -42,7 +53,7 @@ def users_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[Note]:
     notes = [_weigh(line, at) for line in lines]
     best = max((note.score for note in notes), default=0.0)
     received = bool(reply) and has("receipt", reply[0])
-    setting = 1.5 * received - _mood(lines + reply) - 2 * (sum(map(len, lines)) > PASTED)
+    setting = 1.5 * received - mood(lines + reply) - 2 * (sum(map(len, lines)) > PASTED)
     facts: list[Note] = []
     for place, note in enumerate(notes):
         if note.binds and place and _leans_back(note.text) and not notes[place - 1].binds:
@@ -71,7 +82,7 @@ def assistants_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[No
     if not refused and (warmth := _acceptance(answer, bool(proposals))):
         text = " ".join(_proposed(lines, proposals))
         kind: Kind = "todo" if has("todo", answer) else "decision"
-        score = warmth + _specifics(text) / 2 - 2 * _mood([*lines, answer])
+        score = warmth + _specifics(text) / 2 - 2 * mood([*lines, answer])
         quoted = answer if len(answer) <= 2 * SHORT_ANSWER else CLAUSE_END.split(answer)[0]
         yield Note(kind, text, "assistant", (at, at + 1), score, answer=quoted)
     elif ASKS.search(lines[-1]) and len(reply) == 1 and len(answer) <= SHORT_ANSWER and not asks(answer):
@@ -79,9 +90,7 @@ def assistants_notes(lines: list[str], at: int, reply: list[str]) -> Iterator[No
         yield Note("fact", lines[-1], "assistant", (at, at + 1), score, answer=answer)
     elif not refused:
         line = max(proposals or lines, key=_specifics)
-        yield Note(
-            "fact", line, "assistant", (at,), min(_specifics(line), 2) * 0.7 + bool(proposals) - 2 * _mood(lines)
-        )
+        yield Note("fact", line, "assistant", (at,), min(_specifics(line), 2) * 0.7 + bool(proposals) - 2 * mood(lines))
 
 
 def _acceptance(answer: str, was_proposal: bool) -> float:
@@ -131,6 +140,6 @@ def _noise(text: str) -> float:
     return 2 * has("chatter", text) + text.endswith(("!", "！"))
 
 
-def _mood(lines: list[str]) -> float:
+def mood(lines: list[str]) -> float:
     """How much of an exchange is small talk."""
     return sum(map(_noise, lines)) / max(len(lines), 1)

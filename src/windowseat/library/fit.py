@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from windowseat.conversation import Prompt
 from windowseat.errors import InvalidRequest
-from windowseat.fitting import Budget, Report, fit_conversation, report
+from windowseat.fitting import Budget, Desk, Report, fit_conversation, report
 from windowseat.fitting.budget import TIERS
 from windowseat.tokens import Estimate, Meter
 from windowseat.wire.fields import expect
-from windowseat.wire.messages import read_conversation, write_message
+from windowseat.wire.messages import read_conversation, write_messages
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Fitted:
     window: int
     max_tokens: int
     report: Report
+    id: str | None = None  # for `seat.observe`
 
     @property
     def options(self) -> dict[str, int]:
@@ -51,26 +53,28 @@ def fit(
     if max_tokens is not None and expect(max_tokens, int, "max_tokens") < 1:
         raise InvalidRequest(f"max_tokens must be 1 or more, not {max_tokens}. For no limit, leave it out.")
     budget = Budget(expect(window, int, "window"), max_tokens, thinking)
-    conversation = read_conversation(_plain(messages), _plain(tools), tool_choice)
+    conversation = read_conversation(plain(messages), plain(tools), tool_choice)
     meter = Meter(cache(counter), "custom") if counter else Meter(Estimate())
-    fitting = fit_conversation(replace(conversation, tiers=_tiers(system)), budget, meter, tool_bias=tool_bias)
-    prompt = fitting.prompt
-    return Fitted(
-        messages=deepcopy([write_message(message) for message in prompt.messages]),
-        tools=deepcopy([tool.wire for tool in prompt.tools]) or None,
-        window=window,
-        max_tokens=budget.reply_room(fitting.tokens),
-        report=report(fitting),
-    )
+    desk = Desk(replace(conversation, tiers=read_tiers(system)), budget, meter, tool_bias=tool_bias)
+    fitting = fit_conversation(desk)
+    return fitted(fitting.prompt, report(fitting))
 
 
-def _plain(items: object) -> object:
+def fitted(prompt: Prompt, account: Report) -> Fitted:
+    try:
+        messages, tools = deepcopy((write_messages(prompt.messages), [tool.wire for tool in prompt.tools]))
+    except RecursionError:
+        raise InvalidRequest("A field is nested too deeply to copy. Flatten it, or leave it out.") from None
+    return Fitted(messages, tools or None, account["window"], account["max_tokens"], account, account.get("id"))
+
+
+def plain(items: object) -> Any:
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         return items
     return [item.model_dump(exclude_none=True) if hasattr(item, "model_dump") else item for item in items]
 
 
-def _tiers(system: Mapping[str, str] | str | None) -> dict[str, str]:
+def read_tiers(system: Mapping[str, str] | str | None) -> dict[str, str]:
     if not system:
         return {}
     if not isinstance(system, Mapping):

@@ -1,0 +1,64 @@
+"""What happens between two turns: the next compaction, the warm-up, and the writer model's notes."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from windowseat.backends.ollama import Model, Ollama
+from windowseat.conversation import Message
+from windowseat.engine.epochs import Epochs
+from windowseat.engine.idle import IdleWork
+from windowseat.engine.turn import Turn, settle
+from windowseat.engine.writer import Writer
+from windowseat.errors import ContextOverflow
+from windowseat.fitting import fit_conversation
+from windowseat.memory import Bank, Visit
+from windowseat.memory.keeper import Keeper
+from windowseat.settings import Settings
+
+NEXT_MESSAGE = Message.of("user", "…")
+
+
+class Housekeeping:
+    def __init__(self, settings: Settings, backend: Ollama, bank: Bank, epochs: Epochs) -> None:
+        self.idle = IdleWork()
+        self._settings, self._bank, self._epochs = settings, bank, epochs
+        self._writer = Writer(settings, backend) if settings.writer != "none" else None
+        self._last_chats: dict[str, tuple[Visit, Turn, Message]] = {}
+
+    def after_reply(self, visit: Visit, turn: Turn, reply: Message) -> None:
+        unloads = str(turn.request.extra.get("keep_alive")) in ("0", "0s", "0m")
+        if not (reply.calls or unloads):  # a tool's result follows at once
+            self._last_chats[turn.model.name] = visit, turn, reply
+            self.idle.schedule(turn.model.name, partial(self._look_ahead, visit, turn, reply, evicted=False))
+
+    def after_side_request(self, model: Model) -> None:
+        if last := self._last_chats.get(model.name):
+            self.idle.schedule(model.name, partial(self._look_ahead, *last, evicted=True))
+
+    async def _look_ahead(self, visit: Visit, turn: Turn, reply: Message, evicted: bool) -> None:
+        """Plans the next turn around a stand-in message. If its front is new, the server reads it now."""
+        scope, model, desk = visit.keeper.scope, turn.model, turn.fitting.desk
+        ahead = await self._bank.preview(visit, visit.whole.continued(reply, NEXT_MESSAGE))
+        conversation = ahead.found.conversation
+        request = replace(turn.request, conversation=conversation, format=None)
+        epoch = self._epochs.find(scope, model.name, conversation)
+        budget = replace(desk.budget, headroom=desk.usual_message)
+        memories = replace(ahead.found.memories, sticky=desk.memories.sticky)
+        desk = replace(desk, conversation=conversation, budget=budget, memories=memories)
+        with suppress(ContextOverflow):  # the next message may well be shorter than we guess
+            is_cold = evicted or (await asyncio.to_thread(fit_conversation, desk, epoch)).began
+            warms = is_cold and self._settings.warm_up and not model.hosted
+            if not (warms or self._writer):
+                return
+            coming = await settle(model, request, desk, epoch)
+            if coming.fitting.began:
+                self._epochs.keep(scope, model.name, conversation.chain[-2], coming.fitting.epoch.in_advance())
+            if warms:
+                async with model.chat(replace(request, max_tokens=1), coming.prompt) as parts:
+                    async for _ in parts:
+                        pass
+            if self._writer:
+                await visit.keeper.run(Keeper.save_written)
+                await self._writer.catch_up(ahead, coming)

@@ -1,0 +1,28 @@
+"""Who a request is from, who it is for, and whether it belongs to a chat at all."""
+
+from dataclasses import replace
+
+from windowseat.conversation import ChatRequest
+from windowseat.language import has
+from windowseat.memory import Caller
+from windowseat.settings import Settings
+from windowseat.store import Scope
+
+
+def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[ChatRequest, Caller]:
+    """A front end that can only pick a model picks an agent by naming it as the model."""
+    name = caller.scope.agent or (request.model if request.model in settings.agents else "")
+    caller = replace(caller, scope=Scope(caller.scope.user or settings.user, name))
+    if agent := settings.agents.get(name):
+        conversation = replace(request.conversation, tiers=request.conversation.tiers or agent.tiers)
+        request = replace(request, model=agent.model or request.model, conversation=conversation)
+    return request, caller
+
+
+def is_side_request(request: ChatRequest) -> bool:
+    """A front end asking for a title, tags or follow-up questions."""
+    conversation = request.conversation
+    latest = conversation.messages[conversation.turns[-1]].text
+    is_alone = len(conversation.messages) == 1
+    instructions = conversation.system.text if conversation.system and is_alone else ""
+    return has("side", f"{instructions[:400]}\n{latest[:2000]}")

@@ -1,0 +1,43 @@
+"""The latest reports, each for its owner alone."""
+
+import logging
+import secrets
+
+from cachetools import LRUCache
+
+from windowseat.engine.turn import Turn
+from windowseat.errors import NotFound
+from windowseat.fitting import Report, report, summary
+from windowseat.memory import Bank
+from windowseat.memory.keeper import Keeper
+from windowseat.store import Scope
+
+log = logging.getLogger("windowseat")
+
+HELD = 1000
+
+
+class Reports:
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._reports: LRUCache[tuple[Scope, str], tuple[object, Report]] = LRUCache(HELD)
+
+    def add(self, scope: Scope, turn: Turn, window_source: str, warnings: list[str]) -> Report:
+        account = report(turn.fitting)
+        account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
+        account.update(max_tokens=turn.capped.max_tokens, reply=None)
+        account["warnings"] += warnings
+        self._reports[scope, account["id"]] = turn.fitting.desk.memories.revision, account
+        log.info("%s: %s, report %s", turn.model.name, summary(account), account["id"])
+        return account
+
+    async def get(self, scope: Scope, id: str) -> Report:
+        """A report quotes memories, so it ends when one of them is corrected or forgotten."""
+        revision, account = self._reports.get((scope, id), (None, None))
+        if account and revision:
+            keeper = self._bank.keeper(scope)
+            await keeper.run(Keeper.sync)
+            account = account if keeper.revision == revision else None
+        if account is None:
+            raise NotFound("No such report. Only the latest are held, each for the user who made the request.")
+        return account

@@ -1,0 +1,106 @@
+"""Has a model take notes on the newest block of a chat, while nobody waits."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from windowseat.backends.helper import ask_for_json
+from windowseat.backends.ollama import Model, Ollama
+from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
+from windowseat.engine.turn import Turn
+from windowseat.fitting.shorten import shorten
+from windowseat.memory import Visit, writing
+from windowseat.memory.keeper import Keeper
+from windowseat.settings import Settings
+from windowseat.store import Said, Written
+from windowseat.tokens import Estimate
+from windowseat.wire.think import without_reasoning
+
+log = logging.getLogger("windowseat")
+
+LENGTHS = {1: 8, 2: 32}  # messages in a block, by depth. Deeper notes would be a paraphrase of a paraphrase of one.
+BLOCKS_A_TURN = 4
+ANSWER_TOKENS, INPUT_TOKENS = 320, 1200
+SECONDS = 300
+
+
+class Writer:
+    def __init__(self, settings: Settings, backend: Ollama) -> None:
+        self._settings, self._backend = settings, backend
+
+    async def catch_up(self, visit: Visit, coming: Turn) -> None:
+        """`coming` is the next turn, with a stand-in for the user's message."""
+        keeper, links = visit.keeper, visit.found.links[:-1]
+        due = [(end, depth) for depth, length in LENGTHS.items() for end in range(length, len(links) + 1, length)]
+        missing = [(end, depth) for end, depth in due if (links[end - 1], depth) not in keeper.written]
+        try:
+            for end, depth in sorted(missing, key=lambda block: (-block[0], block[1]))[:BLOCKS_A_TURN]:
+                keeper.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
+                block = [keeper.archive.messages[link] for link in links[end - LENGTHS[depth] : end]]
+                await asyncio.wait_for(self._write(keeper, coming, block, end, depth), SECONDS)
+                keeper.troubles.pop("writer", None)
+        except Exception as error:
+            cause = str(error).rstrip(".") or type(error).__name__
+            keeper.troubles["writer"] = f"The writer model failed, so the notes without it stand in: {cause}."
+            log.warning("%s", keeper.troubles["writer"])
+
+    async def _write(self, keeper: Keeper, coming: Turn, block: list[Said], end: int, depth: int) -> None:
+        learns = depth == 1 and bool(keeper.scope.user)
+        asked = {"notes": True, "about_user": learns and keeper.policy.facts}
+        asked["relationship"] = learns and keeper.policy.relationships
+        wanted = [name for name, is_asked in asked.items() if is_asked]
+        if (subject := self._subject(keeper, coming, block, end, depth)) is None:
+            return
+        answer = await self._ask(coming, writing.instruction(wanted, subject), writing.schema(wanted))
+        if answer is not None:
+            checked = writing.check(without_reasoning(answer), block, wanted)
+            log.info(
+                "The writer model wrote %d notes; the check dropped %d items.", len(checked.notes), checked.dropped
+            )
+            notes = Written(block[-1].link, depth, len(block), checked.notes, keeper.clock())
+            await keeper.run(Keeper.save_written, notes, checked.claims)
+
+    def _subject(self, keeper: Keeper, coming: Turn, block: list[Said], end: int, depth: int) -> str | None:
+        if depth > 1:
+            parts = [keeper.written.get((said.link, 1)) for said in block[LENGTHS[1] - 1 :: LENGTHS[1]]]
+            lines = [f"{note['kind']}: {note['text']}" for part in parts if part for note in part.notes]
+            is_worthwhile = all(parts) and len(lines) > writing.MOST_ITEMS
+            return writing.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
+        if self._continues(coming):
+            start, length = end - len(block), len(coming.fitting.desk.messages) - 1
+            is_recent = start >= coming.fitting.epoch.plan.cut and length - end < len(block)
+            return writing.on_recent_turns(block, length - start) if is_recent else None
+        return writing.on_lines(_transcript(block), "Take notes on the chat above.")
+
+    def _continues(self, coming: Turn) -> bool:
+        """On the chat's own model, any other prompt would evict the chat from the cache."""
+        name = self._settings.writer
+        return not self._settings.writer_url and (name == "chat" or coming.model.goes_by(name))
+
+    async def _ask(self, coming: Turn, text: str, schema: Json) -> str | None:
+        settings, ask = self._settings, Message.of("user", text)
+        if settings.writer_url:
+            key = settings.writer_key and settings.writer_key.get_secret_value()
+            return await ask_for_json(settings.writer_url, key or None, settings.writer, text, schema, ANSWER_TOKENS)
+        if self._continues(coming):
+            desk = coming.fitting.desk
+            has_room = coming.measure.tokens + desk.meter.text(text) + ANSWER_TOKENS <= desk.budget.window
+            if not has_room or not coming.model.rewinds:
+                return None
+            prompt = replace(coming.prompt, messages=(*coming.prompt.messages[:-1], ask))
+            return await _answer(coming.model, coming.request, prompt, schema)
+        model = await self._backend.model(settings.writer)
+        request, _ = await model.resolve(ChatRequest(settings.writer, arrange([ask]), think=False), settings.window)
+        return await _answer(model, request, Prompt((ask,)), schema)
+
+
+def _transcript(block: Sequence[Said]) -> list[str]:
+    share = INPUT_TOKENS // len(block)
+    return [f"{said.role}: {shorten(said.text, share, Estimate(), set())}" for said in block if said.text]
+
+
+async def _answer(model: Model, request: ChatRequest, prompt: Prompt, schema: Json) -> str:
+    options = {key: value for key, value in request.options.items() if key != "stop"} | {"temperature": 0}
+    async with model.chat(replace(request, format=schema, max_tokens=ANSWER_TOKENS, options=options), prompt) as parts:
+        return "".join([part.text async for part in parts if isinstance(part, Delta)])

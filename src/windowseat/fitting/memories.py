@@ -1,0 +1,72 @@
+"""What memory offers to one request, and how the model reads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from windowseat.conversation import Role
+from windowseat.fitting.standing import quote
+from windowseat.notes import Known, Notetaker
+
+MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before:", "</memory>"
+RECALL_HEAD, RECALL_FOOT = "<recalled>\nQuoted from earlier talk:", "</recalled>"
+LABELS = {"pin": "pinned", "fact": "fact", "relationship": "said to you"}
+SHARED_NOTETAKER = Notetaker()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A pin, a fact or a line of the relationship."""
+
+    id: str
+    kind: str
+    text: str
+    date: str = ""  # given where the text's meaning depends on it
+    before: str = ""  # what it replaced
+
+    @property
+    def line(self) -> str:
+        date = f" (said {self.date})" if self.date else ""
+        before = f' (before that: "{quote(self.before)}")' if self.before else ""
+        return f'- {LABELS[self.kind]}: "{quote(self.text)}"{date}{before}'
+
+
+@dataclass(frozen=True)
+class Passage:
+    id: str  # of its message
+    order: int
+    speaker: Role
+    text: str
+    date: str
+    at: int | None  # its place in this conversation, if it has one
+    outdated: bool
+    score: float = field(compare=False)
+
+    @property
+    def line(self) -> str:
+        return f'{self.speaker}{" (no longer true)" * self.outdated}: "{quote(self.text)}"'
+
+
+@dataclass(frozen=True)
+class Memories:
+    standing: tuple[Standing, ...] = ()  # the most important first
+    passages: tuple[Passage, ...] = ()  # best first
+    recall: float = 0.0  # the share of the recall budget that this chat keeps room for
+    need: float | None = 0.0  # the share of that which this message needs; None for a message yet to come
+    top_k: int | None = None
+    sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
+    revision: object = None  # changes when something is corrected or forgotten
+    notetaker: Notetaker = SHARED_NOTETAKER
+    known: Known = field(default_factory=Known)
+
+
+def memory_block(standing: Sequence[Standing]) -> str:
+    in_order = sorted(standing, key=lambda entry: (list(LABELS).index(entry.kind), entry.id))
+    return "\n".join([MEMORY_HEAD, *(entry.line for entry in in_order), MEMORY_FOOT]) if standing else ""
+
+
+def recall_block(passages: Sequence[Passage]) -> str:
+    lines = []
+    for date, group in groupby(sorted(passages, key=lambda passage: passage.order), key=lambda passage: passage.date):
+        lines += [f"On {date}:", *(passage.line for passage in group)]
+    return "\n".join([RECALL_HEAD, *lines, RECALL_FOOT]) + "\n\n" if passages else ""

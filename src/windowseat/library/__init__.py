@@ -1,0 +1,1 @@
+"""The library's doors: `fit` needs nothing, and `seat` runs the engine."""

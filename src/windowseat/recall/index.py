@@ -1,0 +1,114 @@
+"""Scores passages against a query, by keywords and by meaning.
+
+It lives in RAM, so the same code serves a stored archive, one that must not reach the disk, and any
+database. A score is a logistic function of the signs below; docs/memory.md says how it was calibrated.
+"""
+
+import math
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from windowseat.language import keywords
+
+Floats = NDArray[np.float32]
+Places = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NONE = -1  # as an index, it lands on the spare zero at the end of each array
+LENT = 0.7  # what a keyword is worth to the turns beside it
+PRIOR = 20  # unseen passages, so that in a short chat no word looks common
+MOST_KEYWORDS = 48
+CLEAR_WINNER = 4.0  # a logit
+
+
+@dataclass(frozen=True)
+class Meaning:
+    vector: Floats
+    unrelated: float  # the cosine that this model gives to texts with nothing in common
+
+
+class Index:
+    def __init__(self) -> None:
+        self._postings: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._before, self._lengths = array("i"), array("i")
+        self.drop_vectors()
+
+    def __len__(self) -> int:
+        return len(self._before)
+
+    def add(self, text: str, before: int) -> None:
+        words = keywords(text)
+        for word in words:
+            self._postings[word].append(len(self))
+        self._lengths.append(len(words))
+        self._before.append(before)
+
+    def drop_vectors(self) -> None:
+        self._vectors: Floats = np.zeros((0, 0), np.float32)
+        self._embedded = np.zeros(0, bool)
+        self._total: Floats | None = None
+
+    def set_vectors(self, places: range, vectors: Floats) -> None:
+        """A row of zeros says that the model could not read the passage."""
+        if places.stop > len(self._vectors):
+            held, size = len(self._vectors), len(self) + len(self) // 8 + 64
+            grown, embedded = np.zeros((size, vectors.shape[1]), np.float32), np.zeros(size, bool)
+            if held:
+                grown[:held], embedded[:held] = self._vectors, self._embedded
+            self._vectors, self._embedded = grown, embedded
+        self._vectors[places.start : places.stop] = vectors
+        self._embedded[places.start : places.stop] = vectors.any(axis=1)
+        self._total = vectors.sum(axis=0) + (0 if self._total is None else self._total)
+
+    def search(self, query: str, meaning: Meaning | None, allowed: Mask, limit: int) -> list[tuple[int, float]]:
+        """The best of the allowed passages, with their scores. The others lend nothing and count for nothing."""
+        places = np.flatnonzero(allowed)
+        if not len(places):
+            return []
+        before, after = np.append(self._before, NONE), np.full(len(self) + 1, NONE)
+        after[before[places]] = places
+        after[NONE] = NONE
+        matched, covered = self._keyword_signs(query, allowed, before, after)
+        logits = 1.6 * matched + 4.3 * covered - 1.1
+        if meaning and self._embedded.any():
+            embedded, cosine, distinct = self._meaning_signs(meaning, allowed)
+            around = (distinct[before] + distinct[before[before]] + distinct[after] + distinct[after[after]]) / 4
+            fused = 0.9 * matched + 3.0 * covered + 5.0 * cosine + 4.2 * distinct + 6.0 * around - 2.7
+            logits = np.where(embedded, fused, logits)
+        lengths = np.array(self._lengths)[places] + 3
+        logits = logits[places] + np.log(lengths / lengths.mean()) / 2
+        logits -= max(logits.max() - CLEAR_WINNER, 0) / 2  # beside a sure answer, a weak match is less likely one
+        scores = 1 / (1 + np.exp(-logits))
+        best = np.argpartition(-scores, min(limit, len(scores) - 1))[:limit]
+        return sorted(((int(places[at]), float(scores[at])) for at in best), key=lambda hit: (-hit[1], -hit[0]))
+
+    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, Floats]:
+        """How many rare words' worth each passage matches, and what share of the query that is."""
+        count = int(allowed.sum()) + PRIOR
+        postings = [np.array(self._postings.get(word, ()), np.intp) for word in sorted(keywords(query))]
+        matched, whole = np.zeros(len(self) + 1, np.float32), 0.0
+        for hits in sorted((found[allowed[found]] for found in postings), key=len)[:MOST_KEYWORDS]:
+            rarity = math.log(count / (max(len(hits), 1) + 0.5)) / math.log(count / 1.5)
+            worth = np.zeros_like(matched)
+            worth[np.concatenate([before[hits], after[hits], after[after[hits]]])] = LENT * rarity
+            worth[hits] = rarity
+            matched += worth
+            whole += rarity
+        return matched, matched / np.float32(whole or 1)
+
+    def _meaning_signs(self, meaning: Meaning, allowed: Mask) -> tuple[Mask, Floats, Floats]:
+        """Which passages have a vector, their cosine, and what of it is not owed to the style of the whole chat."""
+        assert self._total is not None
+        size = min(len(self), len(self._vectors))
+        embedded = np.zeros(len(self) + 1, bool)
+        embedded[:size] = self._embedded[:size] & allowed[:size]
+        cosine, distinct = np.zeros((2, len(self) + 1), np.float32)
+        cosine[:size] = self._vectors[:size] @ meaning.vector
+        distinct[:size] = cosine[:size] - self._vectors[:size] @ (self._total / np.float32(self._embedded.sum()))
+        distinct = np.where(embedded, distinct - (distinct[embedded].mean() if embedded.any() else 0), 0)
+        spread = np.float32(1 - meaning.unrelated)
+        return embedded, (cosine - np.float32(meaning.unrelated)) / spread, distinct / spread

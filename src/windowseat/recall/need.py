@@ -1,0 +1,43 @@
+"""How much recall a message needs. Recalled text is read afresh, so every token of it delays the reply."""
+
+from dataclasses import dataclass
+
+from windowseat.conversation import Conversation
+from windowseat.language import has, sentences, terms, well_formed
+from windowseat.notes.speech import asks, mood
+
+THRESHOLD = 0.6
+LONGEST_QUERY = 1_000  # characters
+
+
+@dataclass(frozen=True)
+class Need:
+    query: str = ""
+    share: float = 0.0  # of the budget for recall
+    threshold: float = THRESHOLD
+
+
+def need_of(conversation: Conversation) -> Need:
+    *earlier, text = (_ends(conversation.messages[at].own_text) for at in conversation.turns[-2:])
+    lines = sentences(text)
+    asking = [line for line in lines if asks(line) or has("request", line)]
+    looks_back = has("recollection", text)
+    if not (terms(" ".join(line for line in lines if not has("greeting", line))) or looks_back):
+        return Need()
+    if len(terms(text)) < 3 and has("pronoun", text):  # "And when is it due?"
+        text = " ".join([*earlier, text])
+    if looks_back and asking:
+        return Need(text, 1.0)
+    in_earnest = [line for line in asking if has("request", line) or not has("addressed", line)]
+    if in_earnest and not mood([line for line in lines if line not in asking]):
+        is_the_point = any(has("request", line) for line in asking) or 2 * len(" ".join(asking)) > len(" ".join(lines))
+        return Need(text, 1.0 if is_the_point else 0.4)
+    if asking or looks_back:
+        return Need(text, 0.2, threshold=0.9)
+    return Need() if mood(lines) else Need(text, 0.2, threshold=0.97)
+
+
+def _ends(text: str) -> str:
+    """Around a pasted document, the request stands at the start or at the end."""
+    half = LONGEST_QUERY // 2
+    return well_formed(text if len(text) <= LONGEST_QUERY else f"{text[:half]}\n{text[-half:]}")

@@ -1,0 +1,63 @@
+"""The rows of the store, as values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from windowseat.conversation import Json, Role
+from windowseat.errors import InvalidRequest
+
+ItemKind = Literal["fact", "pin", "relationship"]
+Origin = Literal["chat", "model", "manual"]
+LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose memory it is. With no user there is none beyond the request's own messages."""
+
+    user: str = ""
+    agent: str = ""
+
+    def __post_init__(self) -> None:
+        for what, name in (("user", self.user), ("agent", self.agent)):
+            if not isinstance(name, str) or len(name) > LONGEST_NAME or not name.isprintable():
+                raise InvalidRequest(f"The {what}'s name must be printable text of at most {LONGEST_NAME} characters.")
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A message. `link` hashes the whole history up to it, and `digest` the message alone."""
+
+    link: bytes
+    parent: bytes | None
+    digest: bytes
+    chat: str
+    role: Role
+    text: str  # empty once forgotten
+    time: float  # when it was first seen
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    kind: ItemKind
+    slot: str  # what it is about, such as "home"
+    text: str
+    time: float
+    origin: Origin
+    link: bytes | None = None  # the message that it came from
+    digest: bytes | None = None
+    chat: str | None = None
+    ended: Literal["superseded", "evicted"] | None = None
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Written:
+    """A model's notes on the block of messages that ends at `link`."""
+
+    link: bytes
+    depth: int
+    length: int  # messages
+    notes: list[Json]
+    used: float
