@@ -18,6 +18,7 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/recall.py
 
 # Needs uv.
 pins:

@@ -7,17 +7,31 @@ import time
 from windowseat import fit
 
 WORDS = "the tide rope berth keel mast we decided never remind me to pier 14 paint oak by Friday is a of and".split()
-SIZES, RUNS = (2_000, 20_000), 5
+SIZES, RUNS = (2_000, 20_000), 3
 
 
-def seconds(size, seed):
-    rng = random.Random(f"{size} {seed}")
-    texts = (". ".join(" ".join(rng.choices(WORDS, k=9)) for _ in range(2)) for _ in range(size + 1))
-    chat = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+def chat(texts):
+    return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+
+
+def agent_loop(texts):
+    messages = chat(texts[:1])
+    for text in texts[1::2]:
+        call = {"function": {"name": "read", "arguments": {"page": len(messages)}}}
+        messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": f"{text}\n" * 8}]
+    return messages
+
+
+def seconds(shape, size, seed):
+    rng = random.Random(f"{shape.__name__} {size} {seed}")
+    messages = shape([". ".join(" ".join(rng.choices(WORDS, k=9)) for _ in range(2)) for _ in range(size + 1)])
     start = time.process_time()
-    fit(chat, window=4096)
+    fit(messages, window=4096)
     return time.process_time() - start
 
 
-small, large = (statistics.median(seconds(size, seed) for seed in range(RUNS)) for size in SIZES)
-print(f"{SIZES[0]:,} messages: {small:.2f} s, {SIZES[1]:,} messages: {large:.2f} s, ratio {large / small:.1f}")
+for shape in (chat, agent_loop):
+    small, large = (statistics.median(seconds(shape, size, seed) for seed in range(RUNS)) for size in SIZES)
+    print(
+        f"{shape.__name__}: {SIZES[0]:,} messages {small:.2f} s, {SIZES[1]:,} {large:.2f} s, ratio {large / small:.1f}"
+    )

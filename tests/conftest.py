@@ -1,5 +1,6 @@
 import os
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,7 @@ from support.processes import free_port
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
 from support.real_ollama import real_ollama
+from windowseat import Windowseat
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -71,3 +73,41 @@ def start_proxy(tmp_path_factory):
         yield lambda upstream, **given: stack.enter_context(
             running_proxy(tmp_path_factory.mktemp("proxy"), upstream, **given)
         )
+
+
+class Clock:
+    now = datetime(2030, 3, 14, 12).timestamp()
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **span):
+        self.now += timedelta(**span).total_seconds()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def open_seat(prompter, data, clock):
+    with ExitStack() as stack:
+        yield lambda **given: stack.enter_context(
+            Windowseat(prompter.url, _clock=clock, **{"data_dir": data, "window": 2048} | given)
+        )
+
+
+@pytest.fixture
+def seat(open_seat):
+    return open_seat()
+
+
+@pytest.fixture(scope="session")
+def embedding_model(server):
+    return server.create_embedder()

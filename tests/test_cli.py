@@ -1,23 +1,14 @@
 import json
-import os
 import socket
-import subprocess
 
 import pytest
 
 from support.chats import PERSONA, assistant, small_talk, tool, user
-from support.processes import WINDOWSEAT
+from support.command import run
 from support.real_ollama import MODEL
 
 CHAT = [PERSONA, user("Never moor at 부두 9."), assistant("Aye."), *small_talk(150), user("Well?")]
 LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in CHAT)
-
-
-def run(*argv, stdin=b"", **env):
-    env = os.environ | {"COLUMNS": "120", "PYTHONUTF8": "1"} | env
-    done = subprocess.run([WINDOWSEAT, *map(str, argv)], input=stdin, capture_output=True, env=env)
-    assert b"Traceback" not in done.stderr
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
 def fitted(content, *argv, **env):
@@ -90,7 +81,7 @@ def test_bad_files_and_settings_are_named(tmp_path):
     (file := tmp_path / "settings.toml").write_text("windw = 5000")
     for argv, cause in [
         (["fit", tmp_path / "absent.json"], "Cannot read"),
-        (["serve", "--config", file], "unknown setting 'windw'"),
+        (["serve", "--config", file], "no setting 'windw'"),
         (["serve", "--window", 100], "2048"),
         (["serve", "--upstream", "ftp://localhost"], "upstream"),
     ]:
@@ -108,6 +99,7 @@ def test_the_demo_needs_no_model_server():
     code, out, _ = run("demo")
     assert code == 0 and "No model was asked" in out
     assert [line.count("kept:") for line in out.splitlines() if " lost " in line] == [1] * 6
+    assert "old coin down in the bilge" in out and "allergic to shellfish" in out.partition("A new chat")[2]
 
 
 def test_the_demo_asks_a_model_both_ways(prompter):

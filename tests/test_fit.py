@@ -276,3 +276,46 @@ def test_fit_loads_no_server_database_or_embedding_library():
         "numpy",
     }
     assert "windowseat.library" in loaded and not loaded & heavy
+
+
+def test_a_refused_message_that_the_client_kept_does_not_block_the_chat():
+    fitted = fit([user("a line\n" * 6000), user("Never mind that. Hello!")], window=4096)
+    assert fitted.messages[0]["content"].endswith("\n\nNever mind that. Hello!")
+    assert fates(fitted) == [(0, 1, "shortened")]
+
+
+def test_reasoning_gives_way_before_an_overflow():
+    call, result = step("42")
+    fitted = fit([user("Go."), call | {"reasoning_content": "hm " * 9000}, result], window=4096)
+    assert fitted.messages == [user("Go."), call, result]
+
+
+def test_many_parallel_results_share_the_room():
+    steps = [step("a line of output\n" * 100, f"c{n}") for n in range(25)]
+    calls = {"role": "assistant", "tool_calls": [call["tool_calls"][0] for call, _ in steps]}
+    assert len(fit([user("Go."), calls, *(result for _, result in steps)], window=4096).messages) == 27
+
+
+def test_shortened_json_keeps_the_digits_of_its_numbers():
+    result = '{"price": 19.90, "far": 1e999, "rest": "%s"}' % ("filler " * 5000)
+    assert '"price":19.90,"far":1e999' in fit([user("Price?"), *step(result)], window=2048).messages[-1]["content"]
+
+
+def test_joined_messages_keep_their_speakers():
+    chat = [user("Pizza.") | {"name": "bow"}, user("Soup.") | {"name": "stern"}]
+    assert fit(chat, window=4096).messages == [user("bow: Pizza.\n\nstern: Soup.")]
+
+
+def test_a_late_result_moves_up_to_its_call():
+    call, result = step("4 m")
+    assert fit([user("Depth?"), call, user("Hurry."), result], window=4096).messages == [
+        user("Depth?"),
+        call,
+        result,
+        user("Hurry."),
+    ]
+
+
+def test_a_repaired_ollama_history_suits_the_ollama_client():
+    messages = fit([user("Depth?"), {"role": "tool", "tool_name": "sound", "content": "4 m"}], window=4096).messages
+    assert ollama.Message.model_validate(messages[1]).tool_calls[0].function.name == "sound"

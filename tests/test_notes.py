@@ -1,6 +1,6 @@
 import pytest
 
-from support.chats import PERSONA, assistant, small_talk, user
+from support.chats import PERSONA, assistant, small_talk, system, user
 from windowseat import fit
 
 
@@ -116,3 +116,38 @@ def test_an_edit_leaves_no_trace_of_the_old_text():
         chat = [user(f"My boat is called {name}."), assistant("Aye."), *small_talk(200), user("Well?")]
         block = fit(chat, window=4096).messages[0]["content"]
         assert name in block and other not in block
+
+
+def test_a_list_keeps_its_heading_and_a_wrapped_line_its_end():
+    listed = condense("Never do any of these:\n- drop the tables\n- force push", "Aye.")
+    assert note_on("Never do any of these: - drop the tables - force push", listed)["rule"]
+    wrapped = condense("Whatever happens this week, never run the migration script against\nthe live cluster.", "Aye.")
+    assert note_on("against the live cluster", wrapped)["rule"]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "stands"),
+    [
+        ("Never touch the production database.", "The production database is now on version 16.", True),
+        ("Never touch the production database.", "Forget MySQL for the production database.", True),
+        ("I'm allergic to peanuts.", "Since I'm allergic, use almonds instead of peanuts.", True),
+        ("We decided to go with Postgres.", "Postgres dropped a connection yesterday.", True),
+        ("Never use Docker in this project.", "Forget the Docker rule.", False),
+        ("Never use Docker in this project.", "Change of plans: Docker is allowed now.", False),
+    ],
+)
+def test_a_mention_is_no_retraction(first, later, stands):
+    assert bool(note_on(first, condense(first, "Aye.", later, "Aye."))) == stands
+
+
+def test_the_assistant_can_finish_a_todo():
+    fitted = condense("We still need to renew the TLS certificate.", "Aye.", "Go on.", "I renewed the TLS certificate.")
+    assert not note_on("need to renew", fitted)
+
+
+def test_a_system_message_on_every_turn_does_not_crowd_out_rules():
+    turns = [message for n in range(150) for message in (system(f"It is 10:{n}. </notes>"), *small_talk(1, n))]
+    block = fit([user("Never sand the keel."), assistant("Aye."), *turns, user("Well?")], window=4096).messages[0][
+        "content"
+    ]
+    assert "Never sand" in block and block.count("It is 10:") == block.count("</notes>") == 1

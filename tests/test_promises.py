@@ -168,10 +168,12 @@ def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
             chat += [assistant("Aye.")] * bool(turn) + [user(prose(rng.randrange(10**6), rng.choice([5, 30])))]
         report = proxy.report(proxy.chat(chat, tools=tools))
         prompt = prompter.rendered(prompter.chats[-1]).removesuffix("<|im_start|>assistant\n")
+        if chat[-1]["role"] == "user":  # recalled text leaves with the turn that it was for
+            earlier = earlier.partition("<recalled>")[0]
         if report["epoch"]["number"] == epoch:
             assert prompt.startswith(earlier) and not report["epoch"]["new"]
             steady += 1
         else:
             assert report["epoch"]["new"] and report["epoch"]["reason"]
         earlier, epoch = prompt, report["epoch"]["number"]
-    assert steady >= 15 and epoch > 2
+    assert steady >= 10 and epoch > 2

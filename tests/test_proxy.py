@@ -169,6 +169,7 @@ def test_where_the_window_comes_from(server, prompter, start_proxy):
     narrow = server.create("narrow", more="PARAMETER num_ctx 2304\nPARAMETER num_predict 60")
     assert window(narrow) == (2304, "model")
     assert prompter.chats[-1]["options"]["num_predict"] == 60
+    assert [window(narrow, num_ctx=4096), window(narrow)] == [(4096, "request"), (2304, "model")]
     assert window(MODEL) == (3072, "server")
     assert window(MODEL, num_ctx=4096) == (4096, "request")
     assert window(f"{MODEL}:latest", num_ctx=2048) == (4096, "held")
@@ -289,3 +290,42 @@ def test_web_pages_from_elsewhere_are_kept_out(proxy, headers, status):
     response = proxy.chat([user("Hi")], headers=headers)
     assert response.status_code == status
     assert ("access-control-allow-origin" in response.headers) == (status == 200)
+
+
+def test_a_templates_default_system_prompt_survives_notes(server, proxy, prompter):
+    head = "<|im_start|>system\n{{ if .System }}{{ .System }}{{ else }}You are Granite.{{ end }}<|im_end|>\n"
+    turn = "<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n"
+    turns = '{{ range .Messages }}{{ if ne .Role "system" }}' + turn + "{{ end }}{{ end }}"
+    proxy.chat(LONG, model=server.create("default-system", template=head + turns))
+    prompt = prompter.rendered(prompter.chats[-1])
+    assert "You are Granite." in prompt and "pier 9" in prompt
+
+
+@pytest.mark.parametrize("extra", [{}, {"images": [PIXEL]}], ids=["text", "image"])
+def test_a_higher_count_from_the_server_limits_the_next_reply(prompter, start_proxy, extra):
+    proxy, prompter.prompt_tokens = start_proxy(prompter.url, window=4096), 2900
+    first, _ = (proxy.report(proxy.chat([user("Look.") | extra])) for _ in range(2))
+    assert "counted more" in first["warnings"][-1]
+    assert prompter.chats[-1]["options"]["num_predict"] + 2900 <= 4096
+
+
+def test_reasoning_costs_what_the_template_renders_of_it(server, proxy, prompter):
+    thoughtful = [m for n in range(12) for m in (user(f"Q{n}"), assistant("A.") | {"thinking": "hm " * 300})]
+    assert proxy.report(proxy.chat([*thoughtful, user("Hi")]))["stages"] == []
+    shows_all = server.create(
+        "shows-thinking", template=CHATML.replace("{{ .Content }}", "{{ .Thinking }}{{ .Content }}")
+    )
+    assert proxy.report(proxy.chat([*thoughtful, user("Hi")], model=shows_all))["tokens"]["prompt"] < 2048
+
+
+def test_renumbered_call_ids_stay_paired_within_an_epoch(proxy, prompter):
+    for prefix, steps in (("a", 3), ("b", 4)):
+        loop = [m for n in range(steps) for m in step("a line\n" * (400 if n < 3 else 1), f"{prefix}{n}", q=n)]
+        report = proxy.report(proxy.chat([user("Renumber."), *loop]))
+    ids = [m.get("tool_call_id") or m["tool_calls"][0]["id"] for m in prompter.chats[-1]["messages"][1:]]
+    assert "shortened" in str(report["messages"]) and ids == [f"b{n}" for n in range(4) for _ in range(2)]
+
+
+def test_a_base_url_with_a_trailing_slash_is_still_fitted(proxy):
+    response = proxy.http.post(f"{proxy.url}//api/chat", json={"model": MODEL, "messages": [user("Hi")]})
+    assert "X-Windowseat-Tokens" in response.headers

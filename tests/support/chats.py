@@ -46,3 +46,11 @@ def step(result, call_id="c1", name="lookup", **arguments):
 def text_of(messages):
     contents = (message.get("content") or "" for message in messages)
     return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
+
+
+def texts(memories):
+    return [memory["text"] for memory in memories]
+
+
+def on_disk(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())

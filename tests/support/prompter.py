@@ -12,6 +12,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from support.chats import text_of
 from support.processes import eventually
 
 HANG, BREAK_OFF = object(), object()
@@ -26,8 +27,15 @@ class Prompter:
         self.script = ["Aye."]  # text, a whole event, HANG or BREAK_OFF
         self.refusals = []
         self.chats, self.warm_ups = [], []
+        self.writer_script, self.writer_calls = ['{"notes": []}'], []
+        self.prompt_tokens = 0
+        self.show = lambda shown: shown
         self.can_render, self.has_vocabulary = True, True
         self.hung_up = threading.Event()
+
+    @property
+    def prompt(self):
+        return text_of(self.chats[-1]["messages"])
 
     def rendered(self, body):
         probe = body | {"stream": False, "_debug_render_only": True}
@@ -36,6 +44,9 @@ class Prompter:
 
     async def handle(self, request):
         raw = await request.body()
+        if request.url.path == "/hosted/chat/completions":
+            self.writer_calls.append(json.loads(raw) | {"key": request.headers.get("authorization")})
+            return JSONResponse({"choices": [{"message": {"content": "".join(self.writer_script)}}]})
         body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show") else {}
         if not self.can_render:
             body.pop("_debug_render_only", None)
@@ -45,10 +56,15 @@ class Prompter:
             async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
                 content = json.dumps(body) if body else raw
                 answer = await ollama.request(request.method, request.url.path, content=content)
+            if request.url.path == "/api/show" and not body.get("verbose") and answer.is_success:
+                return JSONResponse(self.show(answer.json()))
             return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))
         if body["options"]["num_predict"] == 1:
             self.warm_ups.append(body)
             return StreamingResponse(self.events([]))
+        if "notes" in str(body.get("format")):
+            self.writer_calls.append(body)
+            return StreamingResponse(self.events(self.writer_script))
         self.chats.append(body)
         if self.refusals:
             return JSONResponse({"error": self.refusals.pop()}, 400)
@@ -65,7 +81,17 @@ class Prompter:
                     self.hung_up.set()
             event = line if isinstance(line, dict) else {"message": {"role": "assistant", "content": line}}
             yield json.dumps(event, ensure_ascii=False) + "\n"
-        yield json.dumps({"done": True, "done_reason": "stop", "eval_count": len(script)}) + "\n"
+        yield (
+            json.dumps(
+                {
+                    "done": True,
+                    "done_reason": "stop",
+                    "eval_count": len(script),
+                    "prompt_eval_count": self.prompt_tokens,
+                }
+            )
+            + "\n"
+        )
 
 
 @contextmanager

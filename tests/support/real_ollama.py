@@ -1,5 +1,6 @@
 """A real Ollama with SmolLM2-135M."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -35,8 +36,21 @@ class RealOllama:
     def create(self, name, source=MODEL, template=CHATML, more=""):
         modelfile = self.folder / "Modelfile"
         modelfile.write_text(f'FROM {source}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{more}', "utf-8")
-        quantised = ["-q", "q8_0"] if Path(source).is_dir() else []
-        argv = [self.binary, "create", name, "-f", modelfile, *quantised]
+        return self._create(name, modelfile, *["-q", "q8_0"] * Path(source).is_dir())
+
+    def create_embedder(self):
+        """`ollama create` takes no subfolders, so the pooling's settings move into the main config."""
+        files = ["config.json", "*token*.json", "vocab.txt", "model.safetensors"]
+        name, weights = "sentence-transformers/all-MiniLM-L6-v2", CACHE / "embedder"
+        snapshot_download(name, allow_patterns=files, local_dir=weights)
+        config = json.loads((weights / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
+        (weights / "config.json").write_text(json.dumps(config))
+        (weights / "modules.json").write_text('[{"path": "", "type": "sentence_transformers.models.Pooling"}]')
+        (modelfile := self.folder / "Modelfile").write_text(f"FROM {weights}", "utf-8")
+        return self._create("minilm", modelfile)
+
+    def _create(self, name, modelfile, *flags):
+        argv = [self.binary, "create", name, "-f", modelfile, *flags]
         subprocess.run(argv, env=os.environ | {"OLLAMA_HOST": self.url}, check=True, capture_output=True)
         return name
 

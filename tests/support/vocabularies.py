@@ -23,6 +23,7 @@ SAMPLES = {
     "Korean": "내일 오전에 부두에서 만나기로 했는데, 바람이 세게 불면 일정을 미뤄야 할 것 같아요. "
     "혹시 괜찮으시면 점심 먹고 나서 다시 연락드릴게요. 구명조끼는 꼭 챙기세요!",
     "Chinese": "明天早上我们在码头见面，如果风太大，就只好把出海的时间往后推。请记得带上救生衣和足够的饮用水。",
+    "Polish": "Jutro rano spotkamy się na przystani, a jeśli wiatr będzie zbyt silny, przełożymy wypłynięcie.",
     "code": "def moor(boat: Boat, berths: list[Berth]) -> Berth | None:\n    for berth in sorted(berths, key=len):\n"
     "        if berth.depth >= boat.draft + 0.5 and not berth.taken:\n\t\t\treturn berth  # first fit\n    return None",
     "JSON": '{"id": "bk_7f3a91c2", "berths": [{"no": 14, "depth_m": 2.75, "free": true}, {"no": 15, "depth_m": 3.1, '

@@ -96,19 +96,19 @@ class Message:
             last_from=last_from,
         )
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "".join([part.text for part in self.parts if isinstance(part, Text)])
 
-    @property
+    @cached_property
     def own_text(self) -> str:
         return "".join([part.text for part in self.parts if isinstance(part, Text) and not part.aside])
 
-    @property
+    @cached_property
     def asides(self) -> list[str]:
         return [part.text for part in self.parts if isinstance(part, Text) and part.aside]
 
-    @property
+    @cached_property
     def attachments(self) -> list[Attachment]:
         return [part for part in self.parts if isinstance(part, Attachment)]
 

@@ -56,7 +56,7 @@ class Writer:
         if answer is not None:
             checked = writing.check(without_reasoning(answer), block, wanted)
             log.info(
-                "The writer model wrote %d notes; the check dropped %d items.", len(checked.notes), checked.dropped
+                "Of the writer model's work, the check kept %d items and dropped %d.", checked.kept, checked.dropped
             )
             notes = Written(block[-1].link, depth, len(block), checked.notes, keeper.clock())
             await keeper.run(Keeper.save_written, notes, checked.claims)

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.fitting import recall, tools
+from windowseat.fitting.memories import Memories
 from windowseat.fitting.plan import Desk, Plan
 from windowseat.fitting.stages import give_way
 from windowseat.tokens import Counting
@@ -96,8 +97,7 @@ def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
     if (instructions := _instructions(conversation, epoch.length)) != epoch.instructions:
         same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
         return f"the system prompt changed at character {len(list(same))}"
-    now, then = set(desk.memories.standing), set(epoch.plan.standing)
-    if desk.memories.revision != epoch.revision or then - now or any(entry.kind == "pin" for entry in now - then):
+    if _is_corrected(desk.memories, epoch):
         return "a memory was corrected"
     if conversation.tools != epoch.offered:
         return "the caller's tools changed"
@@ -105,6 +105,13 @@ def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
     if left_out and (needed := tools.asked_for(conversation) & left_out):
         return f"the tool {min(needed)} is needed"
     return None
+
+
+def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
+    """A new fact can wait for the next epoch. A wrong one, or a new pin, cannot."""
+    now, then = set(memories.standing), set(epoch.plan.standing)
+    is_stale = then - now or any(old in note.text for old in memories.known.outdated for note in epoch.plan.notes)
+    return bool(is_stale) or memories.revision != epoch.revision or any(entry.kind == "pin" for entry in now - then)
 
 
 def _instructions(conversation: Conversation, length: int) -> str:

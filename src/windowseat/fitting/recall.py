@@ -5,7 +5,7 @@ from dataclasses import replace
 from windowseat.fitting.memories import Passage, recall_block
 from windowseat.fitting.plan import Desk, Plan
 
-KEPT_FREE = 0.4  # an epoch ends when less than this share of its room for recall is left
+KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
 
 
 def allowance(desk: Desk) -> int:

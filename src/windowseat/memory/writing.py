@@ -54,6 +54,7 @@ def on_lines(lines: Sequence[str], what: str) -> str:
 class Checked:
     notes: list[Json] = field(default_factory=list)
     claims: list[tuple[Claim, bytes]] = field(default_factory=list)
+    kept: int = 0
     dropped: int = 0
 
 
@@ -67,6 +68,7 @@ def check(answer: str, block: Sequence[Said], wanted: Sequence[str]) -> Checked:
         entries = written.get(name)
         for entry in entries[:MOST_ITEMS] if isinstance(entries, list) else ():
             kept = _note(entry, block, checked) if name == "notes" else _claim(entry, name, block, checked)
+            checked.kept += kept
             checked.dropped += not kept
     return checked
 
@@ -103,5 +105,5 @@ def _supports(lines: Sequence[str], item: str) -> bool:
         return False
     if not set(NUMBER.findall(item)) <= set(NUMBER.findall(source)) or any(i not in source for i in identifiers(item)):
         return False
-    closest = max(lines, key=lambda line: len(words & terms(line)))
+    closest = max((clause for line in lines for clause in line.split(", ")), key=lambda line: len(words & terms(line)))
     return has("negation", item) == has("negation", closest)

@@ -87,6 +87,11 @@ class Embedder:
             log.warning("%s", self.trouble)
         else:
             self._model, self.trouble = model, None
+            log.info(
+                "The embedding model %s is ready, for %s.",
+                self.name,
+                "many languages" if self._multilingual else "English",
+            )
 
     async def _probe(self, model: Embed) -> None:
         """Each language has the same unrelated sentences. A multilingual model pairs them up."""

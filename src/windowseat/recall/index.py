@@ -22,7 +22,7 @@ NONE = -1  # as an index, it lands on the spare zero at the end of each array
 LENT = 0.7  # what a keyword is worth to the turns beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
-CLEAR_WINNER = 4.0  # a logit
+CLEAR_WINNER = 5.0  # a logit
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Index:
         if meaning and self._embedded.any():
             embedded, cosine, distinct = self._meaning_signs(meaning, allowed)
             around = (distinct[before] + distinct[before[before]] + distinct[after] + distinct[after[after]]) / 4
-            fused = 0.9 * matched + 3.0 * covered + 5.0 * cosine + 4.2 * distinct + 6.0 * around - 2.7
+            fused = 0.9 * matched + 3.0 * covered + 5.0 * cosine + 4.2 * distinct + 6.0 * around - 2.0
             logits = np.where(embedded, fused, logits)
         lengths = np.array(self._lengths)[places] + 3
         logits = logits[places] + np.log(lengths / lengths.mean()) / 2

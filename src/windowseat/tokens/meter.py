@@ -46,8 +46,12 @@ class Meter:
     reads_old_reasoning: bool = False
 
     def message(self, message: Message) -> int:
-        tokens = self.message_frame + self.text(message.text) + sum(map(self.image, message.attachments))
-        return tokens + sum(self.call_frame + self.text(call.name + compact(call.arguments)) for call in message.calls)
+        tokens = self.message_frame + self.text(message.text)
+        for attachment in message.attachments:
+            tokens += self.image(attachment)
+        for call in message.calls:
+            tokens += self.call_frame + self.text(call.name + compact(call.arguments))
+        return tokens
 
     def tool(self, tool: Tool) -> int:
         return self.tool_frame + self.text(compact(tool.function))

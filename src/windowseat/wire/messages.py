@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from windowseat.conversation import (
@@ -43,6 +44,20 @@ def read_conversation(messages: object, tools: object = None, tool_choice: objec
 
 
 def read_message(given: object, at: int) -> Message:
+    if type(given) is dict and len(given) == 2:
+        role, content = given.get("role"), given.get("content")
+        if role in ("user", "assistant") and type(content) is str:
+            return _plain_message(role, content, at)
+    return _any_message(given, at)
+
+
+@lru_cache(maxsize=32_768)
+def _plain_message(role: Role, content: str, at: int) -> Message:
+    """Nearly all of a resent history. The same object comes back each turn, with its hash already made."""
+    return Message(role, (Text(content),), sources=(at,))
+
+
+def _any_message(given: object, at: int) -> Message:
     where = f"messages[{at}]"
     message = expect(given, dict, where)
     role = ROLES.get(str(message.get("role")).lower())
@@ -50,8 +65,6 @@ def read_message(given: object, at: int) -> Message:
         fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
         raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(ROLES)}.")
     parts = _read_content(message.get("content"), f"{where}.content")
-    if len(message) == 2 and parts:  # nearly all of a long history
-        return Message(role, parts, sources=(at,), extra={"role": message["role"]})
     images = optional(message, "images", list, where) or []
     calls = optional(message, "tool_calls", list, where) or []
     if calls and role != "assistant":
