@@ -22,7 +22,7 @@ bench: $(READY)
 
 # Needs uv.
 pins:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate -qo requirements-dev.txt
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 --no-header --no-annotate -qo requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

@@ -45,7 +45,7 @@ class RealOllama:
         snapshot_download(name, allow_patterns=files, local_dir=weights)
         config = json.loads((weights / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
         (weights / "config.json").write_text(json.dumps(config))
-        (weights / "modules.json").write_text('[{"path": "", "type": "sentence_transformers.models.Pooling"}]')
+        (weights / "modules.json").write_text('[{"path": ".", "type": "sentence_transformers.models.Pooling"}]')
         (modelfile := self.folder / "Modelfile").write_text(f"FROM {weights}", "utf-8")
         return self._create("minilm", modelfile)
 

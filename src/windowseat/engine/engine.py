@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from windowseat.backends.ollama import Model, Ollama, full_name
 from windowseat.conversation import ChatRequest, Delta, End, Message
@@ -27,6 +27,7 @@ class Exchange:
     visit: Visit | None  # None for a side request, which neither reads nor writes memory
     turn: Turn
     report: Report
+    began: float = field(default_factory=time.monotonic)
 
 
 class Engine:
@@ -43,7 +44,7 @@ class Engine:
         self, request: ChatRequest, caller: Caller
     ) -> AsyncIterator[tuple[Report, AsyncIterator[Delta | End]]]:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
-        request, caller = as_agent(request, caller, self.settings)
+        began, (request, caller) = time.monotonic(), as_agent(request, caller, self.settings)
         async with AsyncExitStack() as stack:
             stack.enter_context(self.housekeeping.idle.paused(full_name(request.model)))
             model = await self.backend.model(request.model)
@@ -59,7 +60,7 @@ class Engine:
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
             exchange = self._begin(caller.scope, visit, turn, window_source, warnings)
             parts = part_reasoning(parts, turn, drop=self.settings.reasoning == "drop")
-            yield exchange.report, self._recorded(parts, exchange)
+            yield exchange.report, self._recorded(parts, replace(exchange, began=began))
 
     async def fit(self, request: ChatRequest, caller: Caller) -> Exchange:
         """For a caller who sends the prompt. `finish` takes the reply."""
@@ -96,11 +97,12 @@ class Engine:
     ) -> Exchange:
         if visit:
             self._epochs.keep(scope, turn.model.name, turn.request.conversation.chain[-1], turn.fitting.epoch)
-        return Exchange(scope, visit, turn, self.reports.add(scope, turn, window_source, warnings))
+        return Exchange(scope, visit, turn, self.reports.add(scope, visit, turn, window_source, warnings))
 
     async def _recorded(self, parts: AsyncIterator[Delta | End], exchange: Exchange) -> AsyncIterator[Delta | End]:
-        turn, deltas = exchange.turn, []
+        turn, deltas, waited = exchange.turn, [], None
         async for part in parts:
+            waited = waited or time.monotonic() - exchange.began
             if isinstance(part, Delta):
                 deltas.append(part)
             else:
@@ -108,6 +110,7 @@ class Engine:
                     "prompt_tokens": part.prompt_tokens,
                     "tokens": part.reply_tokens,
                     "end": part.reason,
+                    "first_token_seconds": round(waited, 3),
                 }
                 if part.prompt_tokens + (turn.capped.max_tokens or 0) > turn.fitting.desk.budget.window:
                     exchange.report["warnings"].append(

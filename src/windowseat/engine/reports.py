@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from windowseat.engine.turn import Turn
 from windowseat.errors import NotFound
 from windowseat.fitting import Report, report, summary
-from windowseat.memory import Bank
+from windowseat.memory import Bank, Visit
 from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
@@ -22,7 +22,7 @@ class Reports:
         self._bank = bank
         self._reports: LRUCache[tuple[Scope, str], tuple[object, Report]] = LRUCache(HELD)
 
-    def add(self, scope: Scope, turn: Turn, window_source: str, warnings: list[str]) -> Report:
+    def add(self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]) -> Report:
         account = report(turn.fitting)
         account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
         account.update(max_tokens=turn.capped.max_tokens, reply=None)

@@ -16,7 +16,7 @@ from windowseat.errors import NotFound, WindowseatError
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import HEADERS, ChatResponse, Protocol, json_response
 from windowseat.server.guard import LOCAL_ORIGIN, LocalOnly
-from windowseat.server.memory import memory_routes
+from windowseat.server.own import own_routes
 from windowseat.server.relay import relay
 from windowseat.wire import ollama, openai
 from windowseat.wire.fields import read_body
@@ -38,10 +38,6 @@ def create_app(engine: Engine) -> Starlette:
         body = read_body(await request.body())
         return ChatResponse(engine, openai.read_request(body), caller_of(request, engine.settings, body), openai)
 
-    async def report(request: Request) -> Response:
-        scope = caller_of(request, engine.settings).scope
-        return json_response(await engine.reports.get(scope, request.path_params["id"]))
-
     async def other(request: Request) -> Response:
         path = request.path_params["path"]
         if path.startswith("windowseat/"):
@@ -59,8 +55,7 @@ def create_app(engine: Engine) -> Starlette:
     routes = [
         Route("/api/chat", ollama_chat, methods=["POST"]),
         Route("/v1/chat/completions", openai_chat, methods=["POST"]),
-        Route("/windowseat/reports/{id}", report),
-        *memory_routes(engine),
+        *own_routes(engine),
         Route("/{path:path}", other, methods=METHODS),
     ]
     cors = Middleware(
