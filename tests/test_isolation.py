@@ -60,7 +60,7 @@ def test_no_text_crosses_a_scope_and_none_returns_once_removed(open_seat, prompt
 
 
 def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, prompter, data):
-    seat, serial = open_seat(writer="chat", embedder="ollama:absent"), count()
+    seat, serial = open_seat(writer="chat", embedder="server:absent"), count()
     writers = [
         [HANG],
         ["OK."],

@@ -275,7 +275,7 @@ def test_an_ollama_that_is_down_is_named(start_proxy):
     proxy = start_proxy(f"127.0.0.1:{free_port()}")
     for response in (proxy.chat([user("Hi")]), proxy.http.get("/api/tags")):
         assert response.status_code == 502 and "ollama serve" in response.json()["error"]
-    assert "Cannot reach Ollama" in proxy.log.read_text("utf-8")
+    assert "Cannot reach" in proxy.log.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -152,14 +152,14 @@ def test_an_english_model_leaves_korean_recall_as_keywords_have_it(open_seat, da
 
 
 def test_embeddings_from_the_server(open_seat, embedding_model, data):
-    seat = open_seat(embedder=f"ollama:{embedding_model}")
+    seat = open_seat(embedder=f"server:{embedding_model}")
     seat.chat(MODEL, [user("A spaniel puppy sleeps under the workbench."), *small_talk(2)[1:], user("Hm.")], user="ana")
     seat.memory("ana").facts()
     eventually(lambda: sum(vectors_in(data).values()) == 6)
     assert "spaniel" in eventually(lambda: seat.memory("ana").search("Which dog lives here?"))[0]["text"]
 
 
-@pytest.mark.parametrize("embedder", ["ollama:absent", "{folder}"])
+@pytest.mark.parametrize("embedder", ["server:absent", "{folder}"])
 def test_a_missing_embedding_model_leaves_keywords_and_shows_in_the_report(open_seat, tmp_path, embedder):
     seat = open_seat(embedder=embedder.format(folder=tmp_path))
     ask = chat_after("the spare key hangs behind the barometer.", user("Where is the spare key?"))

@@ -62,13 +62,26 @@ def test_a_separate_model_gets_a_block_within_its_budget(server, open_seat, prom
     assert NOTE in ask["content"] and len(ask["content"]) < 2000
 
 
-def test_a_hosted_model_gets_its_key(open_seat, prompter):
-    write(open_seat(writer="big", writer_url=f"{prompter.url}/hosted", writer_key="k-1"), prompter, NOTE)
+@pytest.fixture
+def with_hosted_writer(open_seat, prompter, monkeypatch):
+    monkeypatch.setenv("CLOUD_KEY", "k-1")
+    cloud = {
+        "url": f"{prompter.url}/hosted",
+        "kind": "openai",
+        "hosted": True,
+        "key_env": "CLOUD_KEY",
+        "models": ["big"],
+    }
+    return open_seat(writer="big", upstreams={"cloud": cloud})
+
+
+def test_a_hosted_model_gets_its_key(with_hosted_writer, prompter):
+    write(with_hosted_writer, prompter, NOTE)
     assert [(call["model"], call["key"]) for call in prompter.writer_calls] == [("big", "Bearer k-1")]
 
 
-def test_notes_of_notes_stop_at_depth_two(open_seat, prompter):
-    seat = open_seat(writer="big", writer_url=f"{prompter.url}/hosted")
+def test_notes_of_notes_stop_at_depth_two(with_hosted_writer, prompter):
+    seat = with_hosted_writer
     prompter.writer_script = answer(NOTE, "the keel is not rotten")
     chat = [
         message | {"content": f"{message['content']} ({n})"}
@@ -80,15 +93,10 @@ def test_notes_of_notes_stop_at_depth_two(open_seat, prompter):
     def asked(words):
         return sum(words in call["messages"][0]["content"] for call in prompter.writer_calls)
 
-    def settled():
-        before = len(prompter.writer_calls)
+    for blocks in range(4, 21, 4):  # each turn, the writer takes four
         seat.chat(MODEL, chat, user="ana")
-        return asked("notes above") == 4 or not eventually(
-            lambda: len(written(seat)) == 2 * len(prompter.writer_calls) > 2 * before
-        )
-
-    eventually(settled)
-    assert asked("chat above") >= 16 and asked("notes above") == 4
+        eventually(lambda blocks=blocks: len(written(seat)) == 2 * blocks)
+    assert (asked("chat above"), asked("notes above")) == (16, 4)
 
 
 def test_written_notes_last_a_day_from_their_last_use(open_seat, prompter, clock):

@@ -6,6 +6,7 @@ class WindowseatError(Exception):
 
     status = 500
     code = "internal_error"
+    retry_after: str | None = None  # a rate limit's Retry-After
 
 
 class InvalidRequest(WindowseatError, ValueError):
@@ -37,6 +38,14 @@ class UpstreamError(WindowseatError):
     def __init__(self, message: str, status: int = 502, code: str = "upstream_error") -> None:
         super().__init__(message)
         self.status, self.code = status, code
+
+
+class PromptRefused(UpstreamError):
+    """The server found a prompt too long. It may say how long its window is, and the prompt."""
+
+    def __init__(self, message: str, window: int | None, tokens: int | None) -> None:
+        super().__init__(message, ContextOverflow.status, ContextOverflow.code)
+        self.window, self.tokens = window, tokens
 
 
 class NotFound(WindowseatError, LookupError):

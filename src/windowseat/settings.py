@@ -4,10 +4,10 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_config_path, user_data_path
-from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from windowseat.errors import InvalidRequest
@@ -15,6 +15,10 @@ from windowseat.fitting.budget import LEAST_WINDOW
 
 DEFAULT_FILE = user_config_path("windowseat", appauthor=False) / "windowseat.toml"
 
+KEY_ENV = "WINDOWSEAT_UPSTREAM_KEY"
+LEAST_INPUT = 1024
+
+Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
@@ -67,12 +71,37 @@ class Agent(Choices):
         return {"full": self.persona} if isinstance(self.persona, str) else {**self.persona}  # type: ignore[dict-item]
 
 
+def _as_url(given: str) -> str:
+    """People paste `host:port`, as OLLAMA_HOST has it, or the URL that their OpenAI client uses."""
+    return str(HttpUrl(given if "://" in given else f"http://{given}")).rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_as_url)]
+
+
+class Server(BaseModel):
+    """An upstream."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: Url
+    kind: Kind | None = None
+    key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    hosted: bool | None = None
+    models: tuple[str, ...] = ()
+    window: int | None = Field(default=None, ge=LEAST_WINDOW)
+    max_input_tokens: int | None = Field(default=None, ge=LEAST_INPUT)
+
+
 class Settings(BaseSettings, Choices):
     model_config = SettingsConfigDict(env_prefix="WINDOWSEAT_", env_ignore_empty=True, frozen=True)
 
-    upstream: str = "http://127.0.0.1:11434"
+    upstream: Url = "http://127.0.0.1:11434"
+    upstream_kind: Kind | None = None
+    upstreams: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Server] = {}
     port: int = Field(default=11435, ge=1, le=65535)
     window: int | None = Field(default=None, ge=LEAST_WINDOW)
+    max_input_tokens: int | None = Field(default=None, ge=LEAST_INPUT)
     data_dir: Path = user_data_path("windowseat", appauthor=False)
     reasoning: Literal["move", "drop"] = "move"
     warm_up: bool = True
@@ -81,16 +110,16 @@ class Settings(BaseSettings, Choices):
     user_from_body: bool = False
     embedder: str = "Xenova/all-MiniLM-L6-v2"
     writer: str = "none"
-    writer_url: str | None = None
-    writer_key: SecretStr | None = None
     agents: dict[str, Agent] = {}
 
-    @field_validator("upstream")
-    @classmethod
-    def _base_url(cls, given: str) -> str:
-        """People paste `host:port`, as OLLAMA_HOST has it, or the URL that their OpenAI client uses."""
-        url = HttpUrl(given if "://" in given else f"http://{given}")
-        return str(url).rstrip("/").removesuffix("/v1").removesuffix("/api")
+    @property
+    def servers(self) -> dict[str, Server]:
+        """`upstream` comes first, unless it was left unset beside `upstreams`."""
+        if self.upstreams and "upstream" not in self.model_fields_set:
+            return self.upstreams
+        key_env = KEY_ENV if os.environ.get(KEY_ENV) else None
+        lone = Server(url=self.upstream, kind=self.upstream_kind, key_env=key_env, window=self.window)
+        return {"default": lone} | self.upstreams
 
     @property
     def store_file(self) -> Path:
@@ -116,6 +145,11 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         fault = error.errors()[-1]
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
-            known = ", ".join(Agent.model_fields if name.startswith("agents.") else Settings.model_fields)
+            tables: dict[str, type[BaseModel]] = {"agents": Agent, "upstreams": Server}
+            known = ", ".join(tables.get(name.partition(".")[0], Settings).model_fields)
             raise InvalidRequest(f"There is no setting {name!r}. The settings are: {known}.") from None
+        if fault["type"] == "missing":
+            raise InvalidRequest(f"The setting {name} is missing. Add it to {path}.") from None
+        if name.endswith("key_env"):  # it may be the key itself, which must not be printed
+            raise InvalidRequest(f"{name} must be the name of a variable, such as OPENAI_API_KEY.") from None
         raise InvalidRequest(f"The setting {name} cannot be {fault['input']!r}. {fault['msg']}.") from None

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from support.chats import text_of
+from support.chats import assistant, text_of
 from support.processes import eventually
 
 HANG, BREAK_OFF = object(), object()
@@ -44,9 +44,11 @@ class Prompter:
 
     async def handle(self, request):
         raw = await request.body()
-        if request.url.path == "/hosted/chat/completions":
+        if request.url.path == "/hosted/v1/chat/completions":
             self.writer_calls.append(json.loads(raw) | {"key": request.headers.get("authorization")})
-            return JSONResponse({"choices": [{"message": {"content": "".join(self.writer_script)}}]})
+            return JSONResponse(
+                {"choices": [{"message": assistant("".join(self.writer_script)), "finish_reason": "stop"}]}
+            )
         body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show") else {}
         if not self.can_render:
             body.pop("_debug_render_only", None)

@@ -5,8 +5,8 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from cachetools import LRUCache
@@ -14,32 +14,40 @@ from cachetools import LRUCache
 from windowseat.backends.ollama_api import OllamaApi
 from windowseat.backends.profiles import profile_of
 from windowseat.backends.template import Template, measure_frames
-from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Prompt, compact
+from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
+from windowseat.conversation import ChatRequest, Json, Message, Prompt
 from windowseat.errors import UpstreamError
+from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
 from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
+from windowseat.wire.completions import as_generate
 from windowseat.wire.fields import without
-from windowseat.wire.ollama import write_request
+from windowseat.wire.ollama import unsent, write_request
 from windowseat.wire.think import OPEN
 
 RECHECK_AFTER = 5.0  # seconds; `ollama create` can change a model under its name
 MODELS_HELD = 8  # a large vocabulary takes 100 MB
 
 
-@dataclass(frozen=True)
-class Measure:
-    tokens: int
-    exact: bool
-    opens_think: bool
+class Ollama(Upstream):
+    api: OllamaApi
 
-
-class Ollama:
-    def __init__(self, url: str) -> None:
-        self.api = OllamaApi(url)
-        self._models: LRUCache[str, Model] = LRUCache(MODELS_HELD)
+    def __init__(self, server: Server, key: str) -> None:
+        super().__init__(server, key)
+        self.api = OllamaApi(server.url.removesuffix("/v1").removesuffix("/api"), key, bool(server.hosted))
+        self._models: LRUCache[str, OllamaModel] = LRUCache(MODELS_HELD)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def model(self, name: str) -> "Model":
+    async def listing(self) -> list[Json]:
+        return list((await self.api.call("/api/tags")).get("models") or ())
+
+    async def offers(self, name: str) -> bool:
+        return any(entry["name"].lower() == full_name(name).lower() for entry in await self.listing())
+
+    async def embed(self, name: str, texts: list[str]) -> list[list[float]]:
+        return list((await self.api.call("/api/embed", {"model": name, "input": texts}))["embeddings"])
+
+    async def model(self, name: str) -> "OllamaModel":
         name = full_name(name)
         if (known := self._models.get(name)) and time.monotonic() - known.checked < RECHECK_AFTER:
             return known
@@ -49,7 +57,7 @@ class Ollama:
             if model is None or model.modified != shown.get("modified_at"):
                 verbose = await self.api.call("/api/show", {"model": name, "verbose": True})
                 vocabulary = await asyncio.to_thread(read_vocabulary, verbose.get("model_info") or {})
-                model = self._models[name] = Model(self.api, name, shown, vocabulary)
+                model = self._models[name] = OllamaModel(self, name, shown, vocabulary)
         model.checked = time.monotonic()
         return model
 
@@ -62,16 +70,17 @@ def _weights(entry: Json) -> Json:
     return without(entry.get("details") or {}, "parent_model")
 
 
-class Model:
-    def __init__(self, api: OllamaApi, name: str, shown: Json, vocabulary: Vocabulary | None) -> None:
+class OllamaModel(Model):
+    def __init__(self, upstream: Ollama, name: str, shown: Json, vocabulary: Vocabulary | None) -> None:
         info = shown.get("model_info") or {}
         architecture = info.get("general.architecture", "")
         parameters = dict(re.findall(r"^(\w+) +(\d+)$", shown.get("parameters") or "", re.MULTILINE))
         self.name, self.modified, self.checked = name, shown.get("modified_at"), 0.0
-        self.hosted = bool(shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
+        self.upstream = upstream
+        self.hosted = bool(upstream.server.hosted or shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
         # Sliding-window and recurrent layers keep no cache to go back to.
         self.rewinds = not any(".ssm." in key or key.endswith(".sliding_window") for key in info)
-        self._api, self._vocabulary, self._estimate = api, vocabulary, Estimate()
+        self._api, self._vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
         self._profile = profile_of(architecture, name)
@@ -85,7 +94,8 @@ class Model:
         self._templates: dict[tuple[bool, bool | str | None], Template] = {}
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
-        """The request with the model's own settings filled in, and where its window came from."""
+        if request.dialect in ("anthropic", "responses") and "thinking" not in self._capabilities:
+            request = replace(request, think=None)  # coding agents ask every model to think
         choices = {"setting": setting, "request": request.window, "model": self._num_ctx, "held": self._held}
         source = next((source for source, window in choices.items() if window), "server")
         window = choices.get(source) or await self._reported_window(request)
@@ -115,9 +125,6 @@ class Model:
             return int(runners[0]["context_length"])
         raise UpstreamError(f"Ollama does not report the window of {self.name}. Set it with --window.")
 
-    def goes_by(self, name: str) -> bool:
-        return full_name(name) == self.name
-
     def thinks(self, request: ChatRequest) -> bool:
         return self._parses_thinking(request) or (self._profile.opens_think and request.think is not False)
 
@@ -134,7 +141,6 @@ class Model:
         return self._meters[with_tools]
 
     async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
-        """Counts the prompt as the server will, or keeps `predicted` if that cannot be done."""
         template = await self._template(request, prompt.messages[0].role == "system")
         rendered = template.render(prompt) or await self._render(request, prompt)
         opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
@@ -146,7 +152,6 @@ class Model:
         return Measure(predicted + self._excess + len(images) * self._image_excess, exact, opened)
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
-        """Learns from the server's own count of a prompt."""
         if not actual:
             return
         if images := sum(len(message.attachments) for message in prompt.messages):
@@ -158,14 +163,20 @@ class Model:
         if self._vocabulary:
             self._excess = max(self._excess + actual - measure.tokens, 0)
         else:
-            texts = [*(message.text for message in prompt.messages), *(compact(t.function) for t in prompt.tools)]
-            frames = measure.tokens - sum(map(self._estimate, texts))
-            if frames < actual / 2:  # else the frames' error would drown the text's
-                self._estimate.correct("\n".join(texts), actual - frames)
+            correct_estimate(self._estimate, prompt, measure.tokens, actual)
+
+    def unsent(self, request: ChatRequest) -> list[str]:
+        return unsent(request)
+
+    def chat(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
+        return self._send(request, self._body(request, prompt), "/api/chat")
+
+    def complete(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
+        return self._send(request, as_generate(self._body(request, prompt)), "/api/generate")
 
     @asynccontextmanager
-    async def chat(self, request: ChatRequest, prompt: Prompt) -> AsyncIterator[AsyncIterator[Delta | End]]:
-        async with self._api.chat(self._body(request, prompt)) as parts:
+    async def _send(self, request: ChatRequest, body: Json, route: str) -> AsyncIterator[Parts]:
+        async with self._api.chat(body, route) as parts:
             self._held = max(self._held, request.window or 0)  # only a window that did load is worth holding
             yield parts
 

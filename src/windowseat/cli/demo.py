@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from windowseat.backends.ollama_api import OllamaApi
+from windowseat.backends.api import Api
 from windowseat.cli.drawing import budget_bar
 from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Delta, Json
@@ -107,11 +107,13 @@ async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) 
 async def _ask_both_ways(terminal: Console, settings: Settings, model: str | None, chat: list[Json]) -> None:
     with TemporaryDirectory() as folder:
         async with aclosing(_engine(settings, folder)) as engine:
-            model = model or await _handy_model(engine.backend.api)
+            if (ollama := await engine.fleet.first_ollama()) is None:
+                raise UpstreamError("The demo compares with Ollama's truncation, and the upstream is no Ollama.")
+            model = model or await _handy_model(ollama.api)
             options = {"num_ctx": WINDOW, "num_predict": 120, "temperature": 0}
             body = {"model": model, "messages": chat, "options": options, "stream": False, "think": False}
             with terminal.status(Text(f"Asking {printable(model)} both ways")):
-                bare = (await engine.backend.api.call("/api/chat", body))["message"]["content"]
+                bare = (await ollama.api.call("/api/chat", body))["message"]["content"]
                 async with engine.chat(read_request(body), Caller()) as (_, parts):
                     ours = "".join([part.text async for part in parts if isinstance(part, Delta)])
     table = _sides(printable(model))
@@ -119,7 +121,7 @@ async def _ask_both_ways(terminal: Console, settings: Settings, model: str | Non
     terminal.print(table)
 
 
-async def _handy_model(api: OllamaApi) -> str:
+async def _handy_model(api: Api) -> str:
     """A local chat model: one that is loaded, else the smallest."""
     for route in ("/api/ps", "/api/tags"):
         for entry in sorted((await api.call(route)).get("models") or (), key=lambda entry: entry["size"]):

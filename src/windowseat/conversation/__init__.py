@@ -1,6 +1,6 @@
 """The one typed conversation that every wire format is read into and written from."""
 
-from windowseat.conversation.exchange import ChatRequest, Delta, End, Prompt
+from windowseat.conversation.exchange import ChatRequest, Delta, Dialect, End, Prompt
 from windowseat.conversation.messages import Attachment, Call, Json, Message, Part, Role, Text, Tool, compact
 from windowseat.conversation.order import Conversation, arrange
 
@@ -10,6 +10,7 @@ __all__ = [
     "ChatRequest",
     "Conversation",
     "Delta",
+    "Dialect",
     "End",
     "Json",
     "Message",

@@ -1,9 +1,12 @@
 """A request as it arrives, the prompt that it becomes, and the reply's parts."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from windowseat.conversation.messages import Call, Json, Message, Tool
 from windowseat.conversation.order import Conversation
+
+Dialect = Literal["ollama", "openai", "responses", "anthropic"]
 
 
 @dataclass(frozen=True)
@@ -15,8 +18,16 @@ class ChatRequest:
     max_tokens: int | None = None
     think: bool | str | None = None  # on, off or an effort; None leaves it to the model
     format: Json | str | None = None  # a JSON schema, or "json"
-    options: Json = field(default_factory=dict)
-    extra: Json = field(default_factory=dict)
+    must_call: bool = False  # the reply must be a tool call
+    one_call: bool = False  # and no more than one
+    options: Json = field(default_factory=dict)  # sampling, by Ollama's names
+    extra: Json = field(default_factory=dict)  # means something only in its dialect
+    dialect: Dialect = "ollama"
+
+    @property
+    def unloads(self) -> bool:
+        """Whether Ollama is to let go of the model once it has answered."""
+        return str(self.extra.get("keep_alive")) in ("0", "0.0", "0s", "0m")
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,11 @@ class Prompt:
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
 
+    @property
+    def is_prefilled(self) -> bool:
+        """Whether the model is to go on with an answer that the caller began."""
+        return self.messages[-1].role == "assistant"
+
 
 @dataclass(frozen=True)
 class Delta:
@@ -33,9 +49,10 @@ class Delta:
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
     logprobs: tuple[Json, ...] = ()
+    sealed: tuple[Json, ...] = ()  # as in `Message`
 
     def __bool__(self) -> bool:
-        return bool(self.text or self.reasoning or self.calls or self.logprobs)
+        return bool(self.text or self.reasoning or self.calls or self.logprobs or self.sealed)
 
     @classmethod
     def joined(cls, deltas: list["Delta"]) -> "Delta":
@@ -44,12 +61,13 @@ class Delta:
             "".join(delta.reasoning for delta in deltas),
             tuple(call for delta in deltas for call in delta.calls),
             tuple(entry for delta in deltas for entry in delta.logprobs),
+            tuple(block for delta in deltas for block in delta.sealed),
         )
 
 
 @dataclass(frozen=True)
 class End:
-    reason: str
+    reason: str  # "stop", "length" or "filtered"
     prompt_tokens: int
     reply_tokens: int
     extra: Json = field(default_factory=dict)

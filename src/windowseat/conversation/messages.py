@@ -20,6 +20,7 @@ class Text:
     text: str
     wire: Json | None = None  # the content part as sent, or None for a plain string
     aside: bool = False  # a system message from mid-chat, riding inside a user message
+    pasted: bool = False  # documents that a front end put before the user's words, for this turn only
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ class Message:
     calls: tuple[Call, ...] = ()
     answers: Call | None = None  # for a tool result, its call
     reasoning: str = ""
+    sealed: tuple[Json, ...] = ()  # Claude's signed reasoning blocks, which must go back as they came
     sources: tuple[int, ...] = ()  # its places in the caller's list
     extra: Json = field(default_factory=dict)
     last_from: int = 0  # if it was joined from several, where the parts of the last one begin
@@ -91,6 +93,7 @@ class Message:
             tuple(parts),
             calls=tuple(call for message in messages for call in message.calls),
             reasoning="".join(message.reasoning for message in messages),
+            sealed=tuple(block for message in messages for block in message.sealed),
             sources=tuple(at for message in messages for at in message.sources),
             extra={key: value for key, value in extra.items() if not (has_speakers and key == "name")},
             last_from=last_from,
@@ -102,7 +105,7 @@ class Message:
 
     @cached_property
     def own_text(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, Text) and not part.aside])
+        return "".join([part.text for part in self.parts if isinstance(part, Text) and not (part.aside or part.pasted)])
 
     @cached_property
     def asides(self) -> list[str]:

@@ -5,20 +5,22 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
-from windowseat.backends.ollama import Model, Ollama, full_name
-from windowseat.conversation import ChatRequest, Delta, End, Message
+from windowseat.backends.fleet import Fleet
+from windowseat.backends.upstream import Model, Parts
+from windowseat.conversation import ChatRequest, Delta, Message
 from windowseat.engine.epochs import Epochs
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_side_request
 from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
 from windowseat.engine.turn import Turn, lay_desk, settle
-from windowseat.errors import ContextOverflow, UpstreamError
+from windowseat.errors import PromptRefused
 from windowseat.fitting import Memories, Report
 from windowseat.memory import Bank, Caller, Visit
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
 from windowseat.store import Scope
+from windowseat.wire.outgoing import QUIET
 
 
 @dataclass(frozen=True)
@@ -33,30 +35,27 @@ class Exchange:
 class Engine:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self.settings = settings
-        self.backend = Ollama(settings.upstream)
-        self.bank = Bank(settings, Embedder(settings.embedder, self.backend.api), clock)
+        self.fleet = Fleet(settings)
+        self.bank = Bank(settings, Embedder(settings.embedder, self.fleet.embed), clock)
         self.reports = Reports(self.bank)
         self._epochs = Epochs()
-        self.housekeeping = Housekeeping(settings, self.backend, self.bank, self._epochs)
+        self.housekeeping = Housekeeping(settings, self.fleet, self.bank, self._epochs)
 
     @asynccontextmanager
-    async def chat(
-        self, request: ChatRequest, caller: Caller
-    ) -> AsyncIterator[tuple[Report, AsyncIterator[Delta | End]]]:
+    async def chat(self, request: ChatRequest, caller: Caller) -> AsyncIterator[tuple[Report, Parts]]:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
         began, (request, caller) = time.monotonic(), as_agent(request, caller, self.settings)
         async with AsyncExitStack() as stack:
-            stack.enter_context(self.housekeeping.idle.paused(full_name(request.model)))
-            model = await self.backend.model(request.model)
+            model, request = await self.fleet.open(request)
+            stack.enter_context(self.housekeeping.idle.paused(model.name))
             visit, turn, window_source = await self._plan(model, request, caller)
             warnings = list(visit.warnings) if visit else []
             try:
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
-            except UpstreamError as refusal:
-                if refusal.code != ContextOverflow.code:
-                    raise
+            except PromptRefused as refusal:
                 warnings.append(f"The server refused a prompt counted at {turn.measure.tokens}, so it was refitted.")
-                turn = await turn.smaller()
+                model.refused(turn.prompt, turn.measure, refusal)
+                turn = await turn.smaller(refusal)
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
             exchange = self._begin(caller.scope, visit, turn, window_source, warnings)
             parts = part_reasoning(parts, turn, drop=self.settings.reasoning == "drop")
@@ -65,8 +64,9 @@ class Engine:
     async def fit(self, request: ChatRequest, caller: Caller) -> Exchange:
         """For a caller who sends the prompt. `finish` takes the reply."""
         request, caller = as_agent(request, caller, self.settings)
-        with self.housekeeping.idle.paused(full_name(request.model)):
-            visit, turn, window_source = await self._plan(await self.backend.model(request.model), request, caller)
+        model, request = await self.fleet.open(request)
+        with self.housekeeping.idle.paused(model.name):
+            visit, turn, window_source = await self._plan(model, request, caller)
         return self._begin(caller.scope, visit, turn, window_source, visit.warnings if visit else [])
 
     def finish(self, exchange: Exchange, reply: Message) -> None:
@@ -80,10 +80,10 @@ class Engine:
     async def aclose(self) -> None:
         await self.housekeeping.idle.aclose()
         await self.bank.aclose()
-        await self.backend.api.http.aclose()
+        await self.fleet.aclose()
 
     async def _plan(self, model: Model, request: ChatRequest, caller: Caller) -> tuple[Visit | None, Turn, str]:
-        request, window_source = await model.resolve(request, self.settings.window)
+        request, window_source = await model.resolve(request, model.upstream.server.window)
         visit = None if is_side_request(request) else await self.bank.visit(caller, request.conversation)
         if visit:
             request = replace(request, conversation=visit.found.conversation)
@@ -97,9 +97,11 @@ class Engine:
     ) -> Exchange:
         if visit:
             self._epochs.keep(scope, turn.model.name, turn.request.conversation.chain[-1], turn.fitting.epoch)
+        if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
+            warnings = [*warnings, f"This model's server cannot take {', '.join(unsent)}, so the request went without."]
         return Exchange(scope, visit, turn, self.reports.add(scope, visit, turn, window_source, warnings))
 
-    async def _recorded(self, parts: AsyncIterator[Delta | End], exchange: Exchange) -> AsyncIterator[Delta | End]:
+    async def _recorded(self, parts: Parts, exchange: Exchange) -> Parts:
         turn, deltas, waited = exchange.turn, [], None
         async for part in parts:
             waited = waited or time.monotonic() - exchange.began

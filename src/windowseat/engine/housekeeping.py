@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from windowseat.backends.ollama import Model, Ollama
+from windowseat.backends.fleet import Fleet
+from windowseat.backends.upstream import Model
 from windowseat.conversation import Message
 from windowseat.engine.epochs import Epochs
 from windowseat.engine.idle import IdleWork
@@ -21,15 +22,14 @@ NEXT_MESSAGE = Message.of("user", "…")
 
 
 class Housekeeping:
-    def __init__(self, settings: Settings, backend: Ollama, bank: Bank, epochs: Epochs) -> None:
+    def __init__(self, settings: Settings, fleet: Fleet, bank: Bank, epochs: Epochs) -> None:
         self.idle = IdleWork()
         self._settings, self._bank, self._epochs = settings, bank, epochs
-        self._writer = Writer(settings, backend) if settings.writer != "none" else None
+        self._writer = Writer(settings, fleet) if settings.writer != "none" else None
         self._last_chats: dict[str, tuple[Visit, Turn, Message]] = {}
 
     def after_reply(self, visit: Visit, turn: Turn, reply: Message) -> None:
-        unloads = str(turn.request.extra.get("keep_alive")) in ("0", "0s", "0m")
-        if not (reply.calls or unloads):  # a tool's result follows at once
+        if not (reply.calls or turn.request.unloads):  # a tool's result follows at once
             self._last_chats[turn.model.name] = visit, turn, reply
             self.idle.schedule(turn.model.name, partial(self._look_ahead, visit, turn, reply, evicted=False))
 
@@ -40,9 +40,11 @@ class Housekeeping:
     async def _look_ahead(self, visit: Visit, turn: Turn, reply: Message, evicted: bool) -> None:
         """Plans the next turn around a stand-in message. If its front is new, the server reads it now."""
         scope, model, desk = visit.keeper.scope, turn.model, turn.fitting.desk
+        if model.hosted and not self._writer:
+            return
         ahead = await self._bank.preview(visit, visit.whole.continued(reply, NEXT_MESSAGE))
         conversation = ahead.found.conversation
-        request = replace(turn.request, conversation=conversation, format=None)
+        request = replace(turn.request, conversation=conversation, format=None, must_call=False)
         epoch = self._epochs.find(scope, model.name, conversation)
         budget = replace(desk.budget, headroom=desk.usual_message)
         memories = replace(ahead.found.memories, sticky=desk.memories.sticky)

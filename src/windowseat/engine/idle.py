@@ -34,12 +34,9 @@ class IdleWork:
         """Call it while paused. Only the latest job runs, since its prompt would evict the others'."""
         self._waiting[model] = job
 
-    def cancel(self) -> None:
+    async def aclose(self) -> None:
         for task in self._running.values():
             task.cancel()
-
-    async def aclose(self) -> None:
-        self.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
 

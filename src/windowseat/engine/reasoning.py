@@ -18,7 +18,7 @@ async def part_reasoning(parts: AsyncIterator[Delta | End], turn: Turn, drop: bo
         else:
             split = splitter.feed(part.text)
             delta = replace(part, text=split.text, reasoning=part.reasoning + split.reasoning)
-        if delta := replace(delta, reasoning="") if drop else delta:
+        if delta := replace(delta, reasoning="", sealed=()) if drop else delta:
             yield delta
         if isinstance(part, End):
             yield part

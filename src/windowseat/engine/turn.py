@@ -3,14 +3,15 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from windowseat.backends.ollama import Measure, Model
+from windowseat.backends.upstream import Measure, Model
 from windowseat.conversation import ChatRequest, Prompt
-from windowseat.errors import ContextOverflow
+from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Budget, Desk, Epoch, Fitting, Memories, fit_conversation
 
 ROUNDS = 5
 ESTIMATE_MARGIN = 0.03
-RETRY_SHRINK = 0.25
+RETRY_SHARE = 0.75
+ANY_MODELS_LIMIT = 4096  # a hosted model refuses a limit above its own, which we cannot learn
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,19 @@ class Turn:
         """The request with a reply limit that keeps the server from shifting the prompt's front out."""
         margin = 0 if self.measure.exact else int(self.measure.tokens * ESTIMATE_MARGIN)
         budget, reserve = self.fitting.desk.budget, self.fitting.epoch.plan.reserve
-        return replace(self.request, max_tokens=max(budget.reply_room(self.measure.tokens + margin), reserve))
+        limit = max(budget.reply_room(self.measure.tokens + margin), reserve)
+        is_needless = budget.hosted and not self.request.max_tokens and limit > ANY_MODELS_LIMIT
+        return self.request if is_needless else replace(self.request, max_tokens=limit)
 
-    async def smaller(self) -> "Turn":
-        """For a prompt that the server refused. That proves it is over the window, but not by how much."""
+    async def smaller(self, refusal: PromptRefused) -> "Turn":
+        """Where the refusal has no figures, it proves only that the prompt is too long, not by how much."""
         desk, epoch = self.fitting.desk, self.fitting.epoch
-        unused = desk.budget.window - epoch.plan.reserve - int(self.measure.tokens * (1 - RETRY_SHRINK))
+        budget = replace(desk.budget, window=min(desk.budget.window, refusal.window or desk.budget.window))
+        room = budget.room(budget.reserve)
+        share = min(room / refusal.tokens, 1.0) if refusal.tokens and refusal.window else RETRY_SHARE
+        budget = replace(budget, headroom=max(room - int(self.measure.tokens * share), 0))
         return await settle(
-            self.model, self.request, replace(desk, budget=replace(desk.budget, headroom=unused)), epoch
+            self.model, replace(self.request, window=budget.window), replace(desk, budget=budget), epoch
         )
 
 
@@ -41,7 +47,8 @@ async def lay_desk(
     model: Model, request: ChatRequest, memories: Memories, epoch: Epoch | None, tool_bias: bool
 ) -> Desk:
     assert request.window
-    budget = Budget(request.window, request.max_tokens, model.thinks(request), drift=epoch.drift if epoch else 0)
+    limits = request.window, request.max_tokens, model.thinks(request), model.hosted
+    budget = Budget(*limits, model.upstream.server.max_input_tokens, drift=epoch.drift if epoch else 0)
     memories = replace(memories, sticky=not model.rewinds)
     return Desk(request.conversation, budget, await model.meter(request), memories, tool_bias)
 
@@ -52,7 +59,7 @@ async def settle(model: Model, request: ChatRequest, desk: Desk, epoch: Epoch | 
         prompt = fitting.prompt
         measure = await model.measure(request, prompt, fitting.tokens - desk.budget.drift)
         fitting = fitting.measured(measure.tokens, "exact" if measure.exact else "estimate")
-        if measure.tokens + fitting.epoch.plan.reserve <= desk.budget.window:
+        if measure.tokens <= desk.budget.room(fitting.epoch.plan.reserve):
             return Turn(model, request, fitting, prompt, measure)
         desk = fitting.desk
     parts = {"prompt": measure.tokens, "reply": fitting.epoch.plan.reserve}

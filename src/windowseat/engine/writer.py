@@ -5,8 +5,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from windowseat.backends.helper import ask_for_json
-from windowseat.backends.ollama import Model, Ollama
+from windowseat.backends.fleet import Fleet
+from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
 from windowseat.engine.turn import Turn
 from windowseat.fitting.shorten import shorten
@@ -26,8 +26,8 @@ SECONDS = 300
 
 
 class Writer:
-    def __init__(self, settings: Settings, backend: Ollama) -> None:
-        self._settings, self._backend = settings, backend
+    def __init__(self, settings: Settings, fleet: Fleet) -> None:
+        self._settings, self._fleet = settings, fleet
 
     async def catch_up(self, visit: Visit, coming: Turn) -> None:
         """`coming` is the next turn, with a stand-in for the user's message."""
@@ -76,13 +76,10 @@ class Writer:
     def _continues(self, coming: Turn) -> bool:
         """On the chat's own model, any other prompt would evict the chat from the cache."""
         name = self._settings.writer
-        return not self._settings.writer_url and (name == "chat" or coming.model.goes_by(name))
+        return name == "chat" or coming.model.name in (name, f"{name}:latest")
 
     async def _ask(self, coming: Turn, text: str, schema: Json) -> str | None:
-        settings, ask = self._settings, Message.of("user", text)
-        if settings.writer_url:
-            key = settings.writer_key and settings.writer_key.get_secret_value()
-            return await ask_for_json(settings.writer_url, key or None, settings.writer, text, schema, ANSWER_TOKENS)
+        ask = Message.of("user", text)
         if self._continues(coming):
             desk = coming.fitting.desk
             has_room = coming.measure.tokens + desk.meter.text(text) + ANSWER_TOKENS <= desk.budget.window
@@ -90,8 +87,8 @@ class Writer:
                 return None
             prompt = replace(coming.prompt, messages=(*coming.prompt.messages[:-1], ask))
             return await _answer(coming.model, coming.request, prompt, schema)
-        model = await self._backend.model(settings.writer)
-        request, _ = await model.resolve(ChatRequest(settings.writer, arrange([ask]), think=False), settings.window)
+        model, request = await self._fleet.open(ChatRequest(self._settings.writer, arrange([ask]), think=False))
+        request, _ = await model.resolve(request, model.upstream.server.window)
         return await _answer(model, request, Prompt((ask,)), schema)
 
 

@@ -9,6 +9,7 @@ LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
 RECENT_TURNS = 8
 NOTES, FACTS, RECALL = 1400, 800, 3200  # tokens, at scale 1
+UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
 
 
@@ -17,6 +18,8 @@ class Budget:
     window: int
     max_tokens: int | None = None
     thinking: bool = False
+    hosted: bool = False
+    max_input: int | None = None
     headroom: int = 0  # kept free for a message that has not come yet
     drift: int = 0  # what the server counts beyond the meter
 
@@ -27,14 +30,24 @@ class Budget:
                 f"Set the window (--window or num_ctx) to {LEAST_WINDOW} or more."
             )
 
+    def room(self, reserve: int) -> int:
+        """The most that a prompt may take."""
+        return min(self.window - reserve, self.max_input or self.window)
+
+    @property
+    def span(self) -> int:
+        """The part of the window that is in use, of which all shares are taken."""
+        return self.room(self.reserve) + self.reserve
+
     @property
     def scale(self) -> float:
-        return min(max(self.window / 8192, 0.25), 2.0)
+        return min(max(self.span / 8192, 0.25), 1.0 if self.hosted else 2.0)
 
     @property
     def reserve(self) -> int:
         share, most = (0.35, 8192) if self.thinking else (0.2, 4096)
-        return min(int(self.window * share), most, self.max_tokens or most)
+        window = min(self.window, int((self.max_input or self.window) / (1 - share)))
+        return min(int(window * share), most, self.max_tokens or most)
 
     @property
     def notes(self) -> int:
@@ -54,16 +67,16 @@ class Budget:
 
     @property
     def tools_share(self) -> int:
-        return int(self.window * 0.15)
+        return int(self.span * 0.15)
 
     @property
     def most_for_tools(self) -> int:
-        return self.window // 3
+        return self.span // 3
 
     def tiers(self, given: Collection[str]) -> list[str]:
         """The tier for this window, then those that it can step down to."""
         written = [tier for tier in TIERS if tier in given]
-        return [tier for tier in reversed(written) if TIERS[tier] <= self.window] or written[:1]
+        return [tier for tier in reversed(written) if TIERS[tier] <= self.span] or written[:1]
 
     def reply_room(self, prompt_tokens: int) -> int:
         room = self.window - prompt_tokens

@@ -14,18 +14,18 @@ from windowseat.language import terms
 def room_for_turns(desk: Desk, plan: Plan) -> int:
     usage = desk.usage(plan)
     fixed = usage["system"] + usage["memory"] + usage["tools"] + desk.meter.prompt_frame
-    return desk.budget.window - plan.reserve - fixed
+    return desk.budget.room(plan.reserve) - fixed
 
 
 def small_result(desk: Desk) -> int:
     """The floor for a shortened tool result."""
-    return desk.budget.window // 24
+    return desk.budget.span // 24
 
 
 def horizon(desk: Desk) -> int:
     """Messages before this cannot be kept however they are shortened, so no work is spent on them."""
     at, filled = len(desk.messages), 0
-    while at and filled <= desk.budget.window:
+    while at and filled <= desk.budget.span:
         at -= 1
         filled += min(desk.sizes[at], small_result(desk) // 3)
     return at

@@ -68,7 +68,7 @@ class Desk:
     @property
     def usual_message(self) -> int:
         """A guess, on the high side, at the size of the user's next message."""
-        return min(max(self.sizes[at] for at in self.conversation.turns[-RECENT_TURNS:]) * 2, self.budget.window // 20)
+        return min(max(self.sizes[at] for at in self.conversation.turns[-RECENT_TURNS:]) * 2, self.budget.span // 20)
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -120,7 +120,7 @@ class Desk:
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""
-        return self.budget.window - plan.reserve - self.budget.headroom - sum(self.usage(plan).values())
+        return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
         system = _extended(_extended(self._system(plan), memory_block(plan.standing)), standing_block(plan.notes))

@@ -23,6 +23,7 @@ def report(fitting: Fitting) -> Report:
     return {
         "version": VERSION,
         "window": budget.window,
+        "max_input_tokens": budget.max_input,
         "scale": budget.scale,
         "counting": desk.meter.counting,
         "tier": plan.tier,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import Any
 
-from windowseat.conversation import Call, Message, compact
+from windowseat.conversation import Call, Message, Text, compact
 from windowseat.language import has, identifiers, terms
 from windowseat.tokens import Count
 
@@ -32,10 +32,11 @@ class Piece:
 
 
 def shorten_message(message: Message, limit: int, count: Count, task: set[str]) -> Message:
-    share = limit // (bool(message.own_text) + len(message.calls) or 1)
+    whole = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
+    share = limit // (bool(whole) + len(message.calls) or 1)
     calls = tuple(_shorten_call(call, share, count, task) for call in message.calls)
-    text = shorten(message.own_text, share, count, task)
-    return replace(message if text == message.own_text else message.with_text(text), calls=calls, reasoning="")
+    text = shorten(whole, share, count, task)
+    return replace(message if text == whole else message.with_text(text), calls=calls, reasoning="")
 
 
 def _shorten_call(call: Call, limit: int, count: Count, task: set[str]) -> Call:

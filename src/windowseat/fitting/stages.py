@@ -93,9 +93,9 @@ def newest_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
     results = _newest_results(desk)
     for chosen in (results, [at for at in desk.kept(plan) if at not in results]):
         limit = max((desk.sizes[at] for at in chosen), default=0)
-        floor = min(small_result(desk), desk.budget.window // (4 * len(chosen) or 1))
+        floor = min(small_result(desk), desk.budget.span // (4 * len(chosen) or 1))
         while limit > floor:
-            limit = max(min(limit * 4 // 5, desk.budget.window), floor)
+            limit = max(min(limit * 4 // 5, desk.budget.span), floor)
             plan = shortening(desk, plan, chosen, limit, "nothing older was left to give way")
             yield plan
 
@@ -106,7 +106,8 @@ def lower_tier(desk: Desk, plan: Plan) -> Iterator[Plan]:
 
 
 def reply_reserve(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    yield replace(plan, reserve=max(plan.reserve + desk.spare(plan), min(plan.reserve, LEAST_RESERVE)))
+    left = desk.budget.window - desk.budget.room(plan.reserve) + desk.spare(plan)
+    yield replace(plan, reserve=min(plan.reserve, max(left, LEAST_RESERVE)))
 
 
 def standing_notes(desk: Desk, plan: Plan) -> Iterator[Plan]:
@@ -202,5 +203,7 @@ def _overflow(desk: Desk, plan: Plan) -> ContextOverflow:
         "steps after it": "Make fewer tool calls at once",
     }
     remedy = remedies[max(remedies, key=parts.__getitem__)]
-    enough = -(-sum(parts.values()) // 1024) * 1024
-    return ContextOverflow(desk.budget.window, parts, f"{remedy}, or raise the window to {enough} or more.")
+    enough, budget = -(-sum(parts.values()) // 1024) * 1024, desk.budget
+    room = budget.room(plan.reserve)
+    limit = "max_input_tokens" if room == budget.max_input else "the window"
+    return ContextOverflow(room + plan.reserve, parts, f"{remedy}, or raise {limit} to {enough} or more.")

@@ -9,7 +9,6 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from windowseat.backends.ollama_api import OllamaApi
 from windowseat.language.cues import ENGLISH, LANGUAGES
 from windowseat.recall.index import Floats, Meaning
 
@@ -17,15 +16,15 @@ log = logging.getLogger("windowseat")
 
 Embed = Callable[[list[str]], Awaitable[Floats]]
 
-ON_SERVER = "ollama:"
+ON_SERVER = "server:"
 QUERY_SECONDS = 1.0
 RETRY_SECONDS = 300
 LAST_LATIN = "\u024f"
 
 
 class Embedder:
-    def __init__(self, name: str, api: OllamaApi) -> None:
-        self.name, self._api = name, api
+    def __init__(self, name: str, on_server: Callable[[str, list[str]], Awaitable[list[list[float]]]]) -> None:
+        self.name, self._embed_on_server = name, on_server
         self.trouble: str | None = None
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
@@ -103,8 +102,7 @@ class Embedder:
                 self._multilingual = self._multilingual or bool((pairs == np.arange(len(english))).all())
 
     async def _on_server(self, texts: list[str]) -> Floats:
-        answer = await self._api.call("/api/embed", {"model": self.name.removeprefix(ON_SERVER), "input": texts})
-        return np.array(answer["embeddings"], np.float32)
+        return np.array(await self._embed_on_server(self.name.removeprefix(ON_SERVER), texts), np.float32)
 
 
 def _unit(vectors: Floats) -> Floats:

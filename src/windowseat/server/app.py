@@ -13,38 +13,25 @@ from starlette.routing import Mount, Route
 
 from windowseat.engine import Engine
 from windowseat.errors import NotFound, WindowseatError
-from windowseat.server.callers import caller_of
-from windowseat.server.chat import HEADERS, ChatResponse, Protocol, json_response
+from windowseat.server.chat import HEADERS, json_response
 from windowseat.server.guard import LOCAL_ORIGIN, LocalOnly
+from windowseat.server.models import model_routes
 from windowseat.server.own import own_routes
-from windowseat.server.relay import relay
-from windowseat.wire import ollama, openai
-from windowseat.wire.fields import read_body
+from windowseat.server.relay import relay_to_owner
+from windowseat.server.ways_in import answering_routes, write_error
+from windowseat.wire.fields import given
 
 log = logging.getLogger("windowseat")
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-GENERATING = ("api/generate", "v1/completions", "v1/responses", "v1/messages")
 
 
 def create_app(engine: Engine) -> Starlette:
-    async def ollama_chat(request: Request) -> Response:
-        body = read_body(await request.body())
-        if ollama.only_loads(body):
-            return await relay(engine.backend.api, request, "api/chat")
-        return ChatResponse(engine, ollama.read_request(body), caller_of(request, engine.settings, body), ollama)
-
-    async def openai_chat(request: Request) -> Response:
-        body = read_body(await request.body())
-        return ChatResponse(engine, openai.read_request(body), caller_of(request, engine.settings, body), openai)
-
     async def other(request: Request) -> Response:
         path = request.path_params["path"]
         if path.startswith("windowseat/"):
             raise NotFound(f"There is no route {request.method} /{path}.")
-        if path in GENERATING:
-            engine.housekeeping.idle.cancel()
-        return await relay(engine.backend.api, request, path)
+        return await relay_to_owner(engine.fleet, request, path)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -53,8 +40,8 @@ def create_app(engine: Engine) -> Starlette:
         await engine.aclose()
 
     routes = [
-        Route("/api/chat", ollama_chat, methods=["POST"]),
-        Route("/v1/chat/completions", openai_chat, methods=["POST"]),
+        *answering_routes(engine),
+        *model_routes(engine),
         *own_routes(engine),
         Route("/{path:path}", other, methods=METHODS),
     ]
@@ -75,6 +62,6 @@ def create_app(engine: Engine) -> Starlette:
 
 def _refuse(request: Request, error: Exception) -> Response:
     assert isinstance(error, WindowseatError)
-    protocol: Protocol = openai if "/v1/" in request.url.path else ollama
     log.warning("Refused a request: %s", error)
-    return json_response(protocol.write_error(error), error.status)
+    headers = given({"Retry-After": error.retry_after})
+    return json_response(write_error(request, error), error.status, headers)

@@ -1,35 +1,55 @@
-"""Runs one chat request for as long as its client stays on the line."""
+"""Sends a model's reply for as long as its client stays on the line."""
 
 import json
-import typing
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
-from windowseat.engine import Engine
+from windowseat.engine import Engine, unfitted
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
 
-HEADERS = ("X-Windowseat-Tokens", "X-Windowseat-Report")
+HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
 
-class Writer(typing.Protocol):
+class Writer(Protocol):
     media_type: str
 
     def whole(self, reply: Delta, end: End) -> Json: ...
+    def opening(self, prompt_tokens: int) -> str: ...
     def part(self, part: Delta | End) -> str: ...
     def failure(self, error: WindowseatError) -> str: ...
 
 
-class Protocol(typing.Protocol):
-    """A module of `wire`."""
+@dataclass(frozen=True)
+class Answer:
+    prompt_tokens: int
+    window: int
+    parts: Parts
+    report: str | None = None
 
     @property
-    def ReplyWriter(self) -> Callable[[ChatRequest], Writer]: ...
-    def write_error(self, error: WindowseatError) -> Json: ...
+    def headers(self) -> dict[str, str]:
+        return {TOKENS: f"{self.prompt_tokens}/{self.window}"} | ({REPORT: self.report} if self.report else {})
+
+
+@asynccontextmanager
+async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
+    async with engine.chat(request, caller) as (report, parts):
+        yield Answer(report["tokens"]["prompt"], report["window"], parts, report["id"])
+
+
+@asynccontextmanager
+async def completion(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
+    async with unfitted.complete(engine, request, caller) as answer:
+        yield Answer(*answer)
 
 
 def json_response(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -37,34 +57,35 @@ def json_response(body: object, status: int = 200, headers: dict[str, str] | Non
     return Response(json.dumps(body), status, headers, "application/json")
 
 
-class ChatResponse(Response):
-    def __init__(self, engine: Engine, request: ChatRequest, caller: Caller, protocol: Protocol) -> None:
-        self._engine, self._request, self._caller = engine, request, caller
-        self._writer = protocol.ReplyWriter(request)
+class ReplyResponse(Response):
+    def __init__(self, answering: AbstractAsyncContextManager[Answer], writer: Writer, streamed: bool) -> None:
+        self._answering, self._writer, self._streamed = answering, writer, streamed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await unless_hung_up(receive, self._answer(scope, receive, send))
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._engine.chat(self._request, self._caller) as (report, parts):
-            used = f"{report['tokens']['prompt']}/{report['window']}"
-            headers = dict(zip(HEADERS, (used, report["id"]), strict=True))
-            if self._request.stream:
-                await self._stream(parts, headers, send)
+        async with self._answering as answer:
+            if self._streamed:
+                await self._stream(answer, send)
                 return
-            *deltas, end = [part async for part in parts]
+            *deltas, end = [part async for part in answer.parts]
         assert isinstance(end, End)
         whole = self._writer.whole(Delta.joined([part for part in deltas if isinstance(part, Delta)]), end)
-        await json_response(whole, headers=headers)(scope, receive, send)
+        await json_response(whole, headers=answer.headers)(scope, receive, send)
 
-    async def _stream(self, parts: AsyncIterator[Delta | End], headers: dict[str, str], send: Send) -> None:
-        headers |= {"Content-Type": self._writer.media_type, "Cache-Control": "no-cache"}
+    async def _stream(self, answer: Answer, send: Send) -> None:
+        async def write(text: str) -> None:
+            await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
+
+        headers = answer.headers | {"Content-Type": self._writer.media_type, "Cache-Control": "no-cache"}
         raw = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
         await send({"type": "http.response.start", "status": 200, "headers": raw})
-        last = ""
+        await write(self._writer.opening(answer.prompt_tokens))
         try:
-            async for part in parts:
-                await send({"type": "http.response.body", "body": self._writer.part(part).encode(), "more_body": True})
+            async for part in answer.parts:
+                if part:
+                    await write(self._writer.part(part))
         except WindowseatError as error:
-            last = self._writer.failure(error)
-        await send({"type": "http.response.body", "body": last.encode()})
+            await write(self._writer.failure(error))
+        await send({"type": "http.response.body"})

@@ -1,5 +1,6 @@
 """Passes every other route to the upstream, and its answer back, as streams."""
 
+import json
 from collections.abc import AsyncIterator
 from urllib.parse import quote
 
@@ -7,19 +8,33 @@ import httpx2
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from windowseat.backends.ollama_api import OllamaApi
+from windowseat.backends.fleet import Fleet
+from windowseat.backends.upstream import Upstream
 from windowseat.server.hangup import unless_hung_up
+from windowseat.wire.fields import model_name, read_body
 
 # These belong to one hop, or are for us alone.
 OURS = {"host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect", "date", "server"}
-CALLERS = {"origin", "authorization", "cookie"}
+PASSED = ("accept", "content-type", "user-agent")  # no key, cookie or user's name goes upstream
+BY_MODEL = ("api/embed", "api/embeddings", "v1/embeddings", "v1/rerank")
 
 
-async def relay(api: OllamaApi, request: Request, path: str) -> Response:
-    headers = [(name, value) for name, value in request.headers.raw if name.decode() not in OURS | CALLERS]
-    url = httpx2.URL(path="/" + quote(path.lstrip("/"), safe="/:"), query=request.scope["query_string"] or None)
-    is_upload = path.startswith("api/blobs/")  # gigabytes, so it is never held in memory
-    content = request.stream() if is_upload else await request.body()
+async def relay_to_owner(fleet: Fleet, request: Request, path: str) -> Response:
+    """To the upstream that has the model. Ollama's other routes go to the first Ollama, and the rest to the first."""
+    if path in BY_MODEL:
+        body = read_body(await request.body())
+        upstream, name = await fleet.locate(model_name(body))
+        return await relay(upstream, request, path, json.dumps(body | {"model": name}).encode())
+    ollama = None if path.startswith("v1/") else await fleet.first_ollama()
+    return await relay(ollama or await fleet.upstream(next(iter(fleet.servers))), request, path)
+
+
+async def relay(upstream: Upstream, request: Request, path: str, body: bytes | None = None) -> Response:
+    api, is_upload = upstream.api, path.startswith("api/blobs/")  # gigabytes, so it is never held in memory
+    headers = [(name, value) for name, value in request.headers.raw if name.decode() in PASSED]
+    route = quote(upstream.route(path.lstrip("/")), safe="/:")
+    url = httpx2.URL(path=route, query=request.scope["query_string"] or None)
+    content = request.stream() if is_upload else body or await request.body()
     outgoing = api.http.build_request(request.method, url, headers=headers, content=content)
     outgoing.headers["accept-encoding"] = request.headers.get("accept-encoding", "identity")
     with api.reachable():
@@ -34,6 +49,10 @@ async def relay(api: OllamaApi, request: Request, path: str) -> Response:
                 yield chunk
         finally:
             await answer.aclose()
+
+    if answer.status_code == 401:
+        await answer.aclose()
+        raise api.unauthorized()
 
     passed = {name: value for name, value in answer.headers.items() if name not in OURS}
     return StreamingResponse(chunks(), answer.status_code, passed)

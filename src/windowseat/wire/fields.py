@@ -1,7 +1,7 @@
 """Reads untrusted JSON, so that each fault is named with its place."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from windowseat.conversation import Json
@@ -39,9 +39,25 @@ def optional(holder: Mapping[str, Any], key: str, kind: type[T], where: str = ""
     return None if value is None else expect(value, kind, f"{where}.{key}" if where else key)
 
 
+def objects(value: object, where: str) -> Iterator[tuple[Json, str]]:
+    """Each object of a list that may be absent, with its place."""
+    for at, item in enumerate(expect([] if value is None else value, list, where)):
+        yield expect(item, dict, f"{where}[{at}]"), f"{where}[{at}]"
+
+
+def refuse_any(body: Json, *keys: str, remedy: str) -> None:
+    if used := [key for key in keys if body.get(key)]:
+        raise InvalidRequest(f"The field {used[0]!r} cannot be translated. {remedy}")
+
+
+def sampling(holder: Json, *keys: str) -> Json:
+    numbers = given({key: holder.get(key) for key in keys})
+    return {key: value if isinstance(value, int) else expect(value, float, key) for key, value in numbers.items()}
+
+
 def model_name(body: Json) -> str:
     if not (name := optional(body, "model", str)):
-        raise InvalidRequest('The request names no model. Add "model" with a name from `ollama list`.')
+        raise InvalidRequest('The request names no model. Add "model" with a name from the list at /v1/models.')
     return name
 
 
@@ -55,3 +71,11 @@ def positive(holder: Json, key: str) -> int | None:
 
 def without(holder: Mapping[str, Any], *keys: str) -> Json:
     return {key: value for key, value in holder.items() if key not in keys}
+
+
+def given(fields: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def named_events(events: Iterable[Json]) -> str:
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -35,12 +35,29 @@ REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content")
 
 
 def read_conversation(messages: object, tools: object = None, tool_choice: object = None) -> Conversation:
-    if messages is None or messages == []:
-        raise InvalidRequest('The message list is empty. Send at least one, such as {"role": "user", "content": "Hi"}.')
-    given = [read_message(message, at) for at, message in enumerate(expect(messages, list, "messages"))]
+    given = [read_message(message, at) for at, message in enumerate(require_messages(messages))]
     offered = [_read_tool(tool, f"tools[{at}]") for at, tool in enumerate(expect(tools or [], list, "tools"))]
     forced = _read_tool(tool_choice, "tool_choice").name if isinstance(tool_choice, dict) else None
     return replace(arrange(given), tools=tuple(offered), forced_tool=forced)
+
+
+def require_messages(messages: object, where: str = "messages") -> list[object]:
+    if messages is None or messages == []:
+        raise InvalidRequest('The message list is empty. Send at least one, such as {"role": "user", "content": "Hi"}.')
+    return expect(messages, list, where)
+
+
+def read_role(message: Json, where: str, known: Collection[str] = ROLES) -> Role:
+    if (name := str(message.get("role")).lower()) not in known:
+        fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
+        raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(known)}.")
+    return ROLES[name]
+
+
+def apart(parts: Sequence[Part]) -> tuple[Part, ...]:
+    """Blocks of text become one, with a blank line between them."""
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    return (*[Text("\n\n".join(texts))] * bool(texts), *(part for part in parts if not isinstance(part, Text)))
 
 
 def read_message(given: object, at: int) -> Message:
@@ -54,17 +71,25 @@ def read_message(given: object, at: int) -> Message:
 @lru_cache(maxsize=32_768)
 def _plain_message(role: Role, content: str, at: int) -> Message:
     """Nearly all of a resent history. The same object comes back each turn, with its hash already made."""
-    return Message(role, (Text(content),), sources=(at,))
+    return Message(role, _without_documents(Text(content)) if role == "user" else (Text(content),), sources=(at,))
+
+
+def _without_documents(part: Text) -> tuple[Text, ...]:
+    """Open WebUI puts retrieved documents before the user's words, and resends the message without them."""
+    head, _, tail = part.text.rpartition("</user_query>" if "</user_query>" in part.text else "</context>")
+    if not ("<context>" in head and "</source>" in head and (words := tail.lstrip())):
+        return (part,)
+    texts = {True: part.text.removesuffix(words), False: words}
+    return tuple(Text(text, part.wire and part.wire | {"text": text}, pasted=pasted) for pasted, text in texts.items())
 
 
 def _any_message(given: object, at: int) -> Message:
     where = f"messages[{at}]"
     message = expect(given, dict, where)
-    role = ROLES.get(str(message.get("role")).lower())
-    if role is None:
-        fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
-        raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(ROLES)}.")
+    role = read_role(message, where)
     parts = _read_content(message.get("content"), f"{where}.content")
+    if role == "user" and parts and isinstance(parts[0], Text):
+        parts = (*_without_documents(parts[0]), *parts[1:])
     images = optional(message, "images", list, where) or []
     calls = optional(message, "tool_calls", list, where) or []
     if calls and role != "assistant":

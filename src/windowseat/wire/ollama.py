@@ -5,8 +5,11 @@ from datetime import UTC, datetime
 
 from windowseat.conversation import Attachment, Call, ChatRequest, Delta, End, Json, Message, Prompt
 from windowseat.errors import InvalidRequest, WindowseatError
-from windowseat.wire.fields import model_name, optional, positive, without
+from windowseat.wire.fields import given, model_name, optional, positive, without
 from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
+from windowseat.wire.outgoing import image_url
+
+EFFORTS = {"minimal": "low", "xhigh": "high"}
 
 
 def read_request(body: Json) -> ChatRequest:
@@ -31,15 +34,22 @@ def only_loads(body: Json) -> bool:
 
 
 def write_request(request: ChatRequest, prompt: Prompt) -> Json:
-    wanted = {"tools": [tool.wire for tool in prompt.tools] or None, "think": request.think, "format": request.format}
+    think = EFFORTS.get(request.think, request.think) if isinstance(request.think, str) else request.think
+    wanted = {"tools": [tool.wire for tool in prompt.tools] or None, "think": think, "format": request.format}
     limits = {"num_ctx": request.window, "num_predict": request.max_tokens}
-    return request.extra | {
+    return without(request.extra, *unsent(request), "response_format", "stream_options") | {
         "model": request.model,
         "messages": [_write_message(message) for message in prompt.messages],
         "options": request.options | {key: value for key, value in limits.items() if value},
         "stream": request.stream,
-        **{key: value for key, value in wanted.items() if value is not None},
+        **given(wanted),
     }
+
+
+def unsent(request: ChatRequest) -> list[str]:
+    """Ollama cannot force a call. It knows some fields of OpenAI's chats, and passes over the rest."""
+    forces = request.must_call or request.conversation.forced_tool
+    return [*(() if request.dialect in ("ollama", "openai") else request.extra), *["tool_choice"] * bool(forces)]
 
 
 def _write_message(message: Message) -> Json:
@@ -55,9 +65,7 @@ def _write_message(message: Message) -> Json:
 
 
 def _base64(attachment: Attachment) -> str:
-    if attachment.kind != "image":
-        raise InvalidRequest(f"Ollama cannot read a content part of type {attachment.kind!r}. Send text or an image.")
-    if attachment.source.startswith(("http://", "https://")):
+    if not image_url(attachment, "Ollama").startswith("data:"):
         raise InvalidRequest("Ollama cannot fetch an image from a URL. Send it as a base64 data URL.")
     return attachment.source.rpartition(",")[2]
 
@@ -69,14 +77,17 @@ def _write_call(call: Call) -> Json:
 
 
 def read_event(event: Json) -> tuple[Delta, End | None]:
-    message = event.get("message") or {}
+    """Of /api/chat, or of /api/generate."""
+    message = event.get("message") or {"content": event.get("response"), "thinking": event.get("thinking")}
     calls = tuple(read_call(call, "A tool call in the reply") for call in message.get("tool_calls") or ())
     logprobs = tuple(event.get("logprobs") or ())
     delta = Delta(message.get("content") or "", message.get("thinking") or "", calls, logprobs)
     if not event.get("done"):
         return delta, None
     counts = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
-    return delta, End(event.get("done_reason", "stop"), *counts, without(event, "message", "logprobs"))
+    return delta, End(
+        event.get("done_reason", "stop"), *counts, without(event, "message", "response", "thinking", "logprobs")
+    )
 
 
 def write_error(error: WindowseatError) -> Json:
@@ -93,6 +104,9 @@ class ReplyWriter:
         counts = {"prompt_eval_count": end.prompt_tokens, "eval_count": end.reply_tokens}
         return end.extra | self._event(reply) | {"done": True, "done_reason": end.reason} | counts
 
+    def opening(self, prompt_tokens: int) -> str:
+        return ""
+
     def part(self, part: Delta | End) -> str:
         return json.dumps(self._event(part) if isinstance(part, Delta) else self.whole(Delta(), part)) + "\n"
 
@@ -100,7 +114,10 @@ class ReplyWriter:
         return json.dumps(write_error(error)) + "\n"
 
     def _event(self, delta: Delta) -> Json:
-        message = _write_message(Message("assistant", calls=delta.calls, reasoning=delta.reasoning))
         now = datetime.now(UTC).isoformat().replace("+00:00", "Z")
-        event = {"model": self._model, "created_at": now, "message": message | {"content": delta.text}, "done": False}
+        event = {"model": self._model, "created_at": now, **self._content(delta), "done": False}
         return event | ({"logprobs": delta.logprobs} if delta.logprobs else {})
+
+    def _content(self, delta: Delta) -> Json:
+        message = _write_message(Message("assistant", calls=delta.calls, reasoning=delta.reasoning))
+        return {"message": message | {"content": delta.text}}

@@ -6,40 +6,42 @@ import time
 
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.errors import InvalidRequest, WindowseatError
-from windowseat.wire.fields import expect, model_name, optional, positive, without
+from windowseat.wire.fields import given, model_name, optional, positive, sampling, without
 from windowseat.wire.messages import read_conversation, with_id, write_call
 
-SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "frequency_penalty", "presence_penalty")
-EFFORTS: dict[str, bool | str] = {"none": False, "minimal": "low", "xhigh": "high"}
-READ = ("model", "messages", "tools", "stream", "max_tokens", "max_completion_tokens", "response_format", "options")
+SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
+READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stop", "n", "options", "format")
+LIMITS = ("max_completion_tokens", "max_tokens")
+FINISH_REASONS = {"length": "length", "filtered": "content_filter"}
 
 
 def read_request(body: Json) -> ChatRequest:
     if body.get("n") not in (None, 1):
         raise InvalidRequest("Only one choice can be generated at a time. Leave out n, and send a request for each.")
     choice = body.get("tool_choice")
-    options = (optional(body, "options", dict) or {}) | {
-        key: body[key] for key in SAMPLING if body.get(key) is not None
-    }
-    if isinstance(options.get("stop"), str):
-        options["stop"] = [options["stop"]]
-    for key in SAMPLING:
-        if key in options and not (key != "stop" and isinstance(options[key], int | float)):
-            expect(options[key], list if key == "stop" else float, key)
-    reasoning = optional(body, "reasoning", dict) or {}
-    effort = optional(reasoning, "effort", str, "reasoning") or optional(body, "reasoning_effort", str)
+    stop = [body["stop"]] if isinstance(body.get("stop"), str) else optional(body, "stop", list)
+    options = (optional(body, "options", dict) or {}) | sampling(body, *SAMPLING) | given({"stop": stop or None})
     optional(body, "stream_options", dict)
     return ChatRequest(
         model_name(body),
         read_conversation(body.get("messages"), None if choice == "none" else body.get("tools"), choice),
         stream=bool(optional(body, "stream", bool)),
         window=positive(options, "num_ctx"),
-        max_tokens=positive(body, "max_completion_tokens") or positive(body, "max_tokens"),
-        think=EFFORTS.get(effort, effort) if effort else None,
+        max_tokens=positive(body, LIMITS[0]) or positive(body, LIMITS[1]),
+        think=read_effort(body),
         format=_read_format(optional(body, "response_format", dict) or {}),
+        must_call=choice == "required",
+        one_call=body.get("parallel_tool_calls") is False,
         options=without(options, "num_ctx"),
-        extra=without(body, *READ, *SAMPLING, "reasoning", "reasoning_effort", "format"),
+        extra=given(without(body, *READ, *LIMITS, *SAMPLING, "reasoning", "reasoning_effort")),
+        dialect="openai",
     )
+
+
+def read_effort(body: Json) -> str | bool | None:
+    reasoning = optional(body, "reasoning", dict) or {}
+    effort = optional(reasoning, "effort", str, "reasoning") or optional(body, "reasoning_effort", str)
+    return False if effort == "none" else effort or None
 
 
 def _read_format(wanted: Json) -> Json | str | None:
@@ -56,6 +58,7 @@ def write_error(error: WindowseatError) -> Json:
 
 class ReplyWriter:
     media_type = "text/event-stream"
+    chunk_name = "chat.completion.chunk"
 
     def __init__(self, request: ChatRequest) -> None:
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": request.model}
@@ -64,16 +67,18 @@ class ReplyWriter:
         self._opening = {"role": "assistant"}
 
     def whole(self, reply: Delta, end: End) -> Json:
-        message = self._message(reply)
-        for call in message.get("tool_calls", ()):
+        choice = self._choice(reply, end, "message")
+        for call in choice.get("message", {}).get("tool_calls", ()):
             del call["index"]
-        choice = self._choice(reply, end) | {"message": message}
         return self._head | {"object": "chat.completion", "choices": [choice], "usage": _usage(end)}
+
+    def opening(self, prompt_tokens: int) -> str:
+        return ""
 
     def part(self, part: Delta | End) -> str:
         if isinstance(part, Delta):
-            return self._chunk(choices=[self._choice(part) | {"delta": self._message(part)}])
-        last = self._chunk(choices=[self._choice(Delta(), part) | {"delta": self._opening}])
+            return self._chunk(choices=[self._choice(part, None, "delta")])
+        last = self._chunk(choices=[self._choice(Delta(), part, "delta")])
         usage = self._chunk(choices=[], usage=_usage(part)) if self._wants_usage else ""
         return f"{last}{usage}data: [DONE]\n\n"
 
@@ -81,12 +86,18 @@ class ReplyWriter:
         return f"data: {json.dumps(write_error(error))}\n\n"
 
     def _chunk(self, **fields: object) -> str:
-        return f"data: {json.dumps(self._head | {'object': 'chat.completion.chunk'} | fields)}\n\n"
+        return f"data: {json.dumps(self._head | {'object': self.chunk_name} | fields)}\n\n"
 
-    def _choice(self, delta: Delta, end: End | None = None) -> Json:
-        reason = end and ("tool_calls" if self._calls else "length" if end.reason == "length" else "stop")
+    def _choice(self, delta: Delta, end: End | None, key: str) -> Json:
+        message = self._message(delta)
+        reason = end and FINISH_REASONS.get(end.reason, "tool_calls" if self._calls else "stop")
         logprobs = [entry | {"top_logprobs": entry.get("top_logprobs", [])} for entry in delta.logprobs]
-        return {"index": 0, "finish_reason": reason, "logprobs": {"content": logprobs} if logprobs else None}
+        return {
+            "index": 0,
+            key: message,
+            "finish_reason": reason,
+            "logprobs": {"content": logprobs} if logprobs else None,
+        }
 
     def _message(self, delta: Delta) -> Json:
         message: Json = self._opening | {"content": delta.text}

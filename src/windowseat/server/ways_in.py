@@ -1,0 +1,62 @@
+"""The routes on which a model answers."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from windowseat.conversation import ChatRequest, Json
+from windowseat.engine import Engine, unfitted
+from windowseat.errors import WindowseatError
+from windowseat.memory import Caller
+from windowseat.server.callers import caller_of
+from windowseat.server.chat import Answer, ReplyResponse, Writer, chat, completion, json_response
+from windowseat.server.models import load
+from windowseat.wire import anthropic, anthropic_reply, completions, ollama, openai, responses, responses_reply
+from windowseat.wire.fields import given, read_body
+
+
+@dataclass(frozen=True)
+class WayIn:
+    read: Callable[[Json], ChatRequest]
+    writer: Callable[[ChatRequest], Writer]
+    answer: Callable[[Engine, ChatRequest, Caller], AbstractAsyncContextManager[Answer]] = chat
+    only_loads: Callable[[Json], bool] = lambda _: False
+
+
+WAYS_IN = {
+    "/api/chat": WayIn(ollama.read_request, ollama.ReplyWriter, only_loads=ollama.only_loads),
+    "/v1/chat/completions": WayIn(openai.read_request, openai.ReplyWriter),
+    "/v1/responses": WayIn(responses.read_request, responses_reply.ReplyWriter),
+    "/v1/messages": WayIn(anthropic.read_request, anthropic_reply.ReplyWriter),
+    "/api/generate": WayIn(completions.read_generate, completions.GenerateWriter, completion, completions.only_loads),
+    "/v1/completions": WayIn(completions.read_completion, completions.CompletionWriter, completion),
+}
+
+
+def answering_routes(engine: Engine) -> list[Route]:
+    async def answer(way: WayIn, request: Request) -> Response:
+        body = read_body(await request.body()) | given({"betas": request.headers.get("anthropic-beta")})
+        caller = caller_of(request, engine.settings, body)
+        if way.only_loads(body):
+            return json_response(await load(engine, caller, body, way.writer))
+        asked = way.read(body)
+        return ReplyResponse(way.answer(engine, asked, caller), way.writer(asked), asked.stream)
+
+    async def count_tokens(request: Request) -> Response:
+        asked = anthropic.read_request(read_body(await request.body()))
+        return json_response({"input_tokens": await unfitted.count(engine, asked, caller_of(request, engine.settings))})
+
+    routes = [Route(path, partial(answer, way), methods=["POST"]) for path, way in WAYS_IN.items()]
+    return [*routes, Route("/v1/messages/count_tokens", count_tokens, methods=["POST"])]
+
+
+def write_error(request: Request, error: WindowseatError) -> Json:
+    """In the caller's own protocol."""
+    if "/v1/messages" in request.url.path or "anthropic-version" in request.headers:
+        return anthropic_reply.write_error(error)
+    return openai.write_error(error) if "/v1/" in request.url.path else ollama.write_error(error)

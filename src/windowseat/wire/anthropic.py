@@ -1,0 +1,121 @@
+"""Anthropic's /v1/messages, as a client speaks it to us."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from windowseat.conversation import Attachment, Call, ChatRequest, Json, Message, Part, Text, Tool, arrange, compact
+from windowseat.errors import InvalidRequest
+from windowseat.wire.fields import (
+    expect,
+    given,
+    model_name,
+    objects,
+    optional,
+    positive,
+    refuse_any,
+    sampling,
+    without,
+)
+from windowseat.wire.messages import apart, read_role, require_messages
+
+READ = ("model", "messages", "system", "tools", "tool_choice", "stream", "max_tokens", "stop_sequences")
+SAMPLING = ("temperature", "top_p", "top_k")
+THOUGHTS = ("thinking", "redacted_thinking")
+# Claude Code puts this before its system prompt. It changes with each request, and would void any cache.
+BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
+
+
+def read_request(body: Json) -> ChatRequest:
+    refuse_any(body, "mcp_servers", "container", remedy="Run the tools in your client, and offer them in `tools`.")
+    choice = optional(body, "tool_choice", dict) or {}
+    thinking = optional(body, "thinking", dict) or {"type": "disabled"}
+    format = optional(optional(body, "output_config", dict) or {}, "format", dict, "output_config") or {}
+    messages = [read for at, given in enumerate(require_messages(body.get("messages"))) for read in _read(given, at)]
+    tools = [_read_tool(tool, where) for tool, where in objects(body.get("tools"), "tools")]
+    conversation = replace(
+        arrange([*_read_system(body.get("system")), *messages]),
+        tools=() if choice.get("type") == "none" else tuple(tools),
+        forced_tool=optional(choice, "name", str, "tool_choice"),
+    )
+    return ChatRequest(
+        model_name(body),
+        conversation,
+        stream=bool(optional(body, "stream", bool)),
+        max_tokens=positive(body, "max_tokens"),
+        think=thinking.get("type") != "disabled",
+        format=optional(format, "schema", dict, "output_config.format"),
+        must_call=choice.get("type") == "any",
+        one_call=bool(choice.get("disable_parallel_tool_use")),
+        options=sampling(body, *SAMPLING) | given({"stop": optional(body, "stop_sequences", list)}),
+        extra=without(body, *READ, *SAMPLING),
+        dialect="anthropic",
+    )
+
+
+def _read_system(system: object) -> list[Message]:
+    texts = [part.text for part in _read_parts(system, "system") if isinstance(part, Text)]
+    text = BILLING_LINE.sub("", "".join(texts))
+    return [Message.of("system", text)] if text else []
+
+
+def _read(given: object, at: int) -> Iterator[Message]:
+    """A user's message may hold tool results, which become messages of their own."""
+    where = f"messages[{at}]"
+    message = expect(given, dict, where)
+    role = read_role(message, where, ("user", "assistant", "system"))
+    parts: list[Part] = []
+    calls, thoughts, results = [], [], []
+    for block, place in _blocks(message.get("content"), f"{where}.content"):
+        match block.get("type"), role:
+            case "tool_use", "assistant":
+                name, id = (expect(block.get(key), str, f"{place}.{key}") for key in ("name", "id"))
+                calls.append(Call(name, optional(block, "input", dict, place) or {}, id))
+            case "tool_result", "user":
+                call = Call("", {}, expect(block.get("tool_use_id"), str, f"{place}.tool_use_id"))
+                content, failed = _read_parts(block.get("content"), f"{place}.content"), block.get("is_error")
+                extra = {"is_error": True} if failed else {}
+                results.append(Message("tool", content, answers=call, sources=(at,), extra=extra))
+            case kind, "assistant" if kind in THOUGHTS:
+                optional(block, "thinking", str, place)
+                thoughts.append(block)
+            case _:
+                parts.append(_read_part(block, place))
+    yield from results
+    if parts or not results:
+        reasoning = "".join(block.get("thinking") or "" for block in thoughts)
+        sealed = tuple(block for block in thoughts if block.get("signature") or block.get("data"))
+        yield Message(role, apart(parts), tuple(calls), reasoning=reasoning, sealed=sealed, sources=(at,))
+
+
+def _blocks(content: object, where: str) -> Iterator[tuple[Json, str]]:
+    return objects([{"type": "text", "text": content}] if isinstance(content, str) else content, where)
+
+
+def _read_parts(content: object, where: str) -> tuple[Part, ...]:
+    return apart([_read_part(block, place) for block, place in _blocks(content, where)])
+
+
+def _read_part(block: Json, where: str) -> Part:
+    kind = expect(block.get("type"), str, f"{where}.type")
+    if kind == "text":
+        return Text(expect(block.get("text"), str, f"{where}.text"))
+    source = block.get("source")
+    match kind, source:
+        case "image", {"type": "base64", "media_type": str(media_type), "data": str(data)}:
+            return Attachment("image", f"data:{media_type};base64,{data}", None)
+        case "image", {"type": "url", "url": str(url)}:
+            return Attachment("image", url, None)
+    return Attachment("stored image" if kind == "image" else kind, compact(block), without(block, "cache_control"))
+
+
+def _read_tool(tool: Json, where: str) -> Tool:
+    if tool.get("type") not in (None, "custom"):
+        raise InvalidRequest(
+            f"{where} is Anthropic's own tool {tool['type']!r}, which cannot be translated. "
+            "Leave it out, or offer a tool with an input_schema."
+        )
+    name = expect(tool.get("name"), str, f"{where}.name")
+    schema = expect(tool.get("input_schema"), dict, f"{where}.input_schema")
+    function = given({"name": name, "description": tool.get("description"), "strict": tool.get("strict")})
+    return Tool(name, {"type": "function", "function": function | {"parameters": schema}})

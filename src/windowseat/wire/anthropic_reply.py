@@ -1,0 +1,101 @@
+"""Our replies on Anthropic's /v1/messages."""
+
+import secrets
+from collections.abc import Iterator
+
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact
+from windowseat.errors import WindowseatError
+from windowseat.wire.fields import named_events
+from windowseat.wire.messages import with_id
+
+STOP_REASONS = {"length": "max_tokens", "filtered": "refusal"}
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+EMPTY: dict[str, Json] = {
+    "text": {"type": "text", "text": ""},
+    "thinking": {"type": "thinking", "thinking": "", "signature": ""},
+}
+
+
+def write_error(error: WindowseatError) -> Json:
+    kind = ERROR_TYPES.get(error.status, "api_error")
+    return {"type": "error", "error": {"type": kind, "message": str(error), "code": error.code}}
+
+
+def write_call(call: Call) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+
+
+class ReplyWriter:
+    media_type = "text/event-stream"
+
+    def __init__(self, request: ChatRequest) -> None:
+        self._head = {"id": f"msg_{secrets.token_hex(12)}", "type": "message", "role": "assistant"}
+        self._head["model"] = request.model
+        self._index, self._open, self._called = -1, "", False
+
+    def whole(self, reply: Delta, end: End) -> Json:
+        thoughts = reply.sealed or [EMPTY["thinking"] | {"thinking": reply.reasoning}] * bool(reply.reasoning)
+        text = [{"type": "text", "text": reply.text}] * bool(reply.text)
+        self._called = bool(reply.calls)
+        content = [*thoughts, *text, *(write_call(with_id(call)) for call in reply.calls)]
+        return self._head | {"content": content, "usage": _usage(end)} | self._stop(end)
+
+    def opening(self, prompt_tokens: int) -> str:
+        empty = self.whole(Delta(), End("stop", prompt_tokens, 0)) | {"stop_reason": None}
+        return named_events([{"type": "message_start", "message": empty}])
+
+    def part(self, part: Delta | End) -> str:
+        if isinstance(part, Delta):
+            return named_events(self._events(part))
+        last = {"type": "message_delta", "delta": self._stop(part), "usage": _usage(part)}
+        return named_events([*self._close(), last, {"type": "message_stop"}])
+
+    def failure(self, error: WindowseatError) -> str:
+        return named_events([write_error(error)])
+
+    def _events(self, delta: Delta) -> Iterator[Json]:
+        if delta.reasoning:
+            yield from self._grow("thinking", {"type": "thinking_delta", "thinking": delta.reasoning})
+        for block in delta.sealed:
+            if "signature" in block:
+                yield from self._grow("thinking", {"type": "signature_delta", "signature": block["signature"]})
+            else:
+                yield from self._start(block)
+            yield from self._close()
+        if delta.text:
+            yield from self._grow("text", {"type": "text_delta", "text": delta.text})
+        for call in delta.calls:
+            self._called = True
+            yield from self._start(write_call(with_id(call)) | {"input": {}})
+            yield from self._grow("tool_use", {"type": "input_json_delta", "partial_json": compact(call.arguments)})
+
+    def _grow(self, kind: str, delta: Json) -> Iterator[Json]:
+        if self._open != kind:
+            yield from self._start(EMPTY[kind])
+        yield {"type": "content_block_delta", "index": self._index, "delta": delta}
+
+    def _start(self, block: Json) -> Iterator[Json]:
+        yield from self._close()
+        self._index, self._open = self._index + 1, block["type"]
+        yield {"type": "content_block_start", "index": self._index, "content_block": block}
+
+    def _close(self) -> Iterator[Json]:
+        if self._open:
+            self._open = ""
+            yield {"type": "content_block_stop", "index": self._index}
+
+    def _stop(self, end: End) -> Json:
+        reason = STOP_REASONS.get(end.reason, "tool_use" if self._called else "end_turn")
+        return {"stop_reason": reason, "stop_sequence": None}
+
+
+def _usage(end: End) -> Json:
+    return {"input_tokens": end.prompt_tokens, "output_tokens": end.reply_tokens}

@@ -1,0 +1,96 @@
+"""OpenAI's /v1/chat/completions, as we speak it to a server."""
+
+from collections import defaultdict
+
+from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text
+from windowseat.wire.fields import given, without
+from windowseat.wire.messages import REASONING_FIELDS, read_call, write_call
+from windowseat.wire.outgoing import image_url, with_call_ids
+
+ENDS = {"length": "length", "content_filter": "filtered"}
+STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+
+
+def write_request(request: ChatRequest, prompt: Prompt) -> Json:
+    """`options` and `extra` are sent as they are."""
+    is_native = request.dialect == "openai"
+    forced = request.conversation.forced_tool
+    choice = {"type": "function", "function": {"name": forced}} if forced else "required" if request.must_call else None
+    tools = {"tool_choice": choice, "parallel_tool_calls": False if request.one_call else None}
+    fields = {
+        "model": request.model,
+        "messages": [_write_message(message, is_native) for message in with_call_ids(prompt.messages)],
+        "max_tokens": request.max_tokens,
+        "response_format": _write_format(request),
+        "reasoning_effort": request.think if isinstance(request.think, str) else None,
+        **(tools | {"tools": [tool.wire for tool in prompt.tools]} if prompt.tools else {}),
+    }
+    if is_native and request.think is False:  # only a model that reasons takes this, so the caller must have asked
+        fields["reasoning_effort"] = "none"
+    return without(request.extra, "response_format") | request.options | given(fields) | STREAMED
+
+
+def _write_format(request: ChatRequest) -> Json | None:
+    if not isinstance(request.format, dict):
+        return {"type": "json_object"} if request.format else None
+    described = (request.extra.get("response_format") or {}).get("json_schema") or {}
+    return {"type": "json_schema", "json_schema": {"name": "reply"} | described | {"schema": request.format}}
+
+
+def _write_message(message: Message, is_native: bool) -> Json:
+    written = without(message.extra, "images", "tool_calls", *REASONING_FIELDS) if is_native else {}
+    written |= {"role": message.role, "content": message.text}
+    if message.attachments or (is_native and any(_has_own_fields(part) for part in message.parts)):
+        written["content"] = [_write_part(part, is_native) for part in message.parts]
+    if message.reasoning:
+        came_as = [key for key in REASONING_FIELDS if is_native and key in message.extra]
+        written[came_as[0] if came_as else "reasoning_content"] = message.reasoning
+    if message.calls:
+        written["tool_calls"] = [(call.wire or {} if is_native else {}) | write_call(call) for call in message.calls]
+    if message.answers:
+        written["tool_call_id"] = message.answers.id
+    return written
+
+
+def _has_own_fields(part: Part) -> bool:
+    return isinstance(part.wire, dict) and bool(part.wire.keys() - {"type", "text"})
+
+
+def _write_part(part: Part, is_native: bool) -> Json:
+    if is_native and isinstance(part.wire, dict):
+        return part.wire
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    return {"type": "image_url", "image_url": {"url": image_url(part, "An OpenAI-compatible server")}}
+
+
+class ReplyReader:
+    """Calls arrive in fragments, so they are handed on whole, at the end."""
+
+    def __init__(self) -> None:
+        self._calls: defaultdict[object, Json] = defaultdict(lambda: {"id": "", "name": "", "arguments": ""})
+        self._reason: str | None = None
+        self._usage: Json = {}
+
+    def read(self, event: Json) -> Delta:
+        self._usage = event.get("usage") or self._usage
+        choice = (event.get("choices") or [{}])[0]
+        self._reason = choice.get("finish_reason") or self._reason
+        delta = choice.get("delta") or choice.get("message") or {}
+        for fragment in delta.get("tool_calls") or ():
+            call, function = self._calls[fragment.get("index", fragment.get("id"))], fragment.get("function") or {}
+            call["id"], call["name"] = fragment.get("id") or call["id"], function.get("name") or call["name"]
+            call["arguments"] += function.get("arguments") or ""
+        return Delta(
+            delta.get("content") or delta.get("refusal") or choice.get("text") or "",
+            next(filter(None, map(delta.get, REASONING_FIELDS)), ""),
+            logprobs=tuple((choice.get("logprobs") or {}).get("content") or ()),
+        )
+
+    def calls(self) -> Delta:
+        wires = ({"id": call["id"], "function": without(call, "id")} for call in self._calls.values())
+        return Delta(calls=tuple(read_call(wire, "A tool call in the reply") for wire in wires))
+
+    def end(self) -> End | None:
+        counts = self._usage.get("prompt_tokens") or 0, self._usage.get("completion_tokens") or 0
+        return End(ENDS.get(self._reason, "stop"), *counts) if self._reason else None
