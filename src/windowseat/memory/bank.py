@@ -12,10 +12,8 @@ from cachetools import LRUCache
 
 from windowseat.conversation import Conversation
 from windowseat.errors import StoreError, StoreTooNew
-from windowseat.fitting import Memories
-from windowseat.memory.consult import Consulted, consult, in_session
+from windowseat.memory.consult import Consulted, at_a_glance, consult, without_memory
 from windowseat.memory.keeper import Keeper
-from windowseat.notes import Known, Notetaker
 from windowseat.recall.embedder import Embedder
 from windowseat.recall.need import need_of
 from windowseat.settings import Settings
@@ -24,6 +22,7 @@ from windowseat.store import Scope, Store
 log = logging.getLogger("windowseat")
 
 DEADLINE = 2.0  # seconds that a reply waits for memory
+GLANCE = 0.5  # and then for the pins and facts alone
 HELD = 128  # scopes, and as many chats without a user
 EMBEDDED_AT_ONCE = 32
 SHORT_CHAT = 16  # messages; without a user, these are all in the prompt, so nothing needs a vector
@@ -81,9 +80,12 @@ class Bank:
             found = await asyncio.wait_for(keeper.run(consult, conversation, caller.chat, need, meaning), DEADLINE)
         except Exception as error:
             cause = "It is busy or still loading." if isinstance(error, TimeoutError) else str(error)
-            warnings.append(f"This reply went without memory. {cause}")
-            nothing = Memories(notetaker=Notetaker(), known=Known(forgotten=keeper.forgotten))
-            found = Consulted(in_session(conversation, keeper.policy), nothing)
+            try:
+                found = await asyncio.wait_for(asyncio.to_thread(at_a_glance, keeper, conversation, need.query), GLANCE)
+                warnings.append(f"This reply went without memory, but for pins and facts. {cause}")
+            except Exception:
+                found = without_memory(keeper, conversation)
+                warnings.append(f"This reply went without memory. {cause}")
         return Visit(keeper, caller.chat, conversation, found, warnings)
 
     async def preview(self, visit: Visit, ahead: Conversation) -> Visit:
@@ -109,12 +111,16 @@ class Bank:
 
     async def _embed(self, keeper: Keeper) -> None:
         try:
+            while await self.embedder.ready() and await keeper.run(Keeper.load_vectors, self.embedder.name):
+                pass
             while await self.embedder.ready() and (
                 batch := await keeper.run(Keeper.unembedded, self.embedder.name, EMBEDDED_AT_ONCE)
             ):
                 vectors = await self.embedder.embed([text for texts in batch.values() for text in texts])
                 ends = list(accumulate(map(len, batch.values())))
                 await keeper.run(Keeper.attach, dict(zip(batch, np.split(vectors, ends[:-1]), strict=True)))
+        except StoreError as error:
+            keeper.troubles["store"] = f"The embeddings are not stored yet. {error}"
         except Exception as error:
             self.embedder.fail(error)
         finally:
@@ -122,7 +128,7 @@ class Bank:
 
     def scopes(self, scope: Scope) -> list[Scope]:
         """A user without an agent stands for all of that user's agents too."""
-        known = dict.fromkeys([scope, *self.disk.scopes(scope.user), *self._named])
+        known = dict.fromkeys([scope, *self.disk.scopes(scope.user), *self._ram.scopes(scope.user), *self._named])
         return [other for other in known if other.user == scope.user and scope.agent in ("", other.agent)]
 
     async def aclose(self) -> None:

@@ -1,21 +1,24 @@
 """What one scope's memory has for one request."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
-from windowseat.conversation import Conversation
-from windowseat.fitting import Memories, Passage
+from windowseat.conversation import Conversation, Message
+from windowseat.fitting import Memories, Passage, Standing
+from windowseat.fitting.standing import quote
+from windowseat.memory.claims import repeats_any
 from windowseat.memory.keeper import Keeper
-from windowseat.memory.ledger import day
-from windowseat.notes import Known, Note
+from windowseat.memory.ledger import Ledger, day
+from windowseat.memory.session import Session, in_session, session_of
+from windowseat.notes import Known, Note, Notetaker
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import Need
-from windowseat.settings import Policy
 from windowseat.store import Item, Written
 
 CANDIDATES = 200
 WRITTEN_SCORE = 5.5  # below a sentence with a cue, above one without
+TRIMMED_NOTES = 24
 
 
 @dataclass(frozen=True)
@@ -25,69 +28,97 @@ class Consulted:
     links: Sequence[bytes] = ()
 
 
+@dataclass(frozen=True)
+class TrimmedNote(Standing):
+    """A note on turns that the client no longer sends. It stands among the facts, and shares their budget."""
+
+    label: str = ""
+    answer: str = ""
+
+    @property
+    def line(self) -> str:
+        return f'- {self.label}: "{quote(self.text)}"' + (f' User: "{quote(self.answer)}"' if self.answer else "")
+
+
 def consult(
     keeper: Keeper, conversation: Conversation, chat: str, need: Need | None, meaning: Meaning | None
 ) -> Consulted:
     """With no `need`, this is a look ahead: nothing is taken in, and nothing recalled."""
-    ledger = keeper.sync()
-    seen = keeper.archive.messages
+    ledger, archive = keeper.sync(), keeper.archive
     links = keeper.follow(conversation, chat) if need else keeper.links_of(conversation)
-    times = [seen[link].time for link in links if link in seen] if keeper.policy.idle_reset else []
-    session = in_session(conversation, keeper.policy, times)
-    current = links[len(links) - len(session.messages) :]
-    outdated = ledger.outdated()
-    passages = _passages(keeper, session, links, need, meaning, outdated) if need and need.share else ()
+    session, outdated = session_of(archive, conversation, links, keeper.policy), ledger.outdated()
+    forgotten = archive.forgotten | {archive.messages[link].digest for link in archive.blanked.intersection(links)}
+    known = Known((), forgotten, tuple(item.text for item in outdated))
+    standing = ledger.standing(need.query if need else "")
     memories = Memories(
-        standing=ledger.standing(need.query if need else ""),
-        passages=tuple(passages),
+        standing=_mingled(standing, _on_trimmed(keeper, session.trimmed, known)),
+        passages=tuple(_passages(keeper, session, need, meaning, outdated)) if need and need.share else (),
         recall=keeper.policy.recall,
         need=need.share if need else None,
         top_k=keeper.policy.top_k,
         revision=keeper.revision,
         notetaker=keeper.notetaker,
-        known=Known(
-            tuple(_notes(keeper.use_written(current), current)),
-            keeper.forgotten,
-            tuple(item.text for item in outdated),
-        ),
+        known=replace(known, written=_written(keeper, session.links)),
     )
-    return Consulted(session, memories, current)
+    return Consulted(session.conversation, memories, session.links)
 
 
-def in_session(conversation: Conversation, policy: Policy, times: Sequence[float] = ()) -> Conversation:
-    start, reason = 0, ""
-    if policy.idle_reset:
-        gaps = [at + 1 for at, (then, now) in enumerate(pairwise(times)) if now - then >= policy.idle_reset]
-        start = max(set(gaps) & set(conversation.turns), default=0)
-        reason = "the chat was idle, and started afresh"
-    if policy.max_messages and (excess := len(conversation.messages) - start - policy.max_messages) > 0:
-        batch = max(policy.max_messages // 4, 1)  # one message at a time would move the front on every turn
-        least = start + -(-excess // batch) * batch
-        start = next((at for at in conversation.turns if at >= least), conversation.turns[-1])
-        reason = f"a chat holds at most {policy.max_messages} messages"
-    return conversation.since(start, reason)
+def at_a_glance(keeper: Keeper, conversation: Conversation, topic: str) -> Consulted:
+    """Pins and facts alone, straight from the store, for when the scope's own thread is busy."""
+    found = without_memory(keeper, conversation)
+    if keeper.store is None:
+        return found
+    with keeper.store.reading(keeper.scope) as shelf:
+        ledger, forgotten = Ledger(shelf.items(), keeper.policy.pin_quota), found.memories.known.forgotten
+        known = Known((), forgotten | shelf.forgotten(), tuple(item.text for item in ledger.outdated()))
+    return replace(found, memories=replace(found.memories, standing=ledger.standing(topic), known=known))
+
+
+def without_memory(keeper: Keeper, conversation: Conversation) -> Consulted:
+    memories = Memories(notetaker=Notetaker(), known=Known(forgotten=keeper.archive.forgotten))
+    return Consulted(in_session(conversation, keeper.policy), memories)
 
 
 def _passages(
-    keeper: Keeper, session: Conversation, links: list[bytes], need: Need, meaning: Meaning | None, outdated: list[Item]
+    keeper: Keeper, session: Session, need: Need, meaning: Meaning | None, outdated: list[Item]
 ) -> Iterator[Passage]:
-    archive, start = keeper.archive, len(links) - len(session.messages)
-    places = {link: at for at, link in enumerate(links[start:])}
-    latest = archive.messages[links[start + session.turns[-1]]]
-    trimmed = [said.link for said in archive.path(archive.messages[links[min(1, len(links) - 1)]])]
+    archive, places = keeper.archive, {link: at for at, link in enumerate(session.links)}
+    latest = archive.messages[session.links[session.conversation.turns[-1]]]
     allowed = archive.within(
-        shown=[*trimmed, *links],
-        hidden=[*links[:start], latest.link],
-        beside=latest.chat if keeper.scope.user else None,
+        shown=[link for link in (*session.trimmed, *session.links) if link != latest.link],
+        hidden=[*session.closed, *keeper.unanswered, latest.link],
+        beside=latest,
+        elsewhere=bool(keeper.scope.user),
     )
-    old_sources = {item.link for item in outdated}
+    old_sources, says_old = {item.link for item in outdated}, repeats_any([item.text for item in outdated])
     for said, order, text, score in archive.search(need.query, meaning, CANDIDATES, allowed):
-        if score >= need.threshold:
-            answers_old = said.role == "assistant" and said.parent in old_sources
-            is_old = answers_old or any(item.text in text for item in outdated)
-            yield Passage(
-                said.link.hex()[:16], order, said.role, text, day(said.time), places.get(said.link), is_old, score
-            )
+        if score < need.threshold:
+            return
+        is_old = (said.role == "assistant" and said.parent in old_sources) or says_old(text)
+        yield Passage(
+            said.link.hex()[:16], order, said.role, text, day(said.time), places.get(said.link), is_old, score
+        )
+
+
+def _on_trimmed(keeper: Keeper, links: Sequence[bytes], known: Known) -> Iterator[TrimmedNote]:
+    """A tool's result is stored without its call, which its note would need."""
+    path = [keeper.archive.messages[link] for link in links]
+    messages = [Message("assistant") if said.role == "tool" else Message.of(said.role, said.text) for said in path]
+    known = replace(known, written=_written(keeper, links))
+    for note in keeper.notetaker.take([*messages, Message("user")], len(path), False, known).notes[:TRIMMED_NOTES]:
+        label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.speaker}"
+        yield TrimmedNote(links[note.sources[0]].hex()[:16], "fact", note.text, label=label, answer=note.answer)
+
+
+def _mingled(standing: Sequence[Standing], notes: Iterator[TrimmedNote]) -> tuple[Standing, ...]:
+    """Facts and notes take turns, so that neither crowds the other out."""
+    facts, said = [entry for entry in standing if entry.kind == "fact"], {entry.text for entry in standing}
+    pairs = zip_longest(facts, (note for note in notes if note.text not in said))
+    return (*(entry for entry in standing if entry.kind != "fact"), *(e for pair in pairs for e in pair if e))
+
+
+def _written(keeper: Keeper, links: Sequence[bytes]) -> tuple[Note, ...]:
+    return tuple(_notes(keeper.use_written(links), links))
 
 
 def _notes(blocks: list[Written], links: Sequence[bytes]) -> Iterator[Note]:

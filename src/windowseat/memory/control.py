@@ -1,17 +1,19 @@
 """Reading, correcting and erasing a memory. Each job runs on the scope's own thread and returns JSON."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
-from windowseat.language import terms, well_formed
-from windowseat.memory.claims import Claim
+from windowseat.language import terms
+from windowseat.memory.archive import storable
+from windowseat.memory.claims import Claim, states
 from windowseat.memory.keeper import Keeper
 from windowseat.memory.ledger import new_item
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import THRESHOLD
-from windowseat.store import Item, Said
+from windowseat.store import Item, Said, Shelf
 from windowseat.wire.fields import expect
 
 LONGEST_TEXT = 2_000  # characters
@@ -24,7 +26,7 @@ def listed(keeper: Keeper, kind: str) -> list[Json]:
 def search(keeper: Keeper, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
     ledger, archive, words = keeper.sync(), keeper.archive, terms(query)
     items = [_item(item) for item in ledger.items.values() if not item.ended and words & terms(item.text)]
-    hits = archive.search(query, meaning, limit, archive.within((), (), beside=""))
+    hits = archive.search(query, meaning, limit, archive.within((), keeper.unanswered, beside=None, elsewhere=True))
     found = [_message(said) | {"text": text} for said, _, text, score in hits if score >= THRESHOLD]
     return (items + found)[:limit]
 
@@ -45,50 +47,63 @@ def correct(keeper: Keeper, id: str, text: str) -> Json:
 
 def forget(keeper: Keeper, id: str) -> Json:
     """A fact goes with the messages that state it. A message goes with what was learned from it."""
-    with keeper.writing() as (shelf, ledger):
-        said = [message for message in keeper.archive.messages.values() if message.text]
-        if item := ledger.items.get(id):
-            words = terms(item.text)
-            items = [other for other in ledger.items.values() if other.text == item.text]
-            digests = {other.digest for other in items if other.digest}
-            digests |= {message.digest for message in said if _states(message.text, item.text, words)}
-        elif digests := {message.digest for message in said if _id(message.link) == id}:
-            items = [other for other in ledger.items.values() if other.digest in digests]
-        else:
-            raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
-        sources = {message.link for message in said if message.digest in digests}
-        links = sources | {
-            message.link for message in said if message.role == "assistant" and message.parent in sources
-        }
-        shelf.drop_items([other.id for other in items])
-        shelf.forget(digests, links)
-        gone = {link.hex() for link in links}
-        blocks = shelf.written()
-        shelf.put_written(replace(b, notes=[note for note in b.notes if note["source"] not in gone]) for b in blocks)
-        shelf.revise()
+    ledger, archive = keeper.sync(), keeper.archive
+    if item := ledger.items.get(id):
+        items = [other for other in ledger.items.values() if other is item or states(other.text, item.text)]
+        digests = archive.stating(item.text) | {other.digest for other in items if other.digest}
+    elif digests := {said.digest for link, said in archive.messages.items() if said.text and _id(link) == id}:
+        items = [other for other in ledger.items.values() if other.digest in digests]
+    else:
+        raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
+    with keeper.writing() as (shelf, _):
+        messages = remove(keeper, shelf, items, digests)
     keeper.sync()
     assert keeper.store
     keeper.store.wipe_log()
-    return {"items": len(items), "messages": len(links)}
+    return {"items": len(items), "messages": messages}
+
+
+def remove(keeper: Keeper, shelf: Shelf, items: Collection[Item], digests: set[bytes]) -> int:
+    """Returns how many messages went."""
+    links = keeper.archive.reach(digests)
+    shelf.drop_items([item.id for item in items])
+    shelf.forget(digests | {item.mark for item in items}, links)
+    gone = {link.hex() for link in links}
+    blocks = shelf.written()
+    shelf.put_written(replace(b, notes=[note for note in b.notes if note["source"] not in gone]) for b in blocks)
+    shelf.revise()
+    return sum(bool(keeper.archive.messages[link].text) for link in links)
 
 
 def export(keeper: Keeper) -> Json:
-    ledger, messages = keeper.sync(), keeper.archive.messages.values()
+    """With the hashes that `intake.restore` needs to put it all back."""
+    ledger, archive = keeper.sync(), keeper.archive
     return {
         "agent": keeper.scope.agent or None,
-        "items": [_item(item) | {"slot": item.slot, "ended": item.ended} for item in ledger.items.values()],
-        "messages": [_message(said) | {"parent": said.parent and _id(said.parent)} for said in messages],
-        "notes": [note | {"source": note["source"][:16]} for block in keeper.written.values() for note in block.notes],
+        "items": [
+            _item(item) | {"slot": item.slot, "ended": item.ended, "hashes": _hex(link=item.link, digest=item.digest)}
+            for item in ledger.items.values()
+        ],
+        "messages": [
+            _message(said) | {"hashes": _hex(link=link, digest=said.digest, parent=said.parent)}
+            for link, said in archive.messages.items()
+            if link not in keeper.unanswered
+        ],
+        "notes": [
+            note | {"block": {"link": block.link.hex(), "depth": block.depth, "length": block.length}}
+            for block in keeper.written.values()
+            for note in block.notes
+        ],
+        "forgotten": sorted(digest.hex() for digest in archive.forgotten),
     }
 
 
-def _states(message: str, fact: str, words: set[str]) -> bool:
-    """One word alone may be a coincidence, so a fact that short must be there verbatim."""
-    return fact in message or (len(words) > 1 and words <= terms(message))
+def _hex(**hashes: bytes | None) -> Json:
+    return {name: value and value.hex() for name, value in hashes.items()}
 
 
 def _checked(text: str) -> str:
-    text = well_formed(expect(text, str, "text")).strip()
+    text = storable(expect(text, str, "text"))
     if not 0 < len(text) <= LONGEST_TEXT:
         raise InvalidRequest(f"A memory's text must have 1 to {LONGEST_TEXT} characters, not {len(text)}.")
     return text

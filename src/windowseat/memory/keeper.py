@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice, repeat
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -13,18 +14,19 @@ import numpy as np
 from windowseat.conversation import Conversation
 from windowseat.errors import InvalidRequest
 from windowseat.memory.archive import Archive
-from windowseat.memory.claims import Claim, facts_in, pins_in, relationship_in
+from windowseat.memory.claims import ROLE_PLAY, Claim, facts_in, pins_in, relationship_in
 from windowseat.memory.ledger import Ledger, new_item
 from windowseat.notes import Notetaker
 from windowseat.notes.notebook import CACHE_SECONDS
 from windowseat.recall.index import Floats
 from windowseat.settings import Policy
-from windowseat.store import Said, Scope, Shelf, Store, Written
+from windowseat.store import Item, Said, Scope, Shelf, Store, Written
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 STORED_FLOAT = np.dtype("<f2")
+VECTORS_AT_ONCE = 2_000  # a request may be waiting for the thread
 
 
 class Keeper:
@@ -32,15 +34,20 @@ class Keeper:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self._thread = ThreadPoolExecutor(1, "windowseat-memory")
-        self._stamp: tuple[int | None, int] = (None, 0)
         self._reset()
 
     def _reset(self) -> None:
         self.archive = Archive()
-        self.forgotten: frozenset[bytes] = frozenset()
         self.written: dict[tuple[bytes, int], Written] = {}
-        self._unsaved: list[tuple[Said, bool]] = []  # and whether it was just said, as against resent
-        self._last_row, self._embedder = 0, ""
+        self.unanswered: set[bytes] = set()  # known only to the requests that sent them
+        self._items: list[Item] = []
+        self._unlearned: dict[bytes, bool] = {}  # and whether it was just said, as against resent
+        self._unsaved: dict[bytes, bytes] = {}  # with their keywords
+        self._unsaved_forgotten: set[bytes] = set()
+        self._shelf_id: int | None = None
+        self._last_row = self._revision = self._edition = 0
+        self._embedder = ""
+        self._last_vector: bytes | None = b""  # None once all are loaded
         self._drop_caches()
 
     def _drop_caches(self) -> None:
@@ -48,7 +55,7 @@ class Keeper:
         self.notetaker = Notetaker(self.clock)
 
     @property
-    def _keeps_transcripts(self) -> bool:
+    def keeps_transcripts(self) -> bool:
         return self.store is not None and self.policy.keep == "everything"
 
     def run(self, job: Callable[Concatenate["Keeper", P], T], *args: P.args, **kwargs: P.kwargs) -> "asyncio.Future[T]":
@@ -66,12 +73,22 @@ class Keeper:
 
     @contextmanager
     def writing(self) -> Iterator[tuple[Shelf, Ledger]]:
-        """What is entered in the ledger is stored at the end."""
+        """What is entered in the ledger is stored at the end, with the messages that wait for it."""
         assert self.store
+        self.sync()  # a long load must not hold the write lock
         with self.store.writing(self.scope) as shelf:
             ledger = self._catch_up(shelf)
+            archive = self.archive
+            due = [link for link in self._unsaved if link not in self.unanswered]
+            if self.keeps_transcripts:
+                rows = ((archive.messages[link], self._unsaved[link]) for link in due)
+                shelf.put_messages((said, keywords if said.text else b"") for said, keywords in rows)
+            shelf.forget(self._unsaved_forgotten, ())
             yield shelf, ledger
             shelf.put_items(ledger.changed.values())
+        self._unsaved_forgotten.clear()
+        for link in due:
+            del self._unsaved[link]
 
     def erase(self, disk: Store) -> None:
         """Also from the disk, where an earlier `keep` may have put it."""
@@ -83,67 +100,86 @@ class Keeper:
         self._reset()
 
     def _catch_up(self, shelf: Shelf) -> Ledger:
-        stamp = (shelf.id, shelf.revision)
-        if self._stamp[0] not in (None, shelf.id):
+        if self._shelf_id not in (None, shelf.id):
             self._reset()
-        for row, said in shelf.messages(after=self._last_row):
-            self.archive.add(said)
+        for row, said, stored in shelf.messages(after=self._last_row):
+            if said.link not in self.archive.messages and (keywords := self.archive.add(said, stored)) != stored:
+                self._unsaved[said.link] = keywords
+            self.unanswered.discard(said.link)
             self._last_row = row
-        if stamp != self._stamp:
+        items = shelf.items() if shelf.edition != self._edition else self._items
+        if (shelf.id, shelf.revision) != (self._shelf_id, self._revision):
             self.written = {(block.link, block.depth): block for block in shelf.written()}
-            self.forgotten = frozenset(shelf.forgotten())
-            gone = [link for link, said in self.archive.messages.items() if said.text and self._is_forgotten(said)]
-            self.archive.blank(gone)
+            self.archive.forget(shelf.forgotten())
             if shelf.revision:
                 self._drop_caches()
-        self._stamp = stamp
-        return Ledger(shelf.items(), self.policy.pin_quota)
+        if items is not self._items:
+            self._forget_in_ram([item for item in self._items if item.mark in self.archive.forgotten], items)
+        self._shelf_id, self._revision, self._edition, self._items = shelf.id, shelf.revision, shelf.edition, items
+        return Ledger(items, self.policy.pin_quota)
 
-    def _is_forgotten(self, said: Said) -> bool:
-        """A reply tends to repeat what it answers, so it goes too."""
-        parent = self.archive.messages.get(said.parent or b"") if said.role == "assistant" else None
-        return said.digest in self.forgotten or (parent is not None and parent.digest in self.forgotten)
+    def _forget_in_ram(self, marked: list[Item], remaining: list[Item]) -> None:
+        """Another process that forgets an item cannot see the messages that only this one holds."""
+        gone = [item for item in marked if item not in remaining]
+        if digests := {digest for item in gone for digest in self.archive.stating(item.text)}:
+            self._unsaved_forgotten |= digests
+            self.archive.forget(digests)
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
         """Without a user, an overlap could be with somebody else's chat."""
         return self.archive.links_of(conversation) if self.scope.user else conversation.chain
 
+    def take(self, said: Said) -> None:
+        """Into the archive now, and into the store with the next write."""
+        keywords = self.archive.add(said)
+        if self.store:
+            self._unsaved[said.link] = keywords
+
     def follow(self, conversation: Conversation, chat: str) -> list[bytes]:
         """Takes in the messages that are new, and returns the link of each."""
         links = self.links_of(conversation)
-        for said in self.archive.unseen(conversation.messages, links, chat, self.clock()):
-            self.archive.add(replace(said, text="") if self._is_forgotten(said) else said)
+        for said in self.archive.unseen(conversation.messages, links, chat, repeat(self.clock())):
+            self.take(said)
             if self.store:
-                self._unsaved.append((said, said.link == links[conversation.turns[-1]]))
+                self.unanswered.add(said.link)
+                self._unlearned[said.link] = said.link == links[conversation.turns[-1]]
         return links
 
     def record(self, conversation: Conversation, chat: str) -> list[str]:
         """Stores an exchange and learns from it. If that fails, the next exchange tries again. Returns refusals."""
-        self.sync()
-        self.follow(conversation, chat)
+        try:
+            self.sync()
+        finally:
+            links = self.follow(conversation, chat)
+            self.unanswered.difference_update(links)
         if self.store is None:
             return []
+        due = {link: is_new for link, is_new in self._unlearned.items() if link not in self.unanswered}
+        if len(conversation.turns) == 1 + (not conversation.messages[0].sources):  # a new chat may open as an old one
+            due[links[conversation.turns[-1]]] = True
         refusals = []
-        with self.writing() as (shelf, ledger):
-            unsaved = [(self.archive.messages[said.link], is_new) for said, is_new in self._unsaved]
-            learned_from = {item.digest for item in ledger.items.values()}
-            for said, is_new in unsaved:
-                # A resent history must not bring an old value back.
-                for claim in self._claims(said) if is_new or said.digest not in learned_from else ():
+        with self.writing() as (_, ledger):
+            for link, is_new in due.items():
+                said = self.archive.messages[link]
+                for item in self.items_in(replace(said, time=self.clock()) if link not in self._unlearned else said):
                     try:
-                        ledger.enter(new_item(claim, self.clock(), "chat", said))
+                        if is_new or not ledger.knew(item):  # a resent history must not bring an old value back
+                            ledger.enter(item)
                     except InvalidRequest as refusal:
                         refusals.append(str(refusal))
-            if self._keeps_transcripts:
-                shelf.add_messages(said for said, _ in unsaved)
-        self._unsaved.clear()
+        self._unlearned = {link: is_new for link, is_new in self._unlearned.items() if link not in due}
         return refusals[-1:]
 
-    def _claims(self, said: Said) -> Iterator[Claim]:
-        if said.role == "user":
-            yield from pins_in(said.text)
-            yield from facts_in(said.text) if self.policy.facts else ()
-            yield from relationship_in(said.text) if self.policy.relationships else ()
+    def items_in(self, said: Said) -> list[Item]:
+        if said.role != "user":
+            return []
+        facts = list(facts_in(said.text)) if self.policy.facts else []
+        bonds = relationship_in(said.text) if self.policy.relationships else ()
+        claims = [*pins_in(said.text), *(() if facts and self._is_role_play(said) else facts), *bonds]
+        return [new_item(claim, said.time, "chat", said) for claim in claims]
+
+    def _is_role_play(self, said: Said) -> bool:
+        return any(older.role == "user" and ROLE_PLAY.search(older.text) for older in self.archive.path(said))
 
     def use_written(self, links: Sequence[bytes]) -> list[Written]:
         """The model's notes on this path. Those that no request has used for a day are dropped."""
@@ -162,27 +198,34 @@ class Keeper:
         if self.store and (self.written or claims):
             with self.writing() as (shelf, ledger):
                 for claim, link in claims:
-                    if (source := self.archive.messages.get(link)) and source.text:
+                    source = self.archive.messages.get(link)
+                    if source and source.text and not (claim.kind == "fact" and self._is_role_play(source)):
                         ledger.enter(new_item(claim, self.clock(), "model", source))
-                if self._keeps_transcripts:
+                if self.keeps_transcripts:
                     shelf.put_written(self.written.values())
                     shelf.drop_written_before(self.clock() - CACHE_SECONDS)
 
-    def unembedded(self, embedder: str, most: int) -> dict[bytes, list[str]]:
-        """The newest messages that have no vector from this model. Another model's vectors do not count."""
-        if self._embedder != embedder and self.store:
+    def load_vectors(self, embedder: str) -> bool:
+        """True while there are more. Another model's vectors do not count."""
+        if self.store and self._last_vector is not None:
             with self.store.reading(self.scope) as shelf:
-                for link, data in shelf.vectors(embedder):
-                    if link in self.archive.unembedded:
-                        rows = len(self.archive.passages_of(link))
-                        self.archive.set_vectors(link, np.frombuffer(data, STORED_FLOAT).reshape(rows, -1).astype("f"))
+                stored = shelf.vectors(embedder, after=self._last_vector, most=VECTORS_AT_ONCE)
+            for link, data in stored:
+                self.archive.set_vectors(link, np.frombuffer(data, STORED_FLOAT).astype("f"))
+            self._last_vector = stored[-1][0] if stored else None
+            return bool(stored)
+        return False
+
+    def unembedded(self, embedder: str, most: int) -> dict[bytes, list[str]]:
+        """The newest messages that have no vector yet."""
         self._embedder = embedder
-        links = [link for link, _ in zip(reversed(self.archive.unembedded), range(most), strict=False)]
-        return {link: self.archive.passages_of(link) for link in links}
+        waiting = (link for link in reversed(self.archive.unembedded) if link not in self.unanswered)
+        return {link: self.archive.passages_of(link) for link in islice(waiting, most)}
 
     def attach(self, vectors: dict[bytes, Floats]) -> None:
         self.sync()
         fresh = [(link, rows) for link, rows in vectors.items() if self.archive.set_vectors(link, rows)]
-        if fresh and self.store and self._keeps_transcripts:
-            with self.store.writing(self.scope) as shelf:
-                shelf.put_vectors(self._embedder, ((link, rows.astype(STORED_FLOAT).tobytes()) for link, rows in fresh))
+        if fresh and self.keeps_transcripts:
+            with self.writing() as (shelf, _):
+                held = ((link, rows) for link, rows in fresh if link not in self.archive.blanked)
+                shelf.put_vectors(self._embedder, ((link, rows.astype(STORED_FLOAT).tobytes()) for link, rows in held))

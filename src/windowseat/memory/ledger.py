@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 
 from windowseat.errors import InvalidRequest
 from windowseat.fitting import Standing
@@ -31,17 +32,25 @@ def new_item(claim: Claim, now: float, origin: Origin, source: Said | None = Non
 
 class Ledger:
     def __init__(self, items: Iterable[Item], pin_quota: int) -> None:
-        self.items = {item.id: item for item in items}  # oldest first
+        self.items = {item.id: item for item in items}  # in the order of entry
+        self._before = self.items.copy()
         self.changed: dict[str, Item] = {}
         self._pin_quota = pin_quota
 
     def current(self, kind: str) -> list[Item]:
         return [item for item in self.items.values() if item.kind == kind and not item.ended]
 
+    def knew(self, item: Item) -> bool:
+        """Whether the ledger held this when it was opened, as true or as history."""
+        kin = (other for other in self._before.values() if other.slot == item.slot and other.kind == item.kind)
+        return item.id in self._before or any(_repeats(item, other) for other in kin)
+
     def enter(self, item: Item) -> Item:
         """Returns the item, or the one that already says the same."""
         rivals = [other for other in self.current(item.kind) if other.slot == item.slot]
-        if same := self.items.get(item.id) or next((other for other in rivals if _repeats(item, other)), None):
+        if (same := self.items.get(item.id)) and not _comes_back(item, same, rivals):
+            return same
+        if same := next((other for other in rivals if _repeats(item, other)), None):
             return same
         if item.kind == "pin":
             self._check_quota([*rivals, item])
@@ -51,9 +60,16 @@ class Ledger:
             for other in rivals:
                 if _replaces(item, other):
                     self.end(other)
-        self._put(item := replace(item, number=max((other.number for other in self.items.values()), default=0) + 1))
+        item = self.append(item)
         if len(held := self.current(item.kind)) > MOST.get(item.kind, len(held)):
-            self._put(replace(min(held, key=lambda other: other.slot in VITAL), ended="evicted"))
+            self._put(replace(min(held, key=_staying_power), ended="evicted"))
+        return item
+
+    def append(self, item: Item) -> Item:
+        """With no rule applied."""
+        last = next(reversed(self.items.values()), None)
+        self.items.pop(item.id, None)
+        self._put(item := replace(item, number=last.number + 1 if last else 1))
         return item
 
     def end(self, item: Item) -> None:
@@ -61,14 +77,15 @@ class Ledger:
 
     def outdated(self) -> list[Item]:
         """What was replaced, and has not been said again since."""
-        standing = {item.text for item in self.items.values() if not item.ended}
-        return [item for item in self.items.values() if item.ended == "superseded" and item.text not in standing]
+        held = [item for item in self.items.values() if not item.ended]
+        old = (item for item in self.items.values() if item.ended == "superseded")
+        return [item for item in old if not any(_repeats(item, other) for other in held if other.slot == item.slot)]
 
     def standing(self, topic: str) -> tuple[Standing, ...]:
         """For the prompt, most important first, in case not all fit."""
         words = terms(topic)
         facts = self.current("fact")
-        facts.sort(key=lambda item: (item.slot not in VITAL, not words & terms(item.text), -item.number))
+        facts.sort(key=lambda item: (item.slot not in VITAL, not words & terms(item.text), -item.time, -item.number))
         earlier = {item.slot: item.text for item in self.outdated() if item.kind == "relationship"}
         return tuple(
             Standing(
@@ -92,16 +109,38 @@ class Ledger:
             )
 
 
+def _staying_power(item: Item) -> tuple[bool, bool, float]:
+    """One more taste must not push out where the user lives."""
+    return item.slot in VITAL, _holds_one(item.slot), item.time
+
+
+def _comes_back(item: Item, same: Item, rivals: list[Item]) -> bool:
+    """The same words, said again. They may be a regeneration, so they undo no correction."""
+    is_corrected = item.kind == "pin" or any(other.origin == "manual" for other in rivals)
+    return bool(same.ended) and item.time > same.time and not is_corrected
+
+
+def _holds_one(slot: str) -> bool:
+    """A slot with a plural name holds several values."""
+    return ":" in slot or not slot.endswith("s")
+
+
+@lru_cache(maxsize=16_384)
+def _sense(text: str) -> tuple[bool, frozenset[str]]:
+    return has("negation", text), frozenset(value_of(text))
+
+
 def _repeats(new: Item, old: Item) -> bool:
-    if new.kind != "fact":
+    if new.kind != "fact" or new.text == old.text:
         return new.text.casefold() == old.text.casefold()
-    same_way = has("negation", new.text) == has("negation", old.text)
-    return same_way and bool(value_of(new.text)) and value_of(new.text) <= value_of(old.text)
+    (denies, value), (denied, old_value) = _sense(new.text), _sense(old.text)
+    return denies == denied and bool(value) and value <= old_value
 
 
 def _replaces(new: Item, old: Item) -> bool:
-    """A slot with a plural name holds several values, of which a new one replaces only its own."""
-    if ":" in new.slot or not new.slot.endswith("s"):
-        return True
-    changes_role = new.slot == "roles" and has("change", new.text) and not has("negation", new.text)
-    return changes_role or (bool(value_of(old.text)) and value_of(old.text) <= value_of(new.text))
+    """Among several values, a new one replaces only its own. So does a denial: "not in Oslo" leaves Busan."""
+    (denies, value), (_, old_value) = _sense(new.text), _sense(old.text)
+    if _holds_one(new.slot):
+        return not (denies and new.kind == "fact" and new.origin != "manual") or bool(value & old_value)
+    changes_role = new.slot == "roles" and has("change", new.text) and not denies
+    return changes_role or (bool(old_value) and old_value <= value)

@@ -6,16 +6,16 @@ database. A score is a logistic function of the signs below; docs/memory.md says
 
 import math
 from array import array
-from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from windowseat.language import keywords
+from windowseat.recall.postings import Places, Postings
 
 Floats = NDArray[np.float32]
-Places = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 NONE = -1  # as an index, it lands on the spare zero at the end of each array
@@ -33,24 +33,24 @@ class Meaning:
 
 class Index:
     def __init__(self) -> None:
-        self._postings: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._before, self._lengths = array("i"), array("i")
-        self.drop_vectors()
+        self._postings, self._before = Postings(), array("i")
+        self._vectors: Floats = np.zeros((0, 0), np.float32)
+        self._embedded = np.zeros(0, bool)
+        self._total: Floats | None = None
 
     def __len__(self) -> int:
         return len(self._before)
 
-    def add(self, text: str, before: int) -> None:
-        words = keywords(text)
-        for word in words:
-            self._postings[word].append(len(self))
-        self._lengths.append(len(words))
-        self._before.append(before)
+    def add(self, keywords: bytes, before: int) -> range:
+        """Takes one message's packed keywords, and returns the places of its passages."""
+        self._postings.add(keywords)
+        places = range(len(self._before), len(self._postings.lengths))
+        self._before.fromlist([before, *places][:-1])
+        return places
 
-    def drop_vectors(self) -> None:
-        self._vectors: Floats = np.zeros((0, 0), np.float32)
-        self._embedded = np.zeros(0, bool)
-        self._total: Floats | None = None
+    def holding(self, words: Collection[str]) -> list[int]:
+        holders = [set(places.tolist()) for places in self._postings.of(words)]
+        return sorted(set.intersection(*holders)) if holders else []
 
     def set_vectors(self, places: range, vectors: Floats) -> None:
         """A row of zeros says that the model could not read the passage."""
@@ -79,7 +79,7 @@ class Index:
             around = (distinct[before] + distinct[before[before]] + distinct[after] + distinct[after[after]]) / 4
             fused = 0.9 * matched + 3.0 * covered + 5.0 * cosine + 4.2 * distinct + 6.0 * around - 2.0
             logits = np.where(embedded, fused, logits)
-        lengths = np.array(self._lengths)[places] + 3
+        lengths = np.array(self._postings.lengths)[places] + 3
         logits = logits[places] + np.log(lengths / lengths.mean()) / 2
         logits -= max(logits.max() - CLEAR_WINNER, 0) / 2  # beside a sure answer, a weak match is less likely one
         scores = 1 / (1 + np.exp(-logits))
@@ -89,7 +89,7 @@ class Index:
     def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, Floats]:
         """How many rare words' worth each passage matches, and what share of the query that is."""
         count = int(allowed.sum()) + PRIOR
-        postings = [np.array(self._postings.get(word, ()), np.intp) for word in sorted(keywords(query))]
+        postings = self._postings.of(sorted(keywords(query)))
         matched, whole = np.zeros(len(self) + 1, np.float32), 0.0
         for hits in sorted((found[allowed[found]] for found in postings), key=len)[:MOST_KEYWORDS]:
             rarity = math.log(count / (max(len(hits), 1) + 0.5)) / math.log(count / 1.5)

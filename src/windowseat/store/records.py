@@ -1,5 +1,6 @@
 """The rows of the store, as values."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,6 +51,11 @@ class Item:
     chat: str | None = None
     ended: Literal["superseded", "evicted"] | None = None
     number: int = 0
+
+    @property
+    def mark(self) -> bytes:
+        """What stays of it once it is forgotten."""
+        return hashlib.sha256(self.id.encode()).digest()
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Store:
         with self._failures_named(), self._open().connect() as connection:
             begin_writing(connection)
             while (shelf := Shelf(connection, scope)).id is None:
-                connection.execute(insert(tables.scopes), asdict(scope) | {"revision": 0})
+                connection.execute(insert(tables.scopes), asdict(scope) | {"revision": 0, "edition": 0})
                 connection.commit()  # by itself, since an id that was rolled back would look like an erasure
                 begin_writing(connection)
             yield shelf

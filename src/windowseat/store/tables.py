@@ -29,6 +29,7 @@ scopes = Table(
     Column("user", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("revision", Integer, nullable=False),
+    Column("edition", Integer, nullable=False),  # counts the changes to its items
     UniqueConstraint("user", "agent"),
     sqlite_autoincrement=True,
 )
@@ -44,6 +45,7 @@ messages = Table(
     Column("role", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("time", Double, nullable=False),
+    Column("keywords", LargeBinary, nullable=False),  # as recall/postings.py packs them
     UniqueConstraint("scope", "link"),
     sqlite_autoincrement=True,
 )

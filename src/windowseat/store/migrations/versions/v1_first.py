@@ -17,7 +17,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("user", sa.Text, nullable=False),
         sa.Column("agent", sa.Text, nullable=False),
-        sa.Column("revision", sa.Integer, nullable=False),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in ("revision", "edition")),
         sa.UniqueConstraint("user", "agent"),
         sqlite_autoincrement=True,
     )
@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.LargeBinary, nullable=False),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("chat", "role", "text")),
         sa.Column("time", sa.Double, nullable=False),
+        sa.Column("keywords", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("scope", "link"),
         sqlite_autoincrement=True,
     )

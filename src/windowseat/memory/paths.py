@@ -1,0 +1,72 @@
+"""The tree of a scope's messages, and where a request's history lies in it.
+
+A history is usually a path from a root. One that was trimmed, or edited in the middle, rejoins the
+path where it overlaps it, so the messages that follow are not stored again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+
+from windowseat.conversation import Conversation
+from windowseat.conversation.order import chained
+from windowseat.store import Said
+
+OPENING = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
+TRIED = 8  # places that hold the same two messages
+EXCHANGE = 2  # messages; if no more are missing from the middle, the user deleted or edited them
+
+
+class Paths:
+    def __init__(self) -> None:
+        self.messages: dict[bytes, Said] = {}
+        self._pairs: defaultdict[bytes, list[bytes]] = defaultdict(list)  # two digests, and the links of the first
+
+    def join(self, said: Said) -> Said | None:
+        """Returns its parent."""
+        self.messages[said.link] = said
+        if parent := self.messages.get(said.parent or b""):
+            self._pairs[parent.digest + said.digest].append(parent.link)
+        return parent
+
+    def path(self, said: Said | None) -> Iterator[Said]:
+        """The message, and then all that came before it."""
+        while said:
+            yield said
+            said = self.messages.get(said.parent or b"")
+
+    def links_of(self, conversation: Conversation) -> list[bytes]:
+        links = list(takewhile(self.messages.__contains__, conversation.chain))
+        digests, taken = [message.digest for message in conversation.messages], set(links)
+        for at in range(len(links), len(digests)):
+            link = chained([*links[-1:], digests[at]])[-1]
+            if link not in self.messages:
+                link = self._rejoined(digests, at, taken) or link
+            links.append(link)
+            taken.add(link)
+        return links
+
+    def with_trimmed(self, links: Sequence[bytes], first: int) -> list[bytes]:
+        """The links, and between them those that the client left out. Its own messages begin at `first`."""
+        whole, sent = list[bytes](), set(links)
+        for at, link in enumerate(links):
+            if (said := self.messages.get(link)) and said.parent and said.parent not in sent:
+                before = (older.link for older in islice(self.path(said), 1, None))
+                missing = list(takewhile(lambda older: older not in sent, before))
+                whole += reversed(missing) if at == first or len(missing) > EXCHANGE else ()
+                sent.update(missing)
+            whole.append(link)
+        return whole
+
+    def _rejoined(self, digests: Sequence[bytes], at: int, taken: set[bytes]) -> bytes | None:
+        """The stored message from which the most of `digests[at:]` follow. Of equals, the latest."""
+        needed = min(OPENING, len(digests) - at - 1)  # the last message is usually new
+        starts = self._pairs.get(b"".join(digests[at : at + 2]), [])[-TRIED:] if needed >= EXCHANGE else []
+        overlaps = {start: self._overlap(start, digests, at) for start in reversed(starts) if start not in taken}
+        return max((start for start in overlaps if overlaps[start] >= needed), key=overlaps.__getitem__, default=None)
+
+    def _overlap(self, link: bytes, digests: Sequence[bytes], at: int) -> int:
+        for end in range(at + 1, len(digests)):
+            if (link := chained([link, digests[end]])[-1]) not in self.messages:
+                return end - at
+        return len(digests) - at
