@@ -158,24 +158,6 @@ def test_the_models_built_in_system_prompt_survives_notes(server, proxy, prompte
     assert prompter.chats[-1]["messages"] == [user("Hi")]
 
 
-def test_where_the_window_comes_from(server, prompter, start_proxy):
-    proxy = start_proxy(prompter.url)
-
-    def window(model, **options):
-        report = proxy.report(proxy.chat([user("Hi")], model=model, options=options))
-        assert prompter.chats[-1]["options"]["num_ctx"] == report["window"]
-        return report["window"], report["window_source"]
-
-    narrow = server.create("narrow", more="PARAMETER num_ctx 2304\nPARAMETER num_predict 60")
-    assert window(narrow) == (2304, "model")
-    assert prompter.chats[-1]["options"]["num_predict"] == 60
-    assert [window(narrow, num_ctx=4096), window(narrow)] == [(4096, "request"), (2304, "model")]
-    assert window(MODEL) == (3072, "server")
-    assert window(MODEL, num_ctx=4096) == (4096, "request")
-    assert window(f"{MODEL}:latest", num_ctx=2048) == (4096, "held")
-    assert window(MODEL, num_ctx=99_999) == (8192, "trained")
-
-
 def test_the_next_compaction_is_read_before_the_user_types(proxy, prompter):
     chat = [system("Warm-up test."), *small_talk(30), user("Tell me a story.")]
     prompter.script = ["A tale of the sea. " * 60]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -33,6 +34,24 @@ class RealOllama:
     binary: str
     folder: Path
 
+    @property
+    def log(self):
+        return (self.folder / "ollama.log").read_text("utf-8", "replace")
+
+    @property
+    def loads(self):
+        return self.log.count("Operation:commit")
+
+    def allocated_cache(self, name, window):
+        """Loads a model, and reads from the log how many bytes its KV cache took."""
+        start, body = len(self.log), {"model": name, "options": {"num_ctx": window}}
+        answer = httpx2.post(f"{self.url}/api/chat", json=body, timeout=300)
+        assert answer.is_success, answer.text
+        by_llama_cpp = re.findall(r"(?:KV|RS) buffer size = +([\d.]+) (M)iB", self.log[start:])
+        # Where llama.cpp runs the model, Ollama's own line is only an estimate.
+        sizes = by_llama_cpp or re.findall(r'msg="kv cache" .*size="([\d.]+) ([KMG])iB', self.log[start:])
+        return sum(float(number) * 1024 ** " KMG".index(unit) for number, unit in sizes)
+
     def create(self, name, source=MODEL, template=CHATML, more=""):
         modelfile = self.folder / "Modelfile"
         modelfile.write_text(f'FROM {source}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{more}', "utf-8")
@@ -63,23 +82,26 @@ def find_binary():
     return shutil.which("ollama", path=places) or unavailable("Live tests need ollama or micromamba on the PATH.")
 
 
-def download_weights():
+def download_weights(size="135M"):
     files = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
+    folder = CACHE / ("smol" if size == "135M" else f"smol-{size.lower()}")
     try:
-        return snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files, local_dir=CACHE / "smol")
+        return snapshot_download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", allow_patterns=files, local_dir=folder)
     except OSError as error:
         unavailable(f"SmolLM2 could not be downloaded: {error}")
 
 
 @contextmanager
-def real_ollama(folder):
+def real_ollama(folder, **settings):
+    """Each setting is an OLLAMA_* variable."""
     binary, port = find_binary(), free_port()
     env = {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
         "OLLAMA_MODELS": str(CACHE / "models"),
         "OLLAMA_CONTEXT_LENGTH": str(DEFAULT_WINDOW),
         "OLLAMA_NO_CLOUD": "1",
-    }
+        "OLLAMA_NOPRUNE": "1",  # another server may be writing to the same store
+    } | {f"OLLAMA_{name.upper()}": str(value) for name, value in settings.items()}
     with listening([binary, "serve"], port, folder / "ollama.log", env) as url:
         server = RealOllama(url, binary, folder)
         if httpx2.post(f"{url}/api/show", json={"model": MODEL}).is_error:

@@ -3,25 +3,25 @@
 import asyncio
 import re
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from cachetools import LRUCache
 
 from windowseat.backends.ollama_api import OllamaApi
+from windowseat.backends.ollama_window import Window
 from windowseat.backends.profiles import profile_of
+from windowseat.backends.sizing import Shape, read_shape
 from windowseat.backends.template import Template, measure_frames
 from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt
-from windowseat.errors import UpstreamError
+from windowseat.memo import memoized
 from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
 from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
 from windowseat.wire.completions import as_generate
-from windowseat.wire.fields import without
 from windowseat.wire.ollama import unsent, write_request
 from windowseat.wire.think import OPEN
 
@@ -36,7 +36,7 @@ class Ollama(Upstream):
         super().__init__(server, key)
         self.api = OllamaApi(server.url.removesuffix("/v1").removesuffix("/api"), key, bool(server.hosted))
         self._models: LRUCache[str, OllamaModel] = LRUCache(MODELS_HELD)
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._reading = asyncio.Lock()
 
     async def listing(self) -> list[Json]:
         return list((await self.api.call("/api/tags")).get("models") or ())
@@ -52,57 +52,55 @@ class Ollama(Upstream):
         if (known := self._models.get(name)) and time.monotonic() - known.checked < RECHECK_AFTER:
             return known
         shown = await self.api.call("/api/show", {"model": name})
-        async with self._locks[name]:
+        if known and known.modified == shown.get("modified_at"):
+            known.checked = time.monotonic()
+            return known
+        async with self._reading:
             model = self._models.get(name)
             if model is None or model.modified != shown.get("modified_at"):
-                verbose = await self.api.call("/api/show", {"model": name, "verbose": True})
-                vocabulary = await asyncio.to_thread(read_vocabulary, verbose.get("model_info") or {})
-                model = self._models[name] = OllamaModel(self, name, shown, vocabulary)
-        model.checked = time.monotonic()
+                model = self._models[name] = await self._read(name, shown)
         return model
+
+    async def _read(self, name: str, shown: Json) -> "OllamaModel":
+        info = (await self.api.call("/api/show", {"model": name, "verbose": True})).get("model_info") or {}
+        sizes = [entry.get("size", 0) for entry in await self.listing() if entry["name"].lower() == name.lower()]
+        shape = read_shape(info, sizes[0]) if sizes else None
+        return OllamaModel(self, name, shown, await asyncio.to_thread(read_vocabulary, info), shape)
 
 
 def full_name(name: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
-def _weights(entry: Json) -> Json:
-    return without(entry.get("details") or {}, "parent_model")
-
-
 class OllamaModel(Model):
-    def __init__(self, upstream: Ollama, name: str, shown: Json, vocabulary: Vocabulary | None) -> None:
+    def __init__(
+        self, upstream: Ollama, name: str, shown: Json, vocabulary: Vocabulary | None, shape: Shape | None
+    ) -> None:
         info = shown.get("model_info") or {}
         architecture = info.get("general.architecture", "")
         parameters = dict(re.findall(r"^(\w+) +(\d+)$", shown.get("parameters") or "", re.MULTILINE))
-        self.name, self.modified, self.checked = name, shown.get("modified_at"), 0.0
+        self.name, self.modified, self.checked = name, shown.get("modified_at"), time.monotonic()
         self.upstream = upstream
         self.hosted = bool(upstream.server.hosted or shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
         # Sliding-window and recurrent layers keep no cache to go back to.
         self.rewinds = not any(".ssm." in key or key.endswith(".sliding_window") for key in info)
-        self._api, self._vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
+        self._api, self.vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
         self._profile = profile_of(architecture, name)
-        self._trained: int | None = info.get(f"{architecture}.context_length")
-        self._num_ctx, self._num_predict = int(parameters.get("num_ctx", 0)), int(parameters.get("num_predict", 0))
-        self._weights, self._held = _weights(shown), 0
+        self._num_predict = int(parameters.get("num_predict", 0))
+        self.chats = "completion" in self._capabilities or not self._capabilities
+        self.window = Window(upstream.api, name, shown, shape, self.hosted)
         self._excess, self._image_excess = 0, 0  # what the server counts beyond us
         self._renders, self._trusted = not self.hosted, True
-        self._count = lru_cache(maxsize=65_536)(vocabulary) if vocabulary else self._estimate
+        self._count = memoized(vocabulary) if vocabulary else self._estimate
         self._meters: dict[bool, Meter] = {}
         self._templates: dict[tuple[bool, bool | str | None], Template] = {}
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
         if request.dialect in ("anthropic", "responses") and "thinking" not in self._capabilities:
             request = replace(request, think=None)  # coding agents ask every model to think
-        choices = {"setting": setting, "request": request.window, "model": self._num_ctx, "held": self._held}
-        source = next((source for source, window in choices.items() if window), "server")
-        window = choices.get(source) or await self._reported_window(request)
-        if self._held > window and source != "model":  # each change would reload the model
-            source, window = "held", self._held
-        if self._trained and window > self._trained:
-            source, window = "trained", self._trained
+        window, source = await self.window.choose(request, setting)
         request = replace(request, window=window, max_tokens=request.max_tokens or self._num_predict or None)
         if request.conversation.system is None:
             if not self._system:
@@ -112,18 +110,6 @@ class OllamaModel(Model):
                 conversation = replace(request.conversation, system=Message.of("system", self._system))
                 request = replace(request, conversation=conversation)
         return request, source
-
-    async def _reported_window(self, request: ChatRequest) -> int:
-        if self.hosted and self._trained:
-            return self._trained
-        await self._api.call("/api/chat", write_request(replace(request, stream=False), Prompt(())))
-        loaded = (await self._api.call("/api/ps")).get("models") or ()
-        # Models made from the same weights share a runner, which keeps the name that it was loaded by.
-        runners = [entry for entry in loaded if entry["name"].lower() == self.name.lower()]
-        runners += [entry for entry in loaded if _weights(entry) == self._weights]
-        if runners and runners[0].get("context_length"):
-            return int(runners[0]["context_length"])
-        raise UpstreamError(f"Ollama does not report the window of {self.name}. Set it with --window.")
 
     def thinks(self, request: ChatRequest) -> bool:
         return self._parses_thinking(request) or (self._profile.opens_think and request.think is not False)
@@ -135,7 +121,7 @@ class OllamaModel(Model):
         with_tools = bool(request.conversation.tools)
         if with_tools not in self._meters:
             meter = Meter(self._count, image=self._profile.image)
-            if self._vocabulary:
+            if self.vocabulary:
                 meter = await measure_frames(meter, partial(self._render, request), with_tools)
             self._meters[with_tools] = meter
         return self._meters[with_tools]
@@ -146,9 +132,9 @@ class OllamaModel(Model):
         opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
         opened = opened and not self._parses_thinking(request)
         images = [image for message in prompt.messages for image in message.attachments]
-        if rendered is not None and self._vocabulary:
-            predicted = self._vocabulary(rendered) + self._vocabulary.adds_bos + sum(map(self._profile.image, images))
-        exact = rendered is not None and bool(self._vocabulary) and self._trusted and not images
+        if rendered is not None and self.vocabulary:
+            predicted = self.vocabulary(rendered) + self.vocabulary.adds_bos + sum(map(self._profile.image, images))
+        exact = rendered is not None and bool(self.vocabulary) and self._trusted and not images
         return Measure(predicted + self._excess + len(images) * self._image_excess, exact, opened)
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
@@ -160,7 +146,7 @@ class OllamaModel(Model):
         self._trusted = actual == measure.tokens
         if not self._trusted:
             self._templates = dict.fromkeys(self._templates, Template({}))
-        if self._vocabulary:
+        if self.vocabulary:
             self._excess = max(self._excess + actual - measure.tokens, 0)
         else:
             correct_estimate(self._estimate, prompt, measure.tokens, actual)
@@ -177,7 +163,7 @@ class OllamaModel(Model):
     @asynccontextmanager
     async def _send(self, request: ChatRequest, body: Json, route: str) -> AsyncIterator[Parts]:
         async with self._api.chat(body, route) as parts:
-            self._held = max(self._held, request.window or 0)  # only a window that did load is worth holding
+            self.window.hold(request.window or 0)  # only a window that did load is worth holding
             yield parts
 
     async def _template(self, request: ChatRequest, with_system: bool) -> Template:

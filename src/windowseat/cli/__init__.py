@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from windowseat.cli import memory
+from windowseat.cli import doctor, memory
 from windowseat.cli.memory import Config, DataDir
 from windowseat.cli.terminal import clear_errors
 
@@ -71,3 +71,6 @@ def demo(
 
     with clear_errors():
         run(load_settings(config, upstream=upstream), model)
+
+
+app.command()(doctor.doctor)

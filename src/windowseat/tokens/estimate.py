@@ -2,9 +2,9 @@
 
 import math
 import re
-from functools import lru_cache
 
 from windowseat.language.cues import STOPWORDS
+from windowseat.memo import memoized
 
 # One match is about one token of a small English vocabulary.
 ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,4}| (?=\d)|[^A-Za-z \x80-\U0010ffff]")
@@ -23,7 +23,7 @@ MARGIN = 1.05
 LEAST_FACTOR, MOST_FACTOR = 0.2, 3.0
 
 
-@lru_cache(maxsize=65_536)
+@memoized
 def _by_script(text: str) -> tuple[float, ...]:
     plain = len(ASCII_PIECE.findall(text)) + sum(map(len, NOISE.findall(text))) * 0.35
     others = () if text.isascii() else (cost * len(script.findall(text)) for script, cost in SCRIPTS.items())

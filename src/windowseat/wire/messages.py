@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from windowseat.conversation import (
@@ -22,6 +22,7 @@ from windowseat.conversation import (
     compact,
 )
 from windowseat.errors import InvalidRequest
+from windowseat.memo import memoized
 from windowseat.wire.fields import expect, optional, without
 
 ROLES: dict[str, Role] = {
@@ -31,6 +32,7 @@ ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "tool": "tool",
 }
+MESSAGE_BYTES = 600
 REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content")
 
 
@@ -64,13 +66,14 @@ def read_message(given: object, at: int) -> Message:
     if type(given) is dict and len(given) == 2:
         role, content = given.get("role"), given.get("content")
         if role in ("user", "assistant") and type(content) is str:
-            return _plain_message(role, content, at)
+            return _plain_message((content, role, at))
     return _any_message(given, at)
 
 
-@lru_cache(maxsize=32_768)
-def _plain_message(role: Role, content: str, at: int) -> Message:
+@partial(memoized, weigh=lambda key: len(key[0]) + MESSAGE_BYTES)
+def _plain_message(key: tuple[str, Role, int]) -> Message:
     """Nearly all of a resent history. The same object comes back each turn, with its hash already made."""
+    content, role, at = key
     return Message(role, _without_documents(Text(content)) if role == "user" else (Text(content),), sources=(at,))
 
 

@@ -1,0 +1,32 @@
+import json
+
+from support.command import run
+from support.processes import free_port
+from support.real_ollama import MODEL
+
+
+def findings(*flags):
+    status, out, _ = run("doctor", *flags, "--json")
+    return status, json.loads(out)
+
+
+def test_it_shows_each_models_window_its_cost_and_the_room_that_is_left(server, tmp_path):
+    (prompt := tmp_path / "persona.txt").write_text("You are Bosun. " * 20, "utf-16")
+    status, found = findings(MODEL, "--upstream", server.url, "--system", prompt)
+    (model,) = found["upstreams"][0]["models"]
+    assert (status, model["window"], model["server_window"], model["counting"]) == (0, 3072, 3072, "vocabulary")
+    assert model["memory"]["cache"] == 3072 * 30 * 3 * 128 * 2  # layers, heads, key and value, bytes
+    assert 100 < model["room"]["system"] < 160 and sum(model["room"].values()) == 3072
+    assert any("OLLAMA_CONTEXT_LENGTH" in problem["problem"] for problem in found["problems"])
+    assert found["hardware"]["ram"]["free"] > 0
+
+
+def test_a_system_prompt_that_cannot_fit_is_an_error_with_a_remedy(server, tmp_path):
+    (prompt := tmp_path / "persona.txt").write_text("You are Bosun. " * 900)
+    status, out, _ = run("doctor", MODEL, "--upstream", server.url, "--system", prompt)
+    assert status == 1 and "every request would be refused" in out and "give it tiers" in out
+
+
+def test_a_server_that_is_down_is_an_error_with_a_remedy():
+    status, found = findings("--upstream", f"127.0.0.1:{free_port()}")
+    assert status == 1 and "ollama serve" in found["problems"][0]["remedy"]
