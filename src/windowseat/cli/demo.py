@@ -19,6 +19,7 @@ from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
 from windowseat.fitting import Budget, Desk, fit_conversation
 from windowseat.fitting.memories import memory_block, recall_block
+from windowseat.fitting.truncation import plain_cut
 from windowseat.library.fit import fit
 from windowseat.memory import Caller
 from windowseat.settings import Settings
@@ -57,12 +58,9 @@ def run(settings: Settings, model: str | None) -> None:
 
 
 def _truncated(chat: list[Json]) -> list[Json]:
-    """Ollama's way: the system prompt, and the newest messages that fit."""
-    meter = Meter(Estimate())
+    desk = Desk(read_conversation(chat), Budget(WINDOW), Meter(Estimate()))
     system, *turns = chat
-    while sum(meter.text(message["content"]) + meter.message_frame for message in [system, *turns]) > WINDOW:
-        del turns[0]
-    return [system, *turns]
+    return [system, *turns[plain_cut(desk) :]]
 
 
 def _sides(corner: str) -> Table:

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from collections.abc import Callable
 
 from cachetools import LRUCache
 
@@ -21,6 +22,7 @@ class Reports:
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
         self._reports: LRUCache[tuple[Scope, str], tuple[object, Report]] = LRUCache(HELD)
+        self.watchers: list[Callable[[Scope, Visit | None, Turn, Report], None]] = []
 
     def add(self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]) -> Report:
         account = report(turn.fitting)
@@ -29,6 +31,8 @@ class Reports:
         account["warnings"] += warnings
         self._reports[scope, account["id"]] = turn.fitting.desk.memories.revision, account
         log.info("%s: %s, report %s", turn.model.name, summary(account), account["id"])
+        for watch in self.watchers:
+            watch(scope, visit, turn, account)
         return account
 
     async def get(self, scope: Scope, id: str) -> Report:

@@ -1,0 +1,108 @@
+"""The latest requests, held in RAM for the inspector. Holding one costs a reference; its views are built on demand."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cachetools import FIFOCache
+
+from windowseat.conversation import Json
+from windowseat.engine.reports import HELD
+from windowseat.engine.turn import Turn
+from windowseat.errors import NotFound
+from windowseat.fitting import Fitting, Report
+from windowseat.fitting.pieces import read_afresh
+from windowseat.memory import Bank, Visit
+from windowseat.memory.keeper import Keeper
+from windowseat.store import Scope
+
+ROOM = 64 * 2**20  # bytes, for the histories and prompts. Past that, the oldest requests keep only their reports.
+FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES = 96 * 1024, 1024, 12
+EXCERPT = 160  # characters
+
+
+@dataclass(frozen=True)
+class Trace:
+    scope: Scope
+    revision: object
+    report: Report
+    time: float
+    chat: str | None  # the id of its conversation's first request; None for a side request
+    opening: str
+    latest: str
+    is_step: bool  # whether it carries a tool's result
+    afresh: int | None  # None if the prompt before it is no longer held
+
+    @property
+    def row(self) -> Json:
+        shown = {key: self.report[key] for key in ("id", "model", "window", "tokens", "epoch", "reply")}
+        own = {key: getattr(self, key) for key in ("time", "chat", "opening", "latest", "is_step", "afresh")}
+        return shown | own | {"agent": self.scope.agent, "warnings": len(self.report["warnings"])}
+
+
+class Traces:
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._traces: FIFOCache[str, Trace] = FIFOCache(HELD)
+        self._fittings: FIFOCache[str, Fitting] = FIFOCache(ROOM, _bytes)
+        self._ends: FIFOCache[tuple[Scope, bytes | str], str] = FIFOCache(HELD)  # where a next request can join on
+
+    def add(self, scope: Scope, visit: Visit | None, turn: Turn, report: Report) -> None:
+        id, fitting, desk = report["id"], turn.fitting, turn.fitting.desk
+        before = self._join(scope, visit, id) if visit else None
+        afresh: int | None = turn.measure.tokens
+        if before and before.report["model"] == report["model"]:
+            earlier = self._fittings.get(before.report["id"])
+            afresh = read_afresh(fitting, earlier) if earlier else None
+        self._traces[id] = Trace(
+            scope,
+            revision=desk.memories.revision or (scope.user and self._bank.keeper(scope).revision),
+            report=report,
+            time=time.time(),
+            chat=(before.chat if before else id) if visit else None,
+            opening=next((m.own_text for m in desk.messages if m.sources and m.role == "user"), "")[:EXCERPT],
+            latest=desk.messages[desk.latest].own_text[:EXCERPT],
+            is_step=desk.messages[-1].role == "tool",
+            afresh=afresh,
+        )
+        if _bytes(fitting) <= ROOM:
+            self._fittings[id] = fitting
+
+    async def of(self, owner: Scope) -> list[Trace]:
+        """Oldest first. A user without an agent stands for all of that user's agents too."""
+        for scope in {trace.scope for trace in self._owned(owner) if trace.scope.user}:
+            await self._end_outdated(scope)
+        return self._owned(owner)
+
+    async def get(self, owner: Scope, id: str) -> tuple[Trace, Fitting | None]:
+        for trace in await self.of(owner):
+            if trace.report["id"] == id:
+                return trace, self._fittings.get(id)
+        raise NotFound("No such request. Only the latest are held, until a memory is corrected or forgotten.")
+
+    def _owned(self, owner: Scope) -> list[Trace]:
+        return [t for t in self._traces.values() if t.scope.user == owner.user and owner.agent in ("", t.scope.agent)]
+
+    async def _end_outdated(self, scope: Scope) -> None:
+        """A trace quotes memories, so it ends when one of them is corrected or forgotten."""
+        keeper = self._bank.keeper(scope)
+        await keeper.run(Keeper.sync)
+        for id in [id for id, t in self._traces.items() if t.scope == scope and t.revision != keeper.revision]:
+            del self._traces[id]
+            self._fittings.pop(id, None)
+
+    def _join(self, scope: Scope, visit: Visit, id: str) -> Trace | None:
+        """The request that this one continues: by the conversation's name, else by a shorter history's hash."""
+        links = visit.found.links or visit.whole.chain
+        ends: Sequence[bytes | str] = [visit.chat] if visit.chat else links[-2::-1]
+        before = next((self._ends[scope, end] for end in ends if (scope, end) in self._ends), "")
+        self._ends[scope, visit.chat or links[-1]] = id
+        return self._traces.get(before)
+
+
+def _bytes(fitting: Fitting) -> int:
+    """An estimate from above, out of figures that are already known."""
+    desk = fitting.desk
+    tokens = sum(desk.usage(desk.untouched()).values())
+    attached = sum(len(attachment.source) for message in desk.messages for attachment in message.attachments)
+    return FITTING_BYTES + MESSAGE_BYTES * len(desk.messages) + TOKEN_BYTES * tokens + attached

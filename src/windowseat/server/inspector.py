@@ -1,0 +1,92 @@
+"""The inspector: its files, and the JSON that only it reads."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from windowseat.engine import Engine
+from windowseat.engine.traces import Traces
+from windowseat.errors import InvalidRequest, NotFound
+from windowseat.fitting.pieces import as_given, labelled
+from windowseat.memory import sources
+from windowseat.server.callers import caller_of
+from windowseat.server.chat import json_response
+from windowseat.store import Scope
+
+PAGE = {file.name: file for file in files("windowseat.server").joinpath("page").iterdir()}
+TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+# A browser's cache is a disk too.
+HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class Views:
+    def __init__(self, engine: Engine) -> None:
+        self._bank, self._traces = engine.bank, Traces(engine.bank)
+        engine.reports.watchers.append(self._traces.add)
+
+    async def scope(self, scope: Scope, _: Request) -> object:
+        agents = sorted(other.agent for other in self._bank.scopes(Scope(scope.user)) if other.agent)
+        return {"user": scope.user, "agent": scope.agent, "agents": agents if scope.user and not scope.agent else []}
+
+    async def requests(self, scope: Scope, request: Request) -> object:
+        """The page asks every second, so no connection stays open to hold up a shutdown."""
+        traces = await self._traces.of(scope)
+        stamp = str(hash(tuple((t.report["id"], bool(t.report["reply"]), len(t.report["warnings"])) for t in traces)))
+        is_seen = request.query_params.get("seen") == stamp
+        return {"stamp": stamp, "rows": None if is_seen else [trace.row for trace in traces]}
+
+    async def request(self, scope: Scope, request: Request) -> object:
+        trace, fitting = await self._traces.get(scope, request.path_params["id"])
+        prompt = await asyncio.to_thread(labelled, fitting) if fitting else None
+        return {"row": trace.row, "report": trace.report, "prompt": prompt}
+
+    async def messages(self, scope: Scope, request: Request) -> object:
+        _, fitting = await self._traces.get(scope, request.path_params["id"])
+        if fitting is None:
+            raise NotFound("This request's messages are no longer held. Newer requests took their room.")
+        return as_given(fitting.desk, request.path_params["first"], request.path_params["last"])
+
+    async def notes(self, scope: Scope, _: Request) -> object:
+        return await sources.notes(self._bank.keeper(scope))
+
+    async def source(self, scope: Scope, request: Request) -> object:
+        if agent := request.query_params.get("agent"):  # for a request to one of the user's agents
+            scope = Scope(scope.user, scope.agent or agent)
+        return await self._bank.keeper(scope).run(sources.source, request.path_params["id"])
+
+
+async def _file(request: Request) -> Response:
+    if (name := request.path_params.get("name", "index.html")) not in PAGE:
+        raise NotFound(f"The inspector has no file {name!r}.")
+    return Response(PAGE[name].read_bytes(), headers=HEADERS, media_type=TYPES[name.rpartition(".")[2]])
+
+
+def inspector_routes(engine: Engine) -> list[Route]:
+    def route(path: str, view: Callable[[Scope, Request], Awaitable[object]]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):  # CORS admits any local page
+                raise InvalidRequest("Only the inspector's own page may read this. Open /windowseat/.")
+            return json_response(await view(caller_of(request, engine.settings).scope, request), headers=HEADERS)
+
+        return Route(f"/windowseat/inspector/{path}", endpoint)
+
+    views = Views(engine)
+    return [
+        Route("/windowseat", lambda _: RedirectResponse("windowseat/")),
+        Route("/windowseat/", _file),
+        Route("/windowseat/page/{name}", _file),
+        route("scope", views.scope),
+        route("requests", views.requests),
+        route("requests/{id}", views.request),
+        route("requests/{id}/messages/{first:int}-{last:int}", views.messages),
+        route("notes", views.notes),
+        route("sources/{id}", views.source),
+    ]

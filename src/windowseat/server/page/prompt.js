@@ -1,0 +1,79 @@
+// The prompt that was sent, piece by piece.
+
+import { showSource } from "./dialogs.js";
+import { capital, chip, count, h, number, span } from "./dom.js";
+import { messageBody } from "./message.js";
+
+const ORIGINS = {
+  system: ["system", "System prompt", "the client’s own"],
+  tier: ["system", "System prompt", "the tier for this window"],
+  model_system: ["system", "System prompt", "the model’s default"],
+  tool_bias: ["system", "Tool bias", "added by the setting tool_bias"],
+  memory: ["memory", "Memory", "pins, facts and the relationship"],
+  notes: ["notes", "Notes", "in place of older turns"],
+  recall: ["recall", "Recall", "found for the message below"],
+};
+const LAST_SHOWN = 3;
+
+export function promptView(row, report, { system, tools, turns }) {
+  const added = (piece) => {
+    const [tone, title, whence] = ORIGINS[piece.origin];
+    const tokens = piece.origin !== "tool_bias" && tone !== "recall" && report.tokens[tone];
+    return block(tone, [h("h3", title), h("span", whence)], tokens, piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()));
+  };
+  const turn = ({ role, sources, tokens, shortened, pieces }) => [
+    pieces.filter((piece) => piece.origin === "recall").map(added),
+    block(
+      "turns",
+      [
+        h("h3", capital(role)),
+        h("span", sources.length ? span(sources[0], sources.at(-1)) : "added to keep the roles in order"),
+        shortened && chip(`shortened from ${number(shortened.from)}: ${shortened.reason}`, "tools"),
+      ],
+      tokens,
+      messageBody(pieces.filter((piece) => piece.origin !== "recall")),
+    ),
+  ];
+  const folded = turns.length > LAST_SHOWN + 2 ? turns.length - LAST_SHOWN : 0;
+  return h(
+    "section.prompt",
+    { "aria-label": "What the model read" },
+    h("h2", "What the model read"),
+    system.map(added),
+    tools.length > 0 && toolBlock(tools, report),
+    folded > 0 && fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
+    turns.slice(folded).map(turn),
+  );
+}
+
+const block = (tone, label, tokens, body) =>
+  h("article.piece", { "data-tone": tone }, h("header", label, tokens > 0 && h("small", count(tokens, "token"))), body);
+
+function fold(label, contents) {
+  const open = (event) => event.target.append(h("", contents()));
+  const details = h("details.fold", h("summary", { "data-stop": true }, label));
+  details.addEventListener("toggle", open, { once: true });
+  return details;
+}
+
+function toolBlock(tools, report) {
+  const brief = new Set(report.tools.filter((tool) => tool.fate === "brief").map((tool) => tool.name));
+  return block(
+    "tools",
+    [h("h3", "Tools"), h("span", `${tools.length} of the client’s ${report.tools.length}`)],
+    report.tokens.tools,
+    tools.map(({ name, text }) => h("details.tool", h("summary", name, brief.has(name) && chip("brief", "tools")), h(".text.code", text))),
+  );
+}
+
+const quoted = (row, lines) =>
+  lines.map((line) =>
+    line.kind
+      ? h(
+          "button.line",
+          { onclick: () => showSource(row, line), "data-stop": true },
+          h("span", line.text),
+          h("small", line.sources?.length ? `#${line.sources[0]}` : line.kind === "passage" ? "earlier" : "source"),
+        )
+      : h(".frame", line.text.trim()),
+  );
