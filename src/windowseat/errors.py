@@ -16,6 +16,14 @@ class InvalidRequest(WindowseatError, ValueError):
     code = "invalid_request"
 
 
+class Refused(WindowseatError):
+    """The proxy does not let a request in."""
+
+    def __init__(self, message: str, status: int, code: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
 class ContextOverflow(WindowseatError):
     """What must arrive whole is larger than the window."""
 

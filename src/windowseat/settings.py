@@ -7,8 +7,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_config_path, user_data_path
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from windowseat.errors import InvalidRequest
 from windowseat.fitting.budget import LEAST_WINDOW
@@ -76,7 +86,18 @@ def _as_url(given: str) -> str:
     return str(HttpUrl(given if "://" in given else f"http://{given}")).rstrip("/")
 
 
+def _as_postgres(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql", "postgres://")):
+        raise ValueError("not PostgreSQL")
+    return url
+
+
+def _listed(given: object) -> object:
+    return given.replace(",", " ").split() if isinstance(given, str) else given
+
+
 Url = Annotated[str, AfterValidator(_as_url)]
+Patterns = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 
 
 class Server(BaseModel):
@@ -99,10 +120,13 @@ class Settings(BaseSettings, Choices):
     upstream: Url = "http://127.0.0.1:11434"
     upstream_kind: Kind | None = None
     upstreams: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Server] = {}
+    upstream_timeout: float = Field(default=900, gt=0)
+    host: str = "127.0.0.1"
     port: int = Field(default=11435, ge=1, le=65535)
     window: int | None = Field(default=None, ge=LEAST_WINDOW)
     max_input_tokens: int | None = Field(default=None, ge=LEAST_INPUT)
     data_dir: Path = user_data_path("windowseat", appauthor=False)
+    database: Annotated[SecretStr, AfterValidator(_as_postgres)] | None = None
     reasoning: Literal["move", "drop"] = "move"
     warm_up: bool = True
     user: str = ""
@@ -111,6 +135,18 @@ class Settings(BaseSettings, Choices):
     embedder: str = "Xenova/all-MiniLM-L6-v2"
     writer: str = "none"
     agents: dict[str, Agent] = {}
+    allow_anyone: bool = False
+    allowed_hosts: Patterns = ()
+    allowed_origins: Patterns = ()
+    log_text: bool = False
+    max_body_mb: PositiveInt = 64
+    max_json_values: PositiveInt = 1_000_000
+    max_nesting: int = Field(default=100, ge=8, le=200)
+    max_request_messages: PositiveInt = 50_000
+    max_tools: PositiveInt = 1_000
+    max_name_length: int = Field(default=200, ge=1, le=300)
+    max_waiting: PositiveInt = 512
+    cache_mb: PositiveInt = 512
 
     @property
     def servers(self) -> dict[str, Server]:
@@ -122,8 +158,14 @@ class Settings(BaseSettings, Choices):
         return {"default": lone} | self.upstreams
 
     @property
-    def store_file(self) -> Path:
-        return self.data_dir.expanduser() / "memory.sqlite"
+    def is_loopback(self) -> bool:
+        return self.host in ("localhost", "::1") or (
+            self.host.startswith("127.") and self.host.replace(".", "").isdecimal()
+        )
+
+    @property
+    def store(self) -> str | Path:
+        return self.database.get_secret_value() if self.database else self.data_dir.expanduser() / "memory.sqlite"
 
     def policy(self, agent_name: str) -> Policy:
         """A preset never overrides what was set outright, so it cannot make `keep` keep more."""
@@ -152,4 +194,8 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
             raise InvalidRequest(f"The setting {name} is missing. Add it to {path}.") from None
         if name.endswith("key_env"):  # it may be the key itself, which must not be printed
             raise InvalidRequest(f"{name} must be the name of a variable, such as OPENAI_API_KEY.") from None
+        if name.startswith("database"):  # it may hold a password
+            raise InvalidRequest("database must be a postgresql:// URL. For SQLite, set data_dir instead.") from None
         raise InvalidRequest(f"The setting {name} cannot be {fault['input']!r}. {fault['msg']}.") from None
+    except SettingsError as error:
+        raise InvalidRequest(f"A WINDOWSEAT_* variable that holds a table must be JSON: {error}.") from None

@@ -26,7 +26,7 @@ class Prompter:
     def reset(self):
         self.script = ["Aye."]  # text, a whole event, HANG or BREAK_OFF
         self.refusals = []
-        self.chats, self.warm_ups = [], []
+        self.chats, self.warm_ups, self.headers = [], [], []
         self.writer_script, self.writer_calls = ['{"notes": []}'], []
         self.prompt_tokens = 0
         self.show = lambda shown: shown
@@ -50,6 +50,7 @@ class Prompter:
                 {"choices": [{"message": assistant("".join(self.writer_script)), "finish_reason": "stop"}]}
             )
         body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show") else {}
+        self.headers.append(request.headers)
         if not self.can_render:
             body.pop("_debug_render_only", None)
         if not self.has_vocabulary:

@@ -24,15 +24,18 @@ class Api:
 
     def __init__(self, url: str, key: str = "", hosted: bool = False) -> None:
         self._key = key
-        # Loading a model or reading a long prompt can take minutes, and servers queue requests themselves.
         self.http = httpx2.AsyncClient(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx2.Timeout(None, connect=10),
+            timeout=PEEK_SECONDS,
             limits=httpx2.Limits(max_connections=None),
             trust_env=hosted,  # a proxy for the web must not see chats meant for this machine
         )
         self.address = str(self.http.base_url.copy_with(username=None, password=None, query=None)).rstrip("/")
+
+    def wait_up_to(self, seconds: float) -> None:
+        """Loading a model or reading a long prompt can take minutes, and servers queue requests themselves."""
+        self.http.timeout = httpx2.Timeout(seconds, connect=PEEK_SECONDS)
 
     async def call(self, route: str, body: Json | None = None) -> Json:
         with self.reachable():
@@ -97,6 +100,10 @@ class Api:
             remedy = f"{self.how_to_start}, or correct its address (--upstream, or `upstreams` in the settings)."
             message = f"Cannot reach {self.title} at {self.address}. {remedy}"
             raise UpstreamError(message, 502, "upstream_down") from error
+        except (httpx2.ReadTimeout, httpx2.WriteTimeout) as error:
+            message = f"Nothing came from {self.title} for {self.http.timeout.read:g} seconds."
+            remedy = "See its log, or raise the setting upstream_timeout."
+            raise UpstreamError(f"{message} {remedy}", 504, "upstream_timeout") from error
         except httpx2.HTTPError as error:
             cause = self._scrubbed(repr(error))
             raise UpstreamError(f"The connection to {self.title} broke ({cause}). Try again.") from None

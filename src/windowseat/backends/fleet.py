@@ -31,6 +31,7 @@ class Fleet:
             if name not in self._connected:
                 upstream = self._connected[name] = await connect(self.servers[name])
                 upstream.server = self._with_defaults(upstream.server)
+                upstream.api.wait_up_to(self._settings.upstream_timeout)
         return self._connected[name]
 
     async def open(self, request: ChatRequest) -> tuple[Model, ChatRequest]:

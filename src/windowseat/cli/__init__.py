@@ -1,11 +1,12 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from windowseat.cli import doctor, memory
-from windowseat.cli.memory import Config, DataDir
+from windowseat.cli import keys, memory
+from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, Upstream, User, Window
 from windowseat.cli.terminal import clear_errors
 
 app = typer.Typer(
@@ -14,49 +15,34 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
 app.add_typer(memory.app, name="memory")
-
-Upstream = Annotated[str | None, typer.Option(help="Ollama's address.", show_default="http://127.0.0.1:11434")]
+app.add_typer(keys.app, name="keys")
 
 
 @app.command()
 def serve(
     upstream: Upstream = None,
-    port: Annotated[int | None, typer.Option(help="The loopback port to listen on.", show_default="11435")] = None,
-    window: Annotated[int | None, typer.Option(help="Tokens in the window.", show_default="ask Ollama")] = None,
-    data_dir: DataDir = None,
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="11435")] = None,
+    window: Window = None,
     user: Annotated[str | None, typer.Option(help="Remember requests that name no user as this one.")] = None,
     preset: Annotated[str | None, typer.Option(help="assistant, character or agent.")] = None,
     tool_bias: Annotated[bool | None, typer.Option(help="Tell the model to use tools for anything current.")] = None,
+    allow_anyone: Annotated[
+        bool, typer.Option("--allow-anyone", help="Ask for no key. Whoever reaches the port can read every memory.")
+    ] = False,
+    data_dir: DataDir = None,
+    database: Database = None,
     config: Config = None,
 ) -> None:
-    """Run the proxy in front of Ollama."""
+    """Run the proxy in front of your model server."""
     from windowseat.cli.serve import run
     from windowseat.settings import load_settings
 
     with clear_errors():
-        place = {"upstream": upstream, "port": port, "data_dir": data_dir}
-        run(load_settings(config, **place, window=window, user=user, preset=preset, tool_bias=tool_bias))
-
-
-@app.command()
-def fit(
-    file: Annotated[
-        str, typer.Argument(help="JSON or JSON Lines of messages, or a request body. - is standard input.")
-    ],
-    window: Annotated[
-        int | None, typer.Option(help="Tokens in the window.", show_default="the file's num_ctx, else 4096")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the fitted request and its report as JSON.")] = False,
-    config: Config = None,
-) -> None:
-    """Show how a saved chat would be fitted."""
-    from windowseat.cli.fit import run
-    from windowseat.settings import load_settings
-
-    with clear_errors():
-        run(file, load_settings(config, window=window), as_json)
+        door = {"host": host, "port": port, "allow_anyone": allow_anyone or None}
+        chats = {"window": window, "user": user, "preset": preset, "tool_bias": tool_bias}
+        run(load_settings(config, upstream=upstream, data_dir=data_dir, database=database, **door, **chats))
 
 
 @app.command()
@@ -73,4 +59,78 @@ def demo(
         run(load_settings(config, upstream=upstream), model)
 
 
-app.command()(doctor.doctor)
+@app.command()
+def chat(
+    model: Annotated[str, typer.Argument(help="A model's name, or an agent's.")],
+    user: User = None,
+    agent: Agent = "",
+    system: Annotated[str, typer.Option(help="A system prompt.")] = "",
+    upstream: Upstream = None,
+    window: Window = None,
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Chat in the terminal, and see what the model read."""
+    from windowseat import Windowseat
+    from windowseat.cli.chat import Talk
+    from windowseat.settings import load_settings
+
+    with clear_errors():
+        settings = load_settings(config, user=user)
+        agent = agent or (model if model in settings.agents else "")
+        with Windowseat(upstream, config=config, window=window, data_dir=data_dir, database=database) as seat:
+            Talk(seat, model, settings.user, agent, system).run()
+
+
+@app.command()
+def fit(
+    file: Annotated[
+        str, typer.Argument(help="JSON or JSON Lines of messages, or a request body. - is standard input.")
+    ],
+    window: Annotated[
+        int | None, typer.Option(help="Tokens in the window.", show_default="the file's num_ctx, else 4096")
+    ] = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show how a saved chat would be fitted."""
+    from windowseat.cli.fit import run
+    from windowseat.settings import load_settings
+
+    with clear_errors():
+        run(file, load_settings(config, window=window), as_json)
+
+
+@app.command()
+def doctor(
+    model: Annotated[str, typer.Argument(help="A model, or a pattern such as 'qwen*'.", show_default="all")] = "",
+    system: Annotated[Path | None, typer.Option(help="A system prompt file, to see what room it leaves.")] = None,
+    upstream: Upstream = None,
+    window: Window = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show the hardware, the servers, each model's window, and what is amiss."""
+    from windowseat.cli.doctor import run
+    from windowseat.settings import load_settings
+
+    with clear_errors():
+        run(load_settings(config, upstream=upstream, window=window), model, system, as_json)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="From ChatGPT, Open WebUI, SillyTavern or Windowseat, or messages.")],
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Add old chats to a user's memory."""
+    from windowseat.cli.importing import run
+    from windowseat.settings import load_settings
+
+    with clear_errors():
+        run(load_settings(config, data_dir=data_dir, database=database, embedder="none"), file, user, agent)

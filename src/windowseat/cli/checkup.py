@@ -35,7 +35,7 @@ QUANTISE = " OLLAMA_FLASH_ATTENTION=1 with OLLAMA_KV_CACHE_TYPE=q8_0 halves the 
 @dataclass
 class Checkup:
     settings: Settings
-    wanted: str | None  # a pattern for the models to look at
+    wanted: str  # a pattern for the models to look at
     system: str | None
     problems: list[Json] = field(default_factory=list)
 

@@ -98,7 +98,7 @@ async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) 
                 plan = fit_conversation(Desk(conversation, budget, meter, visit.found.memories)).epoch.plan
                 added = recall_block(next(iter(plan.recalled.values()), ())) if history else memory_block(plan.standing)
                 table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
-                engine.bank.record(visit, conversation, terminal.print)
+                await engine.bank.record(visit, conversation, terminal.print)
     terminal.print(table)
 
 

@@ -1,10 +1,10 @@
-"""`windowseat doctor`: the command, and how its findings are drawn."""
+"""`windowseat doctor`: draws the findings."""
 
+import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
 import typer
 from rich.console import RenderableType
@@ -12,10 +12,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from windowseat.cli.memory import Config
-from windowseat.cli.terminal import clear_errors, console, printable
+from windowseat.cli.checkup import Checkup
+from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
+from windowseat.settings import Settings
 
 COUNTING = {
     "vocabulary": "exact, by the model's vocabulary",
@@ -25,25 +26,8 @@ COUNTING = {
 PLACES = {"gpu": " on the GPU", "split": " in VRAM and RAM", "cpu": " in RAM", None: ""}
 
 
-def doctor(
-    model: Annotated[
-        str | None, typer.Argument(help="A model, or a pattern such as 'qwen*'.", show_default="all")
-    ] = None,
-    system: Annotated[Path | None, typer.Option(help="A system prompt file, to see what room it leaves.")] = None,
-    upstream: Annotated[str | None, typer.Option(help="The model server's address.", show_default="as serve")] = None,
-    window: Annotated[int | None, typer.Option(help="Tokens in the window.", show_default="as serve")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-    config: Config = None,
-) -> None:
-    """Show the hardware, the servers, each model's window, and what is amiss."""
-    import asyncio
-
-    from windowseat.cli.checkup import Checkup
-    from windowseat.settings import load_settings
-
-    with clear_errors():
-        settings = load_settings(config, upstream=upstream, window=window)
-        findings = asyncio.run(Checkup(settings, model, system and _read_prompt(system)).run())
+def run(settings: Settings, model: str, system: Path | None, as_json: bool) -> None:
+    findings = asyncio.run(Checkup(settings, model, _read_prompt(system) if system else None).run())
     if as_json:
         print(json.dumps(findings, indent=2))
     else:

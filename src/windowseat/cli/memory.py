@@ -10,6 +10,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, User
 from windowseat.cli.terminal import clear_errors, console, printable
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
@@ -19,31 +20,30 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Read, correct and erase what is remembered of a user.", no_args_is_help=True)
 
-User = Annotated[str | None, typer.Option(help="Whose memory.", show_default="the setting `user`")]
-Agent = Annotated[str, typer.Option(help="Which agent's memory of that user.", show_default="none")]
-DataDir = Annotated[Path | None, typer.Option(help="The folder that holds the store.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[str, typer.Argument(help="An id from `list` or `search`.")]
 
 
 @contextmanager
-def _opened(user: str | None, agent: str, data_dir: Path | None, config: Path | None) -> Iterator["Memory"]:
+def _opened(
+    user: str | None, agent: str, data_dir: Path | None, database: str | None, config: Path | None
+) -> Iterator["Memory"]:
     from windowseat.library.blocking import Windowseat
     from windowseat.settings import load_settings
     from windowseat.store import Store
 
     with clear_errors():
-        settings = load_settings(config, user=user, data_dir=data_dir)
+        settings = load_settings(config, user=user, data_dir=data_dir, database=database)
         if not settings.user:
-            users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store_file).scopes()))
+            users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
             raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
         # This command is about what is on disk, whatever the server keeps in RAM.
-        with Windowseat(config=config, data_dir=data_dir, embedder="none", keep="everything", agents={}) as seat:
+        with Windowseat(
+            config=config, data_dir=data_dir, database=database, embedder="none", keep="everything", agents={}
+        ) as seat:
             yield seat.memory(settings.user, agent)
 
 
-def _show(memories: list[Json], as_json: bool) -> None:
+def show(memories: list[Json], as_json: bool) -> None:
     if as_json:
         print(json.dumps(memories, indent=2))
         return
@@ -60,11 +60,16 @@ def _show(memories: list[Json], as_json: bool) -> None:
 
 @app.command("list")
 def list_(
-    user: User = None, agent: Agent = "", data_dir: DataDir = None, config: Config = None, as_json: AsJson = False
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the pins, the facts and the relationship."""
-    with _opened(user, agent, data_dir, config) as memory:
-        _show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
 
 
 @app.command()
@@ -73,41 +78,64 @@ def search(
     user: User = None,
     agent: Agent = "",
     data_dir: DataDir = None,
+    database: Database = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Search facts, pins and stored messages by keyword."""
-    with _opened(user, agent, data_dir, config) as memory:
-        _show(memory.search(words), as_json)
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show(memory.search(words), as_json)
 
 
 @app.command()
-def pin(text: str, user: User = None, agent: Agent = "", data_dir: DataDir = None, config: Config = None) -> None:
+def pin(
+    text: str,
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
     """Keep a text in every prompt."""
-    with _opened(user, agent, data_dir, config) as memory:
-        _show([memory.pin(text)], as_json=False)
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show([memory.pin(text)], as_json=False)
 
 
 @app.command()
 def correct(
-    id: Id, text: str, user: User = None, agent: Agent = "", data_dir: DataDir = None, config: Config = None
+    id: Id,
+    text: str,
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
 ) -> None:
     """Replace the text of a fact, a pin or a line of the relationship."""
-    with _opened(user, agent, data_dir, config) as memory:
-        _show([memory.correct(id, text)], as_json=False)
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show([memory.correct(id, text)], as_json=False)
 
 
 @app.command()
-def forget(id: Id, user: User = None, agent: Agent = "", data_dir: DataDir = None, config: Config = None) -> None:
+def forget(
+    id: Id,
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
     """Remove one memory for good, with the messages that state it."""
-    with _opened(user, agent, data_dir, config) as memory:
+    with _opened(user, agent, data_dir, database, config) as memory:
         print("Forgotten. Items: {items}, messages: {messages}.".format_map(memory.forget(id)))
 
 
 @app.command()
-def export(user: User = None, agent: Agent = "", data_dir: DataDir = None, config: Config = None) -> None:
+def export(
+    user: User = None, agent: Agent = "", data_dir: DataDir = None, database: Database = None, config: Config = None
+) -> None:
     """Print all that is stored of a user, as JSON."""
-    with _opened(user, agent, data_dir, config) as memory:
+    with _opened(user, agent, data_dir, database, config) as memory:
         print(json.dumps(memory.export(), indent=2))
 
 
@@ -116,11 +144,12 @@ def erase(
     user: User = None,
     agent: Agent = "",
     data_dir: DataDir = None,
+    database: Database = None,
     config: Config = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Remove all that is stored of a user, or of one agent with --agent."""
-    with _opened(user, agent, data_dir, config) as memory:
+    with _opened(user, agent, data_dir, database, config) as memory:
         if not yes:
             typer.confirm("This cannot be undone. Erase?", abort=True)
         memory.erase()

@@ -1,21 +1,21 @@
 import asyncio
 import logging
 import socket
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import uvicorn
 
 from windowseat.backends.fleet import Fleet
 from windowseat.cli.terminal import printable
 from windowseat.engine import Engine
-from windowseat.errors import WindowseatError
+from windowseat.errors import InvalidRequest, StoreError, WindowseatError
 from windowseat.server import create_app
 from windowseat.settings import Settings
+from windowseat.store.keys import read_keys
 
 log = logging.getLogger("windowseat")
 
-LOOPBACK = "127.0.0.1"
-GREETING_SECONDS, SHUTDOWN_SECONDS = 2, 5
+GREETING_SECONDS = 2
 
 
 class OneLine(logging.Formatter):
@@ -29,21 +29,54 @@ def run(settings: Settings) -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     engine = Engine(settings)
+    has_keys = _has_keys(engine)
+    listener = _listen(settings)
+    _announce(settings, has_keys)
+    asyncio.run(_greet(settings))
+    uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning")).run([listener])
+
+
+def _has_keys(engine: Engine) -> bool:
+    settings = engine.settings
+    if settings.allow_anyone:
+        return False
+    if settings.is_loopback:
+        with suppress(StoreError):
+            return bool(read_keys(engine.bank.disk))
+        return False
+    if not read_keys(engine.bank.disk):
+        raise InvalidRequest(
+            f"On {settings.host}, other machines could read every memory. "
+            "Make a key first, with `windowseat keys create NAME`, or pass --allow-anyone."
+        )
+    return True
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        listener = socket.create_server((LOOPBACK, settings.port))
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
-        raise WindowseatError(f"Cannot listen on port {settings.port}: {error}. Choose another with --port.") from None
+        place = f"port {settings.port} of {settings.host}"
+        raise WindowseatError(f"Cannot listen on {place}: {error}. Choose another with --port or --host.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each small reply waits 40 ms for an ACK
-    address = f"http://{LOOPBACK}:{settings.port}"
+    return listener
+
+
+def _announce(settings: Settings, has_keys: bool) -> None:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    address = f"http://{host}:{settings.port}"
     log.info("Windowseat is at %s for Ollama and Anthropic clients, and at %s/v1 for OpenAI clients.", address, address)
-    if settings.user:
-        log.info("A request that names no user is remembered as %s, in %s.", settings.user, settings.data_dir)
+    log.info("See what the model read at %s/windowseat/", address)
+    if has_keys:
+        log.info("Each request needs a key, which says whose memory it uses.")
+    elif settings.user:
+        log.info("A request that names no user is remembered as %s.", settings.user)
     else:
         log.info("A request that names no user sees only its own messages, and leaves nothing on disk.")
         log.info("To be remembered, pass --user NAME or use %s/u/NAME as the base URL.", address)
-    asyncio.run(_greet(settings))
-    config = uvicorn.Config(create_app(engine), log_level="warning", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
-    uvicorn.Server(config).run([listener])
+    if settings.allow_anyone:
+        log.warning("No key is asked for: whoever reaches this port can read every memory and manage the models.")
 
 
 async def _greet(settings: Settings) -> None:

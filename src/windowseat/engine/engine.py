@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Delta, Message
-from windowseat.engine.epochs import Epochs
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_side_request
 from windowseat.engine.reasoning import part_reasoning
@@ -37,9 +36,9 @@ class Engine:
         self.settings = settings
         self.fleet = Fleet(settings)
         self.bank = Bank(settings, Embedder(settings.embedder, self.fleet.embed), clock)
-        self.reports = Reports(self.bank)
-        self._epochs = Epochs()
-        self.housekeeping = Housekeeping(settings, self.fleet, self.bank, self._epochs)
+        self.reports = Reports(self.bank, settings.log_text)
+        self.watchers: list[Callable[[Exchange], None]] = []
+        self.housekeeping = Housekeeping(settings, self.fleet, self.bank)
 
     @asynccontextmanager
     async def chat(self, request: ChatRequest, caller: Caller) -> AsyncIterator[tuple[Report, Parts]]:
@@ -69,13 +68,14 @@ class Engine:
             visit, turn, window_source = await self._plan(model, request, caller)
         return self._begin(caller.scope, visit, turn, window_source, visit.warnings if visit else [])
 
-    def finish(self, exchange: Exchange, reply: Message) -> None:
+    async def finish(self, exchange: Exchange, reply: Message) -> None:
         with self.housekeeping.idle.paused(exchange.turn.model.name):
             if exchange.visit is None:
                 self.housekeeping.after_side_request(exchange.turn.model)
                 return
-            self.bank.record(exchange.visit, exchange.visit.whole.continued(reply), exchange.report["warnings"].append)
             self.housekeeping.after_reply(exchange.visit, exchange.turn, reply)
+            whole = exchange.visit.whole.continued(reply)
+            await self.bank.record(exchange.visit, whole, exchange.report["warnings"].append)
 
     async def aclose(self) -> None:
         await self.housekeeping.idle.aclose()
@@ -87,7 +87,7 @@ class Engine:
         visit = None if is_side_request(request) else await self.bank.visit(caller, request.conversation)
         if visit:
             request = replace(request, conversation=visit.found.conversation)
-        epoch = self._epochs.find(caller.scope, model.name, request.conversation) if visit else None
+        epoch = visit.epoch(model.name) if visit else None
         tool_bias = self.settings.policy(caller.scope.agent).tool_bias
         desk = await lay_desk(model, request, visit.found.memories if visit else Memories(), epoch, tool_bias)
         return visit, await settle(model, request, desk, epoch), window_source
@@ -96,10 +96,13 @@ class Engine:
         self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]
     ) -> Exchange:
         if visit:
-            self._epochs.keep(scope, turn.model.name, turn.request.conversation.chain[-1], turn.fitting.epoch)
+            visit.keep(turn.model.name, turn.fitting.epoch)
         if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
             warnings = [*warnings, f"This model's server cannot take {', '.join(unsent)}, so the request went without."]
-        return Exchange(scope, visit, turn, self.reports.add(scope, visit, turn, window_source, warnings))
+        exchange = Exchange(scope, visit, turn, self.reports.add(scope, turn, window_source, warnings))
+        for watch in self.watchers:
+            watch(exchange)
+        return exchange
 
     async def _recorded(self, parts: Parts, exchange: Exchange) -> Parts:
         turn, deltas, waited = exchange.turn, [], None
@@ -120,5 +123,5 @@ class Engine:
                     )
                 turn.model.correct(turn.prompt, turn.measure, part.prompt_tokens)
                 reply = Delta.joined(deltas)
-                self.finish(exchange, replace(Message.of("assistant", reply.text), calls=reply.calls))
+                await self.finish(exchange, replace(Message.of("assistant", reply.text), calls=reply.calls))
             yield part

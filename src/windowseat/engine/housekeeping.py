@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from cachetools import LRUCache
+
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import Message
-from windowseat.engine.epochs import Epochs
 from windowseat.engine.idle import IdleWork
 from windowseat.engine.turn import Turn, settle
 from windowseat.engine.writer import Writer
@@ -18,15 +19,16 @@ from windowseat.memory import Bank, Visit
 from windowseat.memory.keeper import Keeper
 from windowseat.settings import Settings
 
+MODELS_HELD = 8
 NEXT_MESSAGE = Message.of("user", "…")
 
 
 class Housekeeping:
-    def __init__(self, settings: Settings, fleet: Fleet, bank: Bank, epochs: Epochs) -> None:
+    def __init__(self, settings: Settings, fleet: Fleet, bank: Bank) -> None:
         self.idle = IdleWork()
-        self._settings, self._bank, self._epochs = settings, bank, epochs
+        self._settings, self._bank = settings, bank
         self._writer = Writer(settings, fleet) if settings.writer != "none" else None
-        self._last_chats: dict[str, tuple[Visit, Turn, Message]] = {}
+        self._last_chats: LRUCache[str, tuple[Visit, Turn, Message]] = LRUCache(MODELS_HELD)
 
     def after_reply(self, visit: Visit, turn: Turn, reply: Message) -> None:
         if not (reply.calls or turn.request.unloads):  # a tool's result follows at once
@@ -39,13 +41,13 @@ class Housekeeping:
 
     async def _look_ahead(self, visit: Visit, turn: Turn, reply: Message, evicted: bool) -> None:
         """Plans the next turn around a stand-in message. If its front is new, the server reads it now."""
-        scope, model, desk = visit.keeper.scope, turn.model, turn.fitting.desk
+        model, desk = turn.model, turn.fitting.desk
         if model.hosted and not self._writer:
             return
         ahead = await self._bank.preview(visit, visit.whole.continued(reply, NEXT_MESSAGE))
         conversation = ahead.found.conversation
         request = replace(turn.request, conversation=conversation, format=None, must_call=False)
-        epoch = self._epochs.find(scope, model.name, conversation)
+        epoch = ahead.epoch(model.name)
         budget = replace(desk.budget, headroom=desk.usual_message)
         memories = replace(ahead.found.memories, sticky=desk.memories.sticky)
         desk = replace(desk, conversation=conversation, budget=budget, memories=memories)
@@ -56,7 +58,8 @@ class Housekeeping:
                 return
             coming = await settle(model, request, desk, epoch)
             if coming.fitting.began:
-                self._epochs.keep(scope, model.name, conversation.chain[-2], coming.fitting.epoch.in_advance())
+                ahead.keep(model.name, coming.fitting.epoch.in_advance())
+                ahead.keeper.run(Keeper.flush)
             if warms:
                 async with model.chat(replace(request, max_tokens=1), coming.prompt) as parts:
                     async for _ in parts:

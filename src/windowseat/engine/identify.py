@@ -7,10 +7,12 @@ from windowseat.language import has
 from windowseat.memory import Caller
 from windowseat.settings import Settings
 from windowseat.store import Scope
+from windowseat.store.records import check_name
 
 
 def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[ChatRequest, Caller]:
     """A front end that can only pick a model picks an agent by naming it as the model."""
+    check_name("model", request.model, settings.max_name_length)
     name = caller.scope.agent or (request.model if request.model in settings.agents else "")
     caller = replace(caller, scope=Scope(caller.scope.user or settings.user, name))
     if agent := settings.agents.get(name):

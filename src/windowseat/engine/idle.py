@@ -28,6 +28,7 @@ class IdleWork:
         finally:
             self._requests -= Counter([model])
             if model not in self._requests and (job := self._waiting.pop(model, None)):
+                self._running = {name: task for name, task in self._running.items() if not task.done()}
                 self._running[model] = asyncio.create_task(_quietly(job))
 
     def schedule(self, model: str, job: Job) -> None:

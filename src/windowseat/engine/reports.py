@@ -2,14 +2,13 @@
 
 import logging
 import secrets
-from collections.abc import Callable
 
 from cachetools import LRUCache
 
 from windowseat.engine.turn import Turn
 from windowseat.errors import NotFound
 from windowseat.fitting import Report, report, summary
-from windowseat.memory import Bank, Visit
+from windowseat.memory import Bank
 from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
@@ -19,20 +18,19 @@ HELD = 1000
 
 
 class Reports:
-    def __init__(self, bank: Bank) -> None:
-        self._bank = bank
+    def __init__(self, bank: Bank, log_text: bool) -> None:
+        self._bank, self._log_text = bank, log_text
         self._reports: LRUCache[tuple[Scope, str], tuple[object, Report]] = LRUCache(HELD)
-        self.watchers: list[Callable[[Scope, Visit | None, Turn, Report], None]] = []
 
-    def add(self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]) -> Report:
+    def add(self, scope: Scope, turn: Turn, window_source: str, warnings: list[str]) -> Report:
         account = report(turn.fitting)
         account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
         account.update(max_tokens=turn.capped.max_tokens, reply=None)
         account["warnings"] += warnings
         self._reports[scope, account["id"]] = turn.fitting.desk.memories.revision, account
-        log.info("%s: %s, report %s", turn.model.name, summary(account), account["id"])
-        for watch in self.watchers:
-            watch(scope, visit, turn, account)
+        desk = turn.fitting.desk
+        text = f", {desk.messages[desk.latest].text[:200]!r}" if self._log_text else ""
+        log.info("%s: %s, report %s%s", turn.model.name, summary(account), account["id"], text)
         return account
 
     async def get(self, scope: Scope, id: str) -> Report:

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cachetools import FIFOCache
 
 from windowseat.conversation import Json
+from windowseat.engine.engine import Exchange
 from windowseat.engine.reports import HELD
-from windowseat.engine.turn import Turn
 from windowseat.errors import NotFound
 from windowseat.fitting import Fitting, Report
 from windowseat.fitting.pieces import read_afresh
@@ -47,7 +48,8 @@ class Traces:
         self._fittings: FIFOCache[str, Fitting] = FIFOCache(ROOM, _bytes)
         self._ends: FIFOCache[tuple[Scope, bytes | str], str] = FIFOCache(HELD)  # where a next request can join on
 
-    def add(self, scope: Scope, visit: Visit | None, turn: Turn, report: Report) -> None:
+    def add(self, exchange: Exchange) -> None:
+        scope, visit, turn, report = exchange.scope, exchange.visit, exchange.turn, exchange.report
         id, fitting, desk = report["id"], turn.fitting, turn.fitting.desk
         before = self._join(scope, visit, id) if visit else None
         afresh: int | None = turn.measure.tokens
@@ -65,7 +67,7 @@ class Traces:
             is_step=desk.messages[-1].role == "tool",
             afresh=afresh,
         )
-        if _bytes(fitting) <= ROOM:
+        with suppress(ValueError):  # it is larger than all the room
             self._fittings[id] = fitting
 
     async def of(self, owner: Scope) -> list[Trace]:

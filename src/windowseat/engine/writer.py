@@ -38,7 +38,9 @@ class Writer:
             for end, depth in sorted(missing, key=lambda block: (-block[0], block[1]))[:BLOCKS_A_TURN]:
                 keeper.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
                 block = [keeper.archive.messages[link] for link in links[end - LENGTHS[depth] : end]]
-                await asyncio.wait_for(self._write(keeper, coming, block, end, depth), SECONDS)
+                async with keeper.claimed(f"write {block[-1].link.hex()} {depth}", SECONDS) as is_ours:
+                    if is_ours and (block[-1].link, depth) not in keeper.written:
+                        await asyncio.wait_for(self._write(keeper, coming, block, end, depth), SECONDS)
                 keeper.troubles.pop("writer", None)
         except Exception as error:
             cause = str(error).rstrip(".") or type(error).__name__

@@ -1,14 +1,19 @@
 """An epoch is a plan that is reused from turn to turn, so that the server's cache stays valid."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.fitting import recall, tools
 from windowseat.fitting.memories import Memories
-from windowseat.fitting.plan import Desk, Plan
+from windowseat.fitting.plan import Desk, Plan, Unshown
 from windowseat.fitting.stages import give_way
+from windowseat.notes import Notebook
 from windowseat.tokens import Counting
+
+RETIRED_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Epoch:
     length: int  # how many messages it has seen
     window: int
     instructions: str
-    offered: tuple[Tool, ...]
+    offered: str  # a hash of the caller's tools
     revision: object
     room_for_recall: int
     drift: int
@@ -71,7 +76,15 @@ def fit_conversation(desk: Desk, epoch: Epoch | None = None) -> Fitting:
 
 
 def _afresh(desk: Desk) -> Plan:
-    return recall.with_passages(desk, give_way(desk))
+    plan = give_way(desk)
+    shown, opener = set(map(id, plan.notes)), (desk.opener(plan.cut),)
+    rest = [note for note in plan.notebook.notes if id(note) not in shown and note.sources != opener]
+    unshown = Unshown(plan.notebook.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
+    return recall.with_passages(desk, replace(plan, notebook=Notebook(), unshown=unshown))
+
+
+def _hashed(offered: tuple[Tool, ...]) -> str:
+    return hashlib.sha256(json.dumps([tool.wire for tool in offered], sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _begin(desk: Desk, plan: Plan, number: int, reason: str) -> Fitting:
@@ -82,7 +95,7 @@ def _begin(desk: Desk, plan: Plan, number: int, reason: str) -> Fitting:
         length=len(desk.messages),
         window=desk.budget.window,
         instructions=_instructions(desk.conversation, len(desk.messages)),
-        offered=desk.conversation.tools,
+        offered=_hashed(desk.conversation.tools),
         revision=desk.memories.revision,
         room_for_recall=min(recall.allowance(desk), desk.spare(replace(plan, recalled={}))),
         drift=desk.budget.drift,
@@ -99,7 +112,7 @@ def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
         return f"the system prompt changed at character {len(list(same))}"
     if _is_corrected(desk.memories, epoch):
         return "a memory was corrected"
-    if conversation.tools != epoch.offered:
+    if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"
     left_out = {tool.name for tool in conversation.tools} - {tool.name for tool in epoch.plan.tools}
     if left_out and (needed := tools.asked_for(conversation) & left_out):

@@ -23,12 +23,15 @@ class Standing:
     text: str
     date: str = ""  # given where the text's meaning depends on it
     before: str = ""  # what it replaced
+    label: str = ""  # in place of its kind's
+    answer: str = ""  # the user's reply to it
 
     @property
     def line(self) -> str:
         date = f" (said {self.date})" if self.date else ""
         before = f' (before that: "{quote(self.before)}")' if self.before else ""
-        return f'- {LABELS[self.kind]}: "{quote(self.text)}"{date}{before}'
+        answer = f' User: "{quote(self.answer)}"' if self.answer else ""
+        return f'- {self.label or LABELS[self.kind]}: "{quote(self.text)}"{date}{before}{answer}'
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def _truncation(desk: Desk, plan: Plan) -> Json:
     """What only this prompt holds, and to be fair, what only the truncated one would."""
     cut, window = plain_cut(desk), desk.budget.window
     dropped, left = _sources(desk, range(cut)), " ".join(message.text for message in desk.messages[cut:])
-    lost = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.standing]
+    lost: list[Json] = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.standing]
     for note in sorted(plan.notes, key=lambda note: (not note.rule, not note.binds, note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind

@@ -31,6 +31,15 @@ class Shortened:
 
 
 @dataclass(frozen=True)
+class Unshown:
+    """What became of the notes that are not in the prompt."""
+
+    retired: tuple[Note, ...] = ()
+    left_out: int = 0
+    rules: int = 0  # among those left out
+
+
+@dataclass(frozen=True)
 class Plan:
     tier: str | None
     tools: tuple[Tool, ...]
@@ -38,7 +47,8 @@ class Plan:
     cut: int = 0  # messages before it are condensed, but for the one that opened its turn
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
-    notebook: Notebook = field(default_factory=Notebook)  # all that the notes were chosen from
+    notebook: Notebook = field(default_factory=Notebook)  # what the notes are chosen from, while planning
+    unshown: Unshown = Unshown()
     standing: tuple[Standing, ...] = ()
     held: int = 0  # tokens kept free for recall
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede

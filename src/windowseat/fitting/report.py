@@ -13,7 +13,6 @@ from windowseat.notes import Note
 
 Report = dict[str, Any]
 VERSION = 1
-RETIRED_SHOWN = 50
 
 
 def report(fitting: Fitting) -> Report:
@@ -40,8 +39,8 @@ def report(fitting: Fitting) -> Report:
         "messages": list(_messages(desk, plan)),
         "tools": list(_tools(desk, plan)),
         "notes": [_note(desk, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
-        "notes_retired": [_note(desk, note) for note in plan.notebook.retired[-RETIRED_SHOWN:]],
-        "notes_left_out": len(_left_out(desk, plan)),
+        "notes_retired": [_note(desk, note) for note in plan.unshown.retired],
+        "notes_left_out": plan.unshown.left_out,
         "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.standing],
         "memory_left_out": [entry.id for entry in desk.memories.standing if entry not in plan.standing],
         "recalled": [_passage(desk, passage) for passage in plan.recalled.get(desk.latest, ())],
@@ -92,18 +91,13 @@ def _passage(desk: Desk, passage: Passage) -> Json:
     return {"id": passage.id, **said, "score": round(passage.score, 3), "sources": sources}
 
 
-def _left_out(desk: Desk, plan: Plan) -> list[Note]:
-    shown, opener = set(map(id, plan.notes)), (desk.opener(plan.cut),)
-    return [note for note in plan.notebook.notes if id(note) not in shown and note.sources != opener]
-
-
 def _warnings(desk: Desk, plan: Plan) -> Iterator[str]:
     budget = desk.budget
     if budget.window < COMFORTABLE_WINDOW:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
     if plan.reserve < budget.reserve:
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
-    if rules := sum(note.rule for note in _left_out(desk, plan)):
+    if rules := plan.unshown.rules:
         yield f"There was no room for {rules} of the rules from earlier turns."
 
 

@@ -1,7 +1,7 @@
 """The library without `await`. Its event loop has a thread of its own, so it also works inside another loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Generator, Iterable
 from contextlib import suppress
 from threading import Thread
 from typing import Any, Self, TypeVar, Unpack
@@ -34,7 +34,7 @@ class _Loop:
         finally:
             future.cancel()  # after Ctrl-C, this stops the model
 
-    def iterate(self, parts: AsyncGenerator[T, None]) -> Iterator[T]:
+    def iterate(self, parts: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         try:
             while (part := self.wait(anext(parts, None))) is not None:
                 yield part
@@ -71,7 +71,7 @@ class Windowseat:
     def chat(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Reply:
         return self._loop.wait(self._seat.chat(model, messages, **ask))
 
-    def stream(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Iterator[Reply]:
+    def stream(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Generator[Reply, None, None]:
         return self._loop.iterate(self._seat.stream(model, messages, **ask))
 
     def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:
@@ -98,7 +98,7 @@ class Session:
     def say(self, *said: str | Json) -> Reply:
         return self._loop.wait(self._session.say(*said))
 
-    def stream(self, *said: str | Json) -> Iterator[Reply]:
+    def stream(self, *said: str | Json) -> Generator[Reply, None, None]:
         return self._loop.iterate(self._session.stream(*said))
 
 

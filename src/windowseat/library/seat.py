@@ -100,7 +100,7 @@ class AsyncWindowseat:
         message = read_message(given, 0)
         if (exchange := self._unobserved.pop(id or "", None)) is None:
             raise NotFound(f"No fitted request with the id {id!r} awaits a reply. Observe each `seat.fit` once.")
-        self._engine.finish(exchange, Message("assistant", message.parts, message.calls))
+        await self._engine.finish(exchange, Message("assistant", message.parts, message.calls))
 
     def session(self, model: str, **ask: Unpack[Ask]) -> "AsyncSession":
         return AsyncSession(self, model, ask)

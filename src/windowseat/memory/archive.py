@@ -20,6 +20,11 @@ from windowseat.wire.think import without_reasoning
 
 # Stored keywords and vectors follow these cuts, so a change here needs a migration that drops them.
 PASSAGE = re.compile(r".{1,700}\Z|.{200,700}(?:\n|[.!?。] )|.{200,700} |.{700}", re.DOTALL)
+SEARCHED = 500_000  # characters of each message
+MESSAGE_BYTES, PASSAGE_BYTES = 900, 1800
+
+Place = tuple[bytes, int]  # a message's link, and a passage's number in it
+
 RECALLED = re.compile(r"<recalled>\n.*?\n</recalled>\n*", re.DOTALL)
 
 
@@ -37,7 +42,8 @@ class Archive(Paths):
     def __init__(self) -> None:
         super().__init__()
         self.index = Index()
-        self.unembedded: dict[bytes, None] = {}  # an ordered set
+        self.size = 0  # about bytes
+        self.unembedded: dict[Place, None] = {}  # an ordered set
         self.forgotten: frozenset[bytes] = frozenset()  # hashes
         self.blanked: set[bytes] = set()  # the links that they reach
         self._spans: dict[bytes, range] = {}
@@ -64,15 +70,15 @@ class Archive(Paths):
             said, keywords = replace(said, text=""), b""
             self.blanked.add(said.link)
         if not is_current(keywords):
-            keywords = pack(PASSAGE.findall(said.text))
+            keywords = pack(PASSAGE.findall(said.text[:SEARCHED]))
         parent = self.join(said)
         before = parent and (self._spans[parent.link] or self._spans.get(parent.parent or b""))
         span = self._spans[said.link] = self.index.add(keywords, before[-1] if before else NONE)
         root = self._roots[said.link] = self._roots[parent.link] if parent else said.link
         self._owners += [said.link] * len(span)
         self._chats.fromlist([self._chat_numbers.setdefault((said.chat, root), len(self._chat_numbers))] * len(span))
-        if span:
-            self.unembedded[said.link] = None
+        self.unembedded |= {(said.link, number): None for number in range(len(span))}
+        self.size += MESSAGE_BYTES + len(said.text) + PASSAGE_BYTES * len(span)
         return keywords
 
     def stating(self, text: str) -> set[bytes]:
@@ -94,8 +100,8 @@ class Archive(Paths):
         for link in self.reach(self.forgotten) - self.blanked:
             self.blanked.add(link)
             self.messages[link] = replace(self.messages[link], text="")
-            self.unembedded.pop(link, None)
-            for place in self._spans[link]:
+            for number, place in enumerate(self._spans[link]):
+                self.unembedded.pop((link, number), None)
                 self._chats[place] = NONE
 
     @staticmethod
@@ -104,16 +110,12 @@ class Archive(Paths):
         return said.digest in digests or (said.role != "user" and said.parent in gone)
 
     def passages_of(self, link: bytes) -> list[str]:
-        return [passage.strip() for passage in PASSAGE.findall(self.messages[link].text)]
+        return [passage.strip() for passage in PASSAGE.findall(self.messages[link].text[:SEARCHED])]
 
-    def set_vectors(self, link: bytes, vectors: Floats) -> bool:
-        """False if the message has gone in the meantime."""
-        if link not in self.unembedded:
-            return False
-        del self.unembedded[link]
-        span = self._spans[link]
-        self.index.set_vectors(span, vectors.reshape(len(span), -1))
-        return True
+    def set_vectors(self, places: Sequence[Place], vectors: Floats) -> None:
+        self.index.set_vectors([self._spans[link][number] for link, number in places], vectors)
+        for place in places:
+            del self.unembedded[place]
 
     def search(
         self, query: str, meaning: Meaning | None, limit: int, allowed: Mask

@@ -2,29 +2,29 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
-from typing import Any
-
-import numpy as np
-from cachetools import LRUCache
 
 from windowseat.conversation import Conversation
 from windowseat.errors import StoreError, StoreTooNew
+from windowseat.fitting import Epoch
+from windowseat.memory import embedding
 from windowseat.memory.consult import Consulted, at_a_glance, consult, without_memory
 from windowseat.memory.keeper import Keeper
 from windowseat.recall.embedder import Embedder
 from windowseat.recall.need import need_of
 from windowseat.settings import Settings
 from windowseat.store import Scope, Store
+from windowseat.store.records import check_name
 
 log = logging.getLogger("windowseat")
 
-DEADLINE = 2.0  # seconds that a reply waits for memory
-GLANCE = 0.5  # and then for the pins and facts alone
-HELD = 128  # scopes, and as many chats without a user
-EMBEDDED_AT_ONCE = 32
+# The seconds that a reply waits: for memory, for a scope that is being loaded, and for the pins and facts alone.
+DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
+STORING = 5.0  # and that its end waits for the exchange to be stored
+HELD = 256  # scopes, and as many chats without a user
 SHORT_CHAT = 16  # messages; without a user, these are all in the prompt, so nothing needs a vector
 
 
@@ -44,17 +44,26 @@ class Visit:
     found: Consulted
     warnings: list[str]
 
+    def epoch(self, model: str) -> Epoch | None:
+        return self.keeper.epochs.find(model, self.found.conversation)
+
+    def keep(self, model: str, epoch: Epoch) -> None:
+        """A forgotten message that the client still sends must not reach the disk in a shortened form."""
+        conversation, forgotten = self.found.conversation, self.found.memories.known.forgotten
+        may_store = not any(conversation.messages[at].digest in forgotten for at in epoch.plan.shortened)
+        self.keeper.epochs.keep(model, conversation.chain[epoch.length - 1], epoch, may_store)
+
 
 class Bank:
     def __init__(self, settings: Settings, embedder: Embedder, clock: Callable[[], float]) -> None:
         self._settings, self.embedder, self._clock = settings, embedder, clock
-        self.disk, self._ram = Store(settings.store_file), Store(None)
-        self._named: LRUCache[Scope, Keeper] = LRUCache(HELD)
-        self._nameless: LRUCache[tuple[Scope, bytes], Keeper] = LRUCache(HELD)
+        self.disk, self._ram = Store(settings.store), Store(None)
+        self._named: OrderedDict[tuple[Scope, bytes], Keeper] = OrderedDict()
+        self._nameless: OrderedDict[tuple[Scope, bytes], Keeper] = OrderedDict()
         self._recording: set[asyncio.Task[None]] = set()
         self._embedding: dict[Keeper, asyncio.Task[None]] = {}
         try:
-            self.disk.scopes()
+            self.disk.scopes("")
         except StoreTooNew:
             raise
         except StoreError as error:
@@ -62,22 +71,29 @@ class Bank:
 
     def keeper(self, scope: Scope, root: bytes = b"") -> Keeper:
         """With no user, each chat has a keeper of its own, which has no store."""
-        policy = self._settings.policy(scope.agent)
-        store = None if not scope.user else self._ram if policy.keep == "nothing" else self.disk
-        held: Any = self._named if scope.user else self._nameless
-        key = scope if scope.user else (scope, root)
+        held, key = (self._named, (scope, b"")) if scope.user else (self._nameless, (scope, root))
         if key not in held:
+            for what, name in (("user", scope.user), ("agent", scope.agent)):
+                check_name(what, name, self._settings.max_name_length)
+            policy = self._settings.policy(scope.agent)
+            store = None if not scope.user else self._ram if policy.keep == "nothing" else self.disk
             held[key] = Keeper(scope, policy, store, self._clock)
-        keeper: Keeper = held[key]
-        return keeper
+        held.move_to_end(key)
+        self._make_room()
+        return held[key]
 
     async def visit(self, caller: Caller, conversation: Conversation) -> Visit:
+        check_name("conversation", caller.chat, self._settings.max_name_length)
         keeper, need = self.keeper(caller.scope, conversation.chain[0]), need_of(conversation)
         searches = need.share and (caller.scope.user or len(conversation.messages) > SHORT_CHAT)
         meaning = await self.embedder.meaning(need.query) if searches else None
         warnings = [*keeper.troubles.values(), *filter(None, [self.embedder.trouble if searches else None])]
+        if meaning:
+            keeper.run(embedding.load, self.embedder.name)
+        consulting = keeper.run(consult, conversation, caller.chat, need, meaning)
         try:
-            found = await asyncio.wait_for(keeper.run(consult, conversation, caller.chat, need, meaning), DEADLINE)
+            await asyncio.wait([consulting], timeout=DEADLINE)
+            found = await asyncio.wait_for(consulting, LOADING if keeper.is_loading else 0)
         except Exception as error:
             cause = "It is busy or still loading." if isinstance(error, TimeoutError) else str(error)
             try:
@@ -92,8 +108,8 @@ class Bank:
         """For a conversation whose last message is a stand-in, which is not taken in."""
         return replace(visit, whole=ahead, found=await visit.keeper.run(consult, ahead, visit.chat, None, None))
 
-    def record(self, visit: Visit, exchange: Conversation, warn: Callable[[str], None]) -> None:
-        """In the background, but queued ahead of the scope's next request."""
+    async def record(self, visit: Visit, exchange: Conversation, warn: Callable[[str], None]) -> None:
+        """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
         keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat)
 
         async def follow_up() -> None:
@@ -104,45 +120,59 @@ class Bank:
             except Exception as error:
                 keeper.troubles["store"] = f"The exchange is not stored yet, and the next one will try again. {error}"
                 warn(keeper.troubles["store"])
-            if keeper not in self._embedding and (keeper.scope.user or len(exchange.messages) > SHORT_CHAT):
-                self._embedding[keeper] = asyncio.create_task(self._embed(keeper))
+            if keeper.scope.user or len(exchange.messages) > SHORT_CHAT:
+                self._start_embedding(keeper)
 
-        self._spawn(follow_up())
+        self._recording.add(task := asyncio.create_task(follow_up()))
+        task.add_done_callback(self._recording.discard)
+        if keeper.store is self.disk and not (await asyncio.wait([task], timeout=STORING))[0]:
+            warn("The store is slow, so the reply ended before the exchange was stored.")
 
-    async def _embed(self, keeper: Keeper) -> None:
-        try:
-            while await self.embedder.ready() and await keeper.run(Keeper.load_vectors, self.embedder.name):
-                pass
-            while await self.embedder.ready() and (
-                batch := await keeper.run(Keeper.unembedded, self.embedder.name, EMBEDDED_AT_ONCE)
-            ):
-                vectors = await self.embedder.embed([text for texts in batch.values() for text in texts])
-                ends = list(accumulate(map(len, batch.values())))
-                await keeper.run(Keeper.attach, dict(zip(batch, np.split(vectors, ends[:-1]), strict=True)))
-        except StoreError as error:
-            keeper.troubles["store"] = f"The embeddings are not stored yet. {error}"
-        except Exception as error:
-            self.embedder.fail(error)
-        finally:
-            del self._embedding[keeper]
+    async def resume(self) -> None:
+        """Takes up the embedding that an earlier run, or an import, left undone."""
+        with suppress(StoreError):
+            if await self.embedder.ready():
+                for scope in await asyncio.to_thread(self.disk.scopes_awaiting, self.embedder.name):
+                    await (keeper := self.keeper(scope)).run(Keeper.sync)
+                    await asyncio.wait([self._start_embedding(keeper)])
 
-    def scopes(self, scope: Scope) -> list[Scope]:
+    async def scopes(self, scope: Scope) -> list[Scope]:
         """A user without an agent stands for all of that user's agents too."""
-        known = dict.fromkeys([scope, *self.disk.scopes(scope.user), *self._ram.scopes(scope.user), *self._named])
+        stored = await asyncio.to_thread(lambda: [*self.disk.scopes(scope.user), *self._ram.scopes(scope.user)])
+        known = dict.fromkeys([scope, *stored, *(keeper.scope for keeper in self._named.values())])
         return [other for other in known if other.user == scope.user and scope.agent in ("", other.agent)]
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._recording)
         self.embedder.close()
-        for task in (embedding := list(self._embedding.values())):
+        for task in (tasks := list(self._embedding.values())):
             task.cancel()
-        await asyncio.gather(*embedding, return_exceptions=True)
-        for keeper in self._named.values():
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for keeper in list(self._named.values()):
             await keeper.run(lambda _: None)
         self.disk.close()
         self._ram.close()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._recording.add(task)
-        task.add_done_callback(self._recording.discard)
+    def _make_room(self) -> None:
+        """The scopes that have rested longest leave RAM. The latest of either kind stays, however large."""
+        size = sum(keeper.archive.size for held in (self._nameless, self._named) for keeper in held.values())
+        for held in (self._nameless, self._named):
+            while len(held) > HELD or (len(held) > 1 and size > self._settings.cache_mb * 2**20):
+                _, keeper = held.popitem(last=False)
+                size -= keeper.archive.size
+                if task := self._embedding.get(keeper):
+                    task.cancel()
+
+    def _start_embedding(self, keeper: Keeper) -> asyncio.Task[None]:
+        if keeper not in self._embedding:
+            task = self._embedding[keeper] = asyncio.create_task(self._embed(keeper))
+            task.add_done_callback(lambda _: self._embedding.pop(keeper))
+        return self._embedding[keeper]
+
+    async def _embed(self, keeper: Keeper) -> None:
+        try:
+            await embedding.catch_up(keeper, self.embedder)
+        except StoreError as error:
+            keeper.troubles["store"] = f"The embeddings are not stored yet. {error}"
+        except Exception as error:
+            self.embedder.fail(error)

@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 from windowseat.conversation import Conversation, Message
 from windowseat.fitting import Memories, Passage, Standing
-from windowseat.fitting.standing import quote
 from windowseat.memory.claims import repeats_any
 from windowseat.memory.keeper import Keeper
 from windowseat.memory.ledger import Ledger, day
@@ -14,7 +13,8 @@ from windowseat.memory.session import Session, in_session, session_of
 from windowseat.notes import Known, Note, Notetaker
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import Need
-from windowseat.store import Item, Written
+from windowseat.store import Item, Said, Written
+from windowseat.store.records import short_id
 
 CANDIDATES = 200
 WRITTEN_SCORE = 5.5  # below a sentence with a cue, above one without
@@ -26,18 +26,6 @@ class Consulted:
     conversation: Conversation  # what is left of it by the session's rules
     memories: Memories
     links: Sequence[bytes] = ()
-
-
-@dataclass(frozen=True)
-class TrimmedNote(Standing):
-    """A note on turns that the client no longer sends. It stands among the facts, and shares their budget."""
-
-    label: str = ""
-    answer: str = ""
-
-    @property
-    def line(self) -> str:
-        return f'- {self.label}: "{quote(self.text)}"' + (f' User: "{quote(self.answer)}"' if self.answer else "")
 
 
 def consult(
@@ -95,22 +83,24 @@ def _passages(
         if score < need.threshold:
             return
         is_old = (said.role == "assistant" and said.parent in old_sources) or says_old(text)
-        yield Passage(
-            said.link.hex()[:16], order, said.role, text, day(said.time), places.get(said.link), is_old, score
-        )
+        yield Passage(short_id(said.link), order, said.role, text, day(said.time), places.get(said.link), is_old, score)
 
 
-def _on_trimmed(keeper: Keeper, links: Sequence[bytes], known: Known) -> Iterator[TrimmedNote]:
-    """A tool's result is stored without its call, which its note would need."""
-    path = [keeper.archive.messages[link] for link in links]
-    messages = [Message("assistant") if said.role == "tool" else Message.of(said.role, said.text) for said in path]
-    known = replace(known, written=_written(keeper, links))
-    for note in keeper.notetaker.take([*messages, Message("user")], len(path), False, known).notes[:TRIMMED_NOTES]:
+def _on_trimmed(keeper: Keeper, links: Sequence[bytes], known: Known) -> Iterator[Standing]:
+    """Notes on turns that the client no longer sends. They stand among the facts, and share their budget."""
+    path, known = [keeper.archive.messages[link] for link in links], replace(known, written=_written(keeper, links))
+    for note in notes_on(path, keeper.notetaker, known)[:TRIMMED_NOTES]:
         label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.speaker}"
-        yield TrimmedNote(links[note.sources[0]].hex()[:16], "fact", note.text, label=label, answer=note.answer)
+        yield Standing(short_id(links[note.sources[0]]), "fact", note.text, label=label, answer=note.answer)
 
 
-def _mingled(standing: Sequence[Standing], notes: Iterator[TrimmedNote]) -> tuple[Standing, ...]:
+def notes_on(path: Sequence[Said], notetaker: Notetaker, known: Known) -> tuple[Note, ...]:
+    """A tool's result is stored without its call, which its note would need."""
+    messages = [Message("assistant") if said.role == "tool" else Message.of(said.role, said.text) for said in path]
+    return notetaker.take([*messages, Message("user")], len(path), False, known).notes
+
+
+def _mingled(standing: Sequence[Standing], notes: Iterator[Standing]) -> tuple[Standing, ...]:
     """Facts and notes take turns, so that neither crowds the other out."""
     facts, said = [entry for entry in standing if entry.kind == "fact"], {entry.text for entry in standing}
     pairs = zip_longest(facts, (note for note in notes if note.text not in said))
@@ -118,10 +108,10 @@ def _mingled(standing: Sequence[Standing], notes: Iterator[TrimmedNote]) -> tupl
 
 
 def _written(keeper: Keeper, links: Sequence[bytes]) -> tuple[Note, ...]:
-    return tuple(_notes(keeper.use_written(links), links))
+    return tuple(as_notes(keeper.use_written(links), links))
 
 
-def _notes(blocks: list[Written], links: Sequence[bytes]) -> Iterator[Note]:
+def as_notes(blocks: list[Written], links: Sequence[bytes]) -> Iterator[Note]:
     """Notes of notes stand in for the notes that they were made from."""
     places = {link.hex(): at for at, link in enumerate(links)} if blocks else {}
     spans = [(block, places[block.link.hex()]) for block in blocks]

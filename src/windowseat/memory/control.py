@@ -14,6 +14,7 @@ from windowseat.memory.ledger import new_item
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import THRESHOLD
 from windowseat.store import Item, Said, Shelf
+from windowseat.store.records import short_id
 from windowseat.wire.fields import expect
 
 LONGEST_TEXT = 2_000  # characters
@@ -51,7 +52,7 @@ def forget(keeper: Keeper, id: str) -> Json:
     if item := ledger.items.get(id):
         items = [other for other in ledger.items.values() if other is item or states(other.text, item.text)]
         digests = archive.stating(item.text) | {other.digest for other in items if other.digest}
-    elif digests := {said.digest for link, said in archive.messages.items() if said.text and _id(link) == id}:
+    elif digests := {said.digest for link, said in archive.messages.items() if said.text and short_id(link) == id}:
         items = [other for other in ledger.items.values() if other.digest in digests]
     else:
         raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
@@ -59,7 +60,7 @@ def forget(keeper: Keeper, id: str) -> Json:
         messages = remove(keeper, shelf, items, digests)
     keeper.sync()
     assert keeper.store
-    keeper.store.wipe_log()
+    keeper.store.wipe()
     return {"items": len(items), "messages": messages}
 
 
@@ -109,19 +110,15 @@ def _checked(text: str) -> str:
     return text
 
 
-def _id(link: bytes) -> str:
-    return link.hex()[:16]
-
-
 def _when(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
 
 
 def _item(item: Item) -> Json:
-    source = {"origin": item.origin, "chat": item.chat, "message": item.link and _id(item.link), "speaker": "user"}
+    source = {"origin": item.origin, "chat": item.chat, "message": item.link and short_id(item.link), "speaker": "user"}
     return {"id": item.id, "kind": item.kind, "text": item.text, "time": _when(item.time), "source": source}
 
 
 def _message(said: Said) -> Json:
-    source = {"origin": "chat", "chat": said.chat, "message": _id(said.link), "speaker": said.role}
-    return {"id": _id(said.link), "kind": "message", "text": said.text, "time": _when(said.time), "source": source}
+    source = {"origin": "chat", "chat": said.chat, "message": short_id(said.link), "speaker": said.role}
+    return {"id": short_id(said.link), "kind": "message", "text": said.text, "time": _when(said.time), "source": source}

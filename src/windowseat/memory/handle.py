@@ -46,12 +46,12 @@ class AsyncMemory:
 
     async def export(self) -> Json:
         """Without an agent, this covers all of the user's agents too."""
-        scopes = [await self._bank.keeper(scope).run(control.export) for scope in self._bank.scopes(self._scope)]
+        scopes = [await self._bank.keeper(scope).run(control.export) for scope in await self._bank.scopes(self._scope)]
         return {"version": 1, "user": self._scope.user, "scopes": [s for s in scopes if _holds(s)]}
 
     async def erase(self) -> None:
         """Without an agent, this covers all of the user's agents too."""
-        for scope in self._bank.scopes(self._scope):
+        for scope in await self._bank.scopes(self._scope):
             await self._bank.keeper(scope).run(Keeper.erase, self._bank.disk)
 
 

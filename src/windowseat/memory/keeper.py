@@ -2,42 +2,41 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Concatenate, ParamSpec, TypeVar
-
-import numpy as np
 
 from windowseat.conversation import Conversation
 from windowseat.errors import InvalidRequest
 from windowseat.memory.archive import Archive
 from windowseat.memory.claims import ROLE_PLAY, Claim, facts_in, pins_in, relationship_in
+from windowseat.memory.epochs import Epochs
 from windowseat.memory.ledger import Ledger, new_item
 from windowseat.notes import Notetaker
 from windowseat.notes.notebook import CACHE_SECONDS
-from windowseat.recall.index import Floats
 from windowseat.settings import Policy
 from windowseat.store import Item, Said, Scope, Shelf, Store, Written
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-STORED_FLOAT = np.dtype("<f2")
-VECTORS_AT_ONCE = 2_000  # a request may be waiting for the thread
+MESSAGES_AT_ONCE = 5_000
 
 
 class Keeper:
     def __init__(self, scope: Scope, policy: Policy, store: Store | None, clock: Callable[[], float]) -> None:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
+        self.is_loading = False
         self._thread = ThreadPoolExecutor(1, "windowseat-memory")
         self._reset()
 
     def _reset(self) -> None:
-        self.archive = Archive()
+        self.archive, self.epochs = Archive(), Epochs()
         self.written: dict[tuple[bytes, int], Written] = {}
         self.unanswered: set[bytes] = set()  # known only to the requests that sent them
         self._items: list[Item] = []
@@ -46,8 +45,7 @@ class Keeper:
         self._unsaved_forgotten: set[bytes] = set()
         self._shelf_id: int | None = None
         self._last_row = self._revision = self._edition = 0
-        self._embedder = ""
-        self._last_vector: bytes | None = b""  # None once all are loaded
+        self.last_vector = 0
         self._drop_caches()
 
     def _drop_caches(self) -> None:
@@ -75,20 +73,50 @@ class Keeper:
     def writing(self) -> Iterator[tuple[Shelf, Ledger]]:
         """What is entered in the ledger is stored at the end, with the messages that wait for it."""
         assert self.store
-        self.sync()  # a long load must not hold the write lock
+        if self._shelf_id is None:
+            self.sync()  # a long load must not hold the write lock
         with self.store.writing(self.scope) as shelf:
             ledger = self._catch_up(shelf)
-            archive = self.archive
+            archive, last_epoch = self.archive, 0
             due = [link for link in self._unsaved if link not in self.unanswered]
             if self.keeps_transcripts:
                 rows = ((archive.messages[link], self._unsaved[link]) for link in due)
                 shelf.put_messages((said, keywords if said.text else b"") for said, keywords in rows)
-            shelf.forget(self._unsaved_forgotten, ())
+                last_epoch = self.epochs.save(shelf, self.revision)
+            if self._unsaved_forgotten:
+                shelf.forget(self._unsaved_forgotten, ())
             yield shelf, ledger
             shelf.put_items(ledger.changed.values())
+        self.epochs.saved(last_epoch)
         self._unsaved_forgotten.clear()
         for link in due:
             del self._unsaved[link]
+
+    def flush(self) -> None:
+        if self.keeps_transcripts:
+            with self.writing():
+                pass
+
+    @asynccontextmanager
+    async def claimed(self, job: str, seconds: float) -> AsyncIterator[bool]:
+        """Whether this process may do a job whose result all of them will see."""
+
+        def claim(_: Keeper) -> None:
+            with self.writing() as (shelf, _ledger):
+                won.append(shelf.claim(job, time.time(), seconds))
+
+        def release(_: Keeper) -> None:
+            if any(won):
+                with self.writing() as (shelf, _ledger):
+                    shelf.release(job)
+
+        won: list[bool] = []
+        try:
+            if self.keeps_transcripts:
+                await self.run(claim)
+            yield all(won)
+        finally:
+            self.run(release)
 
     def erase(self, disk: Store) -> None:
         """Also from the disk, where an earlier `keep` may have put it."""
@@ -96,27 +124,40 @@ class Keeper:
             if store.exists:
                 with store.writing(self.scope) as shelf:
                     shelf.erase()
-                store.wipe_log()
+                store.wipe()
         self._reset()
 
     def _catch_up(self, shelf: Shelf) -> Ledger:
         if self._shelf_id not in (None, shelf.id):
             self._reset()
-        for row, said, stored in shelf.messages(after=self._last_row):
-            if said.link not in self.archive.messages and (keywords := self.archive.add(said, stored)) != stored:
-                self._unsaved[said.link] = keywords
-            self.unanswered.discard(said.link)
-            self._last_row = row
-        items = shelf.items() if shelf.edition != self._edition else self._items
+        self._load_messages(shelf)
         if (shelf.id, shelf.revision) != (self._shelf_id, self._revision):
-            self.written = {(block.link, block.depth): block for block in shelf.written()}
             self.archive.forget(shelf.forgotten())
             if shelf.revision:
                 self._drop_caches()
-        if items is not self._items:
-            self._forget_in_ram([item for item in self._items if item.mark in self.archive.forgotten], items)
-        self._shelf_id, self._revision, self._edition, self._items = shelf.id, shelf.revision, shelf.edition, items
-        return Ledger(items, self.policy.pin_quota)
+                self.written = {}
+        if (shelf.edition, shelf.revision) != (self._edition, self._revision):
+            self.written = {(block.link, block.depth): block for block in shelf.written()} | self.written
+            before, self._items = self._items, shelf.items()
+            self._forget_in_ram([item for item in before if item.mark in self.archive.forgotten], self._items)
+        self.epochs.load(shelf, self.revision)
+        self._shelf_id, self._revision, self._edition = shelf.id, shelf.revision, shelf.edition
+        return Ledger(self._items, self.policy.pin_quota)
+
+    def _load_messages(self, shelf: Shelf) -> None:
+        try:
+            while rows := list(shelf.messages(after=self._last_row, most=MESSAGES_AT_ONCE)):
+                self.is_loading |= len(rows) == MESSAGES_AT_ONCE
+                for row, said, stored in rows:
+                    if (
+                        said.link not in self.archive.messages
+                        and (keywords := self.archive.add(said, stored)) != stored
+                    ):
+                        self._unsaved[said.link] = keywords
+                    self.unanswered.discard(said.link)
+                    self._last_row = row
+        finally:
+            self.is_loading = False
 
     def _forget_in_ram(self, marked: list[Item], remaining: list[Item]) -> None:
         """Another process that forgets an item cannot see the messages that only this one holds."""
@@ -204,28 +245,3 @@ class Keeper:
                 if self.keeps_transcripts:
                     shelf.put_written(self.written.values())
                     shelf.drop_written_before(self.clock() - CACHE_SECONDS)
-
-    def load_vectors(self, embedder: str) -> bool:
-        """True while there are more. Another model's vectors do not count."""
-        if self.store and self._last_vector is not None:
-            with self.store.reading(self.scope) as shelf:
-                stored = shelf.vectors(embedder, after=self._last_vector, most=VECTORS_AT_ONCE)
-            for link, data in stored:
-                self.archive.set_vectors(link, np.frombuffer(data, STORED_FLOAT).astype("f"))
-            self._last_vector = stored[-1][0] if stored else None
-            return bool(stored)
-        return False
-
-    def unembedded(self, embedder: str, most: int) -> dict[bytes, list[str]]:
-        """The newest messages that have no vector yet."""
-        self._embedder = embedder
-        waiting = (link for link in reversed(self.archive.unembedded) if link not in self.unanswered)
-        return {link: self.archive.passages_of(link) for link in islice(waiting, most)}
-
-    def attach(self, vectors: dict[bytes, Floats]) -> None:
-        self.sync()
-        fresh = [(link, rows) for link, rows in vectors.items() if self.archive.set_vectors(link, rows)]
-        if fresh and self.keeps_transcripts:
-            with self.writing() as (shelf, _):
-                held = ((link, rows) for link, rows in fresh if link not in self.archive.blanked)
-                shelf.put_vectors(self._embedder, ((link, rows.astype(STORED_FLOAT).tobytes()) for link, rows in held))

@@ -60,12 +60,31 @@ class Ledger:
             for other in rivals:
                 if _replaces(item, other):
                     self.end(other)
-        item = self.append(item)
+        item = self._append(item)
         if len(held := self.current(item.kind)) > MOST.get(item.kind, len(held)):
             self._put(replace(min(held, key=_staying_power), ended="evicted"))
         return item
 
-    def append(self, item: Item) -> Item:
+    def enter_old(self, items: Iterable[Item]) -> None:
+        """Years of chats hold thousands of remarks. Those that find no room at once leave no trace."""
+        for item in sorted(items, key=lambda item: item.time):
+            if not self.knew(item):
+                self.enter(item)
+                for id in [
+                    id for id, other in self.changed.items() if other.ended == "evicted" and id not in self._before
+                ]:
+                    del self.changed[id], self.items[id]
+
+    def restore(self, items: Iterable[Item]) -> None:
+        """Into an empty ledger exactly as they were, and into any other by its rules."""
+        for item in items:
+            if item.id not in self.items:
+                if item.ended or not self._before:
+                    self._append(item)
+                else:
+                    self.enter(item)
+
+    def _append(self, item: Item) -> Item:
         """With no rule applied."""
         last = next(reversed(self.items.values()), None)
         self.items.pop(item.id, None)

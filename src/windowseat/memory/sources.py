@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from itertools import islice
 
-from windowseat.conversation import Json, Message
+from windowseat.conversation import Json
 from windowseat.errors import NotFound
-from windowseat.memory.consult import WRITTEN_SCORE
+from windowseat.memory.consult import as_notes, notes_on
 from windowseat.memory.keeper import Keeper
-from windowseat.notes import Known, Note, Notetaker
+from windowseat.notes import Known, Notetaker
 from windowseat.store import Said
+from windowseat.store.records import short_id
 
 CHATS = 20
 
@@ -25,9 +26,9 @@ def source(keeper: Keeper, id: str) -> list[Json]:
     """The message with this id, or the one that this item came from, after the one before it."""
     item, archive = keeper.sync().items.get(id), keeper.archive
     if item and not item.link:
-        raise NotFound("This was entered by hand, so no message is its source.")
-    wanted = _id(item.link) if item and item.link else id
-    said = next((said for link, said in archive.messages.items() if _id(link) == wanted and said.text), None)
+        raise NotFound("This was entered directly, so no message is its source.")
+    wanted = short_id(item.link) if item and item.link else id
+    said = next((said for link, said in archive.messages.items() if short_id(link) == wanted and said.text), None)
     if said is None:
         raise NotFound("That message is no longer held. It was forgotten, or the setting keep left it off the disk.")
     shown = [message for message in islice(archive.path(said), 2) if message.text]
@@ -37,27 +38,18 @@ def source(keeper: Keeper, id: str) -> list[Json]:
 def _chats(keeper: Keeper) -> Iterator[tuple[list[Said], Known]]:
     """The latest branch of each chat, newest first."""
     outdated = tuple(item.text for item in keeper.sync().outdated())
-    written = [note for block in keeper.written.values() for note in block.notes]
     seen: set[str] = set()
-    for last in sorted(reversed(keeper.archive.messages.values()), key=lambda said: -said.time):
+    for last in sorted(keeper.archive.messages.values(), key=lambda said: said.time)[::-1]:
         if last.chat not in seen:
             path = list(keeper.archive.path(last))[::-1]
             seen.update(said.chat for said in path)
-            places = {said.link.hex(): at for at, said in enumerate(path)}
-            by_model = tuple(
-                Note(note["kind"], note["text"], note["speaker"], (at,), WRITTEN_SCORE, by_model=True)
-                for note in written
-                if (at := places.get(note["source"])) is not None
-            )
-            yield path, Known(by_model, outdated=outdated)
+            links = [said.link for said in path]
+            blocks = [block for link in links for depth in (1, 2) if (block := keeper.written.get((link, depth)))]
+            yield path, Known(tuple(as_notes(blocks, links)), outdated=outdated)
 
 
 def _notes(path: list[Said], known: Known) -> Iterator[Json]:
-    """A tool's result is stored without its call, which its note would need."""
-    messages = [
-        Message.of("assistant", "") if said.role == "tool" else Message.of(said.role, said.text) for said in path
-    ]
-    for note in Notetaker().take([*messages, Message("user")], len(path), False, known).notes:
+    for note in notes_on(path, Notetaker(), known):
         stating = {path[at].digest: path[at] for at in note.sources if path[at].role == note.speaker}
         if stating:
             yield {
@@ -67,9 +59,5 @@ def _notes(path: list[Said], known: Known) -> Iterator[Json]:
                 "answer": note.answer,
                 "by_model": note.by_model,
                 "time": path[note.sources[0]].time,
-                "sources": [_id(said.link) for said in stating.values()],
+                "sources": [short_id(said.link) for said in stating.values()],
             }
-
-
-def _id(link: bytes) -> str:
-    return link.hex()[:16]

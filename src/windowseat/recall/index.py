@@ -52,16 +52,16 @@ class Index:
         holders = [set(places.tolist()) for places in self._postings.of(words)]
         return sorted(set.intersection(*holders)) if holders else []
 
-    def set_vectors(self, places: range, vectors: Floats) -> None:
+    def set_vectors(self, places: list[int], vectors: Floats) -> None:
         """A row of zeros says that the model could not read the passage."""
-        if places.stop > len(self._vectors):
+        if max(places) >= len(self._vectors):
             held, size = len(self._vectors), len(self) + len(self) // 8 + 64
             grown, embedded = np.zeros((size, vectors.shape[1]), np.float32), np.zeros(size, bool)
             if held:
                 grown[:held], embedded[:held] = self._vectors, self._embedded
             self._vectors, self._embedded = grown, embedded
-        self._vectors[places.start : places.stop] = vectors
-        self._embedded[places.start : places.stop] = vectors.any(axis=1)
+        self._vectors[places] = vectors
+        self._embedded[places] = vectors.any(axis=1)
         self._total = vectors.sum(axis=0) + (0 if self._total is None else self._total)
 
     def search(self, query: str, meaning: Meaning | None, allowed: Mask, limit: int) -> list[tuple[int, float]]:

@@ -1,4 +1,4 @@
-"""Who is calling: by the URL, else by a header, else by the body if the settings allow it."""
+"""Who is calling: by the key, else by the URL, else by a header, else by the body if the settings allow it."""
 
 from urllib.parse import unquote
 
@@ -6,8 +6,10 @@ from starlette.requests import Request
 
 from windowseat.conversation import Json
 from windowseat.memory import Caller
+from windowseat.server.guard import forbidden
 from windowseat.settings import Settings
 from windowseat.store import Scope
+from windowseat.store.keys import Key
 from windowseat.wire.fields import optional
 
 
@@ -16,7 +18,17 @@ def caller_of(request: Request, settings: Settings, body: Json | None = None) ->
         """Names beyond ASCII arrive as raw UTF-8, or percent-encoded as Open WebUI sends them."""
         return unquote(request.headers.get(name, "").encode("latin-1"), errors="backslashreplace")
 
-    from_body = optional(body, "user", str) if body and settings.user_from_body else None
-    user = request.path_params.get("user") or header(settings.user_header) or from_body or settings.user
+    key: Key | None = request.state.key
+    user = request.path_params.get("user") or header(settings.user_header)
+    if key and key.role != "front-end":
+        if user not in ("", key.name):
+            raise forbidden("This key is another user's. Leave the name out, or use a key with the role front-end.")
+        user = key.name
+    user = user or (optional(body, "user", str) if body and settings.user_from_body else None) or settings.user
     agent = request.path_params.get("agent") or header("X-Windowseat-Agent")
     return Caller(Scope(user, agent), header("X-Windowseat-Conversation"))
+
+
+def require_admin(request: Request) -> None:
+    if (key := request.state.key) and key.role != "admin":
+        raise forbidden("This route needs an admin's key. Make one with `windowseat keys create NAME --role admin`.")

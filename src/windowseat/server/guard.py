@@ -2,31 +2,44 @@
 
 import re
 import socket
+from contextlib import suppress
+from fnmatch import fnmatch
+from ipaddress import ip_address
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from windowseat.server.chat import json_response
+from windowseat.errors import Refused
+from windowseat.settings import Settings
 
 # No stranger can register these names, so DNS rebinding cannot point one at this machine.
-NAMES = rf"localhost|{re.escape(socket.gethostname())}|[\w.-]+\.(localhost|local|internal)"
-LOCAL_HOST = re.compile(rf"({NAMES}|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
+LOCAL_NAME = re.compile(rf"localhost|{re.escape(socket.gethostname().lower())}|[\w.-]+\.(localhost|local|internal)")
 LOCAL_ORIGIN = re.compile(
     r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?|(app|file|tauri|vscode-webview|vscode-file)://.*"
 )
 
 
-class LocalOnly:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+def check_host(headers: Headers, settings: Settings) -> None:
+    name = re.sub(r":\d+$", "", headers.get("host", "localhost").lower()).strip("[]")
+    with suppress(ValueError):
+        if not ip_address(name).is_global:
+            return
+    if not (LOCAL_NAME.fullmatch(name) or _is_listed(name, settings.allowed_hosts)):
+        raise forbidden(f"The host {name!r} is not this machine. Call localhost, or add it to allowed_hosts.")
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(raw=scope.get("headers", []))
-        for name, allowed in (("host", LOCAL_HOST), ("origin", LOCAL_ORIGIN)):
-            if name in headers and not allowed.fullmatch(headers[name]):
-                message = f"The {name} {headers[name]!r} is not on this machine. Call the proxy from localhost."
-                await json_response({"error": message, "code": "forbidden"}, 403)(scope, receive, send)
-                return
-        if "path" in scope:  # a base URL that ends in a slash must not slip past the chat routes
-            scope["path"] = re.sub("/{2,}", "/", scope["path"])
-        await self._app(scope, receive, send)
+
+def check_origin(headers: Headers, settings: Settings, is_private: bool) -> None:
+    """Any local page may chat. Memories are for our own page alone, and for those that the settings name."""
+    origin = headers.get("origin")
+    if origin and (origin.partition("://")[2] == headers.get("host") or _is_listed(origin, settings.allowed_origins)):
+        return
+    is_foreign = origin or headers.get("sec-fetch-site") in ("same-site", "cross-site")
+    if (is_private and is_foreign) or (origin and not LOCAL_ORIGIN.fullmatch(origin)):
+        raise forbidden(f"A page from {origin or 'another site'} may not call this. Add it to allowed_origins.")
+
+
+def forbidden(message: str) -> Refused:
+    return Refused(message, 403, "forbidden")
+
+
+def _is_listed(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(name.lower(), pattern.lower().rstrip("/")) for pattern in patterns)

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from windowseat.engine import Engine
 from windowseat.engine.traces import Traces
-from windowseat.errors import InvalidRequest, NotFound
+from windowseat.errors import NotFound
 from windowseat.fitting.pieces import as_given, labelled
 from windowseat.memory import sources
 from windowseat.server.callers import caller_of
@@ -30,10 +30,10 @@ HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "X-Co
 class Views:
     def __init__(self, engine: Engine) -> None:
         self._bank, self._traces = engine.bank, Traces(engine.bank)
-        engine.reports.watchers.append(self._traces.add)
+        engine.watchers.append(self._traces.add)
 
     async def scope(self, scope: Scope, _: Request) -> object:
-        agents = sorted(other.agent for other in self._bank.scopes(Scope(scope.user)) if other.agent)
+        agents = sorted(other.agent for other in await self._bank.scopes(Scope(scope.user)) if other.agent)
         return {"user": scope.user, "agent": scope.agent, "agents": agents if scope.user and not scope.agent else []}
 
     async def requests(self, scope: Scope, request: Request) -> object:
@@ -72,8 +72,6 @@ async def _file(request: Request) -> Response:
 def inspector_routes(engine: Engine) -> list[Route]:
     def route(path: str, view: Callable[[Scope, Request], Awaitable[object]]) -> Route:
         async def endpoint(request: Request) -> Response:
-            if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):  # CORS admits any local page
-                raise InvalidRequest("Only the inspector's own page may read this. Open /windowseat/.")
             return json_response(await view(caller_of(request, engine.settings).scope, request), headers=HEADERS)
 
         return Route(f"/windowseat/inspector/{path}", endpoint)

@@ -11,7 +11,8 @@ from windowseat.errors import InvalidRequest
 from windowseat.memory.handle import AsyncMemory
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
-from windowseat.wire.fields import expect, read_body
+from windowseat.server.limits import read_json
+from windowseat.wire.fields import expect
 
 Action = Callable[[AsyncMemory, Request], Awaitable[object]]
 
@@ -36,7 +37,7 @@ async def _correct(memory: AsyncMemory, request: Request) -> object:
 
 
 async def _text(request: Request) -> str:
-    return expect(read_body(await request.body()).get("text"), str, "text")
+    return await read_json(request, lambda body: expect(body.get("text"), str, "text"))
 
 
 ACTIONS: list[tuple[str, str, Action]] = [

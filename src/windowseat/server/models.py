@@ -13,9 +13,10 @@ from windowseat.engine.identify import as_agent
 from windowseat.errors import NotFound
 from windowseat.memory import Caller
 from windowseat.server.chat import Writer, json_response
+from windowseat.server.limits import read_json
 from windowseat.server.relay import relay
 from windowseat.wire import ollama
-from windowseat.wire.fields import model_name, read_body
+from windowseat.wire.fields import model_name
 
 # Ollama's clients expect these of every model.
 DETAILS = dict.fromkeys(("parent_model", "format", "family", "parameter_size", "quantization_level"), "")
@@ -46,7 +47,7 @@ def model_routes(engine: Engine) -> list[Route]:
         raise NotFound(f"There is no model {name!r}. Pick one from /v1/models.")
 
     async def show(request: Request) -> Response:
-        body = read_body(await request.body())
+        body = await read_json(request, dict)
         name = model_name({"model": body.get("name")} | body)
         agent = engine.settings.agents.get(name)
         upstream, name = await engine.fleet.locate((agent and agent.model) or name)

@@ -8,10 +8,12 @@ import httpx2
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Upstream
+from windowseat.engine import Engine
+from windowseat.server.callers import require_admin
 from windowseat.server.hangup import unless_hung_up
-from windowseat.wire.fields import model_name, read_body
+from windowseat.server.limits import read_json
+from windowseat.wire.fields import model_name
 
 # These belong to one hop, or are for us alone.
 OURS = {"host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect", "date", "server"}
@@ -19,12 +21,15 @@ PASSED = ("accept", "content-type", "user-agent")  # no key, cookie or user's na
 BY_MODEL = ("api/embed", "api/embeddings", "v1/embeddings", "v1/rerank")
 
 
-async def relay_to_owner(fleet: Fleet, request: Request, path: str) -> Response:
+async def relay_to_owner(engine: Engine, request: Request, path: str) -> Response:
     """To the upstream that has the model. Ollama's other routes go to the first Ollama, and the rest to the first."""
+    fleet = engine.fleet
     if path in BY_MODEL:
-        body = read_body(await request.body())
+        body = await read_json(request, dict)
         upstream, name = await fleet.locate(model_name(body))
         return await relay(upstream, request, path, json.dumps(body | {"model": name}).encode())
+    if path or request.method not in ("GET", "HEAD"):  # Ollama's clients ask for / to see if it is up
+        require_admin(request)
     ollama = None if path.startswith("v1/") else await fleet.first_ollama()
     return await relay(ollama or await fleet.upstream(next(iter(fleet.servers))), request, path)
 

@@ -15,9 +15,10 @@ from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import Answer, ReplyResponse, Writer, chat, completion, json_response
+from windowseat.server.limits import read_json
 from windowseat.server.models import load
 from windowseat.wire import anthropic, anthropic_reply, completions, ollama, openai, responses, responses_reply
-from windowseat.wire.fields import given, read_body
+from windowseat.wire.fields import given
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class WayIn:
     writer: Callable[[ChatRequest], Writer]
     answer: Callable[[Engine, ChatRequest, Caller], AbstractAsyncContextManager[Answer]] = chat
     only_loads: Callable[[Json], bool] = lambda _: False
+
+    def asked(self, body: Json) -> ChatRequest | None:
+        """It hashes the history too, since for a large one this runs on a thread."""
+        request = None if self.only_loads(body) else self.read(body)
+        return request if request and request.conversation.chain else None
 
 
 WAYS_IN = {
@@ -40,15 +46,15 @@ WAYS_IN = {
 
 def answering_routes(engine: Engine) -> list[Route]:
     async def answer(way: WayIn, request: Request) -> Response:
-        body = read_body(await request.body()) | given({"betas": request.headers.get("anthropic-beta")})
+        betas = given({"betas": request.headers.get("anthropic-beta")})
+        body, asked = await read_json(request, lambda body: (body, way.asked(body | betas)))
         caller = caller_of(request, engine.settings, body)
-        if way.only_loads(body):
+        if asked is None:
             return json_response(await load(engine, caller, body, way.writer))
-        asked = way.read(body)
         return ReplyResponse(way.answer(engine, asked, caller), way.writer(asked), asked.stream)
 
     async def count_tokens(request: Request) -> Response:
-        asked = anthropic.read_request(read_body(await request.body()))
+        asked = await read_json(request, anthropic.read_request)
         return json_response({"input_tokens": await unfitted.count(engine, asked, caller_of(request, engine.settings))})
 
     routes = [Route(path, partial(answer, way), methods=["POST"]) for path, way in WAYS_IN.items()]
@@ -57,6 +63,6 @@ def answering_routes(engine: Engine) -> list[Route]:
 
 def write_error(request: Request, error: WindowseatError) -> Json:
     """In the caller's own protocol."""
-    if "/v1/messages" in request.url.path or "anthropic-version" in request.headers:
+    if "/v1/messages" in request.scope["path"] or "anthropic-version" in request.headers:
         return anthropic_reply.write_error(error)
-    return openai.write_error(error) if "/v1/" in request.url.path else ollama.write_error(error)
+    return openai.write_error(error) if "/v1/" in request.scope["path"] else ollama.write_error(error)

@@ -9,7 +9,18 @@ from windowseat.errors import InvalidRequest
 
 ItemKind = Literal["fact", "pin", "relationship"]
 Origin = Literal["chat", "model", "manual"]
-LONGEST_NAME = 200
+LONGEST_NAME = 300  # two such names fit an index entry of PostgreSQL
+STORED_FLOAT = ">f2"
+
+
+def short_id(link: bytes) -> str:
+    """What users know a message by."""
+    return link.hex()[:16]
+
+
+def check_name(what: str, name: str, longest: int = LONGEST_NAME) -> None:
+    if not isinstance(name, str) or len(name) > longest or not name.isprintable():
+        raise InvalidRequest(f"The {what}'s name must be printable text of at most {longest} characters.")
 
 
 @dataclass(frozen=True)
@@ -21,8 +32,7 @@ class Scope:
 
     def __post_init__(self) -> None:
         for what, name in (("user", self.user), ("agent", self.agent)):
-            if not isinstance(name, str) or len(name) > LONGEST_NAME or not name.isprintable():
-                raise InvalidRequest(f"The {what}'s name must be printable text of at most {LONGEST_NAME} characters.")
+            check_name(what, name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +77,10 @@ class Written:
     length: int  # messages
     notes: list[Json]
     used: float
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    link: bytes
+    passage: int  # its number within the message
+    data: bytes  # numbers as STORED_FLOAT

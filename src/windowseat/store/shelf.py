@@ -2,112 +2,154 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, fields
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, Select, Table, bindparam, delete, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 
 from windowseat.conversation import Json
 from windowseat.store import tables
-from windowseat.store.records import Item, Said, Scope, Written
+from windowseat.store.records import Item, Said, Scope, Vector, Written
+
+SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
+LOCKED_SCOPE = SCOPE.with_for_update()
+
+
+def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 
 class Shelf:
-    def __init__(self, connection: Connection | None, scope: Scope) -> None:
-        self._connection = connection
-        mine = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=scope.user, agent=scope.agent)
-        row = connection.execute(mine).first() if connection else None
+    def __init__(self, connection: Connection | None, scope: Scope, lock: bool = False) -> None:
+        self._connection, names = connection, {"u": scope.user, "a": scope.agent}
+        row = connection.execute(LOCKED_SCOPE if lock else SCOPE, names).first() if connection else None
         self.id: int | None = row.id if row else None
         self.revision: int = row.revision if row else 0
         self.edition: int = row.edition if row else 0
 
-    def messages(self, after: int = 0) -> Iterator[tuple[int, Said, bytes]]:
+    def messages(self, after: int, most: int) -> Iterator[tuple[int, Said, bytes]]:
         """Each with its row's id and its keywords."""
-        table = tables.messages
-        rows = self._rows(table, ["id", "keywords", *_names(Said)], table.c.id > after, order="id")
+        rows = self._rows(_newer(tables.messages, "keywords", *_names(Said)), after=after, most=most)
         return ((id, Said(*said), keywords) for id, keywords, *said in rows)
 
+    def vectors(self, after: int, most: int) -> list[tuple[int, str, Vector]]:
+        """Each with its row's id and its embedder."""
+        rows = self._rows(_newer(tables.vectors, "embedder", *_names(Vector)), after=after, most=most)
+        return [(id, embedder, Vector(*vector)) for id, embedder, *vector in rows]
+
+    def epochs(self, after: int, most: int) -> Iterable[tuple[int, str, bytes, str]]:
+        return self._rows(_newer(tables.epochs, "model", "link", "epoch"), after=after, most=most)
+
     def items(self) -> list[Item]:
-        return [Item(*row) for row in self._rows(tables.items, _names(Item), order="number")]
+        return [Item(*row) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
 
     def written(self) -> list[Written]:
-        return [Written(*row) for row in self._rows(tables.written, _names(Written))]
-
-    def vectors(self, embedder: str, after: bytes, most: int) -> list[tuple[bytes, bytes]]:
-        table = tables.vectors
-        wanted = table.c.embedder == embedder, table.c.link > after
-        rows = self._rows(table, ["link", "data"], *wanted, order="link", most=most)
-        return [(link, data) for link, data in rows]
+        return [Written(*row) for row in self._rows(_all(tables.written, *_names(Written)))]
 
     def forgotten(self) -> set[bytes]:
-        return {row.digest for row in self._rows(tables.forgotten, ["digest"])}
+        return {row.digest for row in self._rows(_all(tables.forgotten, "digest"))}
 
     def put_messages(self, messages: Iterable[tuple[Said, bytes]]) -> None:
         """Of one that is there already, only the keywords change."""
-        names, new = _names(Said), insert(tables.messages)
+        names, new = _names(Said), insert(self._writer, tables.messages)
         rows = [{name: getattr(said, name) for name in names} | {"keywords": keywords} for said, keywords in messages]
-        self._execute(new.on_conflict_do_update(["scope", "link"], set_={"keywords": new.excluded.keywords}), rows)
+        changed = {"keywords": new.excluded.keywords}
+        self._put(new.on_conflict_do_update(index_elements=["scope", "link"], set_=changed), rows)
+
+    def put_vectors(self, embedder: str, vectors: Collection[Vector]) -> None:
+        """A new row, even in place of an old one, so that other processes see it."""
+        table = tables.vectors
+        old = self._deletion(table).filter_by(link=bindparam("key"), passage=bindparam("number"))
+        self._each(old, [{"key": vector.link, "number": vector.passage} for vector in vectors])
+        self._put(table.insert(), [asdict(vector) | {"embedder": embedder} for vector in vectors])
+
+    def put_epoch(self, model: str, link: bytes, epoch: str, kept: int) -> int:
+        """Only the latest few stay. Returns the row's id."""
+        table, row = tables.epochs, {"scope": self.id, "model": model, "link": link, "epoch": epoch}
+        id: int = self._writer.execute(table.insert().returning(table.c.id), row).scalar_one()
+        edge = select(table.c.id).filter_by(scope=self.id).order_by(table.c.id.desc()).offset(kept).limit(1)
+        self._writer.execute(self._deletion(table).where(table.c.id <= edge.correlate(None).scalar_subquery()))
+        return id
 
     def put_items(self, items: Iterable[Item]) -> None:
-        if rows := [asdict(item) for item in items]:
-            self._upsert(tables.items, rows)
-            self._count("edition")
+        self._upsert(tables.items, [asdict(item) for item in items])
 
     def put_written(self, blocks: Iterable[Written]) -> None:
         self._upsert(tables.written, [asdict(block) for block in blocks])
 
-    def put_vectors(self, embedder: str, vectors: Iterable[tuple[bytes, bytes]]) -> None:
-        self._upsert(tables.vectors, [{"link": link, "embedder": embedder, "data": data} for link, data in vectors])
-
     def drop_items(self, ids: Collection[str]) -> None:
-        self._delete(tables.items, "id", ids)
+        self._each(self._deletion(tables.items).filter_by(id=bindparam("key")), [{"key": id} for id in ids])
         self._count("edition")
 
     def drop_written_before(self, time: float) -> None:
-        table = tables.written
-        self._execute(delete(table).where(table.c.scope == self.id, table.c.used <= time), [{}], scoped=False)
+        self._writer.execute(self._deletion(tables.written).where(tables.written.c.used <= time))
 
     def forget(self, digests: Collection[bytes], links: Collection[bytes]) -> None:
         """Blanks the messages, but keeps their rows, which hold the chain together."""
-        table = tables.messages
-        row = update(table).where(table.c.scope == self.id, table.c.link == bindparam("key"))
-        self._execute(row.values(text="", keywords=b""), [{"key": link} for link in links], scoped=False)
-        self._delete(tables.vectors, "link", links)
-        self._execute(insert(tables.forgotten).on_conflict_do_nothing(), [{"digest": digest} for digest in digests])
+        keys = [{"key": link} for link in links]
+        self._each(
+            update(tables.messages).filter_by(scope=self.id, link=bindparam("key")).values(text="", keywords=b""), keys
+        )
+        self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), keys)
+        self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": d} for d in digests])
+
+    def claim(self, job: str, now: float, seconds: float) -> bool:
+        """False if another process is on this job. A claim lapses, since its holder may be killed."""
+        self._writer.execute(self._deletion(tables.claims).where(tables.claims.c.until <= now))
+        new = insert(self._writer, tables.claims).on_conflict_do_nothing().returning(tables.claims.c.job)
+        return bool(self._writer.execute(new, {"scope": self.id, "job": job, "until": now + seconds}).first())
+
+    def release(self, job: str) -> None:
+        self._writer.execute(self._deletion(tables.claims).filter_by(job=job))
 
     def revise(self) -> None:
         """Tells every process to drop what it has cached of this scope."""
+        self._writer.execute(self._deletion(tables.epochs))
         self._count("revision")
 
     def erase(self) -> None:
-        self._execute(delete(tables.scopes).filter_by(id=self.id), [{}], scoped=False)
+        self._writer.execute(delete(tables.scopes).filter_by(id=self.id))
+
+    @property
+    def _writer(self) -> Connection:
+        assert self._connection
+        return self._connection
+
+    def _rows(self, query: Select[Any], **values: int) -> Iterable[Any]:
+        return self._connection.execute(query, values | {"owner": self.id}) if self._connection and self.id else ()
+
+    def _deletion(self, table: Table) -> Any:
+        return delete(table).filter_by(scope=self.id)
 
     def _count(self, column: str) -> None:
-        counted = update(tables.scopes).filter_by(id=self.id).values({column: tables.scopes.c[column] + 1})
-        self._execute(counted, [{}], scoped=False)
-
-    def _rows(
-        self, table: Table, names: list[str], *where: Any, order: str | None = None, most: int | None = None
-    ) -> Iterable[Any]:
-        if self._connection is None or self.id is None:
-            return ()
-        query = select(*table.c[tuple(names)]).where(table.c.scope == self.id, *where).order_by(order).limit(most)
-        return self._connection.execute(query)
+        self._writer.execute(update(tables.scopes).filter_by(id=self.id).values({column: tables.scopes.c[column] + 1}))
 
     def _upsert(self, table: Table, rows: list[Json]) -> None:
-        new = insert(table)
-        changed = {column.name: new.excluded[column.name] for column in table.c if not column.primary_key}
-        self._execute(new.on_conflict_do_update(index_elements=table.primary_key, set_=changed), rows)
-
-    def _delete(self, table: Table, column: str, keys: Collection[object]) -> None:
-        statement = delete(table).where(table.c.scope == self.id, table.c[column] == bindparam("key"))
-        self._execute(statement, [{"key": key} for key in keys], scoped=False)
-
-    def _execute(self, statement: Any, rows: list[Json], scoped: bool = True) -> None:
-        assert self._connection
         if rows:
-            self._connection.execute(statement, [row | {"scope": self.id} for row in rows] if scoped else rows)
+            new = insert(self._writer, table)
+            changed = {column.name: new.excluded[column.name] for column in table.c if not column.primary_key}
+            self._put(new.on_conflict_do_update(index_elements=table.primary_key, set_=changed), rows)
+            self._count("edition")
+
+    def _put(self, statement: Any, rows: list[Json]) -> None:
+        self._each(statement, [row | {"scope": self.id} for row in rows])
+
+    def _each(self, statement: Any, rows: list[Json]) -> None:
+        if rows:
+            self._writer.execute(statement, rows)
 
 
-def _names(record: type[Said | Item | Written]) -> list[str]:
+@cache
+def _all(table: Table, *names: str) -> Select[Any]:
+    return select(*table.c[names]).where(table.c.scope == bindparam("owner"))
+
+
+@cache
+def _newer(table: Table, *names: str) -> Select[Any]:
+    return _all(table, "id", *names).where(table.c.id > bindparam("after")).order_by("id").limit(bindparam("most"))
+
+
+@cache
+def _names(record: type[Said | Item | Written | Vector]) -> list[str]:
     return [field.name for field in fields(record)]

@@ -1,82 +1,110 @@
 """Hands out shelves, each in a transaction, and names what goes wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
-from sqlalchemy import Engine, insert, select
+from sqlalchemy import Connection, Select, exists, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from windowseat.errors import StoreError
 from windowseat.store import tables
-from windowseat.store.database import begin_writing, open_database, wipe_log
+from windowseat.store.database import Database
+from windowseat.store.postgres import Postgres
 from windowseat.store.records import Scope
-from windowseat.store.shelf import Shelf
+from windowseat.store.shelf import Shelf, insert
+from windowseat.store.sqlite import Sqlite
 
 
 class Store:
-    """Opens its database on first use, and creates no file before the first write."""
+    """At a PostgreSQL URL, in a file, or in RAM. It opens on first use, and creates no file before the first write."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._engine: Engine | None = None
-        self._opening = Lock()
+    def __init__(self, place: str | Path | None) -> None:
+        self._database: Database = Postgres(place) if isinstance(place, str) else Sqlite(place)
+        self._opening, self._is_open = Lock(), False
+
+    def __str__(self) -> str:
+        return str(self._database)
 
     @property
     def exists(self) -> bool:
-        return self._path is None or self._path.exists()
+        return self._database.exists
 
     @contextmanager
     def reading(self, scope: Scope) -> Iterator[Shelf]:
-        with self._failures_named():
-            if not self.exists:
-                yield Shelf(None, scope)
-                return
-            with self._open().connect() as connection:
-                yield Shelf(connection, scope)
+        with self._connection() as connection:
+            yield Shelf(connection, scope)
 
     @contextmanager
     def writing(self, scope: Scope) -> Iterator[Shelf]:
-        """All or nothing."""
-        with self._failures_named(), self._open().connect() as connection:
-            begin_writing(connection)
-            while (shelf := Shelf(connection, scope)).id is None:
-                connection.execute(insert(tables.scopes), asdict(scope) | {"revision": 0, "edition": 0})
-                connection.commit()  # by itself, since an id that was rolled back would look like an erasure
-                begin_writing(connection)
-            yield shelf
-            connection.commit()
+        """All or nothing, and one writer of a scope at a time."""
+        while True:
+            with self.transaction() as connection:
+                if (shelf := Shelf(connection, scope, lock=True)).id is not None:
+                    yield shelf
+                    return
+                # Committed by itself, since an id that was rolled back would look like an erasure.
+                row = asdict(scope) | {"revision": 0, "edition": 0}
+                connection.execute(insert(connection, tables.scopes).on_conflict_do_nothing(), row)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._failures_named(), self._opened().writing() as connection:
+            yield connection
+
+    def rows(self, query: Select[Any]) -> Sequence[Any]:
+        with self._connection() as connection:
+            return connection.execute(query).all() if connection else ()
 
     def scopes(self, user: str | None = None) -> list[Scope]:
-        if not self.exists:
-            return []
-        with self._failures_named(), self._open().connect() as connection:
-            rows = connection.execute(select(*tables.scopes.c["user", "agent"]).order_by(tables.scopes.c.id))
-            return [Scope(*row) for row in rows if user in (None, row.user)]
+        return self._scopes(*([] if user is None else [tables.scopes.c.user == user]))
 
-    def wipe_log(self) -> None:
+    def scopes_awaiting(self, embedder: str) -> list[Scope]:
+        """Those with a message that this model has not embedded."""
+        message, vector = tables.messages.c, tables.vectors.c
+        embedded = exists().where(
+            vector.scope == message.scope, vector.link == message.link, vector.embedder == embedder
+        )
+        return self._scopes(exists().where(message.scope == tables.scopes.c.id, message.text != "", ~embedded))
+
+    def wipe(self) -> None:
         with self._failures_named():
-            if not wipe_log(self._open()):
-                raise StoreError(
-                    f"It is deleted, but another program is reading {self._path}, so a copy stays in the "
-                    "database's log. The copy goes when that program and Windowseat have closed."
-                )
+            self._opened().wipe()
 
     def close(self) -> None:
-        if self._engine:
-            self._engine.dispose()
+        self._database.engine.dispose()
 
-    def _open(self) -> Engine:
+    def _scopes(self, *where: Any) -> list[Scope]:
+        query = select(*tables.scopes.c["user", "agent"]).where(*where).order_by(tables.scopes.c.id)
+        return [Scope(*row) for row in self.rows(query)]
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection | None]:
+        with self._failures_named():
+            if not self.exists:
+                yield None
+                return
+            with self._opened().engine.connect() as connection:
+                yield connection
+
+    def _opened(self) -> Database:
         with self._opening:
-            self._engine = self._engine or open_database(self._path)
-            return self._engine
+            if not self._is_open:
+                try:
+                    self._database.migrate()
+                except BaseException:
+                    self.close()
+                    raise
+                self._is_open = True
+        return self._database
 
     @contextmanager
     def _failures_named(self) -> Iterator[None]:
         try:
             yield
         except (SQLAlchemyError, OSError) as error:
-            cause = getattr(error, "orig", error)
-            raise StoreError(f"The store at {self._path} failed: {cause}. Check the disk and the file.") from error
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]  # later lines may quote a row
+            raise StoreError(f"The store, {self}, failed: {cause}. Check it, and its disk.") from error

@@ -1,10 +1,14 @@
 """The schema as it is now. Every change to it needs a new file in `migrations/versions`."""
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -13,15 +17,23 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from windowseat.store.postgres import HalfVector
+
 metadata = MetaData()
 
 
 def _scope(primary_key: bool = False) -> Column[int]:
     owner = ForeignKey("scopes.id", ondelete="CASCADE")
-    return Column("scope", Integer, owner, primary_key=primary_key, nullable=False, index=not primary_key)
+    return Column("scope", Integer, owner, primary_key=primary_key, nullable=False)
 
 
-# Ids are never reused: a new scope id tells other processes of an erasure, and message ids tell them what is new.
+def _log(name: str, *columns: Column[Any] | UniqueConstraint) -> Table:
+    """A scope has one writer at a time, so the ids of its rows tell other processes what is new."""
+    id = Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    return Table(name, metadata, id, _scope(), *columns, Index(f"{name}_new", "scope", "id"), sqlite_autoincrement=True)
+
+
+# Ids are never reused, so a new one tells other processes of an erasure.
 scopes = Table(
     "scopes",
     metadata,
@@ -29,15 +41,12 @@ scopes = Table(
     Column("user", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("revision", Integer, nullable=False),
-    Column("edition", Integer, nullable=False),  # counts the changes to its items
+    Column("edition", Integer, nullable=False),  # counts the changes to its items and written notes
     UniqueConstraint("user", "agent"),
     sqlite_autoincrement=True,
 )
-messages = Table(
+messages = _log(
     "messages",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    _scope(),
     Column("link", LargeBinary, nullable=False),
     Column("parent", LargeBinary),
     Column("digest", LargeBinary, nullable=False),
@@ -47,15 +56,20 @@ messages = Table(
     Column("time", Double, nullable=False),
     Column("keywords", LargeBinary, nullable=False),  # as recall/postings.py packs them
     UniqueConstraint("scope", "link"),
-    sqlite_autoincrement=True,
 )
-vectors = Table(
+vectors = _log(
     "vectors",
-    metadata,
-    _scope(primary_key=True),
-    Column("link", LargeBinary, primary_key=True),
+    Column("link", LargeBinary, nullable=False),
+    Column("passage", Integer, nullable=False),
     Column("embedder", Text, nullable=False),
-    Column("data", LargeBinary, nullable=False),  # little-endian float16, a row for each passage
+    Column("data", LargeBinary().with_variant(HalfVector(), "postgresql"), nullable=False),
+    UniqueConstraint("scope", "link", "passage"),
+)
+epochs = _log(
+    "epochs",
+    Column("model", Text, nullable=False),
+    Column("link", LargeBinary, nullable=False),
+    Column("epoch", Text, nullable=False),  # a cache: one that cannot be read is planned anew
 )
 items = Table(
     "items",
@@ -88,4 +102,21 @@ forgotten = Table(
     metadata,
     _scope(primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
+)
+claims = Table(
+    "claims",
+    metadata,
+    _scope(primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("until", Double, nullable=False),
+)
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("hash", LargeBinary, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
 )

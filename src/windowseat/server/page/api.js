@@ -1,12 +1,13 @@
 // Every path is relative to the page, so it stays within the page's /u/USER/a/AGENT.
 
 export async function call(path, method = "GET", body = undefined) {
-  const response = await fetch(path, { method, body: JSON.stringify(body), cache: "no-store" }).catch(() => {
+  const headers = sessionStorage.key ? { Authorization: `Bearer ${sessionStorage.key}` } : {};
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body), cache: "no-store" }).catch(() => {
     throw new Error("Windowseat does not answer. Is `windowseat serve` still running?");
   });
   if (response.ok) return response.status === 204 ? null : response.json();
   const refusal = await response.json().catch(() => ({ error: `Windowseat answered with ${response.status}.` }));
-  throw new Error(refusal.error);
+  throw Object.assign(new Error(refusal.error), { status: response.status });
 }
 
 const ROOT = location.origin + location.pathname.replace(/(\/u\/[^/]+(\/a\/[^/]+)?)?\/windowseat\/$/, "");

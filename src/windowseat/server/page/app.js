@@ -3,7 +3,7 @@
 
 import { known, refresh } from "./api.js";
 import { conversationView, conversationsView } from "./conversations.js";
-import { chooseScope } from "./dialogs.js";
+import { askForKey, chooseScope } from "./dialogs.js";
 import { empty, fill, h } from "./dom.js";
 import { memoryView } from "./memory.js";
 import { requestView } from "./request.js";
@@ -45,7 +45,9 @@ async function poll() {
     fill($("#scope"), h("span", [known.user || "No user", known.agent].filter(Boolean).join(" · ")));
     setStatus("Live", "");
   } catch (error) {
-    setStatus("Offline", error.message);
+    const isLocked = [401, 403].includes(error.status);
+    setStatus(isLocked ? "Locked" : "Offline", error.message);
+    if (isLocked && !$("dialog")) askForKey();
   }
 }
 
@@ -86,7 +88,7 @@ $("#scope").onclick = chooseScope;
 addEventListener("hashchange", show);
 
 await poll();
-await show();
+if (!$("dialog")) await show();
 while (true) {
   await new Promise((wake) => setTimeout(wake, POLL_MS));
   if (!document.hidden) await poll();

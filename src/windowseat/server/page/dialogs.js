@@ -45,6 +45,22 @@ export function chooseScope() {
   });
 }
 
+/** The key lasts as long as the tab. A cookie would also ride along on other sites' requests. */
+export function askForKey() {
+  const key = h("input", { type: "password", required: true, autofocus: true, pattern: "\\s*[!-~]+\\s*" });
+  ask({
+    title: "This server needs a key",
+    body: h("label", "API key", key),
+    lead: "Use the key that your chat client uses. It decides whose requests and memory you see.",
+    verb: "Open",
+    async act() {
+      sessionStorage.key = key.value.trim();
+      await call("inspector/scope");
+      location.reload();
+    },
+  });
+}
+
 const message = (role, where, body, isContext) =>
   h(isContext ? "article.piece.context" : "article.piece", { "data-tone": "turns" }, h("header", h("h3", capital(role)), h("span", where)), body);
 

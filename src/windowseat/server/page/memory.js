@@ -11,7 +11,7 @@ const SECTIONS = {
   notes: ["Notes", "What stands in for the latest chats once they leave the window.", "No notes yet. Rules, decisions and todos in a chat become notes."],
   messages: ["Messages", "Matches in all of this user’s chats."],
 };
-const ORIGINS = { chat: "From a chat", model: "Picked by the writer model", manual: "Entered by hand" };
+const ORIGINS = { chat: "From a chat", model: "Picked by the writer model", manual: "Entered directly" };
 const ENDS_TRACES = "The requests held so far are cleared too, since they may quote it.";
 const TYPING_MS = 200;
 

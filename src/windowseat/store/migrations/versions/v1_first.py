@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from windowseat.store.postgres import HalfVector
+
 revision = "1"
 down_revision = None
 
@@ -10,7 +12,12 @@ down_revision = None
 def upgrade() -> None:
     def scope(primary_key: bool = True) -> sa.Column[int]:
         owner = sa.ForeignKey("scopes.id", ondelete="CASCADE")
-        return sa.Column("scope", sa.Integer, owner, primary_key=primary_key, nullable=False, index=not primary_key)
+        return sa.Column("scope", sa.Integer, owner, primary_key=primary_key, nullable=False)
+
+    def create_log(name: str, *columns: sa.schema.SchemaItem) -> None:
+        id = sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+        op.create_table(name, id, scope(primary_key=False), *columns, sqlite_autoincrement=True)
+        op.create_index(f"{name}_new", name, ["scope", "id"])
 
     op.create_table(
         "scopes",
@@ -21,10 +28,8 @@ def upgrade() -> None:
         sa.UniqueConstraint("user", "agent"),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    create_log(
         "messages",
-        sa.Column("id", sa.Integer, primary_key=True),
-        scope(primary_key=False),
         sa.Column("link", sa.LargeBinary, nullable=False),
         sa.Column("parent", sa.LargeBinary),
         sa.Column("digest", sa.LargeBinary, nullable=False),
@@ -32,14 +37,19 @@ def upgrade() -> None:
         sa.Column("time", sa.Double, nullable=False),
         sa.Column("keywords", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("scope", "link"),
-        sqlite_autoincrement=True,
     )
-    op.create_table(
+    create_log(
         "vectors",
-        scope(),
-        sa.Column("link", sa.LargeBinary, primary_key=True),
+        sa.Column("link", sa.LargeBinary, nullable=False),
+        sa.Column("passage", sa.Integer, nullable=False),
         sa.Column("embedder", sa.Text, nullable=False),
-        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.Column("data", sa.LargeBinary().with_variant(HalfVector(), "postgresql"), nullable=False),
+        sa.UniqueConstraint("scope", "link", "passage"),
+    )
+    create_log(
+        "epochs",
+        sa.Column("link", sa.LargeBinary, nullable=False),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("model", "epoch")),
     )
     op.create_table(
         "items",
@@ -61,3 +71,14 @@ def upgrade() -> None:
         sa.Column("used", sa.Double, nullable=False),
     )
     op.create_table("forgotten", scope(), sa.Column("digest", sa.LargeBinary, primary_key=True))
+    op.create_table(
+        "claims", scope(), sa.Column("job", sa.Text, primary_key=True), sa.Column("until", sa.Double, nullable=False)
+    )
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("hash", sa.LargeBinary, nullable=False),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "role")),
+        sa.Column("created", sa.Double, nullable=False),
+        sa.Column("revoked", sa.Double),
+    )

@@ -1,0 +1,90 @@
+"""`windowseat keys ...`"""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from windowseat.cli.options import AsJson, Config, Database, DataDir
+from windowseat.cli.terminal import clear_errors, console
+
+if TYPE_CHECKING:
+    from windowseat.store import Store
+
+app = typer.Typer(
+    help="Create, list and revoke API keys. With the first, the proxy asks for one.", no_args_is_help=True
+)
+
+ROLES = "user: that user alone. front-end: may name any user. admin: may also pull and delete models."
+
+
+@contextmanager
+def _opened(data_dir: Path | None, database: str | None, config: Path | None) -> Iterator["Store"]:
+    from windowseat.settings import load_settings
+    from windowseat.store import Store
+
+    with clear_errors(), closing(Store(load_settings(config, data_dir=data_dir, database=database).store)) as store:
+        yield store
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="The user whom the key stands for, or a front end's name.")],
+    role: Annotated[str, typer.Option(help=ROLES)] = "user",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Print a new key."""
+    from windowseat.store.keys import create_key
+
+    with _opened(data_dir, database, config) as store:
+        print(create_key(store, name, role))
+    typer.echo("Keep it now: only its hash is stored. Give it to the client as its API key.", err=True)
+
+
+@app.command("list")
+def list_(data_dir: DataDir = None, database: Database = None, config: Config = None, as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    from windowseat.store.keys import read_keys
+
+    with _opened(data_dir, database, config) as store:
+        keys = read_keys(store).values()
+    rows = [
+        {"id": key.id, "name": key.name, "role": key.role, "created": _day(key.created), "revoked": _day(key.revoked)}
+        for key in keys
+    ]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    elif rows:
+        table = Table(*rows[0], box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(Text(cell or "") for cell in row.values()))
+        console().print(table)
+    else:
+        print("There are no keys, so the proxy asks for none.")
+
+
+@app.command()
+def revoke(
+    id: Annotated[str, typer.Argument(help="An id from `list`.")],
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Refuse a key from the next request on."""
+    from windowseat.store.keys import revoke_key
+
+    with _opened(data_dir, database, config) as store:
+        revoke_key(store, id)
+    print("Revoked.")
+
+
+def _day(time: float | None) -> str | None:
+    return None if time is None else datetime.fromtimestamp(time, UTC).date().isoformat()

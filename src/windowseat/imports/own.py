@@ -1,0 +1,73 @@
+"""Our own export, as `windowseat memory export` writes it."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from windowseat.conversation import Role
+
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+
+class Source(BaseModel):
+    origin: Literal["chat", "model", "manual"]
+    chat: Text | None
+    speaker: Role
+
+
+class ItemHashes(BaseModel):
+    link: Hash | None
+    digest: Hash | None
+
+
+class MessageHashes(BaseModel):
+    link: Hash
+    digest: Hash
+    parent: Hash | None
+
+
+class ExportedItem(BaseModel):
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
+    kind: Literal["fact", "pin", "relationship"]
+    slot: Text
+    text: Text
+    time: AwareDatetime
+    ended: Literal["superseded", "evicted"] | None
+    source: Source
+    hashes: ItemHashes
+
+
+class ExportedMessage(BaseModel):
+    text: Text
+    time: AwareDatetime
+    source: Source
+    hashes: MessageHashes
+
+
+class Block(BaseModel, frozen=True):
+    link: Hash
+    depth: Literal[1, 2]
+    length: int = Field(ge=1, le=1000)
+
+
+class ExportedNote(BaseModel):
+    kind: Literal["fact", "decision", "todo"]
+    text: Text
+    speaker: Role
+    source: Hash
+    block: Block
+
+
+class ExportedScope(BaseModel):
+    agent: str | None
+    items: list[ExportedItem]
+    messages: list[ExportedMessage]
+    notes: list[ExportedNote]
+    forgotten: list[Hash]
+
+
+class Export(BaseModel):
+    version: Literal[1]
+    user: str
+    scopes: list[ExportedScope]

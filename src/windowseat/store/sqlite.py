@@ -1,0 +1,57 @@
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from threading import Lock
+
+from sqlalchemy import Connection, QueuePool, create_engine
+
+from windowseat.errors import StoreError
+from windowseat.store.database import Database
+
+BUSY_SECONDS = 2.0
+
+
+class Sqlite(Database):
+    """With no path, it lives in RAM, on a single connection."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._turn = Lock()  # SQLite's own wait is a poll, in which one of many threads can starve
+        pool = {"poolclass": QueuePool, "pool_size": 8 if path else 1, "max_overflow": 0}
+        self.engine = create_engine("sqlite://", creator=self._connect, hide_parameters=True, **pool)
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    @property
+    def exists(self) -> bool:
+        return self._path is None or self._path.exists()
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._turn, self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def migrating(self) -> AbstractContextManager[Connection]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        return self.writing()
+
+    def wipe(self) -> None:
+        with self._turn, self.engine.connect() as connection:
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StoreError(
+                    f"It is deleted, but another program is reading {self}, so a copy stays in the "
+                    "database's log. The copy goes when that program and Windowseat have closed."
+                )
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._path and not self.exists:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        # With no isolation level, the driver begins no transaction by itself.
+        raw = sqlite3.connect(self._path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        raw.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+        return raw
