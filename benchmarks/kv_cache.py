@@ -1,12 +1,9 @@
 """The KV cache that sizing predicts, beside what a real Ollama's log says it allocated. Fails if one is 10% off."""
 
 import sys
-import tempfile
-from pathlib import Path
 
 import httpx2
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+import lab
 
 from support.miniatures import METADATA, write_miniature
 from support.real_ollama import MODEL, download_weights, real_ollama
@@ -31,8 +28,7 @@ def compare(server, name, windows):
 
 
 errors = []
-with tempfile.TemporaryDirectory() as temporary:
-    folder = Path(temporary)
+with lab.folder() as folder:
     for settings in SERVERS:
         with real_ollama(folder, models=folder / "models", **settings) as server:
             if settings is SERVERS[0]:

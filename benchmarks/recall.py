@@ -11,18 +11,19 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
+import lab
 import numpy as np
 import psutil
 
 from windowseat.engine import Engine
-from windowseat.memory import Caller
+from windowseat.memory import Caller, embedding
 from windowseat.memory.keeper import Keeper
 from windowseat.settings import Settings
-from windowseat.store import Scope
+from windowseat.store import Scope, Vector
+from windowseat.store.records import STORED_FLOAT
 from windowseat.wire.messages import read_conversation
 
 SIZES, CHAT, QUERIES = (10_000, 100_000), 500, 40
@@ -42,9 +43,10 @@ async def search_times(data):
     for stored in range(CHAT, SIZES[-1] + 1, CHAT):
         chat = [{"role": ("user", "assistant")[at % 2], "content": words(15)} for at in range(CHAT)]
         await keeper.run(Keeper.record, read_conversation(chat), "")
-        batch = await keeper.run(Keeper.unembedded, bank.embedder.name, CHAT + QUERIES)
-        vectors = np.random.default_rng(stored).standard_normal((len(batch), 1, 384), np.float32) / 384**0.5
-        await keeper.run(Keeper.attach, dict(zip(batch, vectors, strict=True)))
+        places = list(keeper.archive.unembedded)
+        rows = (np.random.default_rng(stored).standard_normal((len(places), 384)) / 384**0.5).astype(STORED_FLOAT)
+        vectors = [Vector(*place, row.tobytes()) for place, row in zip(places, rows, strict=True)]
+        await keeper.run(embedding.attach, bank.embedder.name, vectors)
         if stored in SIZES:
             seconds = []
             for _ in range(QUERIES):
@@ -78,7 +80,7 @@ def idle_megabytes(data):
 
 
 async def main():
-    with tempfile.TemporaryDirectory() as data:
+    with lab.folder() as data:
         times = [entry async for entry in search_times(data)]
         print(
             *(f"{size:,} messages: {ms:.0f} ms" for size, ms in times),

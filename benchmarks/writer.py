@@ -1,16 +1,17 @@
 """What a writer model adds to the notes that need no model, and how much of its work the check drops.
 
-Usage: writer.py UPSTREAM MODEL. The chats in agreements.toml are model-written and model-labelled.
+The writer is SmolLM2-1.7B. The chats in agreements.toml are model-written and model-labelled.
 """
 
 import logging
 import re
-import sys
 import tempfile
 import threading
 import tomllib
 from collections import Counter
 from pathlib import Path
+
+import lab
 
 from windowseat import Windowseat
 
@@ -59,6 +60,7 @@ if __name__ == "__main__":
     logging.getLogger("windowseat").addHandler(tally)
     logging.getLogger("windowseat").setLevel(logging.INFO)
     print("to find:", {name: sum(len(chat[name]) for chat in CHATS) for name in ("agreements", "personal")})
-    for writer in ("none", "chat"):
-        print(f"writer = {writer}:", measure(*sys.argv[1:3], writer, tally))
+    with lab.ollama() as server:
+        for writer in ("none", "chat"):
+            print(f"writer = {writer}:", measure(server.url, lab.smol(server, "1.7B"), writer, tally), flush=True)
     print("the model's work:", dict(tally.totals))

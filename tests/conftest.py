@@ -9,10 +9,22 @@ from support.processes import free_port
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
 from support.real_ollama import real_ollama
+from support.real_postgres import real_postgres
+from support.stand_ins import StandIn
+from support.stores import Backing
 from windowseat import Windowseat
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=50, help="How long to fuzz.")
+
+
+@pytest.fixture
+def rounds(request):
+    return request.config.getoption("rounds")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -73,6 +85,23 @@ def start_proxy(tmp_path_factory):
         yield lambda upstream, **given: stack.enter_context(
             running_proxy(tmp_path_factory.mktemp("proxy"), upstream, **given)
         )
+
+
+@pytest.fixture
+def stand_in():
+    with ExitStack() as stack:
+        yield lambda *given: stack.enter_context(serving(StandIn(*given)))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with real_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, data):
+    return Backing(data, request.getfixturevalue("postgres").new_database() if request.param != "sqlite" else None)
 
 
 class Clock:

@@ -1,21 +1,11 @@
 """Facts, pins, relationships and sessions, and their control."""
 
-import os
-import sqlite3
-import stat
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from support.chats import assistant, on_disk, small_talk, step, system, texts, user
+from support.chats import assistant, say, small_talk, step, system, texts, user
 from support.processes import eventually
 from support.real_ollama import MODEL
-from windowseat import InvalidRequest, NotFound, WindowseatError
-
-
-def say(seat, line, who="ana", **ask):
-    return seat.chat(MODEL, [user(line)], user=who, **ask)
-
+from windowseat import InvalidRequest
 
 FACTS = {
     "I'm vegan, what can I cook tonight?": ["I'm vegan"],
@@ -38,15 +28,6 @@ def test_only_the_users_own_lasting_words_become_facts(seat):
     for number, line in enumerate(FACTS):
         say(seat, line, f"u{number}")
     assert {line: texts(seat.memory(f"u{number}").facts()) for number, line in enumerate(FACTS)} == FACTS
-
-
-def test_a_fact_follows_its_user_into_the_next_chat_and_shows_its_source(seat, prompter):
-    say(seat, "I just moved to Busan.", conversation="first")
-    (fact,) = seat.memory("ana").facts()
-    (message,) = [m for m in seat.memory("ana").search("Busan") if m["kind"] == "message" and "Busan" in m["text"]]
-    assert fact["source"] == {"origin": "chat", "chat": "first", "message": message["id"], "speaker": "user"}
-    say(seat, "Hello")
-    assert '"I just moved to Busan." (said 2030-03-14)' in prompter.chats[-1]["messages"][0]["content"]
 
 
 def test_neither_the_system_prompt_nor_replies_nor_recalled_text_are_learned(seat, prompter):
@@ -95,16 +76,6 @@ def test_thirty_facts_at_most_and_an_allergy_is_the_last_to_go(seat, clock):
         "I'm allergic to walnuts.",
         *(f"I like tea number {n}." for n in range(6, 35)),
     ]
-
-
-def test_simultaneous_copies_store_a_fact_once_even_from_two_engines(open_seat):
-    seats = [open_seat(), open_seat()]
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda seat: say(seat, "I live in Busan."), seats * 3))
-    for seat in seats:
-        seat.close()
-    (scope,) = open_seat().memory("ana").export()["scopes"]
-    assert (len(scope["items"]), len(scope["messages"])) == (1, 2)
 
 
 def test_memories_hold_their_place_and_order_between_turns(seat, prompter):
@@ -183,122 +154,3 @@ def test_the_assistant_preset_holds_200_messages(open_seat, prompter):
         report = seat.chat(MODEL, chat, user="ana").report
         assert ("pier 9" in prompter.prompt) == stays
     assert "at most 200" in report["messages"][0]["reason"]
-
-
-@pytest.mark.parametrize(
-    ("keep", "kept"), [("everything", [True] * 3), ("facts", [False, True, True]), ("nothing", [False] * 3)]
-)
-def test_keep_says_what_reaches_the_disk(open_seat, prompter, data, keep, kept):
-    prompter.writer_script = ['{"notes": [{"kind": "fact", "text": "The periwinkle sail is torn."}]}']
-    with open_seat(keep=keep, writer="chat") as seat:
-        seat.chat(
-            MODEL,
-            [user("The periwinkle sail is torn. I live in Busan."), *small_talk(4)[1:], user("Hm.")][:7],
-            user="ana",
-        )
-        eventually(lambda: seat.memory("ana").export()["scopes"][0]["notes"])
-        seat.memory("ana").pin("Gate code 4471.")
-        say(seat, "Which sail is torn?")
-        assert all(word in prompter.prompt for word in ("periwinkle", "Busan", "4471"))
-        assert [word in on_disk(data) for word in (b"periwinkle", b"Busan", b"4471")] == kept
-    assert data.exists() == (keep != "nothing")
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
-def test_files_are_for_their_owner_only(seat, data):
-    seat.memory("ana").pin("Gate code 4471.")
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (data, *data.iterdir())] == [0o700, 0o600, 0o600, 0o600]
-
-
-@pytest.mark.parametrize("keep", ["everything", "facts"])
-def test_what_is_forgotten_leaves_the_file_and_every_cache_and_stays_away(open_seat, prompter, data, keep):
-    seat, chat = (
-        open_seat(keep=keep),
-        [user("I am allergic to walnuts."), assistant("No walnuts, then."), *small_talk(90)],
-    )
-    for line in ("Hm.", "What am I allergic to?"):
-        seat.chat(MODEL, chat := [*chat, user(line)], user="ana")
-        chat.append(assistant("Aye."))
-    assert "walnuts" in prompter.prompt and b"walnuts" in on_disk(data)
-
-    elsewhere = open_seat().memory("ana")
-    elsewhere.forget(elsewhere.facts()[0]["id"])
-    assert b"walnuts" not in on_disk(data)
-    for resending in (seat, open_seat(keep=keep)):
-        report = resending.chat(MODEL, [*chat, user("What am I allergic to? Any nuts?")], user="ana").report
-        assert "walnuts" not in prompter.prompt + str(report) + str(resending.memory("ana").export())
-    assert b"walnuts" not in on_disk(data)
-
-
-def test_a_forgotten_message_takes_its_facts_along_and_leaves_the_rest(seat):
-    for line in ("The mast is split. I live in Busan.", "I love tea."):
-        say(seat, line)
-    memory = seat.memory("ana")
-    assert memory.forget(memory.search("mast")[0]["id"]) == {"items": 1, "messages": 2}
-    assert (texts(memory.facts()), memory.search("mast")) == (["I love tea."], [])
-    with pytest.raises(NotFound, match="List or search"):
-        memory.forget("nothing")
-
-
-def test_a_correction_shows_in_the_next_request(seat, prompter):
-    say(seat, "I live in Busan.")
-    session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
-    session.say("Hello")
-    memory.correct(memory.facts()[0]["id"], "I live in Ulsan.")
-    assert session.say("Hm.").report["epoch"]["reason"] == "a memory was corrected"
-    assert "Ulsan" in prompter.prompt and "Busan" not in prompter.prompt
-
-
-def test_erasing_a_user_covers_their_agents_and_nobody_else(open_seat, prompter, data):
-    seat = open_seat()
-    for who, agent, place in (("ana", "", "Busan"), ("ana", "mira", "Oslo"), ("bo", "", "Lima")):
-        say(seat, f"I live in {place}.", who, agent=agent)
-        seat.memory(who, agent).facts()
-    open_seat().memory("ana").erase()
-    assert [place in on_disk(data) for place in (b"Busan", b"Oslo", b"Lima")] == [False, False, True]
-    say(seat, "Where do I live?")
-    assert prompter.prompt == "Where do I live?"
-
-
-def test_a_failed_write_fails_no_chat_and_is_made_up_for(seat, prompter, data):
-    seat.memory("ana").pin("Gate code 4471.")
-    blocker = sqlite3.connect(data / "memory.sqlite")
-    blocker.execute("BEGIN IMMEDIATE")
-    reply = say(seat, "I live in Busan.")
-    assert reply.text == "Aye." and "4471" in prompter.prompt
-    eventually(lambda: "not stored yet" in str(reply.report["warnings"]))
-    blocker.close()
-    assert "locked" in str(say(seat, "Hello").report["warnings"])
-    assert texts(seat.memory("ana").facts()) == ["I live in Busan."]
-
-
-def test_a_store_that_cannot_be_read_fails_no_chat_and_is_left_alone(open_seat, data):
-    data.mkdir()
-    (data / "memory.sqlite").write_bytes(b"not a database" * 100)
-    with open_seat() as seat:
-        assert "without memory" in str(say(seat, "I live in Busan.").report["warnings"])
-    assert on_disk(data) == b"not a database" * 100
-
-
-def test_a_store_from_a_newer_version_is_refused_and_untouched(open_seat, data):
-    with open_seat() as seat:
-        seat.memory("ana").pin("Gate code 4471.")
-    database = sqlite3.connect(data / "memory.sqlite")
-    database.executescript("UPDATE alembic_version SET version_num = '99'")
-    database.close()
-    before = on_disk(data)
-    with pytest.raises(WindowseatError, match=r"memory\.sqlite has format 99, from a newer Windowseat"):
-        open_seat()
-    assert on_disk(data) == before
-
-
-def test_the_migrations_build_the_schema_that_the_code_uses(seat, data):
-    from alembic.autogenerate import compare_metadata
-    from alembic.runtime.migration import MigrationContext
-    from sqlalchemy import create_engine
-
-    from windowseat.store.tables import metadata
-
-    seat.memory("ana").pin("Gate code 4471.")
-    with create_engine(f"sqlite:///{data / 'memory.sqlite'}").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []

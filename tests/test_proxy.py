@@ -260,20 +260,6 @@ def test_an_ollama_that_is_down_is_named(start_proxy):
     assert "Cannot reach" in proxy.log.read_text("utf-8")
 
 
-@pytest.mark.parametrize(
-    ("headers", "status"),
-    [
-        ({"Host": "example.com"}, 403),
-        ({"Origin": "https://example.com"}, 403),
-        ({"Origin": "http://localhost:3000"}, 200),
-    ],
-)
-def test_web_pages_from_elsewhere_are_kept_out(proxy, headers, status):
-    response = proxy.chat([user("Hi")], headers=headers)
-    assert response.status_code == status
-    assert ("access-control-allow-origin" in response.headers) == (status == 200)
-
-
 def test_a_templates_default_system_prompt_survives_notes(server, proxy, prompter):
     head = "<|im_start|>system\n{{ if .System }}{{ .System }}{{ else }}You are Granite.{{ end }}<|im_end|>\n"
     turn = "<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n"

@@ -16,6 +16,7 @@ from support.machines import KNOWN_MODELS, Card, install_command, known_shape, m
 from support.miniatures import METADATA, write_miniature
 from support.prompter import serving
 from support.real_ollama import MODEL, real_ollama
+from support.vocabularies import metadata, write_tiny_model
 from windowseat import Windowseat
 from windowseat.backends import ollama_window
 from windowseat.backends.sizing import GIB, MIB, Held, Host, Tuning, choose, find_host, read_machine, read_shape
@@ -41,7 +42,7 @@ def test_the_published_table_is_what_the_code_computes():
 
     table = "\n".join(map(row, KNOWN_MODELS))
     page = (Path(__file__).parent.parent / "docs/hardware.md").read_text("utf-8")
-    assert f"---|\n{table}\n\n" in page, f"The table should be:\n{table}"
+    assert f"---:|\n{table}\n\n" in page, f"The table should be:\n{table}"
 
 
 @given(st.sampled_from(list(KNOWN_MODELS)), st.integers(2, 96), st.integers(1, 4), st.sampled_from(["f16", "q4_0"]))
@@ -193,19 +194,18 @@ def test_the_predicted_cache_is_what_ollama_allocates(tuned, architecture):
 
 def test_a_long_chat_loads_the_model_once(tuned, start_proxy):
     proxy, loads = start_proxy(tuned.url), tuned.loads
-    # The reply reserve and one long message overflow the window, yet leave the real model little to read.
+    model = tuned.create("quick-reader", write_tiny_model(tuned.folder / "tiny.gguf", "llama", metadata("llama-spm")))
     chat, reports = [system("You are a harbour robot.")], []
     for turn in range(12):
-        chat += [user("Tell me a tale."), assistant("A tale of the sea. " * 1500)] * (turn == 6)
-        chat += [*small_talk(1), user(f"Say {turn}.")]
-        reports.append(proxy.report(proxy.chat(chat, options={"num_predict": 2})))
+        chat += [*small_talk(20, start=20 * turn), user(f"Say {turn}.")]
+        reports.append(proxy.report(proxy.chat(chat, model=model, options={"num_predict": 2})))
         chat.append(assistant("Aye."))
-    proxy.openai.chat.completions.create(model=MODEL, messages=[user("Hi")], max_tokens=1)
-    proxy.ollama.chat(MODEL, [user("Hi")], options={"num_ctx": 2048, "num_predict": 1})
+    proxy.openai.chat.completions.create(model=model, messages=[user("Hi")], max_tokens=1)
+    proxy.ollama.chat(model, [user("Hi")], options={"num_ctx": 2048, "num_predict": 1})
     assert {(report["window"], report["window_source"]) for report in reports} == {(8192, "hardware")}
     assert reports[-1]["tokens"]["original"] > 8192 and reports[-1]["epoch"]["number"] > 1
     assert tuned.loads == loads + 1
-    assert start_proxy(tuned.url).chat([user("Hi")], options={"num_predict": 1}).is_success
+    assert start_proxy(tuned.url).chat([user("Hi")], model=model, options={"num_predict": 1}).is_success
     assert tuned.loads == loads + 1  # nor does a restart load it again
 
 
@@ -259,7 +259,7 @@ def test_requests_that_arrive_together_share_one_load(card):
 
 @pytest.mark.parametrize(
     ("vram", "loads"),
-    [(GIB * 0.55, [32768, 16384, 12288]), (GIB // 8, [32768, 6144, 4096]), (0, [32768, 8192])],
+    [(GIB * 0.55, [32768, 12288]), (GIB // 8, [32768, 4096]), (0, [32768, 8192])],
     ids=["some spills", "it always spills", "the GPU goes unused"],
 )
 def test_a_model_that_spills_steps_down_and_stays_there(card, vram, loads):
@@ -293,13 +293,13 @@ def test_any_other_failure_to_load_is_passed_on(card):
 
 
 def test_the_window_grows_when_there_is_room_but_never_while_the_model_is_loaded(card):
-    card.machine = machine(24, taken=23.4)
+    card.machine = machine(24, taken=23.55)
     assert card.say(num_ctx=2048) == 2048
-    assert card.say() == card.say(num_ctx=2048) == 12288
+    assert 2048 < (cramped := card.say()) == card.say(num_ctx=2048) < 32768
     card.machine = machine(24)
-    assert card.say() == 12288
+    assert card.say() == cramped
     card.window = None
-    assert card.say() == 32768 and card.loads == [2048, 12288, 32768]
+    assert card.say() == 32768 and card.loads == [2048, cramped, 32768]
 
 
 def test_a_model_that_is_already_on_the_gpu_keeps_its_larger_window(card):

@@ -2,6 +2,8 @@
 
 import json
 
+from support.real_ollama import MODEL
+
 PERSONA = {"role": "system", "content": "You are Bosun, the assistant of a small boatyard."}
 
 
@@ -54,3 +56,7 @@ def texts(memories):
 
 def on_disk(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def say(seat, line, who="ana", **ask):
+    return seat.chat(MODEL, [user(line)], user=who, **ask)

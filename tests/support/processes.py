@@ -1,6 +1,7 @@
 """Starts real servers on free loopback ports."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 CACHE = user_cache_path("windowseat-tests", appauthor=False, ensure_exists=True)
@@ -17,6 +19,16 @@ WINDOWSEAT = str(Path(sys.executable).with_name("windowseat"))
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(name, *packages, home=CACHE):
+    """From the PATH, or else from conda-forge."""
+    prefix = home / packages[0].partition("=")[0]
+    places = os.pathsep.join([str(prefix / "bin"), str(prefix / "Library" / "bin"), os.environ["PATH"]])
+    with FileLock(CACHE / "install.lock"):
+        if not shutil.which(name, path=places) and shutil.which("micromamba"):
+            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages])
+    return shutil.which(name, path=places) or unavailable(f"This test needs {name} or micromamba on the PATH.")
 
 
 def free_port():
@@ -43,7 +55,7 @@ def listening(argv, port, log, env=None):
         process = subprocess.Popen(argv, stdout=out, stderr=out, env=os.environ | (env or {}))
     try:
         eventually(answers)
-        yield f"http://127.0.0.1:{port}"
+        yield process, f"http://127.0.0.1:{port}"
     finally:
         process.terminate()
         process.wait(30)

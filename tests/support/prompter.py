@@ -24,7 +24,8 @@ class Prompter:
         self.reset()
 
     def reset(self):
-        self.script = ["Aye."]  # text, a whole event, HANG or BREAK_OFF
+        self.script = ["Aye."]  # text, a whole event, seconds to wait, HANG or BREAK_OFF
+        self.first = []  # scripts for the next chats, before `script` applies
         self.refusals = []
         self.chats, self.warm_ups, self.headers = [], [], []
         self.writer_script, self.writer_calls = ['{"notes": []}'], []
@@ -55,6 +56,8 @@ class Prompter:
             body.pop("_debug_render_only", None)
         if not self.has_vocabulary:
             body.pop("verbose", None)
+        if request.url.path == "/api/generate" and self.script is not None:
+            return StreamingResponse(self.events([{"response": "Aye."}]))
         if not body.get("messages") or body.get("_debug_render_only") or self.script is None:
             async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
                 content = json.dumps(body) if body else raw
@@ -62,21 +65,27 @@ class Prompter:
             if request.url.path == "/api/show" and not body.get("verbose") and answer.is_success:
                 return JSONResponse(self.show(answer.json()))
             return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))
-        if body["options"]["num_predict"] == 1:
+        if body["options"].get("num_predict") == 1:
             self.warm_ups.append(body)
             return StreamingResponse(self.events([]))
         if "notes" in str(body.get("format")):
             self.writer_calls.append(body)
             return StreamingResponse(self.events(self.writer_script))
         self.chats.append(body)
+        if body.get("stream") is False:
+            (line, *_) = self.first.pop(0) if self.first else self.script
+            return JSONResponse((line if isinstance(line, dict) else {"message": assistant(line)}) | {"done": True})
         if self.refusals:
             return JSONResponse({"error": self.refusals.pop()}, 400)
-        return StreamingResponse(self.events(self.script))
+        return StreamingResponse(self.events(self.first.pop(0) if self.first else self.script))
 
     async def events(self, script):
         for line in script:
             if line is BREAK_OFF:
                 return
+            if isinstance(line, float):
+                await asyncio.sleep(line)
+                continue
             if line is HANG:
                 try:
                     await asyncio.sleep(60)
@@ -100,7 +109,7 @@ class Prompter:
 @contextmanager
 def serving(prompter):
     app = Starlette(routes=[Route("/{path:path}", prompter.handle, methods=["GET", "POST", "DELETE"])])
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         prompter.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -1,7 +1,10 @@
 """`windowseat serve`, as a user starts it."""
 
+import json
 from contextlib import contextmanager
+from functools import cached_property
 
+import anthropic
 import httpx2
 import ollama
 import openai
@@ -11,11 +14,21 @@ from support.real_ollama import MODEL
 
 
 class Proxy:
-    def __init__(self, url, folder):
-        self.url, self.log, self.data = url, folder / "proxy.log", folder / "data"
+    def __init__(self, process, url, folder):
+        self.process, self.url, self.log, self.data = process, url, folder / "proxy.log", folder / "data"
         self.http = httpx2.Client(base_url=url, timeout=300)
-        self.ollama = ollama.Client(url)
-        self.openai = openai.OpenAI(base_url=f"{url}/v1", api_key="unused", max_retries=0)
+
+    @cached_property
+    def ollama(self):
+        return ollama.Client(self.url)
+
+    @cached_property
+    def openai(self):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
+
+    @cached_property
+    def anthropic(self):
+        return anthropic.Anthropic(base_url=self.url, api_key="unused", max_retries=0)
 
     def chat(self, messages, base="", headers=None, **fields):
         body = {"model": MODEL, "messages": messages, "stream": False} | fields
@@ -27,10 +40,11 @@ class Proxy:
 
 
 @contextmanager
-def running_proxy(folder, upstream, **settings):
-    port = free_port()
-    argv = [WINDOWSEAT, "serve", "--upstream", upstream, "--port", str(port), "--data-dir", folder / "data"]
-    env = {f"WINDOWSEAT_{name.upper()}": str(value) for name, value in settings.items()}
-    with listening(argv, port, folder / "proxy.log", env) as url:
-        yield Proxy(url, folder)
-    assert "Traceback" not in (folder / "proxy.log").read_text("utf-8")
+def running_proxy(folder, upstream, port=None, **settings):
+    port = port or free_port()
+    argv = [WINDOWSEAT, "serve", "--upstream", upstream, "--port", str(port)]
+    settings = {"data_dir": folder / "data"} | settings
+    env = {f"WINDOWSEAT_{k.upper()}": json.dumps(v) if type(v) is dict else str(v) for k, v in settings.items()}
+    with listening(argv, port, folder / "proxy.log", env) as (process, url):
+        yield Proxy(process, url, folder)
+    assert "Traceback" not in (log := (folder / "proxy.log").read_text("utf-8")), log[log.index("Traceback") :][:9000]

@@ -3,16 +3,16 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
+from filelock import FileLock
 from huggingface_hub import snapshot_download
 
-from support.processes import CACHE, free_port, listening, unavailable
+from support.processes import CACHE, free_port, listening, program, unavailable
 
 MODEL = "smol"
 DEFAULT_WINDOW = 3072
@@ -57,6 +57,10 @@ class RealOllama:
         modelfile.write_text(f'FROM {source}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{more}', "utf-8")
         return self._create(name, modelfile, *["-q", "q8_0"] * Path(source).is_dir())
 
+    def weights_file(self, name=MODEL):
+        shown = httpx2.post(f"{self.url}/api/show", json={"model": name}).json()
+        return re.search(r"^FROM (.+)$", shown["modelfile"], re.MULTILINE)[1]
+
     def create_embedder(self):
         """`ollama create` takes no subfolders, so the pooling's settings move into the main config."""
         files = ["config.json", "*token*.json", "vocab.txt", "model.safetensors"]
@@ -74,14 +78,6 @@ class RealOllama:
         return name
 
 
-def find_binary():
-    prefix = CACHE / "ollama"
-    places = os.pathsep.join([os.environ["PATH"], str(prefix / "bin"), str(prefix / "Library" / "bin")])
-    if not shutil.which("ollama", path=places) and shutil.which("micromamba"):
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "ollama=0.24.0=cpu*"])
-    return shutil.which("ollama", path=places) or unavailable("Live tests need ollama or micromamba on the PATH.")
-
-
 def download_weights(size="135M"):
     files = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
     folder = CACHE / ("smol" if size == "135M" else f"smol-{size.lower()}")
@@ -94,7 +90,7 @@ def download_weights(size="135M"):
 @contextmanager
 def real_ollama(folder, **settings):
     """Each setting is an OLLAMA_* variable."""
-    binary, port = find_binary(), free_port()
+    binary, port = program("ollama", "ollama=0.24.0=cpu*"), free_port()
     env = {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
         "OLLAMA_MODELS": str(CACHE / "models"),
@@ -102,8 +98,9 @@ def real_ollama(folder, **settings):
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # another server may be writing to the same store
     } | {f"OLLAMA_{name.upper()}": str(value) for name, value in settings.items()}
-    with listening([binary, "serve"], port, folder / "ollama.log", env) as url:
+    with listening([binary, "serve"], port, folder / "ollama.log", env) as (_, url):
         server = RealOllama(url, binary, folder)
-        if httpx2.post(f"{url}/api/show", json={"model": MODEL}).is_error:
-            server.create(MODEL, download_weights())
+        with FileLock(CACHE / "model.lock"):
+            if httpx2.post(f"{url}/api/show", json={"model": MODEL}).is_error:
+                server.create(MODEL, download_weights())
         yield server

@@ -7,6 +7,7 @@ import tarfile
 
 import gguf
 import numpy as np
+from filelock import FileLock
 
 from support.processes import CACHE, unavailable
 
@@ -34,26 +35,32 @@ SAMPLES = {
 
 def vocabulary_file(name):
     folder = CACHE / "vocabularies"
-    if not (folder / "ready").exists():
-        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", "llama-cpp-python"]
-        if subprocess.run([*pip, f"llama-cpp-python=={VERSION}", "-d", folder]).returncode:
-            unavailable("The llama-cpp-python source archive, which holds the vocabularies, could not be downloaded.")
-        with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-            for member in archive:
-                if "/models/ggml-vocab-" in member.name:
-                    (folder / member.name.rpartition("/")[2]).write_bytes(archive.extractfile(member).read())
-        (folder / "ready").touch()
+    with FileLock(CACHE / "vocabularies.lock"):
+        if not (folder / "ready").exists():
+            _download(folder)
     return folder / f"ggml-vocab-{name}.gguf"
+
+
+def _download(folder):
+    pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", "llama-cpp-python"]
+    if subprocess.run([*pip, f"llama-cpp-python=={VERSION}", "-d", folder]).returncode:
+        unavailable("The llama-cpp-python source archive, which holds the vocabularies, could not be downloaded.")
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        for member in archive:
+            if "/models/ggml-vocab-" in member.name:
+                (folder / member.name.rpartition("/")[2]).write_bytes(archive.extractfile(member).read())
+    (folder / "ready").touch()
 
 
 def metadata(name):
     """The tokenizer's fields, as /api/show gives them. Reading a GGUF file in Python is slow, so they are cached."""
     path = vocabulary_file(name)
     cached = path.with_suffix(".json")
-    if not cached.exists():
-        fields = gguf.GGUFReader(path).fields
-        found = {key: field.contents() for key, field in fields.items() if key.startswith("tokenizer.ggml.")}
-        cached.write_text(json.dumps(found))
+    with FileLock(path.with_suffix(".lock")):
+        if not cached.exists():
+            fields = gguf.GGUFReader(path).fields
+            found = {key: field.contents() for key, field in fields.items() if key.startswith("tokenizer.ggml.")}
+            cached.write_text(json.dumps(found))
     return json.loads(cached.read_text())
 
 

@@ -35,7 +35,7 @@ class Writer:
         due = [(end, depth) for depth, length in LENGTHS.items() for end in range(length, len(links) + 1, length)]
         missing = [(end, depth) for end, depth in due if (links[end - 1], depth) not in keeper.written]
         try:
-            for end, depth in sorted(missing, key=lambda block: (-block[0], block[1]))[:BLOCKS_A_TURN]:
+            for end, depth in sorted(missing, key=lambda block: (block[1], -block[0]))[:BLOCKS_A_TURN]:
                 keeper.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
                 block = [keeper.archive.messages[link] for link in links[end - LENGTHS[depth] : end]]
                 async with keeper.claimed(f"write {block[-1].link.hex()} {depth}", SECONDS) as is_ours:

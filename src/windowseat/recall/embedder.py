@@ -48,6 +48,7 @@ class Embedder:
 
     async def meaning(self, query: str) -> Meaning | None:
         """None unless it can be had at once."""
+        self.start()
         if not (self._model and self._reads(query)):
             return None
         try:

@@ -1,0 +1,201 @@
+"""The proxy under kills, crowds and huge requests, before a fast stand-in for the model. Linux only.
+
+Usage: endurance.py [PART ...]. It fails if anything is lost, leaked or left unanswered.
+"""
+
+import asyncio
+import json
+import random
+import re
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from itertools import count, pairwise
+
+import httpx2
+import lab
+import psutil
+from stories import chatter, exchange
+
+from support.chats import assistant, step, tool, user
+from support.prompter import serving
+from support.proxy import running_proxy
+from support.stand_ins import StandIn
+from support.stores import Backing
+
+SECRET = re.compile(r"zq(\d+)x\d+")
+
+
+class Echo(StandIn):
+    """Says back every secret in its prompt, so that a caller sees what the model read."""
+
+    async def handle(self, request):
+        self.headers.clear()
+        self.warm_ups.clear()
+        return await super().handle(request)
+
+    def words_for(self, body):
+        return [*self.script, " ".join(dict.fromkeys(found[0] for found in SECRET.finditer(str(body))))[-120:]]
+
+
+@contextmanager
+def proxy_before(model, folder, **settings):
+    with running_proxy(folder, model.url, **{"window": 4096, "embedder": "none"} | settings) as proxy:
+        proxy.megabytes = lambda: psutil.Process(proxy.process.pid).memory_info().rss / 1e6
+        yield proxy
+
+
+def client(proxy):
+    return httpx2.AsyncClient(base_url=proxy.url, timeout=120, limits=httpx2.Limits(max_connections=None))
+
+
+async def say(http, base, messages):
+    """The reply, as soon as its last event has come."""
+    text = ""
+    async with http.stream("POST", f"{base}/api/chat", json={"model": "big", "messages": messages}) as reply:
+        async for line in reply.raise_for_status().aiter_lines():
+            text += (event := json.loads(line))["message"]["content"]
+            if event["done"]:
+                return text
+    raise AssertionError("The stream ended early.")
+
+
+async def kills(model, folder):
+    rng, finished, serial = random.Random(0), [], count()
+
+    async def talk(http, who):
+        chat = []
+        with suppress(httpx2.TransportError):
+            while True:
+                chat.append(user(f"I love zq{who}x{next(serial)} tea."))
+                chat.append(assistant(await say(http, f"/u/{who}", chat)))
+                finished.append((str(who), chat[-2]["content"], chat[-1]["content"]))
+
+    for _ in range(50):
+        with proxy_before(model, folder) as proxy:
+            assert proxy.http.get("/windowseat/health").json()["store"]
+            async with client(proxy) as http:
+                talks = asyncio.gather(*(talk(http, who) for who in range(8)))
+                await asyncio.sleep(rng.uniform(0.2, 1.2))
+                proxy.process.kill()
+                await talks
+    store = Backing(folder / "data")
+    pairs = "SELECT user, a.text, b.text FROM messages a JOIN messages b ON (b.scope, b.parent) = (a.scope, a.link)"
+    lost = set(finished) - set(map(tuple, store.sql(f"{pairs} JOIN scopes ON scopes.id = a.scope")))
+    print(f"50 kills: {len(lost)} of {len(finished)} finished exchanges lost")
+    assert finished and not lost and store.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+async def streams(model, folder):
+    model.script, seen = ["Aye ", 1.0] * 5, Counter()
+
+    async def talk(http, number):
+        who, chat = number % 50, []
+        for line in (f"I love zq{who}x{number} tea.", "Which tea do I love?", "Which else?"):
+            chat = [user(line)] if "Which tea" in line else [*chat, user(line)]
+            chat.append(assistant(await say(http, f"/u/{who}", chat)))
+            seen.update("own" if int(owner) == who else "foreign" for owner in SECRET.findall(chat[-1]["content"]))
+
+    with proxy_before(model, folder) as proxy:
+        async with client(proxy) as http:
+            talks, most = asyncio.gather(*(talk(http, number) for number in range(200))), 0
+            while not talks.done():
+                metrics = (await http.get("/windowseat/metrics")).text
+                most = max(most, int(re.search(r"^windowseat_requests_in_progress (\d+)", metrics, re.M)[1]) - 1)
+                await asyncio.sleep(0.5)
+            await talks
+    print(f"600 streams of 50 users, {most} at once: no error, secrets seen: {dict(seen)}")
+    assert seen["own"] and not seen["foreign"]
+
+
+async def turns(model, folder):
+    """People come and go, so the 20,000 turns overfill a cache that is set small."""
+    numbers, samples = iter(range(400)), []
+
+    async def talk(http):
+        for who in numbers:
+            rng, chat = random.Random(who), []
+            for turn in range(50):
+                chat.append(user(f"{chatter(rng)} That makes {who * 50 + turn}."))
+                chat.append(assistant(await say(http, f"/u/{who}", chat)))
+            samples.append(proxy.megabytes())
+
+    with proxy_before(model, folder, cache_mb=16) as proxy:
+        async with client(proxy) as http:
+            await asyncio.gather(*(talk(http) for _ in range(4)))
+    print("MB after each 4,000 turns:", *(f"{megabytes:.0f}" for megabytes in samples[79::80]))
+    assert samples[-1] < 1.1 * samples[len(samples) // 2]
+
+
+async def limits(model, folder):
+    def body(**fields):
+        return json.dumps({"model": "big", "messages": [user("Hi")]} | fields).encode()
+
+    past = {
+        "size": body(padding="x" * 2**26),
+        "values": body()[:-1] + b', "padding": [' + b"[]," * 20_000_000 + b"[]]}",
+        "messages": body(messages=[user("Hi")] * 50_001),
+        "tools": body(tools=[tool("t")] * 1001),
+        "nesting": b"[" * 500_000,
+        "name": body(model="n" * 2**25),
+    }
+    with proxy_before(model, folder) as proxy:
+        proxy.chat([user("Hi")])
+        process = psutil.Process(proxy.process.pid)
+        process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 2**29,) * 2)
+        for name, content in past.items():
+            began, status = time.perf_counter(), proxy.http.post("/api/chat", content=content).status_code
+            print(f"past the limit on {name}: {status} in {(seconds := time.perf_counter() - began):.2f} s")
+            assert status in (400, 413) and seconds < 1
+
+
+def shapes(size, rng):
+    log = "\n".join(f"{n} {chatter(rng, 1)}" for n in range(size * 4))
+    yield "messages", {"messages": [*(m for _ in range(size // 2) for m in exchange(rng, chatter(rng))), user("Hm?")]}
+    yield "a tool result", {"messages": [user("Read it."), *step(log)]}
+    yield "an old message", {"messages": [user(log), assistant("Aye."), user("Hm?")]}
+    yield "tools", {"messages": [user("Hm?")], "tools": [tool(f"t{n}", chatter(rng, 9)) for n in range(size // 20)]}
+
+
+async def sizes(model, folder):
+    rng, seconds = random.Random(0), {}
+    with proxy_before(model, folder) as proxy:
+        proxy.chat([user("Hi")], "/u/first")
+        for size in (1000, 10_000):
+            for name, fields in shapes(size, rng):
+                began = time.perf_counter()
+                proxy.chat(base=f"/u/{name}{size}", **fields).raise_for_status()
+                seconds.setdefault(name, []).append(time.perf_counter() - began)
+    for name, (small, large) in seconds.items():
+        print(f"ten times as much of {name}: {small:.2f} s, then {large:.2f} s, ratio {large / small:.1f}")
+    assert all(large / small < 20 for small, large in seconds.values())
+
+
+async def stalls(model, folder):
+    rng = random.Random(0)
+    log = "".join(f"{n} {chatter(rng, 1)}\n" for n in range(1000)) * 1200
+    huge = json.dumps({"model": "big", "messages": [user("Read it."), *step(log)], "stream": False}).encode()
+    with proxy_before(model, folder) as proxy:
+        async with client(proxy) as http:
+            model.script, times = ["Aye ", 0.02] * 50_000, []
+            async with http.stream("POST", "/u/ana/api/chat", json={"model": "big", "messages": [user("Hi")]}) as reply:
+                model.script, began = ["Aye."], time.perf_counter()
+                other = asyncio.create_task(asyncio.to_thread(proxy.http.post, "/u/bo/api/chat", content=huge))
+                async for _ in reply.aiter_lines():
+                    times.append(time.perf_counter())
+                    if other.done():
+                        break
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    print(
+        f"{len(huge) / 2**20:.0f} MB answered with {other.result().status_code} in {times[-1] - began:.0f} s.", end=" "
+    )
+    print(f"Another stream's gaps of 20 ms became {statistics.mean(gaps) * 1000:.0f} ms, at worst {max(gaps):.2f} s")
+    assert other.result().is_success
+
+
+PARTS = {part.__name__: part for part in (kills, streams, turns, limits, sizes, stalls)}
+for name in sys.argv[1:] or PARTS:
+    with serving(Echo()) as model, lab.folder() as folder:
+        asyncio.run(PARTS[name](model, folder))

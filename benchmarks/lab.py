@@ -1,0 +1,45 @@
+"""The tests' real servers, for benchmarks. Import this first."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+for name in [name for name in os.environ if name.startswith("WINDOWSEAT_")]:
+    del os.environ[name]
+os.environ["WINDOWSEAT_CONFIG"] = os.devnull
+
+
+@contextmanager
+def folder():
+    with tempfile.TemporaryDirectory() as path:
+        yield Path(path)
+
+
+@contextmanager
+def ollama(**settings):
+    from support.real_ollama import real_ollama
+
+    with folder() as path, real_ollama(path, **settings) as server:
+        yield server
+
+
+def smol(server, size, trained=None):
+    """SmolLM2 in one of its sizes. With `trained`, Ollama lets it have a larger window than it can use well."""
+    import httpx2
+
+    from support.real_ollama import download_weights
+
+    name = f"smol-{size.lower()}-{trained or 8192}"
+    if httpx2.post(f"{server.url}/api/show", json={"model": name}).is_error:
+        with folder() as path:
+            shutil.copytree(download_weights(size), path, dirs_exist_ok=True)
+            config = json.loads((path / "config.json").read_text()) | {"max_position_embeddings": trained or 8192}
+            (path / "config.json").write_text(json.dumps(config))
+            server.create(name, path)
+    return name

@@ -1,0 +1,69 @@
+"""Three ways to send a chat that is too long. Each turns a history into the messages that go to Ollama."""
+
+from contextlib import contextmanager
+from functools import cache
+
+import httpx2
+import lab
+from langchain_core.messages import convert_to_openai_messages, trim_messages
+
+from windowseat import Windowseat
+from windowseat.tokens.vocabulary import read_vocabulary
+
+BARE, TRIM, OURS = NAMES = "Bare Ollama", "trim_messages", "Windowseat"
+FRAME = 5  # tokens around each message in ChatML
+
+
+class Model:
+    def __init__(self, url, name, window):
+        self.url, self.name, self.window = url, name, window
+        self.http = httpx2.Client(base_url=url, timeout=None)
+        shown = self.http.post("/api/show", json={"model": name, "verbose": True}).json()
+        self._count = cache(read_vocabulary(shown["model_info"]))
+
+    def body(self, messages, tokens):
+        options = {"num_ctx": self.window, "num_predict": tokens, "temperature": 0}
+        return {"model": self.name, "messages": messages, "options": options}
+
+    def answer(self, messages):
+        return self._ask(self.body(messages, 32))["message"]["content"]
+
+    def reads(self, messages):
+        return self._ask(self.body(messages, 1) | {"_debug_render_only": True})["_debug_info"]["rendered_template"]
+
+    def tokens(self, messages):
+        return sum(self._count(message["content"]) + FRAME for message in messages)
+
+    def trimmed(self, messages):
+        """At its best: with the model's own tokenizer, the system prompt kept, and Windowseat's room for the reply."""
+
+        def count(some):
+            return sum(self._count(message.content) + FRAME for message in some)
+
+        limits = {"max_tokens": self.window * 4 // 5, "token_counter": count}
+        return convert_to_openai_messages(trim_messages(messages, include_system=True, start_on="human", **limits))
+
+    def _ask(self, body):
+        return self.http.post("/api/chat", json=body | {"stream": False}).raise_for_status().json()
+
+
+@contextmanager
+def seats(model, stories):
+    """Gives a function that opens a seat at any window. Each story is stored and embedded, as its number's."""
+    with lab.folder() as data:
+
+        def open_seat(window):
+            return Windowseat(model.url, data_dir=data, window=window, warm_up=False)
+
+        with open_seat(model.window) as seat:
+            for number, story in enumerate(stories):
+                seat.observe(seat.fit(model.name, story.messages[:-1], user=str(number)).id, story.messages[-1])
+            seat._loop.wait(seat._seat._engine.bank.resume())
+
+        @contextmanager
+        def loaded(window):
+            with open_seat(window) as seat:
+                seat._loop.wait(seat._seat._engine.bank.embedder.ready())
+                yield seat
+
+        yield loaded

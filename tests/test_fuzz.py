@@ -1,0 +1,180 @@
+"""Valid input with a few random changes gets an answer or a refusal, and never a crash."""
+
+import io
+import json
+import random
+from copy import deepcopy
+
+import pytest
+
+from support.chats import assistant, step, system, tool, user
+from support.exports import as_lines, chatgpt, open_webui, plain, sillytavern
+from support.prompter import Prompter, serving
+from support.proxy import running_proxy
+from support.real_ollama import MODEL
+from support.stand_ins import StandIn
+from windowseat import Windowseat
+from windowseat.imports import Chat, Export, read_chats
+from windowseat.memory import intake
+from windowseat.store import Scope
+from windowseat.wire.think import ThinkFilter
+
+ODD = [
+    None,
+    True,
+    0,
+    -1,
+    1.5,
+    10**30,
+    float("nan"),
+    "",
+    " ",
+    "x",
+    "\0",
+    "\ud83d",
+    "data:,",
+    [],
+    [[]],
+    [None],
+    ["x"],
+    {},
+]
+ODD += [[{}], {"x": None}, {"type": "text"}, {"type": []}, {"name": 1}, "system", "tool", "assistant", "text"]
+IMAGE = "data:image/png;base64,iVBORw0KGgo="
+SCHEMA = tool("f")["function"]["parameters"]
+CHAT = [system("Be brief."), user("I love tea. Where?"), *step("4 m"), assistant("Aye.") | {"thinking": "Hm."}]
+PARTS = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": IMAGE}}]
+BODIES = {
+    "/api/chat": {
+        "messages": [*CHAT, user("Look.") | {"images": [IMAGE[22:]], "name": "ana"}],
+        "tools": [tool("lookup")],
+        "options": {"num_ctx": 4096, "num_predict": 9, "stop": ["x"], "temperature": 0.5},
+        "format": SCHEMA,
+        "think": False,
+        "keep_alive": "5m",
+    },
+    "/v1/chat/completions": {
+        "messages": [*CHAT, user(PARTS)],
+        "tools": [tool("lookup")],
+        "tool_choice": {"type": "function", "function": {"name": "lookup"}},
+        "response_format": {"type": "json_schema", "json_schema": {"name": "x", "schema": SCHEMA}},
+        "stream_options": {"include_usage": True},
+        "chat_template_kwargs": {"x": 1},
+        "reasoning_effort": "none",
+        "max_tokens": 9,
+        "stop": "x",
+    },
+    "/v1/messages": {
+        "system": [PARTS[0]],
+        "messages": [
+            user([{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": IMAGE[22:]}}]),
+            assistant(
+                [
+                    {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+                    {"type": "tool_use", "id": "c", "name": "f", "input": {}},
+                ]
+            ),
+            user([{"type": "tool_result", "tool_use_id": "c", "content": [PARTS[0]], "is_error": True}]),
+            assistant("Aye, "),
+        ],
+        "tools": [{"name": "f", "description": "Finds.", "input_schema": SCHEMA}],
+        "tool_choice": {"type": "tool", "name": "f"},
+        "thinking": {"type": "enabled", "budget_tokens": 1024},
+        "output_config": {"format": {"type": "json_schema", "schema": SCHEMA}},
+        "max_tokens": 2000,
+    },
+    "/v1/responses": {
+        "instructions": "Be brief.",
+        "input": [
+            user([{"type": "input_text", "text": "Look."}, {"type": "input_image", "image_url": IMAGE}]),
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
+            {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "c", "output": "4 m"},
+        ],
+        "tools": [{"type": "function"} | tool("f")["function"]],
+        "text": {"format": {"type": "json_schema", "schema": SCHEMA}},
+        "reasoning": {"effort": "none"},
+    },
+    "/api/generate": {"system": "Be brief.", "prompt": "Hi", "raw": False, "suffix": "", "context": [], "images": []},
+    "/v1/completions": {"prompt": ["Hi"], "suffix": "x", "max_tokens": 9},
+    "/v1/messages/count_tokens": {"system": "Be brief.", "messages": [user("Hi")]},
+    "/api/show": {"name": "x"},
+    "/windowseat/memory/pins": {"text": "Gate code 4471."},
+}
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+def mutated(value, rng):
+    value = json.loads(json.dumps(value))
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        if spots := list(places(value)):
+            (holder, key), (other, its_key) = rng.choice(spots), rng.choice(spots)
+            if rng.random() < 0.15:
+                del holder[key]
+            else:
+                holder[key] = deepcopy(other[its_key] if rng.random() < 0.15 else rng.choice(ODD))
+    return value
+
+
+def garbled(text, rng):
+    at = rng.randrange(len(text))
+    return text[:at] + rng.choice(["", '"', "\\", "[", "}", ",", "\n"]) + text[at + rng.choice([0, 1, 9, 10**6]) :]
+
+
+@pytest.fixture(scope="module")
+def target(server, tmp_path_factory):
+    with serving(StandIn()) as local, serving(StandIn("anthropic")) as claude, serving(Prompter(server.url)) as ollama:
+        ollama.can_render = ollama.has_vocabulary = False
+        upstreams = {
+            "claude": {"url": claude.url, "kind": "anthropic"},
+            "ollama": {"url": ollama.url, "models": [MODEL]},
+        }
+        with running_proxy(tmp_path_factory.mktemp("fuzz"), local.url, window=4096, upstreams=upstreams) as proxy:
+            yield proxy
+
+
+@pytest.mark.parametrize("route", BODIES)
+def test_every_wire_parser(target, route, rounds):
+    rng, statuses = random.Random(route), set()
+    for _ in range(rounds * len(list(places(BODIES[route]))) // 25):
+        body = {"model": rng.choice(["big", "claude/big", MODEL]), "stream": rng.random() < 0.5} | BODIES[route]
+        content = json.dumps(mutated(body, rng)) if rng.random() < 0.95 else garbled(json.dumps(body), rng)
+        response = target.http.post(f"/u/fuzz{route}", content=content, timeout=30)
+        assert response.status_code != 500, content
+        statuses.add(response.status_code)
+    assert statuses & {200, 400}
+
+
+def test_every_importer(data, rounds):
+    rng, taken = random.Random(0), 0
+    with Windowseat(data_dir=data) as seat:
+        keeper = seat._seat._engine.bank.keeper(Scope("ana"))
+        intake.take_chats(keeper, list(read_chats(io.StringIO(json.dumps(plain())))))
+        samples = [[chatgpt()], [open_webui()], sillytavern(), plain(), [seat.memory("ana").export()]]
+        for _ in range(rounds * 20):
+            records = mutated(rng.choice(samples), rng)
+            text = rng.choice([json.dumps, as_lines])(records) + " "
+            for found in read_chats(io.StringIO(garbled(text, rng) if rng.random() < 0.2 else text)):
+                if isinstance(found, Chat):
+                    taken += intake.take_chats(keeper, [found])
+                for scope in found.scopes if isinstance(found, Export) else ():
+                    intake.restore(keeper, scope)
+        assert taken and json.dumps(seat.memory("ana").export())
+
+
+def test_the_think_filter(rounds):
+    rng = random.Random(0)
+    pieces = ["<think>", "</think>", "<thi", "nk>", "<", "/", "`", "```", "~~~", "\n", " ", "a", "가", "\ud83d"]
+    for _ in range(rounds * 40):
+        chunks, is_open = rng.choices(pieces, k=rng.randrange(30)), rng.random() < 0.5
+        outputs = []
+        for fed in (chunks, ["".join(chunks)]):
+            splitter = ThinkFilter(is_open)
+            deltas = [*map(splitter.feed, fed), splitter.finish()]
+            outputs.append(("".join(d.text for d in deltas), "".join(d.reasoning for d in deltas)))
+        assert outputs[0] == outputs[1], chunks

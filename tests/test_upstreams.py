@@ -1,0 +1,101 @@
+"""Servers that cannot run here, each as a stand-in."""
+
+import json
+
+import pytest
+from starlette.responses import JSONResponse
+
+from support.chats import PERSONA, assistant, small_talk, user
+from support.processes import free_port
+from support.stand_ins import tokens_of
+from windowseat import InvalidRequest, Windowseat, WindowseatError
+
+LONG = [PERSONA, user("Never moor at pier 9."), assistant("Aye."), *small_talk(200), user("Hm.")]
+
+
+def seat_before(server, tmp_path, **given):
+    kind = {"kind": "anthropic"} if server.kind == "anthropic" else {}
+    return Windowseat(upstreams={"there": {"url": server.url, "models": ["big"]} | kind | given}, data_dir=tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "counting"), [("vllm", "exact"), ("lmstudio", "estimate"), ("anthropic", "estimate")])
+def test_a_server_that_tells_its_window_gets_a_prompt_that_fits(stand_in, tmp_path, kind, counting):
+    server = stand_in(kind)
+    server.window = 4096
+    with seat_before(server, tmp_path) as seat:
+        report = seat.chat("big", LONG).report
+    assert (report["window"], report["window_source"], report["counting"]) == (4096, "server", counting)
+    assert "pier 9" in server.prompt and not any("refused" in warning for warning in report["warnings"])
+    assert tokens_of(server.chats[-1]) + 256 <= 4096
+
+
+def test_a_local_server_that_tells_no_window_needs_the_setting(stand_in, tmp_path):
+    swama = stand_in()
+    with seat_before(swama, tmp_path) as seat, pytest.raises(InvalidRequest, match="Set it with --window"):
+        seat.chat("big", LONG)
+    with seat_before(swama, tmp_path, window=4096) as seat:
+        assert seat.chat("big", LONG).report["counting"] == "estimate"
+    assert tokens_of(swama.chats[-1]) + swama.chats[-1]["max_tokens"] <= 4096
+
+
+@pytest.mark.parametrize("kind", ["openai", "xai", "anthropic", "vllm", "lmstudio"])
+def test_an_overflow_teaches_the_window(stand_in, tmp_path, kind):
+    server = stand_in(kind)
+    server.window, server.tells_window = 4096, False
+    with seat_before(server, tmp_path, hosted=True, kind="anthropic" if kind == "anthropic" else "openai") as seat:
+        first, second = (seat.chat("big", [*LONG, *more]).report for more in ([], [assistant("Aye."), user("So.")]))
+    assert "refused" in str(first["warnings"]) and "refused" not in str(second["warnings"])
+    assert (second["window"], second["window_source"]) == (4096, "refusal") and "pier 9" in server.prompt
+
+
+def test_a_hosted_model_is_not_trimmed_nor_warmed_but_gets_the_users_memories(stand_in, tmp_path):
+    server = stand_in()
+    with seat_before(server, tmp_path, hosted=True) as seat:
+        seat.chat("big", [user("I live in Busan.")], user="ana")
+        report = seat.chat("big", LONG, user="ana", options={"num_ctx": 2048}).report
+    assert (report["scale"], report["stages"], len(server.chats[-1]["messages"])) == (1.0, [], len(LONG))
+    assert "Busan" in server.prompt and not server.warm_ups and "max_tokens" not in server.chats[-1]
+    with seat_before(server, tmp_path, hosted=True, max_input_tokens=2000) as seat:
+        assert seat.chat("big", LONG).report["tokens"]["prompt"] <= 2000
+
+
+def test_claude_gets_a_cache_breakpoint_at_the_end_of_the_still_front(stand_in, tmp_path):
+    claude = stand_in("anthropic")
+    with seat_before(claude, tmp_path) as seat:
+        seat.chat("big", [PERSONA, *small_talk(2), user("Hm.")])
+    (body,) = claude.chats
+    assert ["cache_control" in message["content"][-1] for message in body["messages"]] == [False] * 3 + [True, False]
+    assert "cache_control" in body["system"][-1] and body["max_tokens"] == 8000
+
+
+@pytest.mark.parametrize(("kind", "header"), [("openai", "authorization"), ("anthropic", "x-api-key")])
+def test_keys_and_rate_limits(stand_in, start_proxy, kind, header):
+    server = stand_in(kind)
+    proxy = start_proxy(server.url, upstream_kind=kind, window=4096, upstream_key="sk-secret", log_text=True)
+    report = proxy.report(proxy.chat([user("Hi")], headers={header: "Bearer callers-own"}))
+    assert server.headers[-1][header].endswith("sk-secret") and "callers-own" not in str(server.headers)
+
+    server.failure = JSONResponse({"error": {"message": "Slow down, sk-secret."}}, 429, {"Retry-After": "7"})
+    limited = proxy.chat([user("Hi")])
+    assert (limited.status_code, limited.headers["retry-after"]) == (429, "7")
+    server.failure = JSONResponse({"error": {"message": "Incorrect API key provided: sk-se**et."}}, 401)
+    refused = proxy.chat([user("Hi")])
+    assert "WINDOWSEAT_UPSTREAM_KEY" in refused.text
+    assert "sk-se" not in json.dumps(report) + limited.text + refused.text + proxy.log.read_text("utf-8")
+
+
+def test_a_missing_key_is_named(stand_in, tmp_path):
+    with (
+        seat_before(stand_in(), tmp_path, key_env="NO_SUCH_KEY") as seat,
+        pytest.raises(WindowseatError, match="NO_SUCH_KEY"),
+    ):
+        seat.chat("big", [user("Hi")])
+
+
+def test_a_chat_for_a_local_server_that_is_down_does_not_go_to_a_hosted_one(stand_in, tmp_path):
+    cloud = stand_in()
+    upstreams = {"cloud": {"url": cloud.url, "hosted": True}}
+    with Windowseat(f"127.0.0.1:{free_port()}", upstreams=upstreams, data_dir=tmp_path) as seat:
+        with pytest.raises(WindowseatError, match="Cannot reach"):
+            seat.chat("big", [user("Hi")])
+        assert not cloud.chats and seat.chat("cloud/big", [user("Hi")]).text == "Aye."
