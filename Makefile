@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/windowseat demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -17,8 +17,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 bench: $(READY)
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/recall.py
+	$(BIN)/python benchmarks/compare.py $(FLAGS)
 
 # Needs uv.
 pins:

@@ -21,14 +21,17 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def program(name, *packages, home=CACHE):
+def program(name, *packages, home=CACHE, installed_first=True):
     """From the PATH, or else from conda-forge."""
     prefix = home / packages[0].partition("=")[0]
-    places = os.pathsep.join([str(prefix / "bin"), str(prefix / "Library" / "bin"), os.environ["PATH"]])
+    ours = os.pathsep.join([str(prefix / "bin"), str(prefix / "Library" / "bin")])
+    if installed_first and (installed := shutil.which(name)):
+        return installed
     with FileLock(CACHE / "install.lock"):
-        if not shutil.which(name, path=places) and shutil.which("micromamba"):
+        if not shutil.which(name, path=ours) and shutil.which("micromamba"):
             subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages])
-    return shutil.which(name, path=places) or unavailable(f"This test needs {name} or micromamba on the PATH.")
+    found = shutil.which(name, path=ours) or shutil.which(name)
+    return found or unavailable(f"This test needs {name} or micromamba on the PATH.")
 
 
 def free_port():

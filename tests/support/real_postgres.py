@@ -20,7 +20,8 @@ OWNER = {"user": "nobody", "cwd": "/"} if AS_ROOT else {}
 class RealPostgres:
     def __init__(self, folder):
         home = Path(tempfile.gettempdir()) / "windowseat-tests" if AS_ROOT else CACHE
-        self._binary = Path(program("postgres", "postgresql=18", "pgvector", home=home))
+        # One that is already installed seldom has pgvector.
+        self._binary = Path(program("postgres", "postgresql=18", "pgvector", home=home, installed_first=False))
         self._data, self._port, self._numbers = folder / "data", free_port(), count()
         initdb = [self._binary.with_name("initdb"), "--no-sync", "-U", "seat", "-E", "UTF8", "--locale=C", self._data]
         subprocess.run(initdb, check=True, capture_output=True, **OWNER)
