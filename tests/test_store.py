@@ -143,7 +143,7 @@ def test_a_store_from_a_newer_version_is_refused_and_untouched(open_seat, store)
         seat.memory("ana").pin("Gate code 4471.")
     store.sql("UPDATE alembic_version SET version_num = '99'")
     before = store.contents()
-    with pytest.raises(WindowseatError, match="has format 99, from a newer Windowseat"):
+    with pytest.raises(WindowseatError, match="A newer Windowseat wrote .* in format 99"):
         open_seat()
     assert store.contents() == before
 

@@ -77,7 +77,16 @@ def test_llama_server_tells_its_window_counts_exactly_and_makes_a_forced_call(fl
 
     schema = {"type": "object", "properties": {"side": {"enum": ["port", "starboard"]}}, "required": ["side"]}
     choice = {"type": "tool", "name": "steer"}
-    ask = {"messages": [user("Steer to port.")], "tools": [{"name": "steer", "input_schema": schema}]}
+    shown = [  # llama.cpp lets any amount of text go before the call, so this small a model needs examples
+        message
+        for n, side in enumerate(["port", "starboard", "port"])
+        for message in (
+            user(f"Steer to {side}."),
+            assistant([{"type": "tool_use", "id": f"c{n}", "name": "steer", "input": {"side": side}}]),
+            user([{"type": "tool_result", "tool_use_id": f"c{n}", "content": "Done."}]),
+        )
+    ]
+    ask = {"messages": [*shown, user("Steer to starboard.")], "tools": [{"name": "steer", "input_schema": schema}]}
     reply = fleet.anthropic.messages.create(model="llama/any", max_tokens=200, tool_choice=choice, **ask)
     assert reply.content[-1].input["side"] in ("port", "starboard")
 

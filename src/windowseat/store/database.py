@@ -19,6 +19,7 @@ class Database(ABC):
     """`str()` names it in messages."""
 
     engine: Engine
+    remedy: str
 
     @property
     @abstractmethod
@@ -44,7 +45,7 @@ class Database(ABC):
             found = MigrationContext.configure(connection).get_current_revision()
         if found and found not in known:
             raise StoreTooNew(
-                f"{self} has format {found}, from a newer Windowseat. This one reads up to format {known[0]}. "
+                f"A newer Windowseat wrote {self}, in format {found}. This one reads up to format {known[0]}. "
                 "Upgrade Windowseat, or use another --data-dir or --database. The store was not changed."
             )
         if found != known[0]:

@@ -18,6 +18,8 @@ LOCK_WAIT = "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_sessio
 
 
 class Postgres(Database):
+    remedy = "Check the URL, and that the server runs, has room and has pgvector."
+
     def __init__(self, url: str) -> None:
         try:
             given = make_url(url)

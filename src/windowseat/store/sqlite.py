@@ -15,6 +15,8 @@ BUSY_SECONDS = 2.0
 class Sqlite(Database):
     """With no path, it lives in RAM, on a single connection."""
 
+    remedy = "Check that its disk has room, that you may write there, and that no other program holds it locked."
+
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._turn = Lock()  # SQLite's own wait is a poll, in which one of many threads can starve
@@ -22,7 +24,7 @@ class Sqlite(Database):
         self.engine = create_engine("sqlite://", creator=self._connect, hide_parameters=True, **pool)
 
     def __str__(self) -> str:
-        return str(self._path)
+        return f"the store {self._path}"
 
     @property
     def exists(self) -> bool:

@@ -107,4 +107,4 @@ class Store:
             yield
         except (SQLAlchemyError, OSError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]  # later lines may quote a row
-            raise StoreError(f"The store, {self}, failed: {cause}. Check it, and its disk.") from error
+            raise StoreError(f"Cannot use {self}: {cause.rstrip('.')}. {self._database.remedy}") from error

@@ -1,7 +1,7 @@
 // Every path is relative to the page, so it stays within the page's /u/USER/a/AGENT.
 
 export async function call(path, method = "GET", body = undefined) {
-  const headers = sessionStorage.key ? { Authorization: `Bearer ${sessionStorage.key}` } : {};
+  const headers = sessionStorage.apiKey ? { Authorization: `Bearer ${sessionStorage.apiKey}` } : {};
   const response = await fetch(path, { method, headers, body: JSON.stringify(body), cache: "no-store" }).catch(() => {
     throw new Error("Windowseat does not answer. Is `windowseat serve` still running?");
   });

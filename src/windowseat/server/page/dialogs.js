@@ -54,7 +54,7 @@ export function askForKey() {
     lead: "Use the key that your chat client uses. It decides whose requests and memory you see.",
     verb: "Open",
     async act() {
-      sessionStorage.key = key.value.trim();
+      sessionStorage.apiKey = key.value.trim();
       await call("inspector/scope");
       location.reload();
     },
