@@ -1,7 +1,6 @@
 """Three ways to send a chat that is too long. Each turns a history into the messages that go to Ollama."""
 
 from contextlib import contextmanager
-from functools import cache
 
 import httpx2
 import lab
@@ -19,7 +18,7 @@ class Model:
         self.url, self.name, self.window = url, name, window
         self.http = httpx2.Client(base_url=url, timeout=None)
         shown = self.http.post("/api/show", json={"model": name, "verbose": True}).json()
-        self._count = cache(read_vocabulary(shown["model_info"]))
+        self._count = read_vocabulary(shown["model_info"]).count
 
     def body(self, messages, tokens):
         options = {"num_ctx": self.window, "num_predict": tokens, "temperature": 0}

@@ -121,3 +121,15 @@ def test_metrics_and_logs_hold_no_text_or_name(keyed, prompter):
     metrics = keyed.http.get("/windowseat/metrics", headers=keyed.key["root"]).text
     assert 'windowseat_requests_total{route="/api/chat",status="400"} 1.0' in metrics
     assert "periwinkle" not in metrics + keyed.log.read_text("utf-8")
+
+
+def test_a_store_that_hides_its_keys_lets_nobody_in_from_afar(prompter, start_proxy, data):
+    data.mkdir()
+    (data / "memory.sqlite").write_text("Not a database. " * 99)
+    assert start_proxy(prompter.url, data_dir=data, allowed_hosts="seat.example").chat([user("Hi")]).status_code == 503
+
+
+def test_a_front_end_that_names_nobody_is_not_the_default_user(prompter, start_proxy, data):
+    key = {"x-api-key": create_key(Store(data / "memory.sqlite"), "webui", "front-end")}
+    refusal = start_proxy(prompter.url, data_dir=data, user="me").chat([user("Hi")], headers=key)
+    assert refusal.status_code == 403 and "X-Windowseat-User" in refusal.text

@@ -54,7 +54,7 @@ def no_tracing(monkeypatch):
 def tokens(server):
     """What a request costs as Ollama renders it."""
     shown = httpx2.post(f"{server.url}/api/show", json={"model": MODEL, "verbose": True}, timeout=60).json()
-    count = read_vocabulary(shown["model_info"])
+    count = read_vocabulary(shown["model_info"]).count
 
     def cost(body):
         answer = httpx2.post(f"{server.url}/v1/chat/completions", json=body | {"_debug_render_only": True}, timeout=60)

@@ -319,3 +319,10 @@ def test_a_late_result_moves_up_to_its_call():
 def test_a_repaired_ollama_history_suits_the_ollama_client():
     messages = fit([user("Depth?"), {"role": "tool", "tool_name": "sound", "content": "4 m"}], window=4096).messages
     assert ollama.Message.model_validate(messages[1]).tool_calls[0].function.name == "sound"
+
+
+def test_a_result_of_megabytes_keeps_the_error_and_the_line_that_was_asked_for():
+    lines = [f"{n} the pump is running at its usual speed, as it was a minute ago" for n in range(70_000)]
+    lines[30_000], lines[40_000] = "ERROR: the seacock is stuck", "the mizzen was checked"
+    shown = fit([user("When was the mizzen seen?"), *step("\n".join(lines))], window=4096).messages[-1]["content"]
+    assert lines[30_000] in shown and lines[40_000] in shown and "lines left out" in shown

@@ -154,3 +154,16 @@ def test_the_assistant_preset_holds_200_messages(open_seat, prompter):
         report = seat.chat(MODEL, chat, user="ana").report
         assert ("pier 9" in prompter.prompt) == stays
     assert "at most 200" in report["messages"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Write a function that strips HTML tags from the chat history export.",
+        "Give me a title for my essay. I explained it earlier in this conversation.",
+    ],
+)
+def test_a_users_own_request_about_tags_or_titles_is_no_side_request(seat, prompter, line):
+    say(seat, "I live in Busan.")
+    say(seat, line)
+    assert "Busan" in prompter.prompt

@@ -297,3 +297,13 @@ def test_renumbered_call_ids_stay_paired_within_an_epoch(proxy, prompter):
 def test_a_base_url_with_a_trailing_slash_is_still_fitted(proxy):
     response = proxy.http.post(f"{proxy.url}//api/chat", json={"model": MODEL, "messages": [user("Hi")]})
     assert "X-Windowseat-Tokens" in response.headers
+
+
+@pytest.mark.parametrize("route", ["/chat/completions", "/v1/chat/completions/", "/v1/v1/messages"])
+def test_a_mistyped_base_url_is_refused_and_not_passed_on_unfitted(proxy, route):
+    refusal = proxy.http.post(route, json={"model": MODEL, "messages": [user("Hi")]})
+    assert refusal.status_code == 404 and "base URL ends in /v1" in refusal.text
+
+
+def test_a_user_can_fetch_the_report_of_their_agent(proxy):
+    assert proxy.report(proxy.chat([user("Hi")], "/u/owner/a/mira"), "/u/owner")["window"] == 2048

@@ -51,7 +51,7 @@ def test_each_background_job_runs_once(prompter, postgres, data):
         settings = store.settings | {"window": 2048, "writer": "chat", "embedder": "Xenova/all-MiniLM-L6-v2"}
         async with AsyncWindowseat(prompter.url, **settings) as one, AsyncWindowseat(prompter.url, **settings) as two:
             await asyncio.gather(*(seat.chat(MODEL, [*small_talk(3), user("Hm.")], user="ana") for seat in (one, two)))
-            counts = "SELECT (SELECT count(*) FROM written), (SELECT count(*) FROM vectors), count(*) FROM claims"
+            counts = "SELECT (SELECT count(*) FROM written), (SELECT count(*) FROM vectors), count(*) FROM leases"
             await asyncio.to_thread(eventually, lambda: store.sql(counts) == [(1, 8, 0)], 120)
 
     asyncio.run(both())

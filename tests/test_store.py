@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,7 +10,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from support.chats import assistant, say, small_talk, texts, user
+from support.chats import assistant, on_disk, say, small_talk, texts, user
 from support.processes import eventually
 from support.real_ollama import MODEL
 from windowseat import NotFound, WindowseatError
@@ -143,7 +144,7 @@ def test_a_store_from_a_newer_version_is_refused_and_untouched(open_seat, store)
         seat.memory("ana").pin("Gate code 4471.")
     store.sql("UPDATE alembic_version SET version_num = '99'")
     before = store.contents()
-    with pytest.raises(WindowseatError, match="A newer Windowseat wrote .* in format 99"):
+    with pytest.raises(WindowseatError, match=r"A newer Windowseat wrote .* in format 99"):
         open_seat()
     assert store.contents() == before
 
@@ -178,3 +179,32 @@ def test_an_epoch_outlasts_a_restart(open_seat, prompter):
     report = open_seat().chat(MODEL, [*chat, assistant("Aye."), user("Hm.")], user="ana").report
     before, after = (body["messages"] for body in prompter.chats)
     assert after[:-2] == before and not report["epoch"]["new"]
+
+
+def test_neither_a_running_reply_nor_a_warm_up_undoes_an_erasure(seat, data):
+    chat = [user("The vault code is ZEBRA-4471."), assistant("Aye."), *small_talk(90), user("Hm.")]
+    seat.chat(MODEL, chat, user="ana")
+    running = seat.fit(MODEL, [*chat, assistant("Aye."), user("I live in Busan.")], user="ana")
+    seat.memory("ana").erase()
+    seat.observe(running.id, "Aye.")
+    say(seat, "Generate a concise title for the following chat.", "bo")
+    time.sleep(1)  # the warm-up that must not happen gives no sign
+    seat.close()
+    assert not any(text in on_disk(data) for text in (b"ZEBRA", b"Busan"))
+
+
+def test_a_forgotten_yes_takes_no_other_yes_along(seat, prompter):
+    memory = seat.memory("ana")
+    for question, answer in (("Shall I sell the dinghy?", "Sold."), ("Shall I book the crane?", "Booked.")):
+        prompter.script = [answer]
+        seat.chat(MODEL, [assistant(question), user("yes")], user="ana")
+    first = next(message for message in memory.export()["scopes"][0]["messages"] if message["text"] == "yes")
+    assert memory.forget(first["id"])["messages"] == 2
+    assert texts(memory.export()["scopes"][0]["messages"])[-2:] == ["yes", "Booked."]
+
+
+def test_what_a_failed_request_brought_is_stored_once_a_trimmed_history_builds_on_it(seat):
+    chat = [*small_talk(4), user("Hm.")]
+    seat.fit(MODEL, chat[:7], user="ana")
+    seat.chat(MODEL, chat[2:], user="ana")
+    assert texts(seat.memory("ana").export()["scopes"][0]["messages"]) == [*(m["content"] for m in chat), "Aye."]

@@ -99,3 +99,28 @@ def test_a_chat_for_a_local_server_that_is_down_does_not_go_to_a_hosted_one(stan
         with pytest.raises(WindowseatError, match="Cannot reach"):
             seat.chat("big", [user("Hi")])
         assert not cloud.chats and seat.chat("cloud/big", [user("Hi")]).text == "Aye."
+
+
+@pytest.mark.parametrize("index", [{"index": 0}, {}], ids=["one index for all", "no index"])
+def test_calls_are_told_apart_and_reach_the_client_as_written(stand_in, start_proxy, index):
+    model = stand_in()
+    fragments = [
+        {"id": "a", "function": {"name": "f", "arguments": '{"x"'}},
+        {"function": {"arguments": ":1}"}},
+        {"id": "b", "function": {"name": "g", "arguments": {"y": 2}}},
+        {"id": "c", "function": {"name": "h", "arguments": '{"z'}},
+    ]
+    model.script = [{"choices": [{"delta": {"tool_calls": [fragment | index]}}]} for fragment in fragments]
+    reply = start_proxy(model.url, window=2048).openai.chat.completions.create(model="big", messages=[user("Hi")])
+    calls = [(call.id, call.function.name, call.function.arguments) for call in reply.choices[0].message.tool_calls]
+    assert calls == [("a", "f", '{"x":1}'), ("b", "g", '{"y":2}'), ("c", "h", '{"z')]
+
+
+def test_an_image_in_a_result_follows_it_as_the_users(stand_in, start_proxy):
+    model, image = stand_in(), {"type": "image", "source": {"type": "url", "url": "https://chart.example/a.png"}}
+    call = {"type": "tool_use", "id": "c", "name": "plot", "input": {}}
+    chat = [user("Plot."), assistant([call]), user([{"type": "tool_result", "tool_use_id": "c", "content": [image]}])]
+    start_proxy(model.url, window=4096).anthropic.messages.create(model="big", max_tokens=9, messages=chat)
+    *_, result, after = model.chats[-1]["messages"]
+    assert (result["role"], result["content"]) == ("tool", "")
+    assert after == user([{"type": "image_url", "image_url": {"url": image["source"]["url"]}}])

@@ -13,7 +13,7 @@ from windowseat.conversation import Json
 from windowseat.errors import UpstreamError
 from windowseat.settings import KEY_ENV
 
-EVENT = re.compile(rb"(?:(?:data|error): ?)?(\{.*)")  # a line of NDJSON, or the JSON of a server-sent event
+EVENT = re.compile(rb"(?:(data|error): ?)?(\{.*)")  # a line of NDJSON, or the JSON of a server-sent event
 PEEK_SECONDS = 10
 LONGEST_ERROR = 600  # characters
 
@@ -79,7 +79,7 @@ class Api:
             async for chunk in response.aiter_bytes():  # `aiter_lines` would also split at U+0085 inside a string
                 *lines, rest = (rest + chunk).split(b"\n")
                 for event in filter(None, map(EVENT.match, lines)):
-                    yield self._checked(event[1])
+                    yield self._checked(b'{"error":%b}' % event[2] if event[1] == b"error" else event[2])
 
     def broke_off(self) -> UpstreamError:
         return UpstreamError(f"The reply from {self.title} broke off before its end. See its log, then try again.")

@@ -21,18 +21,14 @@ class Fleet:
     def __init__(self, settings: Settings) -> None:
         self.servers = settings.servers
         self._settings = settings
-        self._connected: dict[str, Upstream] = {}
-        self._connecting = {name: asyncio.Lock() for name in self.servers}
+        self._connections: dict[str, asyncio.Task[Upstream]] = {}
         self._found: TTLCache[str, str] = TTLCache(1024, FOUND_SECONDS)
 
     async def upstream(self, name: str) -> Upstream:
         """A server may start after we do, so each is recognised when it is first needed."""
-        async with self._connecting[name]:
-            if name not in self._connected:
-                upstream = self._connected[name] = await connect(self.servers[name])
-                upstream.server = self._with_defaults(upstream.server)
-                upstream.api.wait_up_to(self._settings.upstream_timeout)
-        return self._connected[name]
+        if name not in self._connections or _has_failed(self._connections[name]):
+            self._connections[name] = asyncio.create_task(self._connect(self.servers[name]))
+        return await asyncio.shield(self._connections[name])
 
     async def open(self, request: ChatRequest) -> tuple[Model, ChatRequest]:
         """The request's model, and the request with the name that its server knows."""
@@ -72,8 +68,15 @@ class Fleet:
         return None
 
     async def aclose(self) -> None:
-        for upstream in self._connected.values():
-            await upstream.api.http.aclose()
+        for connection in self._connections.values():
+            if not (connection.cancel() or _has_failed(connection)):
+                await connection.result().api.http.aclose()
+
+    async def _connect(self, server: Server) -> Upstream:
+        upstream = await connect(server)
+        upstream.server = self._with_defaults(upstream.server)
+        upstream.api.wait_up_to(self._settings.upstream_timeout)
+        return upstream
 
     def _with_defaults(self, server: Server) -> Server:
         """A window that was set for all is meant for the user's own hardware."""
@@ -101,6 +104,10 @@ class Fleet:
                 failure = failure or error
         remedy = "Pick one from /v1/models, or name its upstream, as in UPSTREAM/MODEL."
         raise failure or UpstreamError(f"No upstream has the model {model!r}. {remedy}", 404, "model_not_found")
+
+
+def _has_failed(task: asyncio.Task[Upstream]) -> bool:
+    return task.done() and (task.cancelled() or task.exception() is not None)
 
 
 def _claims(server: Server, model: str) -> bool:

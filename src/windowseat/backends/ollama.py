@@ -17,7 +17,6 @@ from windowseat.backends.sizing import Shape, read_shape
 from windowseat.backends.template import Template, measure_frames
 from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt
-from windowseat.memo import memoized
 from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
 from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
@@ -93,7 +92,7 @@ class OllamaModel(Model):
         self.window = Window(upstream.api, name, shown, shape, self.hosted)
         self._excess, self._image_excess = 0, 0  # what the server counts beyond us
         self._renders, self._trusted = not self.hosted, True
-        self._count = memoized(vocabulary) if vocabulary else self._estimate
+        self._count = vocabulary.count if vocabulary else self._estimate
         self._meters: dict[bool, Meter] = {}
         self._templates: dict[tuple[bool, bool | str | None], Template] = {}
 
@@ -133,7 +132,8 @@ class OllamaModel(Model):
         opened = opened and not self._parses_thinking(request)
         images = [image for message in prompt.messages for image in message.attachments]
         if rendered is not None and self.vocabulary:
-            predicted = self.vocabulary(rendered) + self.vocabulary.adds_bos + sum(map(self._profile.image, images))
+            predicted = await asyncio.to_thread(self.vocabulary.count_prompt, rendered)
+            predicted += sum(map(self._profile.image, images))
         exact = rendered is not None and bool(self.vocabulary) and self._trusted and not images
         return Measure(predicted + self._excess + len(images) * self._image_excess, exact, opened)
 

@@ -1,4 +1,4 @@
-"""The window of one model on Ollama. Each change reloads the model, so the window is held while it is loaded."""
+"""The window of one model on Ollama. Each change reloads the model, so the window only grows."""
 
 import asyncio
 import logging

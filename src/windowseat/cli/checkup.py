@@ -84,7 +84,7 @@ class Checkup:
                 return None
             found = self._on_ollama(name, await model.window.outlook(upstream.server.window, host), host)
             found["counting"] = "vocabulary" if model.vocabulary else "estimate"
-            tokens = self._system_tokens(Meter(model.vocabulary or Estimate()))
+            tokens = self._system_tokens(Meter(model.vocabulary.count if model.vocabulary else Estimate()))
         else:
             assert isinstance(model, RemoteModel)
             found, tokens = await self._on_another(model, request)

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import logging
 import socket
 from contextlib import aclosing, suppress
@@ -33,6 +34,7 @@ def run(settings: Settings) -> None:
     listener = _listen(settings)
     _announce(settings, has_keys)
     asyncio.run(_greet(settings))
+    gc.freeze()  # else each full collection walks all that was imported, in some request's time
     uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning")).run([listener])
 
 

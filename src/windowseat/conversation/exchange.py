@@ -71,3 +71,4 @@ class End:
     prompt_tokens: int
     reply_tokens: int
     extra: Json = field(default_factory=dict)
+    stop_sequence: str | None = None  # the one that ended it, if the server tells

@@ -40,6 +40,12 @@ class Call:
     id: str = ""
     wire: Json | None = None
 
+    @property
+    def as_written(self) -> str:
+        """The arguments as a model gave them, so that a client can tell when they are malformed."""
+        written = self.wire and self.wire["function"].get("arguments")
+        return written if written and isinstance(written, str) else compact(self.arguments)
+
     def with_arguments(self, arguments: Json) -> "Call":
         if arguments == self.arguments or self.wire is None:
             return replace(self, arguments=arguments)

@@ -10,13 +10,15 @@ After `arrange`:
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, groupby, takewhile
 
 from windowseat.conversation.messages import Call, Message, Text, Tool
+from windowseat.memo import memoized
 
 OPENING = "(The chat begins.)"
 NO_RESULT = "(No result was sent.)"
+RUN = 64  # messages
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,31 @@ class Conversation:
     @cached_property
     def turns(self) -> list[int]:
         """Where each turn opens. A message that holds only asides opens none."""
-        return [at for at, message in enumerate(self.messages) if at == 0 or _is_users(message)]
+        return [
+            at for at, message in enumerate(self.messages) if not at or (message.role == "user" and _opens(message))
+        ]
 
     @cached_property
     def steps(self) -> list[int]:
         """Where the history can be cut: at each turn, and at each later step within one."""
-        opens = set(self.turns)
-        return [
-            at
-            for at, message in enumerate(self.messages)
-            if at in opens or (message.role == "assistant" and at - 1 not in opens)
-        ]
+        return list(filter(self.is_step, range(len(self.messages))))
+
+    def is_step(self, at: int) -> bool:
+        is_reply = at < len(self.messages) and self.messages[at].role == "assistant"
+        return at in self._openers or (is_reply and at - 1 not in self._openers)
+
+    @cached_property
+    def _openers(self) -> set[int]:
+        return set(self.turns)
 
     @cached_property
     def chain(self) -> list[bytes]:
         """For each message, the hash of the whole history up to it."""
-        return chained(message.digest for message in self.messages)
+        digests = [message.digest for message in self.messages]
+        links = digests[:1]
+        for at in range(1, len(digests), RUN):
+            links += _links_after((links[-1], *digests[at : at + RUN]))
+        return links
 
     def since(self, start: int, reason: str) -> "Conversation":
         """Without the messages before the turn that opens at `start`."""
@@ -58,23 +69,37 @@ class Conversation:
         return replace(self, messages=(*self.messages[:-1], *_alternating([self.messages[-1], *more], [])))
 
 
-def chained(digests: Iterable[bytes]) -> list[bytes]:
-    return list(accumulate(digests, lambda parent, own: hashlib.sha256(parent + own).digest()))
+def linked(parent: bytes, digest: bytes) -> bytes:
+    return hashlib.sha256(parent + digest).digest()
 
 
-def _is_users(message: Message) -> bool:
-    return message.role == "user" and bool(not message.asides or message.own_text.strip() or message.attachments)
+@partial(memoized, weigh=lambda run: 150 * len(run))
+def _links_after(run: tuple[bytes, ...]) -> list[bytes]:
+    """Takes a link and the digests that follow it. Of a resent history, only the last run is hashed anew."""
+    return list(accumulate(run, linked))[1:]
+
+
+def _opens(message: Message) -> bool:
+    return bool(not message.asides or message.own_text.strip() or message.attachments)
 
 
 def arrange(given: Sequence[Message]) -> Conversation:
     repairs: list[str] = []
     leading = list(takewhile(lambda message: message.role == "system", given))
     system = next(_alternating(leading, repairs), None)
-    messages = list(_alternating(_paired(_timely(given[len(leading) :], repairs), repairs), repairs))
+    messages = list(given[len(leading) :])
+    if not _is_plain_dialogue(messages):
+        messages = list(_alternating(_paired(_timely(messages, repairs), repairs), repairs))
     if not messages or messages[0].role != "user":
         repairs.append("The chat did not open with a user message, so a neutral one was put first.")
         messages.insert(0, Message.of("user", OPENING))
     return Conversation(system, tuple(messages), repairs=tuple(repairs))
+
+
+def _is_plain_dialogue(messages: Sequence[Message]) -> bool:
+    """Most histories are, and this is far quicker to tell than that nothing needs repair."""
+    asks, answers = messages[::2], messages[1::2]
+    return all(m.role == "user" for m in asks) and all(m.role == "assistant" and not m.calls for m in answers)
 
 
 def _timely(messages: Sequence[Message], repairs: list[str]) -> list[Message]:

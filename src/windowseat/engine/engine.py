@@ -48,7 +48,7 @@ class Engine:
             model, request = await self.fleet.open(request)
             stack.enter_context(self.housekeeping.idle.paused(model.name))
             visit, turn, window_source = await self._plan(model, request, caller)
-            warnings = list(visit.warnings) if visit else []
+            warnings = []
             try:
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
             except PromptRefused as refusal:
@@ -66,7 +66,7 @@ class Engine:
         model, request = await self.fleet.open(request)
         with self.housekeeping.idle.paused(model.name):
             visit, turn, window_source = await self._plan(model, request, caller)
-        return self._begin(caller.scope, visit, turn, window_source, visit.warnings if visit else [])
+        return self._begin(caller.scope, visit, turn, window_source, [])
 
     async def finish(self, exchange: Exchange, reply: Message) -> None:
         with self.housekeeping.idle.paused(exchange.turn.model.name):
@@ -97,8 +97,11 @@ class Engine:
     ) -> Exchange:
         if visit:
             visit.keep(turn.model.name, turn.fitting.epoch)
+            warnings += visit.warnings
+        elif len(turn.request.conversation.turns) > 1:
+            warnings.append("This looks like a front end's request for a title or tags, so it went without memory.")
         if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
-            warnings = [*warnings, f"This model's server cannot take {', '.join(unsent)}, so the request went without."]
+            warnings.append(f"This model's server cannot take {', '.join(unsent)}, so the request went without.")
         exchange = Exchange(scope, visit, turn, self.reports.add(scope, turn, window_source, warnings))
         for watch in self.watchers:
             watch(exchange)

@@ -45,6 +45,8 @@ class Housekeeping:
         if model.hosted and not self._writer:
             return
         ahead = await self._bank.preview(visit, visit.whole.continued(reply, NEXT_MESSAGE))
+        if ahead.found.memories.revision != visit.found.memories.revision:  # this chat may have been erased since
+            return
         conversation = ahead.found.conversation
         request = replace(turn.request, conversation=conversation, format=None, must_call=False)
         epoch = ahead.epoch(model.name)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 log = logging.getLogger("windowseat")
 
 Job = Callable[[], Awaitable[None]]
+HEAD_START = 0.02  # seconds for the reply's end, which would otherwise share the interpreter with the job
 
 
 class IdleWork:
@@ -43,6 +44,7 @@ class IdleWork:
 
 async def _quietly(job: Job) -> None:
     try:
+        await asyncio.sleep(HEAD_START)
         await job()
     except Exception as error:
         log.warning("Background work failed, which only slows the next reply: %s", error)

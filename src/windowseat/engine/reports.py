@@ -20,22 +20,23 @@ HELD = 1000
 class Reports:
     def __init__(self, bank: Bank, log_text: bool) -> None:
         self._bank, self._log_text = bank, log_text
-        self._reports: LRUCache[tuple[Scope, str], tuple[object, Report]] = LRUCache(HELD)
+        self._reports: LRUCache[str, tuple[Scope, object, Report]] = LRUCache(HELD)
 
     def add(self, scope: Scope, turn: Turn, window_source: str, warnings: list[str]) -> Report:
         account = report(turn.fitting)
         account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
         account.update(max_tokens=turn.capped.max_tokens, reply=None)
         account["warnings"] += warnings
-        self._reports[scope, account["id"]] = turn.fitting.desk.memories.revision, account
+        self._reports[account["id"]] = scope, turn.fitting.desk.memories.revision, account
         desk = turn.fitting.desk
         text = f", {desk.messages[desk.latest].text[:200]!r}" if self._log_text else ""
         log.info("%s: %s, report %s%s", turn.model.name, summary(account), account["id"], text)
         return account
 
-    async def get(self, scope: Scope, id: str) -> Report:
+    async def get(self, owner: Scope, id: str) -> Report:
         """A report quotes memories, so it ends when one of them is corrected or forgotten."""
-        revision, account = self._reports.get((scope, id), (None, None))
+        scope, revision, account = self._reports.get(id, (owner, None, None))
+        account = account if owner.covers(scope) else None
         if account and revision:
             keeper = self._bank.keeper(scope)
             await keeper.run(Keeper.sync)

@@ -71,7 +71,7 @@ class Traces:
             self._fittings[id] = fitting
 
     async def of(self, owner: Scope) -> list[Trace]:
-        """Oldest first. A user without an agent stands for all of that user's agents too."""
+        """Oldest first."""
         for scope in {trace.scope for trace in self._owned(owner) if trace.scope.user}:
             await self._end_outdated(scope)
         return self._owned(owner)
@@ -83,7 +83,7 @@ class Traces:
         raise NotFound("No such request. Only the latest are held, until a memory is corrected or forgotten.")
 
     def _owned(self, owner: Scope) -> list[Trace]:
-        return [t for t in self._traces.values() if t.scope.user == owner.user and owner.agent in ("", t.scope.agent)]
+        return [trace for trace in self._traces.values() if owner.covers(trace.scope)]
 
     async def _end_outdated(self, scope: Scope) -> None:
         """A trace quotes memories, so it ends when one of them is corrected or forgotten."""

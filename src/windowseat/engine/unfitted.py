@@ -1,5 +1,6 @@
 """Requests that have nothing to fit: a lone prompt to complete, and a chat to count."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -49,5 +50,5 @@ async def _measured(model: Model, request: ChatRequest) -> tuple[ChatRequest, Pr
     request, _ = await model.resolve(request, model.upstream.server.window)
     desk = await lay_desk(model, request, Memories(), None, tool_bias=False)
     plan = desk.untouched()
-    prompt = desk.prompt(plan)
-    return request, prompt, await model.measure(request, prompt, sum(desk.usage(plan).values()))
+    prompt, usage = desk.prompt(plan), await asyncio.to_thread(desk.usage, plan)
+    return request, prompt, await model.measure(request, prompt, sum(usage.values()))

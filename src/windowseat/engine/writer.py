@@ -38,7 +38,7 @@ class Writer:
             for end, depth in sorted(missing, key=lambda block: (block[1], -block[0]))[:BLOCKS_A_TURN]:
                 keeper.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
                 block = [keeper.archive.messages[link] for link in links[end - LENGTHS[depth] : end]]
-                async with keeper.claimed(f"write {block[-1].link.hex()} {depth}", SECONDS) as is_ours:
+                async with keeper.leased(f"write {block[-1].link.hex()} {depth}", SECONDS) as is_ours:
                     if is_ours and (block[-1].link, depth) not in keeper.written:
                         await asyncio.wait_for(self._write(keeper, coming, block, end, depth), SECONDS)
                 keeper.troubles.pop("writer", None)

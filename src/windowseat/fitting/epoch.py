@@ -66,7 +66,7 @@ def fit_conversation(desk: Desk, epoch: Epoch | None = None) -> Fitting:
     carried = replace(epoch.plan, reserve=desk.budget.reserve, recalled=recalled)
     in_tool_loop = desk.latest < epoch.length
     room = 0 if in_tool_loop else min(recall.wanted(desk, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
-    if carried.cut in desk.conversation.steps and desk.spare(carried) >= room:
+    if desk.conversation.is_step(carried.cut) and desk.spare(carried) >= room:
         plan = carried if in_tool_loop else recall.with_passages(desk, carried)
     elif _front(plan := _afresh(desk), epoch.length) != _front(carried, epoch.length):
         return _begin(desk, plan, epoch.number + 1, "compaction")
@@ -129,9 +129,8 @@ def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
 
 def _instructions(conversation: Conversation, length: int) -> str:
     """All that the caller said as the system, with the place of each later message."""
-    asides = (
-        f"\n{at}: {aside}" for at, message in enumerate(conversation.messages[:length]) for aside in message.asides
-    )
+    messages = conversation.messages[:length] if conversation.repairs else ()  # each aside is a repair
+    asides = (f"\n{at}: {aside}" for at, message in enumerate(messages) for aside in message.asides)
     return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else "", *asides])
 
 

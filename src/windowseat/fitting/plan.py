@@ -82,7 +82,10 @@ class Desk:
 
     @cached_property
     def sizes(self) -> list[int]:
-        return [self.size(message, at) for at, message in enumerate(self.messages)]
+        plain = self.meter.message
+        return [
+            self.size(message, at) if message.reasoning else plain(message) for at, message in enumerate(self.messages)
+        ]
 
     def size(self, message: Message, at: int) -> int:
         reads = message.reasoning and (

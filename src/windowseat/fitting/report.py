@@ -51,17 +51,15 @@ def report(fitting: Fitting) -> Report:
 
 def _messages(desk: Desk, plan: Plan) -> Iterator[Json]:
     """Runs of the caller's messages that met the same fate."""
-    system, recent, opener = desk.conversation.system, desk.recent, desk.opener(plan.cut)
+    system = desk.conversation.system
     fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
     fates |= {source: ("left_out", reason) for source, reason in desk.conversation.left_out.items()}
-    for at, message in enumerate(desk.messages):
-        fate: tuple[str, str | None] = ("kept", None)
-        if at < plan.cut and at != opener:
-            fate = ("condensed", f"older than the last {RECENT_TURNS} turns" if at < recent else "no room was left")
-        elif at in plan.shortened:
-            fate = ("shortened", plan.shortened[at].reason)
-        for source in message.sources:
-            fates[source] = fate
+    old, crowded_out = desk.messages[: min(plan.cut, desk.recent)], desk.messages[desk.recent : plan.cut]
+    for messages, why in ((old, f"older than the last {RECENT_TURNS} turns"), (crowded_out, "no room was left")):
+        fates |= dict.fromkeys([source for message in messages for source in message.sources], ("condensed", why))
+    for at in desk.kept(plan):
+        fate = ("shortened", plan.shortened[at].reason) if at in plan.shortened else ("kept", None)
+        fates |= dict.fromkeys(desk.messages[at].sources, fate)
     for (name, reason), run in groupby(sorted(fates), key=fates.__getitem__):
         places = list(run)
         yield {"first": places[0], "last": places[-1], "fate": name, "reason": reason}

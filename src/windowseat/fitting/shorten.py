@@ -4,8 +4,9 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -16,7 +17,7 @@ from windowseat.tokens import Count
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
 NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
 MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
-DEEPEST = 24
+DEEPEST, MOST_PIECES = 24, 20_000
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
 
 Path = tuple[str | int, ...]
@@ -51,15 +52,17 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
     """Within `limit` tokens, unless the mark alone is longer."""
     if count(text) <= limit:
         return text
-    root = _parsed(text)
+    root, lines_of = _parsed(text), cache(_lines)
     pieces = list(_pieces(root, ()))
+    if len(pieces) > MOST_PIECES:
+        pieces = _likeliest(pieces, task)
     scores = _scores(pieces, task)
     best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
     listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
 
     def keeping(amount: int) -> str:
         kept = [pieces[at] for at in sorted(best_first[:amount])]
-        rebuilt = _rebuilt(root, kept, 0)
+        rebuilt = _rebuilt(root, kept, 0, lines_of)
         if isinstance(rebuilt, str):
             return rebuilt
         shown = {piece.text for piece in kept}
@@ -87,7 +90,8 @@ def _parsed(text: str) -> Any:
 
 
 def _lines(text: str) -> list[str]:
-    return [line for line in PIECE.findall(text) if line] or [""]
+    """Not by `findall`, which for a huge text would hold up every other thread."""
+    return [line[0] for line in PIECE.finditer(text) if line[0]] or [""]
 
 
 def _pieces(value: Any, path: Path) -> Iterator[Piece]:
@@ -99,6 +103,16 @@ def _pieces(value: Any, path: Path) -> Iterator[Piece]:
             yield from _pieces(item, (*path, key))
     else:
         yield Piece(path, None, compact(value))
+
+
+def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
+    """A rough first choice: both ends, and of each sign the first and the last few that show it."""
+    edge, chosen = MOST_PIECES // 4, set[int]()
+    texts, words = [piece.text.lower() for piece in pieces], sorted(task)[:32]
+    shown = ([at for at, text in enumerate(texts) if word in text] for word in words)
+    for places in (*shown, [at for at, text in enumerate(texts) if has("error", text)]):
+        chosen.update(places[:200], places[-200:])
+    return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
 
 
 def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
@@ -128,13 +142,13 @@ def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
     return signs
 
 
-def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
+def _rebuilt(value: Any, kept: list[Piece], depth: int, lines_of: Callable[[str], list[str]]) -> Any:
     if isinstance(value, str):
-        return _text(_lines(value), [piece.line or 0 for piece in kept])
+        return _text(lines_of(value), [piece.line or 0 for piece in kept])
     if kept and len(kept[0].path) == depth:
         return value
     children = {
-        key: _rebuilt(value[key], list(group), depth + 1)
+        key: _rebuilt(value[key], list(group), depth + 1, lines_of)
         for key, group in groupby(kept, key=lambda piece: piece.path[depth])
     }
     missing = len(value) - len(children)

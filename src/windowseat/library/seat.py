@@ -86,7 +86,8 @@ class AsyncWindowseat:
         async with self._engine.chat(*_read(model, messages, ask)) as (report, parts):
             async for part in parts:
                 delta = part if isinstance(part, Delta) else Delta()
-                yield Reply(delta.text, delta.reasoning, [write_call(with_id(call)) for call in delta.calls], report)
+                calls = [write_call(with_id(call), is_reply=True) for call in delta.calls]
+                yield Reply(delta.text, delta.reasoning, calls, report)
 
     async def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:
         """For your own client. Pass its reply to `observe`, or nothing is remembered."""

@@ -107,7 +107,7 @@ class Archive(Paths):
     @staticmethod
     def _goes(said: Said, digests: Collection[bytes], gone: Collection[bytes]) -> bool:
         """Replies and tool results tend to repeat what they answer, so the rest of the turn goes too."""
-        return said.digest in digests or (said.role != "user" and said.parent in gone)
+        return said.digest in digests or said.link in digests or (said.role != "user" and said.parent in gone)
 
     def passages_of(self, link: bytes) -> list[str]:
         return [passage.strip() for passage in PASSAGE.findall(self.messages[link].text[:SEARCHED])]

@@ -43,6 +43,7 @@ class Visit:
     whole: Conversation
     found: Consulted
     warnings: list[str]
+    erasures: int
 
     def epoch(self, model: str) -> Epoch | None:
         return self.keeper.epochs.find(model, self.found.conversation)
@@ -57,6 +58,7 @@ class Visit:
 class Bank:
     def __init__(self, settings: Settings, embedder: Embedder, clock: Callable[[], float]) -> None:
         self._settings, self.embedder, self._clock = settings, embedder, clock
+        self._room = settings.cache_mb * 2**20
         self.disk, self._ram = Store(settings.store), Store(None)
         self._named: OrderedDict[tuple[Scope, bytes], Keeper] = OrderedDict()
         self._nameless: OrderedDict[tuple[Scope, bytes], Keeper] = OrderedDict()
@@ -70,9 +72,9 @@ class Bank:
             log.warning("%s", error)
 
     def keeper(self, scope: Scope, root: bytes = b"") -> Keeper:
-        """With no user, each chat has a keeper of its own, which has no store."""
+        """With no user, chats that open alike share a keeper. It has no store, and shows each only its own path."""
         held, key = (self._named, (scope, b"")) if scope.user else (self._nameless, (scope, root))
-        if key not in held:
+        if key not in held or (not scope.user and held[key].archive.size > self._room):
             for what, name in (("user", scope.user), ("agent", scope.agent)):
                 check_name(what, name, self._settings.max_name_length)
             policy = self._settings.policy(scope.agent)
@@ -102,7 +104,7 @@ class Bank:
             except Exception:
                 found = without_memory(keeper, conversation)
                 warnings.append(f"This reply went without memory. {cause}")
-        return Visit(keeper, caller.chat, conversation, found, warnings)
+        return Visit(keeper, caller.chat, conversation, found, warnings, keeper.erasures)
 
     async def preview(self, visit: Visit, ahead: Conversation) -> Visit:
         """For a conversation whose last message is a stand-in, which is not taken in."""
@@ -110,7 +112,7 @@ class Bank:
 
     async def record(self, visit: Visit, exchange: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
-        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat)
+        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat, visit.erasures)
 
         async def follow_up() -> None:
             try:
@@ -137,10 +139,9 @@ class Bank:
                     await asyncio.wait([self._start_embedding(keeper)])
 
     async def scopes(self, scope: Scope) -> list[Scope]:
-        """A user without an agent stands for all of that user's agents too."""
         stored = await asyncio.to_thread(lambda: [*self.disk.scopes(scope.user), *self._ram.scopes(scope.user)])
         known = dict.fromkeys([scope, *stored, *(keeper.scope for keeper in self._named.values())])
-        return [other for other in known if other.user == scope.user and scope.agent in ("", other.agent)]
+        return [other for other in known if scope.covers(other)]
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._recording)
@@ -157,7 +158,7 @@ class Bank:
         """The scopes that have rested longest leave RAM. The latest of either kind stays, however large."""
         size = sum(keeper.archive.size for held in (self._nameless, self._named) for keeper in held.values())
         for held in (self._nameless, self._named):
-            while len(held) > HELD or (len(held) > 1 and size > self._settings.cache_mb * 2**20):
+            while len(held) > HELD or (len(held) > 1 and size > self._room):
                 _, keeper = held.popitem(last=False)
                 size -= keeper.archive.size
                 if task := self._embedding.get(keeper):
@@ -171,6 +172,7 @@ class Bank:
 
     async def _embed(self, keeper: Keeper) -> None:
         try:
+            await asyncio.sleep(0.02)  # the reply's end goes first
             await embedding.catch_up(keeper, self.embedder)
         except StoreError as error:
             keeper.troubles["store"] = f"The embeddings are not stored yet. {error}"

@@ -52,8 +52,8 @@ def forget(keeper: Keeper, id: str) -> Json:
     if item := ledger.items.get(id):
         items = [other for other in ledger.items.values() if other is item or states(other.text, item.text)]
         digests = archive.stating(item.text) | {other.digest for other in items if other.digest}
-    elif digests := {said.digest for link, said in archive.messages.items() if said.text and short_id(link) == id}:
-        items = [other for other in ledger.items.values() if other.digest in digests]
+    elif digests := {_mark(said) for link, said in archive.messages.items() if said.text and short_id(link) == id}:
+        items = [other for other in ledger.items.values() if digests & {other.digest, other.link}]
     else:
         raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
     with keeper.writing() as (shelf, _):
@@ -62,6 +62,11 @@ def forget(keeper: Keeper, id: str) -> Json:
     assert keeper.store
     keeper.store.wipe()
     return {"items": len(items), "messages": messages}
+
+
+def _mark(said: Said) -> bytes:
+    """A message goes wherever it is repeated. But each bare "yes" means something else, so it goes by its place."""
+    return said.digest if len(terms(said.text)) > 1 else said.link
 
 
 def remove(keeper: Keeper, shelf: Shelf, items: Collection[Item], digests: set[bytes]) -> int:

@@ -22,7 +22,7 @@ async def catch_up(keeper: Keeper, embedder: Embedder) -> None:
             continue
         if not await keeper.run(_waiting):
             return
-        async with keeper.claimed(JOB, LEASE_SECONDS) as is_ours:
+        async with keeper.leased(JOB, LEASE_SECONDS) as is_ours:
             if is_ours and not await keeper.run(load, embedder.name) and (batch := await keeper.run(_waiting)):
                 rows = (await embedder.embed(list(batch.values()))).astype(STORED_FLOAT)
                 vectors = [Vector(*place, row.tobytes()) for place, row in zip(batch, rows, strict=True)]

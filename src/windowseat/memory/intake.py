@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from windowseat.conversation import Json
 from windowseat.imports import Chat, ExportedScope
@@ -37,8 +38,8 @@ def restore(keeper: Keeper, scope: ExportedScope) -> int:
         keeper.sync()
     archive, before = keeper.archive, len(keeper.archive.messages)
     for said in map(_said, scope.messages):
-        if said.link not in archive.messages and (said.parent is None or said.parent in archive.messages):
-            keeper.take(said)
+        if said.link not in archive.messages:
+            keeper.take(said if said.parent in archive.messages else replace(said, parent=None))
     with keeper.writing() as (_, ledger):
         ledger.restore(item for item in map(_item, scope.items) if not archive.forgotten & {item.mark, item.digest})
     blocks: defaultdict[Block, list[Json]] = defaultdict(list)

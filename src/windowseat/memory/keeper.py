@@ -32,6 +32,7 @@ class Keeper:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self.is_loading = False
+        self.erasures = 0
         self._thread = ThreadPoolExecutor(1, "windowseat-memory")
         self._reset()
 
@@ -98,12 +99,12 @@ class Keeper:
                 pass
 
     @asynccontextmanager
-    async def claimed(self, job: str, seconds: float) -> AsyncIterator[bool]:
+    async def leased(self, job: str, seconds: float) -> AsyncIterator[bool]:
         """Whether this process may do a job whose result all of them will see."""
 
-        def claim(_: Keeper) -> None:
+        def lease(_: Keeper) -> None:
             with self.writing() as (shelf, _ledger):
-                won.append(shelf.claim(job, time.time(), seconds))
+                won.append(shelf.lease(job, time.time(), seconds))
 
         def release(_: Keeper) -> None:
             if any(won):
@@ -113,7 +114,7 @@ class Keeper:
         won: list[bool] = []
         try:
             if self.keeps_transcripts:
-                await self.run(claim)
+                await self.run(lease)
             yield all(won)
         finally:
             self.run(release)
@@ -125,10 +126,12 @@ class Keeper:
                 with store.writing(self.scope) as shelf:
                     shelf.erase()
                 store.wipe()
+        self.erasures += 1
         self._reset()
 
     def _catch_up(self, shelf: Shelf) -> Ledger:
         if self._shelf_id not in (None, shelf.id):
+            self.erasures += 1
             self._reset()
         self._load_messages(shelf)
         if (shelf.id, shelf.revision) != (self._shelf_id, self._revision):
@@ -186,14 +189,16 @@ class Keeper:
                 self._unlearned[said.link] = said.link == links[conversation.turns[-1]]
         return links
 
-    def record(self, conversation: Conversation, chat: str) -> list[str]:
-        """Stores an exchange and learns from it. If that fails, the next exchange tries again. Returns refusals."""
+    def record(self, conversation: Conversation, chat: str, erasures: int) -> list[str]:
+        """Stores an exchange and learns from it. If that fails, the next exchange tries again. Returns refusals.
+
+        `erasures` is the count when the exchange began: one that was under way must not undo an erasure.
+        """
         try:
             self.sync()
         finally:
-            links = self.follow(conversation, chat)
-            self.unanswered.difference_update(links)
-        if self.store is None:
+            links = self._answered(conversation, chat) if erasures == self.erasures else []
+        if self.store is None or not links:
             return []
         due = {link: is_new for link, is_new in self._unlearned.items() if link not in self.unanswered}
         if len(conversation.turns) == 1 + (not conversation.messages[0].sources):  # a new chat may open as an old one
@@ -210,6 +215,13 @@ class Keeper:
                         refusals.append(str(refusal))
         self._unlearned = {link: is_new for link, is_new in self._unlearned.items() if link not in due}
         return refusals[-1:]
+
+    def _answered(self, conversation: Conversation, chat: str) -> list[bytes]:
+        links = self.follow(conversation, chat)
+        self.unanswered.difference_update(links)
+        if self.unanswered:  # a failed request may have brought what the client has trimmed since
+            self.unanswered.difference_update(said.link for said in self.archive.path(self.archive.messages[links[-1]]))
+        return links
 
     def items_in(self, said: Said) -> list[Item]:
         if said.role != "user":

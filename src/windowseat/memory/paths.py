@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from windowseat.conversation import Conversation
-from windowseat.conversation.order import chained
+from windowseat.conversation.order import linked
 from windowseat.store import Said
 
 OPENING = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
@@ -39,7 +39,7 @@ class Paths:
         links = list(takewhile(self.messages.__contains__, conversation.chain))
         digests, taken = [message.digest for message in conversation.messages], set(links)
         for at in range(len(links), len(digests)):
-            link = chained([*links[-1:], digests[at]])[-1]
+            link = linked(links[-1], digests[at]) if at else digests[0]
             if link not in self.messages:
                 link = self._rejoined(digests, at, taken) or link
             links.append(link)
@@ -67,6 +67,6 @@ class Paths:
 
     def _overlap(self, link: bytes, digests: Sequence[bytes], at: int) -> int:
         for end in range(at + 1, len(digests)):
-            if (link := chained([link, digests[end]])[-1]) not in self.messages:
+            if (link := linked(link, digests[end])) not in self.messages:
                 return end - at
         return len(digests) - at

@@ -19,12 +19,16 @@ from windowseat.server.own import own_routes
 from windowseat.server.relay import relay_to_owner
 from windowseat.server.ways_in import answering_routes
 
+CHAT_ROUTES = ("api/chat", "chat/completions", "messages", "responses")
+
 
 def create_app(engine: Engine) -> Starlette:
     async def other(request: Request) -> Response:
         path = request.path_params["path"]
         if path.startswith("windowseat"):
             raise NotFound(f"There is no route {request.method} /{path}.")
+        if request.method == "POST" and path.rstrip("/").endswith(CHAT_ROUTES):  # passed on, it would be cut silently
+            raise NotFound(f"There is no route /{path}. An OpenAI client's base URL ends in /v1, and no other's does.")
         return await relay_to_owner(engine, request, path)
 
     @asynccontextmanager

@@ -19,7 +19,7 @@ from windowseat.server.hangup import unless_hung_up
 HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
 
-class Writer(Protocol):
+class ReplyWriter(Protocol):
     media_type: str
 
     def whole(self, reply: Delta, end: End) -> Json: ...
@@ -58,7 +58,7 @@ def json_response(body: object, status: int = 200, headers: dict[str, str] | Non
 
 
 class ReplyResponse(Response):
-    def __init__(self, answering: AbstractAsyncContextManager[Answer], writer: Writer, streamed: bool) -> None:
+    def __init__(self, answering: AbstractAsyncContextManager[Answer], writer: ReplyWriter, streamed: bool) -> None:
         self._answering, self._writer, self._streamed = answering, writer, streamed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

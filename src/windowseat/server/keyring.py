@@ -28,6 +28,8 @@ class Keyring:
         if self._reading is None or self._reading.done():
             self._reading = asyncio.get_running_loop().run_in_executor(self._thread, self._read)
         await asyncio.wait([self._reading], timeout=None if self._keys is None else PATIENCE)
+        if self._keys is None and (self._settings.allowed_hosts or not self._settings.is_loopback):
+            raise StoreError("The keys cannot be read, so nobody can be let in. The log of the start says why.")
         if not self._keys and self._settings.is_loopback:
             return None
         offered = headers.get("x-api-key", ""), headers.get("authorization", "").partition(" ")[2]

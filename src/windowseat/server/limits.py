@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -15,6 +16,7 @@ from windowseat.wire.fields import read_body
 
 T = TypeVar("T")
 
+NESTING = {dict, list}
 BODIES_HELD = 4  # of the largest size, in RAM at once
 SMALL_BODY = 2**20  # bytes. A larger one is read on a thread, so that other streams go on.
 
@@ -73,15 +75,15 @@ def _within_limits(raw: bytes, settings: Settings) -> Json:
             raise _too_large(f"`{field}` has more than {most:,} entries", setting)
     level: list[Any] = [body]
     for _ in range(settings.max_nesting):
-        inner = (node.values() if type(node) is dict else node for node in level)
-        if not (level := [child for children in inner for child in children if type(child) in (dict, list)]):
+        children = chain.from_iterable([node.values() if type(node) is dict else node for node in level])
+        if not (level := [child for child in children if type(child) in NESTING]):
             return body
     raise _too_large(f"The request is nested more than {settings.max_nesting} levels deep", "max_nesting")
 
 
 def _has_more_values(raw: bytes, most: int) -> bool:
     """Told without parsing, which for millions of tiny values would take gigabytes and hold up every thread."""
-    if sum(map(raw.count, b",[{")) <= most:
+    if len(raw) <= most or sum(map(raw.count, b",[{")) <= most:
         return False
     pieces = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)  # a value and its key have four
     return len(pieces) > 4 * most or sum(map(b"".join(pieces[::2]).count, b",[{")) > most

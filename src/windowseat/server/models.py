@@ -12,7 +12,7 @@ from windowseat.engine import Engine
 from windowseat.engine.identify import as_agent
 from windowseat.errors import NotFound
 from windowseat.memory import Caller
-from windowseat.server.chat import Writer, json_response
+from windowseat.server.chat import ReplyWriter, json_response
 from windowseat.server.limits import read_json
 from windowseat.server.relay import relay
 from windowseat.wire import ollama
@@ -73,7 +73,7 @@ def model_routes(engine: Engine) -> list[Route]:
     ]
 
 
-async def load(engine: Engine, caller: Caller, body: Json, writer: Callable[[ChatRequest], Writer]) -> Json:
+async def load(engine: Engine, caller: Caller, body: Json, writer: Callable[[ChatRequest], ReplyWriter]) -> Json:
     """Loads a model with the window that its chats will have, or unloads it. Only an Ollama needs either."""
     asked = ollama.read_request(body | {"messages": [{"role": "user"}], "stream": False})
     model, request = await engine.fleet.open(as_agent(asked, caller, engine.settings)[0])

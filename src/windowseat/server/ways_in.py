@@ -14,7 +14,7 @@ from windowseat.engine import Engine, unfitted
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.callers import caller_of
-from windowseat.server.chat import Answer, ReplyResponse, Writer, chat, completion, json_response
+from windowseat.server.chat import Answer, ReplyResponse, ReplyWriter, chat, completion, json_response
 from windowseat.server.limits import read_json
 from windowseat.server.models import load
 from windowseat.wire import anthropic, anthropic_reply, completions, ollama, openai, responses, responses_reply
@@ -24,7 +24,7 @@ from windowseat.wire.fields import given
 @dataclass(frozen=True)
 class WayIn:
     read: Callable[[Json], ChatRequest]
-    writer: Callable[[ChatRequest], Writer]
+    writer: Callable[[ChatRequest], ReplyWriter]
     answer: Callable[[Engine, ChatRequest, Caller], AbstractAsyncContextManager[Answer]] = chat
     only_loads: Callable[[Json], bool] = lambda _: False
 

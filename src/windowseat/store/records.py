@@ -34,6 +34,10 @@ class Scope:
         for what, name in (("user", self.user), ("agent", self.agent)):
             check_name(what, name)
 
+    def covers(self, other: "Scope") -> bool:
+        """A user without an agent stands for all of that user's agents too."""
+        return other.user == self.user and self.agent in ("", other.agent)
+
 
 @dataclass(frozen=True, slots=True)
 class Said:

@@ -94,14 +94,14 @@ class Shelf:
         self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), keys)
         self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": d} for d in digests])
 
-    def claim(self, job: str, now: float, seconds: float) -> bool:
-        """False if another process is on this job. A claim lapses, since its holder may be killed."""
-        self._writer.execute(self._deletion(tables.claims).where(tables.claims.c.until <= now))
-        new = insert(self._writer, tables.claims).on_conflict_do_nothing().returning(tables.claims.c.job)
+    def lease(self, job: str, now: float, seconds: float) -> bool:
+        """False if another process is on this job. A lease lapses, since its holder may be killed."""
+        self._writer.execute(self._deletion(tables.leases).where(tables.leases.c.until <= now))
+        new = insert(self._writer, tables.leases).on_conflict_do_nothing().returning(tables.leases.c.job)
         return bool(self._writer.execute(new, {"scope": self.id, "job": job, "until": now + seconds}).first())
 
     def release(self, job: str) -> None:
-        self._writer.execute(self._deletion(tables.claims).filter_by(job=job))
+        self._writer.execute(self._deletion(tables.leases).filter_by(job=job))
 
     def revise(self) -> None:
         """Tells every process to drop what it has cached of this scope."""

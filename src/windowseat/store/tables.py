@@ -103,8 +103,8 @@ forgotten = Table(
     _scope(primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
 )
-claims = Table(
-    "claims",
+leases = Table(
+    "leases",
     metadata,
     _scope(primary_key=True),
     Column("job", Text, primary_key=True),

@@ -5,6 +5,7 @@ import re
 
 from windowseat.language.cues import STOPWORDS
 from windowseat.memo import memoized
+from windowseat.tokens.meter import by_sample
 
 # One match is about one token of a small English vocabulary.
 ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,4}| (?=\d)|[^A-Za-z \x80-\U0010ffff]")
@@ -42,6 +43,9 @@ class Estimate:
         self._factors = [1.0] * (2 + len(SCRIPTS))
 
     def __call__(self, text: str) -> int:
+        return by_sample(self._count, text)
+
+    def _count(self, text: str) -> int:
         return math.ceil(sum(self._shares(text)))
 
     def correct(self, text: str, actual: int) -> None:

@@ -13,6 +13,16 @@ from windowseat.conversation import Attachment, Message, Tool, compact
 Count = Callable[[str], int]
 Counting = Literal["exact", "estimate", "custom"]
 
+HUGE, SAMPLES, SAMPLE = 4_000_000, 100, 4_000  # characters
+
+
+def by_sample(count: Count, text: str) -> int:
+    """A text far beyond any local window would take minutes and gigabytes to count, only to be shortened."""
+    if len(text) <= HUGE:
+        return count(text)
+    sample = "".join(text[at : at + SAMPLE] for at in range(0, len(text), len(text) // SAMPLES))
+    return count(sample) * len(text) // len(sample)
+
 
 @dataclass(frozen=True)
 class ImageCost:

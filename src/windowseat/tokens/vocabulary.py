@@ -1,23 +1,32 @@
 """Rebuilds a model's tokenizer from its GGUF metadata. The only module that knows `tokenizers`."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from windowseat.language import well_formed
+from windowseat.memo import memoized
+from windowseat.tokens.meter import by_sample
 from windowseat.tokens.splits import SPLITS, WHOLE_WORDS_FIRST
 
 UNKNOWN, CONTROL, USER_DEFINED = 2, 3, 4
+TAG = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]+\]")
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Tokenizer, adds_bos: bool) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, special: Collection[str], adds_bos: bool) -> None:
+        self._tokenizer, self._special = tokenizer, frozenset(special)
         self.adds_bos = adds_bos
+        self.count = memoized(partial(by_sample, lambda text: len(self.ids(text))))
 
-    def __call__(self, text: str) -> int:
-        return len(self.ids(text))
+    def count_prompt(self, rendered: str) -> int:
+        """No token spans a control token, so the pieces between them are counted apart, and each only once."""
+        cuts = [0, *(tag.start() for tag in TAG.finditer(rendered) if tag[0] in self._special), len(rendered)]
+        return self.adds_bos + sum(self.count(rendered[start:end]) for start, end in pairwise(cuts))
 
     def ids(self, text: str) -> list[int]:
         # The batch call lets go of the GIL and skips the offsets.
@@ -46,7 +55,7 @@ def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
     kinds = zip(tokens, info.get("token_type") or (), strict=False)
     special = [token for token, token_type in kinds if token_type in (UNKNOWN, CONTROL, USER_DEFINED)]
     tokenizer.add_special_tokens([AddedToken(token, normalized=False) for token in special])
-    return Vocabulary(tokenizer, info.get("add_bos_token", kind != "gpt2" or pre in WHOLE_WORDS_FIRST))
+    return Vocabulary(tokenizer, special, info.get("add_bos_token", kind != "gpt2" or pre in WHOLE_WORDS_FIRST))
 
 
 def _pair(merge: str) -> tuple[str, str]:

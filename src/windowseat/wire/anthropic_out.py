@@ -102,6 +102,7 @@ class ReplyReader:
         self._block: Json = {}
         self._usage: Json = {}
         self._reason, self._stopped = "", False
+        self._sequence: str | None = None
 
     def read(self, event: Json) -> Delta:
         self._usage |= given((event.get("message") or event).get("usage") or {})
@@ -114,15 +115,15 @@ class ReplyReader:
                 return Delta(delta.get("text", ""), delta.get("thinking", ""))
             case {"type": "content_block_stop"}:
                 return self._finished(self._block)
-            case {"type": "message_delta", "delta": {"stop_reason": reason}}:
-                self._reason = reason
+            case {"type": "message_delta", "delta": {"stop_reason": reason} as delta}:
+                self._reason, self._sequence = reason, delta.get("stop_sequence")
             case {"type": "message_stop"}:
                 self._stopped = True
         return Delta()
 
     def end(self) -> End | None:
         counts = sum(self._usage.get(key, 0) for key in PROMPT_TOKENS), self._usage.get("output_tokens", 0)
-        return End(ENDS.get(self._reason, "stop"), *counts) if self._stopped else None
+        return End(ENDS.get(self._reason, "stop"), *counts, stop_sequence=self._sequence) if self._stopped else None
 
     def _finished(self, block: Json) -> Delta:
         if block.get("type") == "tool_use":

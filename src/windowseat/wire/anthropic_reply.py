@@ -94,7 +94,7 @@ class ReplyWriter:
 
     def _stop(self, end: End) -> Json:
         reason = STOP_REASONS.get(end.reason, "tool_use" if self._called else "end_turn")
-        return {"stop_reason": reason, "stop_sequence": None}
+        return {"stop_reason": "stop_sequence" if end.stop_sequence else reason, "stop_sequence": end.stop_sequence}
 
 
 def _usage(end: End) -> Json:

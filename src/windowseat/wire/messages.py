@@ -177,8 +177,9 @@ def _write_part(part: Part) -> Any:
     return (part.wire or {"type": "text", "text": part.text}) if isinstance(part, Text) else part.wire
 
 
-def write_call(call: Call) -> Json:
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": compact(call.arguments)}}
+def write_call(call: Call, is_reply: bool = False) -> Json:
+    arguments = call.as_written if is_reply else compact(call.arguments)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def _write_added_call(call: Call) -> Json:

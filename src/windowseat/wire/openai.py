@@ -106,7 +106,9 @@ class ReplyWriter:
             message["reasoning"] = delta.reasoning
         if delta.calls:
             calls = map(with_id, delta.calls)
-            message["tool_calls"] = [write_call(call) | {"index": at} for at, call in enumerate(calls, self._calls)]
+            message["tool_calls"] = [
+                write_call(call, is_reply=True) | {"index": at} for at, call in enumerate(calls, self._calls)
+            ]
             self._calls += len(delta.calls)
         return message
 

@@ -1,8 +1,10 @@
 """OpenAI's /v1/chat/completions, as we speak it to a server."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 
-from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text
+from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text, compact
 from windowseat.wire.fields import given, without
 from windowseat.wire.messages import REASONING_FIELDS, read_call, write_call
 from windowseat.wire.outgoing import image_url, with_call_ids
@@ -14,12 +16,13 @@ STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 def write_request(request: ChatRequest, prompt: Prompt) -> Json:
     """`options` and `extra` are sent as they are."""
     is_native = request.dialect == "openai"
+    messages = with_call_ids(prompt.messages if is_native else list(_images_after_results(prompt.messages)))
     forced = request.conversation.forced_tool
     choice = {"type": "function", "function": {"name": forced}} if forced else "required" if request.must_call else None
     tools = {"tool_choice": choice, "parallel_tool_calls": False if request.one_call else None}
     fields = {
         "model": request.model,
-        "messages": [_write_message(message, is_native) for message in with_call_ids(prompt.messages)],
+        "messages": [_write_message(message, is_native) for message in messages],
         "max_tokens": request.max_tokens,
         "response_format": _write_format(request),
         "reasoning_effort": request.think if isinstance(request.think, str) else None,
@@ -28,6 +31,15 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
     if is_native and request.think is False:  # only a model that reasons takes this, so the caller must have asked
         fields["reasoning_effort"] = "none"
     return without(request.extra, "response_format") | request.options | given(fields) | STREAMED
+
+
+def _images_after_results(messages: Sequence[Message]) -> Iterator[Message]:
+    """Here a tool's result can only be text."""
+    for are_results, group in groupby(messages, key=lambda message: message.role == "tool"):
+        run = list(group)
+        if are_results and (images := tuple(image for result in run for image in result.attachments)):
+            run = [*(replace(result, parts=(Text(result.text),)) for result in run), Message("user", images)]
+        yield from run
 
 
 def _write_format(request: ChatRequest) -> Json | None:
@@ -68,7 +80,8 @@ class ReplyReader:
     """Calls arrive in fragments, so they are handed on whole, at the end."""
 
     def __init__(self) -> None:
-        self._calls: defaultdict[object, Json] = defaultdict(lambda: {"id": "", "name": "", "arguments": ""})
+        self._calls: list[Json] = []
+        self._growing: dict[object, Json] = {}  # by index
         self._reason: str | None = None
         self._usage: Json = {}
 
@@ -78,17 +91,26 @@ class ReplyReader:
         self._reason = choice.get("finish_reason") or self._reason
         delta = choice.get("delta") or choice.get("message") or {}
         for fragment in delta.get("tool_calls") or ():
-            call, function = self._calls[fragment.get("index", fragment.get("id"))], fragment.get("function") or {}
-            call["id"], call["name"] = fragment.get("id") or call["id"], function.get("name") or call["name"]
-            call["arguments"] += function.get("arguments") or ""
+            self._add(fragment)
         return Delta(
             delta.get("content") or delta.get("refusal") or choice.get("text") or "",
             next(filter(None, map(delta.get, REASONING_FIELDS)), ""),
             logprobs=tuple((choice.get("logprobs") or {}).get("content") or ()),
         )
 
+    def _add(self, fragment: Json) -> None:
+        """Some servers give no index, or the same one to every call, and then a new id with a name begins one."""
+        index, id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
+        call = self._growing.get(index)
+        if call is None or (function.get("name") and call["name"] and (index is None or id not in (None, call["id"]))):
+            self._calls.append(call := {"id": "", "name": "", "arguments": ""})
+            self._growing[index] = call
+        call["id"], call["name"] = call["id"] or id, function.get("name") or call["name"]
+        arguments = function.get("arguments") or ""
+        call["arguments"] += arguments if isinstance(arguments, str) else compact(arguments)
+
     def calls(self) -> Delta:
-        wires = ({"id": call["id"], "function": without(call, "id")} for call in self._calls.values())
+        wires = ({"id": call["id"], "function": without(call, "id")} for call in self._calls)
         return Delta(calls=tuple(read_call(wire, "A tool call in the reply") for wire in wires))
 
     def end(self) -> End | None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json
 from windowseat.errors import WindowseatError
 from windowseat.wire.fields import named_events
 from windowseat.wire.messages import with_id
@@ -64,7 +64,7 @@ class ReplyWriter:
         yield self._text_event(f"{TEXTS[kind][1]}.added", part=self._text_part())
 
     def _call(self, call: Call) -> Iterator[Json]:
-        arguments = compact(call.arguments)
+        arguments = call.as_written
         yield from self._add({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": ""})
         yield self._event("response.function_call_arguments.delta", delta=arguments)
         yield self._event("response.function_call_arguments.done", arguments=arguments, name=call.name)

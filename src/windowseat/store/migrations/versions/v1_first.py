@@ -72,7 +72,7 @@ def upgrade() -> None:
     )
     op.create_table("forgotten", scope(), sa.Column("digest", sa.LargeBinary, primary_key=True))
     op.create_table(
-        "claims", scope(), sa.Column("job", sa.Text, primary_key=True), sa.Column("until", sa.Double, nullable=False)
+        "leases", scope(), sa.Column("job", sa.Text, primary_key=True), sa.Column("until", sa.Double, nullable=False)
     )
     op.create_table(
         "keys",
