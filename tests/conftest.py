@@ -140,3 +140,9 @@ def seat(open_seat):
 @pytest.fixture(scope="session")
 def embedding_model(server):
     return server.create_embedder()
+
+
+@pytest.fixture(scope="session")
+def terse(server):
+    """The real model, which now stops after a sentence."""
+    return server.create("terse", more='PARAMETER temperature 0\nPARAMETER stop "."\nPARAMETER stop "!"')

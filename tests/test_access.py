@@ -60,7 +60,13 @@ def test_a_key_decides_the_user_and_a_front_end_may_name_one(keyed, prompter):
 
 @pytest.mark.parametrize(
     "route",
-    ["POST /api/pull", "DELETE /api/delete", "POST /u/ana/api/create", "POST /api/chat/", "GET /windowseat/metrics"],
+    [
+        "POST /api/pull",
+        "DELETE /api/delete",
+        "POST /u/ana/api/create",
+        "POST /api/chat/..%2Fpull",
+        "GET /windowseat/metrics",
+    ],
 )
 def test_only_an_admin_manages(keyed, route):
     statuses = [keyed.http.request(*route.split(), headers=keyed.key[name]).status_code for name in ROLES]

@@ -391,7 +391,7 @@ def test_a_missing_extra_names_the_install_command():
 
 
 @pytest.mark.parametrize("at", range(3))
-def test_the_manuals_examples_run_on_the_real_model(server, capsys, at):
+def test_the_manuals_examples_run_on_the_real_model(server, terse, capsys, at):
     code = blocks("docs/frameworks.md", "python")[at]
-    exec(code.replace("http://localhost:11434", server.url).replace("qwen3:4b", MODEL), {})
+    exec(code.replace("http://localhost:11434", server.url).replace("qwen3:4b", terse), {})
     assert capsys.readouterr().out.strip()

@@ -2,7 +2,9 @@
 
 import os
 import re
+import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -28,7 +30,8 @@ def test_at_a_terminal_ctrl_c_stops_a_reply_and_keeps_the_chat(flags, prompter):
 
     prompter.first = [["Once upon", HANG]]
     env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-    with pexpect.spawn(WINDOWSEAT, flags, env=env, encoding="utf-8", timeout=60) as chat:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    with pexpect.spawn(WINDOWSEAT, flags, env=env, encoding="utf-8", timeout=60, preexec_fn=heed_ctrl_c) as chat:
         type_in("a story.\x01Tell \r")
         chat.expect("Once upon")
         chat.sendintr()

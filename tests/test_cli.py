@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 
 import pytest
@@ -103,6 +104,8 @@ def test_the_demo_needs_no_model_server():
 
 
 def test_the_demo_asks_a_model_both_ways(prompter):
-    prompter.script = None
+    prompter.first = [["No idea."], ["Quite sure."]]
     code, out, _ = run("demo", "--upstream", prompter.url, "--model", MODEL)
-    assert code == 0 and out.count("Plain truncation") == 2
+    bare, fitted = (chat["messages"] for chat in prompter.chats)
+    assert code == 0 and re.search(r"No idea\..*Quite sure\.", out)
+    assert "<notes>" in fitted[0]["content"] and len(fitted) < len(bare)

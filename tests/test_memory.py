@@ -167,3 +167,10 @@ def test_a_users_own_request_about_tags_or_titles_is_no_side_request(seat, promp
     say(seat, "I live in Busan.")
     say(seat, line)
     assert "Busan" in prompter.prompt
+
+
+def test_no_break_spaces_from_a_rich_text_editor_hide_no_fact(seat):
+    say(seat, "I\xa0live\xa0in\xa0Busan.")
+    memory = seat.memory("ana")
+    assert texts(memory.facts()) == ["I live in Busan."]
+    assert memory.forget(memory.facts()[0]["id"])["messages"] == 2

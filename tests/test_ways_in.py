@@ -34,7 +34,7 @@ def fleet(server, _prompter, tmp_path_factory):
     """Before a real Ollama, a real llama-server, a scripted Ollama, and stand-ins for OpenAI and Claude."""
     folder, port = tmp_path_factory.mktemp("fleet"), free_port()
     argv = [program("llama-server", "llama.cpp=9222=cpu*"), "-m", server.weights_file(), "--port", str(port)]
-    argv += ["-c", "2048", "-np", "1", "--temp", "0", "--jinja", "--chat-template", TEMPLATE]
+    argv += ["-c", "2048", "-np", "1", "--temp", "0", "-n", "48", "--jinja", "--chat-template", TEMPLATE]
     with (
         listening(argv, port, folder / "llama.log") as (_, llama),
         serving(StandIn()) as gpt,
@@ -48,8 +48,9 @@ def fleet(server, _prompter, tmp_path_factory):
             yield proxy
 
 
-@pytest.mark.parametrize("model", [MODEL, "llama/any"])
+@pytest.mark.parametrize("model", ["terse", "llama/any"])
 @every_client
+@pytest.mark.usefixtures("terse")
 def test_a_real_model_answers(fleet, model, ask, stream):
     text, calls = ask(fleet, model, [user("What is the capital of France? One word.")], stream, False)
     assert text.strip() and not calls

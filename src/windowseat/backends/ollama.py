@@ -41,7 +41,7 @@ class Ollama(Upstream):
         return list((await self.api.call("/api/tags")).get("models") or ())
 
     async def offers(self, name: str) -> bool:
-        return any(entry["name"].lower() == full_name(name).lower() for entry in await self.listing())
+        return bool(await self._entry(full_name(name)))
 
     async def embed(self, name: str, texts: list[str]) -> list[list[float]]:
         return list((await self.api.call("/api/embed", {"model": name, "input": texts}))["embeddings"])
@@ -50,20 +50,22 @@ class Ollama(Upstream):
         name = full_name(name)
         if (known := self._models.get(name)) and time.monotonic() - known.checked < RECHECK_AFTER:
             return known
-        shown = await self.api.call("/api/show", {"model": name})
-        if known and known.modified == shown.get("modified_at"):
-            known.checked = time.monotonic()
+        if known and known.modified and known.modified == (await self._entry(name)).get("modified_at"):
+            known.checked = time.monotonic()  # the list comes far sooner than /api/show, which opens the weights
             return known
+        shown = await self.api.call("/api/show", {"model": name})
         async with self._reading:
             model = self._models.get(name)
             if model is None or model.modified != shown.get("modified_at"):
                 model = self._models[name] = await self._read(name, shown)
         return model
 
+    async def _entry(self, name: str) -> Json:
+        return next((entry for entry in await self.listing() if entry["name"].lower() == name.lower()), {})
+
     async def _read(self, name: str, shown: Json) -> "OllamaModel":
         info = (await self.api.call("/api/show", {"model": name, "verbose": True})).get("model_info") or {}
-        sizes = [entry.get("size", 0) for entry in await self.listing() if entry["name"].lower() == name.lower()]
-        shape = read_shape(info, sizes[0]) if sizes else None
+        shape = read_shape(info, entry.get("size", 0)) if (entry := await self._entry(name)) else None
         return OllamaModel(self, name, shown, await asyncio.to_thread(read_vocabulary, info), shape)
 
 

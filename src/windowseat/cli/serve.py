@@ -34,7 +34,8 @@ def run(settings: Settings) -> None:
     listener = _listen(settings)
     _announce(settings, has_keys)
     asyncio.run(_greet(settings))
-    gc.freeze()  # else each full collection walks all that was imported, in some request's time
+    gc.freeze()
+    gc.set_threshold(50_000)  # a long history is thousands of new objects, and a full collection takes 40 ms
     uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning")).run([listener])
 
 

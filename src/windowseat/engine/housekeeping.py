@@ -33,14 +33,16 @@ class Housekeeping:
     def after_reply(self, visit: Visit, turn: Turn, reply: Message) -> None:
         if not (reply.calls or turn.request.unloads):  # a tool's result follows at once
             self._last_chats[turn.model.name] = visit, turn, reply
-            self.idle.schedule(turn.model.name, partial(self._look_ahead, visit, turn, reply, evicted=False))
+            # Recalled text leaves with its turn, and what followed it in the cache must be read again.
+            is_stale = bool(turn.fitting.epoch.plan.recalled) and turn.model.rewinds
+            self.idle.schedule(turn.model.name, partial(self._look_ahead, visit, turn, reply, is_stale))
 
     def after_side_request(self, model: Model) -> None:
         if last := self._last_chats.get(model.name):
-            self.idle.schedule(model.name, partial(self._look_ahead, *last, evicted=True))
+            self.idle.schedule(model.name, partial(self._look_ahead, *last, is_stale=True))
 
-    async def _look_ahead(self, visit: Visit, turn: Turn, reply: Message, evicted: bool) -> None:
-        """Plans the next turn around a stand-in message. If its front is new, the server reads it now."""
+    async def _look_ahead(self, visit: Visit, turn: Turn, reply: Message, is_stale: bool) -> None:
+        """Plans the next turn around a stand-in message. If the cache lacks its front, the server reads it now."""
         model, desk = turn.model, turn.fitting.desk
         if model.hosted and not self._writer:
             return
@@ -54,11 +56,11 @@ class Housekeeping:
         memories = replace(ahead.found.memories, sticky=desk.memories.sticky)
         desk = replace(desk, conversation=conversation, budget=budget, memories=memories)
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
-            is_cold = evicted or (await asyncio.to_thread(fit_conversation, desk, epoch)).began
-            warms = is_cold and self._settings.warm_up and not model.hosted
+            draft = await asyncio.to_thread(fit_conversation, desk, epoch)
+            warms = (is_stale or draft.began) and self._settings.warm_up and not model.hosted
             if not (warms or self._writer):
                 return
-            coming = await settle(model, request, desk, epoch)
+            coming = await settle(model, request, desk, epoch, draft)
             if coming.fitting.began:
                 ahead.keep(model.name, coming.fitting.epoch.in_advance())
                 ahead.keeper.run(Keeper.flush)

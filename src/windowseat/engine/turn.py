@@ -53,9 +53,12 @@ async def lay_desk(
     return Desk(request.conversation, budget, await model.meter(request), memories, tool_bias)
 
 
-async def settle(model: Model, request: ChatRequest, desk: Desk, epoch: Epoch | None) -> Turn:
+async def settle(
+    model: Model, request: ChatRequest, desk: Desk, epoch: Epoch | None, draft: Fitting | None = None
+) -> Turn:
+    """`draft` is this desk's fitting, if it has been made already."""
     for _ in range(ROUNDS):
-        fitting = await asyncio.to_thread(fit_conversation, desk, epoch)
+        fitting, draft = draft or await asyncio.to_thread(fit_conversation, desk, epoch), None
         prompt = fitting.prompt
         measure = await model.measure(request, prompt, fitting.tokens - desk.budget.drift)
         fitting = fitting.measured(measure.tokens, "exact" if measure.exact else "estimate")

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 from windowseat.conversation import Role
 from windowseat.fitting.standing import quote
 from windowseat.notes import Known, Notetaker
+from windowseat.tokens import Count
 
 MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before:", "</memory>"
 RECALL_HEAD, RECALL_FOOT = "<recalled>\nQuoted from earlier talk:", "</recalled>"
@@ -45,7 +47,7 @@ class Passage:
     outdated: bool
     score: float = field(compare=False)
 
-    @property
+    @cached_property
     def line(self) -> str:
         return f'{self.speaker}{" (no longer true)" * self.outdated}: "{quote(self.text)}"'
 
@@ -69,7 +71,16 @@ def memory_block(standing: Sequence[Standing]) -> str:
 
 
 def recall_block(passages: Sequence[Passage]) -> str:
+    return "".join(_recall_lines(passages))
+
+
+def recall_size(passages: Sequence[Passage], count: Count) -> int:
+    """Line by line, since each line's count is cached and no block comes twice."""
+    return sum(map(count, _recall_lines(passages)))
+
+
+def _recall_lines(passages: Sequence[Passage]) -> list[str]:
     lines = []
     for date, group in groupby(sorted(passages, key=lambda passage: passage.order), key=lambda passage: passage.date):
         lines += [f"On {date}:", *(passage.line for passage in group)]
-    return "\n".join([RECALL_HEAD, *lines, RECALL_FOOT]) + "\n\n" if passages else ""
+    return [f"{line}\n" for line in (RECALL_HEAD, *lines, f"{RECALL_FOOT}\n")] if passages else []

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.memories import Passage, memory_block, recall_block
+from windowseat.fitting.memories import Passage, memory_block, recall_block, recall_size
 from windowseat.fitting.plan import TOOL_BIAS, Desk, Plan
 from windowseat.fitting.standing import FOOT, HEAD, standing_block
 from windowseat.fitting.truncation import plain_cut
@@ -58,7 +58,7 @@ def _front(fitting: Fitting) -> Iterator[tuple[object, int]]:
 
 def _size(desk: Desk, plan: Plan, at: int) -> int:
     own = plan.shortened[at].size if at in plan.shortened else desk.sizes[at]
-    return own + desk.meter.text(recall_block(plan.recalled[at])) if at in plan.recalled else own
+    return own + recall_size(plan.recalled.get(at, ()), desk.meter.text)
 
 
 def _system(desk: Desk, plan: Plan, text: str) -> list[Json]:

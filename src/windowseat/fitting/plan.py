@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import RECENT_TURNS, Budget
-from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_block
+from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_block, recall_size
 from windowseat.fitting.standing import standing_block
 from windowseat.notes import Note, Notebook
 from windowseat.tokens import Meter
@@ -128,7 +128,7 @@ class Desk:
             "notes": notes and notes + joint,
             "tools": self.meter.tools(plan.tools),
             "turns": turns + self.meter.prompt_frame + self.budget.drift,
-            "recall": plan.held + sum(self.meter.text(recall_block(found)) for found in plan.recalled.values()),
+            "recall": plan.held + sum(recall_size(found, self.meter.text) for found in plan.recalled.values()),
         }
 
     def spare(self, plan: Plan) -> int:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from windowseat.fitting.memories import Passage, recall_block
+from windowseat.fitting.memories import Passage, recall_size
 from windowseat.fitting.plan import Desk, Plan
 
 KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
+SHORTEST_LINE = 12  # tokens
 
 
 def allowance(desk: Desk) -> int:
@@ -16,7 +17,7 @@ def wanted(desk: Desk, plan: Plan) -> int:
     """The tokens that recall would take, given all the room that the message needs."""
     if desk.memories.need is None:
         return int(allowance(desk) * KEPT_FREE) if plan.cut else 0
-    return desk.meter.text(recall_block(_chosen(desk, plan, allowance(desk))))
+    return recall_size(_chosen(desk, plan, allowance(desk)), desk.meter.text)
 
 
 def with_passages(desk: Desk, plan: Plan) -> Plan:
@@ -37,12 +38,13 @@ def _chosen(desk: Desk, plan: Plan, room: int) -> tuple[Passage, ...]:
     chosen: list[Passage] = []
     used = 0
     for passage in memories.passages:
-        cost = count(passage.line) + 1
-        if passage.at not in whole and passage.text not in shown and used + cost <= room:
+        if passage.at in whole or passage.text in shown or room - used < SHORTEST_LINE:
+            continue
+        if used + (cost := count(f"{passage.line}\n")) <= room:
             chosen.append(passage)
             shown.add(passage.text)
             used += cost
     del chosen[memories.top_k or len(chosen) :]
-    while chosen and count(recall_block(chosen)) > room:  # the frame and the dates take room too
+    while chosen and recall_size(chosen, count) > room:  # the frame and the dates take room too
         chosen.pop()
     return tuple(chosen)

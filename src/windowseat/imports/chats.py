@@ -64,7 +64,7 @@ def _whole(place: str, value: Any) -> Iterator[Chat | Export | Fault]:
 
 
 def _export(value: Json) -> Export:
-    if value["version"] != 1:
+    if str(value["version"]) != "1":
         raise InvalidRequest("It is an export of a newer Windowseat. Upgrade this one.")
     try:
         return Export.model_validate(value)

@@ -93,7 +93,7 @@ def without(cue: Cue, text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower().replace("’", "'")
+    return unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("\xa0", " ")
 
 
 def has(cue: Cue, text: str) -> bool:

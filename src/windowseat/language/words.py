@@ -30,8 +30,8 @@ def well_formed(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Verbatim pieces of `text`. One that runs on without a full stop is cut between words."""
-    pieces = (piece.strip() for piece in SENTENCE_END.split(WRAPPED.sub(" ", text)))
+    """Pieces of `text`, verbatim but for no-break spaces. One that runs on without a full stop is cut between words."""
+    pieces = (piece.strip() for piece in SENTENCE_END.split(WRAPPED.sub(" ", text.replace("\xa0", " "))))
     return [part for piece in pieces if piece for part in _wrapped(piece)]
 
 

@@ -76,8 +76,7 @@ def _notebook(readings: list[Reading], messages: Sequence[Message], cut: int, kn
         frequency.update(reading.frequency)
     rarity = {term: 1 - math.log(count) / math.log(cut + 8) for term, count in frequency.items()}
 
-    scored = [(_rescored(note, words, rarity, cut), words) for reading in readings for note, words in reading.notes]
-    worthy = [(note, words) for note, words in scored if note.score >= WORTH_KEEPING or note.field]
+    worthy = list(_worthy([entry for reading in readings for entry in reading.notes], rarity, cut))
     worthy += _news([note for note in known.written if note.sources[-1] < cut], worthy)
     worthy = [(note, words) for note, words in worthy if not _is_hidden(note, messages, known)]
     worthy.sort(key=lambda entry: entry[0].sources[0])
@@ -89,7 +88,7 @@ def _notebook(readings: list[Reading], messages: Sequence[Message], cut: int, kn
 
 
 def _is_hidden(note: Note, messages: Sequence[Message], known: Known) -> bool:
-    forgotten = any(messages[at].digest in known.forgotten for at in note.sources)
+    forgotten = bool(known.forgotten) and any(messages[at].digest in known.forgotten for at in note.sources)
     return forgotten or any(old in note.text for old in known.outdated)
 
 
@@ -123,11 +122,14 @@ def _read(block: Sequence[Message], start: int, with_tools: bool) -> Reading:
     return reading
 
 
-def _rescored(note: Note, words: set[str], rarity: dict[str, float], cut: int) -> Note:
+def _worthy(notes: list[tuple[Note, set[str]]], rarity: dict[str, float], cut: int) -> Iterator[tuple[Note, set[str]]]:
     """Rare words set an agreement apart from talk that goes round and round. Of equals, the later wins."""
-    rarest = sorted((rarity.get(word, 1.0) ** 2 for word in words), reverse=True)[:5]
-    recency = note.sources[0] / cut * (1 if note.speaker == "tool" else 0.1)
-    return replace(note, score=note.score + sum(rarest) / 2 + recency)
+    worth = defaultdict(lambda: 0.5, {term: value**2 / 2 for term, value in rarity.items()})
+    for note, words in notes:
+        rarest = sorted(map(worth.__getitem__, words))[-5:]
+        recency = note.sources[0] / cut * (1 if note.speaker == "tool" else 0.1)
+        if (score := note.score + sum(rarest) + recency) >= WORTH_KEEPING or note.field:
+            yield replace(note, score=score), words
 
 
 def _best_first(notes: Iterable[Note]) -> list[Note]:

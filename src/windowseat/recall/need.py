@@ -7,6 +7,7 @@ from windowseat.language import has, sentences, terms, well_formed
 from windowseat.notes.speech import asks, mood
 
 THRESHOLD = 0.6
+WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.12  # of the budget. Beyond 1, recall takes only room that is free anyway.
 LONGEST_QUERY = 1_000  # characters
 
 
@@ -27,14 +28,14 @@ def need_of(conversation: Conversation) -> Need:
     if len(terms(text)) < 3 and has("pronoun", text):  # "And when is it due?"
         text = " ".join([*earlier, text])
     if looks_back and asking:
-        return Need(text, 1.0)
+        return Need(text, WHOLE)
     in_earnest = [line for line in asking if has("request", line) or not has("addressed", line)]
     if in_earnest and not mood([line for line in lines if line not in asking]):
         is_the_point = any(has("request", line) for line in asking) or 2 * len(" ".join(asking)) > len(" ".join(lines))
-        return Need(text, 1.0 if is_the_point else 0.4)
+        return Need(text, WHOLE if is_the_point else PART)
     if asking or looks_back:
-        return Need(text, 0.2, threshold=0.9)
-    return Need() if mood(lines) else Need(text, 0.2, threshold=0.97)
+        return Need(text, GLIMPSE, threshold=0.9)
+    return Need() if mood(lines) else Need(text, GLIMPSE, threshold=0.97)
 
 
 def _ends(text: str) -> str:

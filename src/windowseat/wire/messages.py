@@ -50,7 +50,7 @@ def require_messages(messages: object, where: str = "messages") -> list[object]:
 
 
 def read_role(message: Json, where: str, known: Collection[str] = ROLES) -> Role:
-    if (name := str(message.get("role")).lower()) not in known:
+    if (name := str(message.get("role")).strip().lower()) not in known:
         fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
         raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(known)}.")
     return ROLES[name]
@@ -154,7 +154,7 @@ def write_messages(messages: Sequence[Message]) -> list[Json]:
 
 
 def _write_message(message: Message) -> Json:
-    written: Json = message.extra | {"role": message.extra.get("role", message.role).lower()}
+    written: Json = message.extra | {"role": message.extra.get("role", message.role).strip().lower()}
     if not message.reasoning:  # it may have given way
         written = without(
             written, *(key for key in REASONING_FIELDS if isinstance(written.get(key), str) and written[key])
