@@ -26,7 +26,7 @@ from support.real_ollama import MODEL
 from support.stores import Backing
 
 SMALL_WINDOW, WINDOWS, LENGTHS = 2048, (2048, 4096, 8192, 16384), (200, 2000, 20000)
-TURNS, TYPING_SECONDS = 42, 6
+TURNS, TYPING_SECONDS = 36, 6
 
 
 def waits(server, stories, args):
@@ -35,7 +35,7 @@ def waits(server, stories, args):
     lines = [f"{chatter(rng, 9)} Write me a few lines on that." for _ in range(TURNS)]
     for turn, (said, asked, _, _, values) in enumerate(TOPICS[:3]):
         lines[turn * 2] += " " + said.format("aunt", values.split()[0])
-        lines[22 + turn * 8] = asked.format("aunt")
+        lines[19 + turn * 7] = asked.format("aunt")
 
     def chat(http, prepare=list, pause=0):
         """Each turn's wait, and the history's tokens."""
@@ -144,7 +144,7 @@ def main():
     parser.add_argument("--only", choices=parts, action="append", help="run this part, and write no table")
     parser.add_argument("--locomo", type=Path, help="a LoCoMo file, in place of the generated chat")
     parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
-    parser.add_argument("--questions", type=int, default=48)
+    parser.add_argument("--questions", type=int, default=40)
     parser.add_argument("--out", type=Path, default=lab.ROOT / "docs", help="the folder for the table and the plot")
     args = parser.parse_args()
     stories = list(read_locomo(args.locomo)) if args.locomo else [generate(seed=1)]

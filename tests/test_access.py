@@ -64,7 +64,7 @@ def test_a_key_decides_the_user_and_a_front_end_may_name_one(keyed, prompter):
         "POST /api/pull",
         "DELETE /api/delete",
         "POST /u/ana/api/create",
-        "POST /api/chat/..%2Fpull",
+        "POST //api/pull/",
         "GET /windowseat/metrics",
     ],
 )

@@ -2,12 +2,16 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from support.real_ollama import MODEL
+from support.surface import commands
 from windowseat import Windowseat
+from windowseat.cli import app
 from windowseat.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+PAGES = sorted(str(page.relative_to(ROOT)) for pattern in ("*.md", "docs/*.md") for page in ROOT.glob(pattern))
 
 
 def blocks(page, language):
@@ -31,3 +35,25 @@ def test_the_agents_example_works(prompter, tmp_path):
 def test_the_settings_page_lists_every_setting():
     first_cells = re.findall(r"^\| (`[\w`, ]+`) \|", (ROOT / "docs/settings.md").read_text("utf-8"), re.MULTILINE)
     assert {name for cell in first_cells for name in re.findall(r"`(\w+)`", cell)} == set(Settings.model_fields)
+
+
+def test_the_fleet_example_routes_its_agent(prompter, tmp_path):
+    example = blocks("docs/upstreams.md", "toml")[0].replace("http://localhost:11434", prompter.url)
+    (file := tmp_path / "fleet.toml").write_text(example.replace("qwen3:4b", MODEL))
+    with Windowseat(config=file, window=2048) as seat:
+        assert seat.session("mira").say("Hi").text == "Aye."
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_and_command_exists(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text("utf-8")):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+    offered = set(commands("windowseat", get_command(app)))
+    for line in re.findall(r"\bwindowseat [a-z].*", "".join(blocks(page, "sh"))):
+        words = line.removeprefix("windowseat ").split()
+        command = " ".join(["windowseat", *words[: 1 + (words[0] in ("memory", "keys"))]])
+        assert {command, *(f"{command} {word}" for word in words if word.startswith("--"))} <= offered

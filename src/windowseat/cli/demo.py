@@ -18,7 +18,7 @@ from windowseat.conversation import Delta, Json
 from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
 from windowseat.fitting import Budget, Desk, fit_conversation
-from windowseat.fitting.memories import memory_block, recall_block
+from windowseat.fitting.memories import memory_block
 from windowseat.fitting.truncation import plain_cut
 from windowseat.library.fit import fit
 from windowseat.memory import Caller
@@ -95,8 +95,11 @@ async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) 
             for label, history, line in (("Later on", chat[:-1], SAMPLE["later"]), ("A new chat", [], SAMPLE["next"])):
                 conversation = read_conversation([*history, {"role": "user", "content": line}])
                 visit = await engine.bank.visit(caller, conversation)
-                plan = fit_conversation(Desk(conversation, budget, meter, visit.found.memories)).epoch.plan
-                added = recall_block(next(iter(plan.recalled.values()), ())) if history else memory_block(plan.standing)
+                desk = Desk(conversation, budget, meter, visit.found.memories)
+                plan = fit_conversation(desk).epoch.plan
+                added = (
+                    desk.recall_block(plan.recalled.get(desk.latest, ())) if history else memory_block(plan.standing)
+                )
                 table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
                 await engine.bank.record(visit, conversation, terminal.print)
     terminal.print(table)

@@ -8,10 +8,10 @@ from itertools import groupby
 from windowseat.conversation import Role
 from windowseat.fitting.standing import quote
 from windowseat.notes import Known, Notetaker
-from windowseat.tokens import Count
 
 MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before:", "</memory>"
 RECALL_HEAD, RECALL_FOOT = "<recalled>\nQuoted from earlier talk:", "</recalled>"
+RECALL_LEAD = "Reply in your own words to this message:"  # without it, small models go on quoting
 LABELS = {"pin": "pinned", "fact": "fact", "relationship": "said to you"}
 SHARED_NOTETAKER = Notetaker()
 
@@ -70,17 +70,19 @@ def memory_block(standing: Sequence[Standing]) -> str:
     return "\n".join([MEMORY_HEAD, *(entry.line for entry in in_order), MEMORY_FOOT]) if standing else ""
 
 
-def recall_block(passages: Sequence[Passage]) -> str:
-    return "".join(_recall_lines(passages))
-
-
-def recall_size(passages: Sequence[Passage], count: Count) -> int:
-    """Line by line, since each line's count is cached and no block comes twice."""
-    return sum(map(count, _recall_lines(passages)))
-
-
-def _recall_lines(passages: Sequence[Passage]) -> list[str]:
+def recall_lines(passages: Sequence[Passage], with_lead: bool) -> list[str]:
     lines = []
-    for date, group in groupby(sorted(passages, key=lambda passage: passage.order), key=lambda passage: passage.date):
+    for date, group in groupby(_as_read(passages), key=lambda passage: passage.date):
         lines += [f"On {date}:", *(passage.line for passage in group)]
-    return [f"{line}\n" for line in (RECALL_HEAD, *lines, f"{RECALL_FOOT}\n")] if passages else []
+    lines = [RECALL_HEAD, *lines, f"{RECALL_FOOT}\n", *[RECALL_LEAD] * with_lead]
+    return [f"{line}\n" for line in lines] if passages else []
+
+
+def _as_read(best_first: Sequence[Passage]) -> list[Passage]:
+    """Small models go by what they read first. Neighbours stay together, and so do the passages of one day."""
+    ranks = {passage.order: rank for rank, passage in enumerate(best_first)}
+    days = {passage.date: ranks[passage.order] for passage in reversed(best_first)}
+    in_order = enumerate(sorted(best_first, key=lambda passage: passage.order))
+    runs = [[passage for _, passage in run] for _, run in groupby(in_order, lambda entry: entry[1].order - entry[0])]
+    runs.sort(key=lambda run: (days[run[0].date], min(ranks[passage.order] for passage in run)))
+    return [passage for run in runs for passage in run]

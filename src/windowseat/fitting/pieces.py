@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.memories import Passage, memory_block, recall_block, recall_size
+from windowseat.fitting.memories import Passage, memory_block
 from windowseat.fitting.plan import TOOL_BIAS, Desk, Plan
 from windowseat.fitting.standing import FOOT, HEAD, standing_block
 from windowseat.fitting.truncation import plain_cut
@@ -58,7 +58,7 @@ def _front(fitting: Fitting) -> Iterator[tuple[object, int]]:
 
 def _size(desk: Desk, plan: Plan, at: int) -> int:
     own = plan.shortened[at].size if at in plan.shortened else desk.sizes[at]
-    return own + recall_size(plan.recalled.get(at, ()), desk.meter.text)
+    return own + desk.recall_size(plan.recalled.get(at, ()))
 
 
 def _system(desk: Desk, plan: Plan, text: str) -> list[Json]:
@@ -83,8 +83,8 @@ def _turn(desk: Desk, plan: Plan, at: int, sent: Message) -> Json:
     pieces = list(_own(sent))
     if passages := plan.recalled.get(at):
         pieces[:1] = [
-            _quoting("recall", recall_block(passages), {p.line: _passage(desk, p) for p in passages}),
-            {"origin": "text", "text": pieces[0]["text"].removeprefix(recall_block(passages))},
+            _quoting("recall", desk.recall_block(passages), {p.line: _passage(desk, p) for p in passages}),
+            {"origin": "text", "text": pieces[0]["text"].removeprefix(desk.recall_block(passages))},
         ]
     shortened = {"reason": plan.shortened[at].reason, "from": desk.sizes[at]} if at in plan.shortened else None
     size = _size(desk, plan, at)

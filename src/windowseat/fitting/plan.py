@@ -1,14 +1,14 @@
 """A plan says what gives way. A desk weighs plans for one request, and turns one into a prompt."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import RECENT_TURNS, Budget
-from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_block, recall_size
+from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_lines
 from windowseat.fitting.standing import standing_block
 from windowseat.notes import Note, Notebook
 from windowseat.tokens import Meter
@@ -128,8 +128,18 @@ class Desk:
             "notes": notes and notes + joint,
             "tools": self.meter.tools(plan.tools),
             "turns": turns + self.meter.prompt_frame + self.budget.drift,
-            "recall": plan.held + sum(recall_size(found, self.meter.text) for found in plan.recalled.values()),
+            "recall": plan.held + sum(map(self.recall_size, plan.recalled.values())),
         }
+
+    def recall_block(self, passages: Sequence[Passage]) -> str:
+        return "".join(self._recall_lines(passages))
+
+    def recall_size(self, passages: Sequence[Passage]) -> int:
+        """Line by line, since each line's count is cached and no block comes twice."""
+        return sum(map(self.meter.text, self._recall_lines(passages)))
+
+    def _recall_lines(self, passages: Sequence[Passage]) -> list[str]:
+        return recall_lines(passages, with_lead=not self.conversation.tools)  # a call may be the right reply
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""
@@ -144,7 +154,7 @@ class Desk:
         message = plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
         if at not in plan.recalled:
             return message
-        return replace(message, parts=(Text(recall_block(plan.recalled[at])), *message.parts))
+        return replace(message, parts=(Text(self.recall_block(plan.recalled[at])), *message.parts))
 
     def _system(self, plan: Plan) -> Message | None:
         system = self.conversation.system

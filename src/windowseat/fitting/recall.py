@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from windowseat.fitting.memories import Passage, recall_size
+from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import Desk, Plan
 
 KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
@@ -17,7 +17,7 @@ def wanted(desk: Desk, plan: Plan) -> int:
     """The tokens that recall would take, given all the room that the message needs."""
     if desk.memories.need is None:
         return int(allowance(desk) * KEPT_FREE) if plan.cut else 0
-    return recall_size(_chosen(desk, plan, allowance(desk)), desk.meter.text)
+    return desk.recall_size(_chosen(desk, plan, allowance(desk)))
 
 
 def with_passages(desk: Desk, plan: Plan) -> Plan:
@@ -45,6 +45,6 @@ def _chosen(desk: Desk, plan: Plan, room: int) -> tuple[Passage, ...]:
             shown.add(passage.text)
             used += cost
     del chosen[memories.top_k or len(chosen) :]
-    while chosen and recall_size(chosen, count) > room:  # the frame and the dates take room too
+    while chosen and desk.recall_size(chosen) > room:  # the frame and the dates take room too
         chosen.pop()
     return tuple(chosen)

@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from windowseat.conversation import Message
+from windowseat.fitting.memories import RECALL_LEAD
 from windowseat.language import terms, well_formed
 from windowseat.memory.claims import gist, states
 from windowseat.memory.paths import OPENING, Paths
@@ -25,7 +26,7 @@ MESSAGE_BYTES, PASSAGE_BYTES = 900, 1800
 
 Place = tuple[bytes, int]  # a message's link, and a passage's number in it
 
-RECALLED = re.compile(r"<recalled>\n.*?\n</recalled>\n*", re.DOTALL)
+RECALLED = re.compile(rf"<recalled>\n.*?\n</recalled>\n*(?:{RECALL_LEAD}\n)?", re.DOTALL)
 
 
 def words_of(message: Message) -> str:

@@ -7,7 +7,7 @@ from windowseat.language import has, sentences, terms, well_formed
 from windowseat.notes.speech import asks, mood
 
 THRESHOLD = 0.6
-WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.12  # of the budget. Beyond 1, recall takes only room that is free anyway.
+WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
 LONGEST_QUERY = 1_000  # characters
 
 
