@@ -26,7 +26,7 @@ from support.real_ollama import MODEL
 from support.stores import Backing
 
 SMALL_WINDOW, WINDOWS, LENGTHS = 2048, (2048, 4096, 8192, 16384), (200, 2000, 20000)
-TURNS, TYPING_SECONDS = 36, 6
+TURNS, TYPING_SECONDS = 30, 6
 
 
 def waits(server, stories, args):
@@ -35,7 +35,7 @@ def waits(server, stories, args):
     lines = [f"{chatter(rng, 9)} Write me a few lines on that." for _ in range(TURNS)]
     for turn, (said, asked, _, _, values) in enumerate(TOPICS[:3]):
         lines[turn * 2] += " " + said.format("aunt", values.split()[0])
-        lines[19 + turn * 7] = asked.format("aunt")
+        lines[16 + turn * 6] = asked.format("aunt")
 
     def chat(http, prepare=list, pause=0):
         """Each turn's wait, and the history's tokens."""
@@ -71,7 +71,7 @@ def evidence(server, stories, args):
             with open_seat(window) as seat:
                 for number, story in enumerate(stories):
                     asked = [*story.messages, user(story.questions[0].text)]
-                    prompts = {BARE: model.reads(asked), TRIM: text_of(model.trimmed(asked))}
+                    prompts = {BARE: model.reads(model.overfull(asked)), TRIM: text_of(model.trimmed(asked))}
                     for question in story.questions:
                         fitted = seat.fit(name, [*story.messages, user(question.text)], user=str(number))
                         for rival, prompt in (prompts | {OURS: text_of(fitted.messages)}).items():
@@ -87,7 +87,7 @@ def answers(server, stories, args):
     story, model = stories[0], Model(server.url, lab.smol(server, args.size), SMALL_WINDOW)
     questions = [question for question in story.questions if question.key][: args.questions]
     questions.sort(key=lambda question: model.tokens([user(question.text)]))  # a cut then moves, and costs, seldom
-    recent = story.messages[:1] + story.messages[-200:]  # far more than the window holds, and quicker for Ollama to cut
+    recent = model.overfull(story.messages)
     with seats(model, [story]) as open_seat, open_seat(SMALL_WINDOW) as seat:
         prepare = {
             BARE: lambda asked: [*recent, asked],
@@ -141,26 +141,31 @@ def timed(function, *args, **kwargs):
 def main():
     parts = {part.__name__: part for part in (waits, evidence, answers, overhead)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run this part, and write no table")
+    parser.add_argument("--only", choices=parts, action="append", help="run this part, and rewrite only its rows")
     parser.add_argument("--locomo", type=Path, help="a LoCoMo file, in place of the generated chat")
     parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
-    parser.add_argument("--questions", type=int, default=40)
+    parser.add_argument("--questions", type=int, default=32)
     parser.add_argument("--out", type=Path, default=lab.ROOT / "docs", help="the folder for the table and the plot")
     args = parser.parse_args()
     stories = list(read_locomo(args.locomo)) if args.locomo else [generate(seed=1)]
-    rows = [f"| | {' | '.join(NAMES)} |", "|---|---:|---:|---:|"]
+    page = args.out / "results.md"
+    rows = dict(re.findall(r"^\| (\w[^|]*) \| (.*) \|$", page.read_text(), re.M)) if args.only and page.exists() else {}
     with lab.ollama() as server:
         version = httpx2.get(f"{server.url}/api/version").json()["version"]
-        for row in (row for name in args.only or parts for row in parts[name](server, stories, args)):
-            rows.append(f"| {' | '.join(row)} |")
-            print(rows[-1], flush=True)
-    if not args.only:
-        data = "LoCoMo" if args.locomo else "generated chats"
-        machine = f"Ollama {version}, {os.cpu_count()} cores of {platform.machine()}, {data}"
-        head = f"# Results\n\nWritten by `make bench`: {machine}. [Benchmarks](benchmarks.md) has the method.\n\n"
-        (args.out / "results.md").write_text(
-            head + "\n".join(rows) + "\n\n![Time to the first token](first-token.svg)\n"
-        )
+        for label, *cells in (row for name in args.only or parts for row in parts[name](server, stories, args)):
+            rows[label] = " | ".join(cells)
+            print(f"{label}: {rows[label]}", flush=True)
+    data = "LoCoMo" if args.locomo else "generated chats"
+    lines = [
+        "# Results\n",
+        f"Written by `make bench`: Ollama {version}, {os.cpu_count()} cores of {platform.machine()}, {data}.",
+        "[Benchmarks](benchmarks.md) has the method.\n",
+        f"| | {' | '.join(NAMES)} |",
+        "|---|---:|---:|---:|",
+        *(f"| {label} | {cells} |" for label, cells in rows.items()),
+        "\n![Time to the first token](first-token.svg)\n",
+    ]
+    page.write_text("\n".join(lines))
 
 
 if __name__ == "__main__":

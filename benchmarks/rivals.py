@@ -33,6 +33,13 @@ class Model:
     def tokens(self, messages):
         return sum(self._count(message["content"]) + FRAME for message in messages)
 
+    def overfull(self, messages):
+        """A little more than the window holds. Ollama cuts it as it would the whole history, but minutes sooner."""
+        system, *turns = messages
+        while self.tokens(turns[20:]) > self.window * 1.1:
+            del turns[:20]
+        return [system, *turns]
+
     def trimmed(self, messages):
         """At its best: with the model's own tokenizer, the system prompt kept, and Windowseat's room for the reply."""
 

@@ -165,3 +165,13 @@ def test_a_missing_embedding_model_leaves_keywords_and_shows_in_the_report(open_
     ask = chat_after("the spare key hangs behind the barometer.", user("Where is the spare key?"))
     report = eventually(lambda: "failed" in str((r := seat.chat(MODEL, ask).report)["warnings"]) and r)
     assert "keywords alone" in report["warnings"][-1] and "barometer" in report["recalled"][0]["text"]
+
+
+def test_a_request_about_its_own_long_text_recalls_little(seat):
+    chat = small_talk(150)
+    material = " ".join(f"The water looked windy on day {n}, and the gulls were content." for n in range(7))
+    brief, whole = (
+        seat.fit(MODEL, [*chat, user(line)], user="ana").report["tokens"]["recall"]
+        for line in (f"{material} Write a poem about that.", "How did the water look on day 7?")
+    )
+    assert 0 < brief < whole / 4

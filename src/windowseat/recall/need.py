@@ -8,7 +8,7 @@ from windowseat.notes.speech import asks, mood
 
 THRESHOLD = 0.6
 WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
-LONGEST_QUERY = 1_000  # characters
+MATERIAL, LONGEST_QUERY = 300, 1_000  # characters
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,11 @@ def need_of(conversation: Conversation) -> Need:
         return Need(text, WHOLE)
     in_earnest = [line for line in asking if has("request", line) or not has("addressed", line)]
     if in_earnest and not mood([line for line in lines if line not in asking]):
-        is_the_point = any(has("request", line) for line in asking) or 2 * len(" ".join(asking)) > len(" ".join(lines))
+        asked = " ".join(asking)
+        rest = len(" ".join(lines)) - len(asked)
+        if rest > max(MATERIAL, 3 * len(asked)) and has("pronoun", asked):  # a long text, then "Sum that up."
+            return Need(text, GLIMPSE)
+        is_the_point = any(has("request", line) for line in asking) or len(asked) > rest
         return Need(text, WHOLE if is_the_point else PART)
     if asking or looks_back:
         return Need(text, GLIMPSE, threshold=0.9)
