@@ -50,11 +50,12 @@ async def search_times(data):
         if stored in SIZES:
             seconds = []
             for _ in range(QUERIES):
-                question = read_conversation([{"role": "user", "content": f"What about {words(6)}?"}])
+                topic = " ".join(rng.sample(rng.choice(chat)["content"].split(), 6))
+                question = read_conversation([{"role": "user", "content": f"What about {topic}?"}])
                 start = time.perf_counter()
                 visit = await bank.visit(caller, question)
                 seconds.append(time.perf_counter() - start)
-                assert visit.found.memories.passages and not visit.warnings
+                assert visit.found.memories.passages and not visit.warnings, visit.warnings
             yield stored, statistics.median(seconds) * 1000
     await engine.aclose()
 

@@ -31,7 +31,8 @@ def seconds(shape, size, seed):
 
 
 for shape in (chat, agent_loop):
-    small, large = (statistics.median(seconds(shape, size, seed) for seed in range(RUNS)) for size in SIZES)
+    runs = [[seconds(shape, size, seed) for size in SIZES] for seed in range(RUNS)]  # in turns, as machines drift
+    small, large = map(statistics.median, zip(*runs, strict=True))
     print(
         f"{shape.__name__}: {SIZES[0]:,} messages {small:.2f} s, {SIZES[1]:,} {large:.2f} s, ratio {large / small:.1f}"
     )

@@ -172,6 +172,6 @@ def test_a_request_about_its_own_long_text_recalls_little(seat):
     material = " ".join(f"The water looked windy on day {n}, and the gulls were content." for n in range(7))
     brief, whole = (
         seat.fit(MODEL, [*chat, user(line)], user="ana").report["tokens"]["recall"]
-        for line in (f"{material} Write a poem about that.", "How did the water look on day 7?")
+        for line in (f"{material} Write a poem about that.", "How did the water and the gulls look when it was windy?")
     )
     assert 0 < brief < whole / 4
