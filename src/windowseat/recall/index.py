@@ -22,6 +22,7 @@ NONE = -1  # as an index, it lands on the spare zero at the end of each array
 LENT = 0.7  # what a keyword is worth to the turns beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
+ROWS_AT_ONCE = 256  # so that the second product finds them in the processor's cache
 CLEAR_WINNER = 5.0  # a logit
 
 
@@ -107,8 +108,10 @@ class Index:
         embedded = np.zeros(len(self) + 1, bool)
         embedded[:size] = self._embedded[:size] & allowed[:size]
         cosine, distinct = np.zeros((2, len(self) + 1), np.float32)
-        cosine[:size] = self._vectors[:size] @ meaning.vector
-        distinct[:size] = cosine[:size] - self._vectors[:size] @ (self._total / np.float32(self._embedded.sum()))
+        unusual = meaning.vector - self._total / np.float32(self._embedded.sum())
+        for start in range(0, size, ROWS_AT_ONCE):
+            rows = slice(start, min(start + ROWS_AT_ONCE, size))
+            cosine[rows], distinct[rows] = self._vectors[rows] @ meaning.vector, self._vectors[rows] @ unusual
         distinct = np.where(embedded, distinct - (distinct[embedded].mean() if embedded.any() else 0), 0)
         spread = np.float32(1 - meaning.unrelated)
         return embedded, (cosine - np.float32(meaning.unrelated)) / spread, distinct / spread
