@@ -22,7 +22,6 @@ NONE = -1  # as an index, it lands on the spare zero at the end of each array
 LENT = 0.7  # what a keyword is worth to the turns beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
-ROWS_AT_ONCE = 256  # so that the second product finds them in the processor's cache
 CLEAR_WINNER = 5.0  # a logit
 
 
@@ -38,6 +37,7 @@ class Index:
         self._vectors: Floats = np.zeros((0, 0), np.float32)
         self._embedded = np.zeros(0, bool)
         self._total: Floats | None = None
+        self._style: Floats = np.zeros(0, np.float32)  # each passage's likeness to the average one
 
     def __len__(self) -> int:
         return len(self._before)
@@ -64,6 +64,7 @@ class Index:
         self._vectors[places] = vectors
         self._embedded[places] = vectors.any(axis=1)
         self._total = vectors.sum(axis=0) + (0 if self._total is None else self._total)
+        self._style = self._vectors @ (self._total / np.float32(max(self._embedded.sum(), 1)))
 
     def search(self, query: str, meaning: Meaning | None, allowed: Mask, limit: int) -> list[tuple[int, float]]:
         """The best of the allowed passages, with their scores. The others lend nothing and count for nothing."""
@@ -103,15 +104,12 @@ class Index:
 
     def _meaning_signs(self, meaning: Meaning, allowed: Mask) -> tuple[Mask, Floats, Floats]:
         """Which passages have a vector, their cosine, and what of it is not owed to the style of the whole chat."""
-        assert self._total is not None
         size = min(len(self), len(self._vectors))
         embedded = np.zeros(len(self) + 1, bool)
         embedded[:size] = self._embedded[:size] & allowed[:size]
         cosine, distinct = np.zeros((2, len(self) + 1), np.float32)
-        unusual = meaning.vector - self._total / np.float32(self._embedded.sum())
-        for start in range(0, size, ROWS_AT_ONCE):
-            rows = slice(start, min(start + ROWS_AT_ONCE, size))
-            cosine[rows], distinct[rows] = self._vectors[rows] @ meaning.vector, self._vectors[rows] @ unusual
+        cosine[:size] = self._vectors[:size] @ meaning.vector
+        distinct[:size] = cosine[:size] - self._style[:size]
         distinct = np.where(embedded, distinct - (distinct[embedded].mean() if embedded.any() else 0), 0)
         spread = np.float32(1 - meaning.unrelated)
         return embedded, (cosine - np.float32(meaning.unrelated)) / spread, distinct / spread
