@@ -8,6 +8,7 @@ from windowseat.errors import InvalidRequest
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
 RECENT_TURNS = 8
+GROWTH = 4  # usual turns that must fit beside the recent ones
 NOTES, FACTS, RECALL = 1400, 800, 3200  # tokens, at scale 1
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median_low
 
 from windowseat.conversation import compact
+from windowseat.fitting.budget import GROWTH, RECENT_TURNS
 from windowseat.fitting.plan import Desk, Plan, Shortened
 from windowseat.fitting.shorten import shorten_message
 from windowseat.fitting.standing import choose
@@ -50,6 +52,15 @@ def batch_cuts(desk: Desk, plan: Plan, floor: int, singly_at_last: bool = False)
     for cut in cuts:
         if cut > plan.cut and cut >= earliest and (cut == floor or desk.spare(replace(plan, cut=cut, notes=())) >= 0):
             yield cut
+
+
+def lasts(desk: Desk, plan: Plan) -> bool:
+    """A cut at the recent turns moves with each new one. With no room to grow, every turn would void the cache."""
+    if plan.cut != desk.recent or not plan.cut or desk.conversation.tools:
+        return True
+    turns = pairwise(desk.conversation.turns[-3 * RECENT_TURNS :])
+    usual = median_low(sum(desk.sizes[start:end]) for start, end in turns)
+    return desk.spare(replace(plan, held=0)) >= GROWTH * usual
 
 
 def _weight(desk: Desk, at: int) -> int:

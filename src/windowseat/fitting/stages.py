@@ -8,7 +8,7 @@ from itertools import accumulate
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
 from windowseat.fitting.budget import LEAST_RESERVE
-from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
+from windowseat.fitting.history import batch_cuts, condensed, lasts, room_for_turns, shortening, small_result
 from windowseat.fitting.memories import Standing
 from windowseat.fitting.plan import Desk, Plan
 from windowseat.fitting.standing import leaving_order
@@ -26,7 +26,7 @@ def give_way(desk: Desk) -> Plan:
         for smaller in stage(desk, plan):
             if smaller != plan:
                 plan = replace(smaller, stages=stages)
-                if desk.spare(plan) >= 0:
+                if desk.spare(plan) >= 0 and lasts(desk, plan):
                     return plan
     raise _overflow(desk, plan)
 
