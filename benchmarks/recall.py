@@ -42,7 +42,7 @@ async def search_times(data):
     assert await bank.embedder.ready(), bank.embedder.trouble
     for stored in range(CHAT, SIZES[-1] + 1, CHAT):
         chat = [{"role": ("user", "assistant")[at % 2], "content": words(15)} for at in range(CHAT)]
-        await keeper.run(Keeper.record, read_conversation(chat), "", 0)
+        await keeper.run(Keeper.record, read_conversation(chat), "", keeper.life)
         places = list(keeper.archive.unembedded)
         rows = (np.random.default_rng(stored).standard_normal((len(places), 384)) / 384**0.5).astype(STORED_FLOAT)
         vectors = [Vector(*place, row.tobytes()) for place, row in zip(places, rows, strict=True)]

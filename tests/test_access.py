@@ -137,5 +137,8 @@ def test_a_store_that_hides_its_keys_lets_nobody_in_from_afar(prompter, start_pr
 
 def test_a_front_end_that_names_nobody_is_not_the_default_user(prompter, start_proxy, data):
     key = {"x-api-key": create_key(Store(data / "memory.sqlite"), "webui", "front-end")}
-    refusal = start_proxy(prompter.url, data_dir=data, user="me").chat([user("Hi")], headers=key)
+    proxy = start_proxy(prompter.url, data_dir=data, user="me", user_from_body=True)
+    refusal = proxy.chat([user("Hi")], headers=key)
     assert refusal.status_code == 403 and "X-Windowseat-User" in refusal.text
+    assert proxy.chat([user("I live in Busan.")], headers=key, user="ana").is_success
+    assert "Busan" in proxy.http.get("/u/ana/windowseat/memory", headers=key).text

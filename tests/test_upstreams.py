@@ -3,10 +3,11 @@
 import json
 
 import pytest
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 from support.chats import PERSONA, assistant, small_talk, user
 from support.processes import free_port
+from support.prompter import BREAK_OFF
 from support.stand_ins import tokens_of
 from windowseat import InvalidRequest, Windowseat, WindowseatError
 
@@ -124,3 +125,30 @@ def test_an_image_in_a_result_follows_it_as_the_users(stand_in, start_proxy):
     *_, result, after = model.chats[-1]["messages"]
     assert (result["role"], result["content"]) == ("tool", "")
     assert after == user([{"type": "image_url", "image_url": {"url": image["source"]["url"]}}])
+
+
+def test_a_failed_tool_is_flagged_for_claude_and_worded_for_others(stand_in, start_proxy):
+    call = {"type": "tool_use", "id": "c", "name": "plot", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": "0 rows", "is_error": True}
+    for kind, sign in (("openai", "Error: 0 rows"), ("anthropic", "'is_error': True")):
+        proxy = start_proxy((model := stand_in(kind)).url, upstream_kind=kind, window=4096)
+        proxy.anthropic.messages.create(
+            model="big", max_tokens=9, messages=[user("Go."), assistant([call]), user([result])]
+        )
+        assert sign in str(model.chats[-1]["messages"][-1])
+
+
+def test_claudes_stop_sequence_reaches_its_client(stand_in, start_proxy):
+    claude = stand_in("anthropic")
+    end = {"type": "message_delta", "delta": {"stop_reason": "stop_sequence", "stop_sequence": "##"}, "usage": {}}
+    claude.script = ["Aye.", end, {"type": "message_stop"}, BREAK_OFF]
+    client = start_proxy(claude.url, upstream_kind="anthropic", window=4096).anthropic
+    reply = client.messages.create(model="big", max_tokens=9, messages=[user("Hi")], stop_sequences=["##"])
+    assert (reply.stop_reason, reply.stop_sequence) == ("stop_sequence", "##")
+
+
+def test_an_error_line_in_a_stream_is_told(stand_in, tmp_path):
+    server = stand_in()
+    server.failure = Response('error: {"message": "The slot was lost."}\n\n', media_type="text/event-stream")
+    with seat_before(server, tmp_path, window=4096) as seat, pytest.raises(WindowseatError, match="slot was lost"):
+        seat.chat("big", [user("Hi")])

@@ -52,6 +52,11 @@ class Conversation:
         return set(self.turns)
 
     @cached_property
+    def asides(self) -> list[tuple[int, str]]:
+        """The system messages from mid-chat, each with the place of the message that carries it."""
+        return [(at, aside) for at, message in enumerate(self.messages) for aside in message.asides]
+
+    @cached_property
     def chain(self) -> list[bytes]:
         """For each message, the hash of the whole history up to it."""
         digests = [message.digest for message in self.messages]

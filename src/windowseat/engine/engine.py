@@ -1,7 +1,7 @@
 """A turn from start to end: identify, recall, fit, send, record, schedule."""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
@@ -56,7 +56,7 @@ class Engine:
                 model.refused(turn.prompt, turn.measure, refusal)
                 turn = await turn.smaller(refusal)
                 parts = await stack.enter_async_context(model.chat(turn.capped, turn.prompt))
-            exchange = self._begin(caller.scope, visit, turn, window_source, warnings)
+            exchange = self._begin(caller.scope, visit, turn, window_source, *warnings)
             parts = part_reasoning(parts, turn, drop=self.settings.reasoning == "drop")
             yield exchange.report, self._recorded(parts, replace(exchange, began=began))
 
@@ -66,7 +66,7 @@ class Engine:
         model, request = await self.fleet.open(request)
         with self.housekeeping.idle.paused(model.name):
             visit, turn, window_source = await self._plan(model, request, caller)
-        return self._begin(caller.scope, visit, turn, window_source, [])
+        return self._begin(caller.scope, visit, turn, window_source)
 
     async def finish(self, exchange: Exchange, reply: Message) -> None:
         with self.housekeeping.idle.paused(exchange.turn.model.name):
@@ -92,17 +92,11 @@ class Engine:
         desk = await lay_desk(model, request, visit.found.memories if visit else Memories(), epoch, tool_bias)
         return visit, await settle(model, request, desk, epoch), window_source
 
-    def _begin(
-        self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, warnings: list[str]
-    ) -> Exchange:
+    def _begin(self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, *warnings: str) -> Exchange:
         if visit:
             visit.keep(turn.model.name, turn.fitting.epoch)
-            warnings += visit.warnings
-        elif len(turn.request.conversation.turns) > 1:
-            warnings.append("This looks like a front end's request for a title or tags, so it went without memory.")
-        if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
-            warnings.append(f"This model's server cannot take {', '.join(unsent)}, so the request went without.")
-        exchange = Exchange(scope, visit, turn, self.reports.add(scope, turn, window_source, warnings))
+        report = self.reports.add(scope, turn, window_source, [*warnings, *_went_without(visit, turn)])
+        exchange = Exchange(scope, visit, turn, report)
         for watch in self.watchers:
             watch(exchange)
         return exchange
@@ -128,3 +122,12 @@ class Engine:
                 reply = Delta.joined(deltas)
                 await self.finish(exchange, replace(Message.of("assistant", reply.text), calls=reply.calls))
             yield part
+
+
+def _went_without(visit: Visit | None, turn: Turn) -> Iterator[str]:
+    if visit:
+        yield from visit.warnings
+    elif len(turn.request.conversation.turns) > 1:
+        yield "This looks like a front end's request for a title or tags, so it went without memory."
+    if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
+        yield f"This model's server cannot take {', '.join(unsent)}, so the request went without."

@@ -47,7 +47,7 @@ class Housekeeping:
         if model.hosted and not self._writer:
             return
         ahead = await self._bank.preview(visit, visit.whole.continued(reply, NEXT_MESSAGE))
-        if ahead.found.memories.revision != visit.found.memories.revision:  # this chat may have been erased since
+        if ahead.found.memories.revision != visit.found.memories.revision:  # the chat may be forgotten or erased
             return
         conversation = ahead.found.conversation
         request = replace(turn.request, conversation=conversation, format=None, must_call=False)

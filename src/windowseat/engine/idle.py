@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
+from windowseat.memory.bank import HEAD_START
+
 log = logging.getLogger("windowseat")
 
 Job = Callable[[], Awaitable[None]]
-HEAD_START = 0.02  # seconds for the reply's end, which would otherwise share the interpreter with the job
 
 
 class IdleWork:

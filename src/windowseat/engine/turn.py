@@ -58,12 +58,12 @@ async def settle(
 ) -> Turn:
     """`draft` is this desk's fitting, if it has been made already."""
     for _ in range(ROUNDS):
-        fitting, draft = draft or await asyncio.to_thread(fit_conversation, desk, epoch), None
+        fitting = draft or await asyncio.to_thread(fit_conversation, desk, epoch)
         prompt = fitting.prompt
         measure = await model.measure(request, prompt, fitting.tokens - desk.budget.drift)
         fitting = fitting.measured(measure.tokens, "exact" if measure.exact else "estimate")
         if measure.tokens <= desk.budget.room(fitting.epoch.plan.reserve):
             return Turn(model, request, fitting, prompt, measure)
-        desk = fitting.desk
+        desk, draft = fitting.desk, None
     parts = {"prompt": measure.tokens, "reply": fitting.epoch.plan.reserve}
     raise ContextOverflow(desk.budget.window, parts, "Shorten the latest message or raise the window.")

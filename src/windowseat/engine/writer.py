@@ -10,7 +10,7 @@ from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
 from windowseat.engine.turn import Turn
 from windowseat.fitting.shorten import shorten
-from windowseat.memory import Visit, writing
+from windowseat.memory import Visit, dictation
 from windowseat.memory.keeper import Keeper
 from windowseat.settings import Settings
 from windowseat.store import Said, Written
@@ -54,9 +54,9 @@ class Writer:
         wanted = [name for name, is_asked in asked.items() if is_asked]
         if (subject := self._subject(keeper, coming, block, end, depth)) is None:
             return
-        answer = await self._ask(coming, writing.instruction(wanted, subject), writing.schema(wanted))
+        answer = await self._ask(coming, dictation.instruction(wanted, subject), dictation.schema(wanted))
         if answer is not None:
-            checked = writing.check(without_reasoning(answer), block, wanted)
+            checked = dictation.check(without_reasoning(answer), block, wanted)
             log.info(
                 "Of the writer model's work, the check kept %d items and dropped %d.", checked.kept, checked.dropped
             )
@@ -67,13 +67,13 @@ class Writer:
         if depth > 1:
             parts = [keeper.written.get((said.link, 1)) for said in block[LENGTHS[1] - 1 :: LENGTHS[1]]]
             lines = [f"{note['kind']}: {note['text']}" for part in parts if part for note in part.notes]
-            is_worthwhile = all(parts) and len(lines) > writing.MOST_ITEMS
-            return writing.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
+            is_worthwhile = all(parts) and len(lines) > dictation.MOST_ITEMS
+            return dictation.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
         if self._continues(coming):
             start, length = end - len(block), len(coming.fitting.desk.messages) - 1
             is_recent = start >= coming.fitting.epoch.plan.cut and length - end < len(block)
-            return writing.on_recent_turns(block, length - start) if is_recent else None
-        return writing.on_lines(_transcript(block), "Take notes on the chat above.")
+            return dictation.on_recent_turns(block, length - start) if is_recent else None
+        return dictation.on_lines(_transcript(block), "Take notes on the chat above.")
 
     def _continues(self, coming: Turn) -> bool:
         """On the chat's own model, any other prompt would evict the chat from the cache."""

@@ -129,8 +129,7 @@ def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
 
 def _instructions(conversation: Conversation, length: int) -> str:
     """All that the caller said as the system, with the place of each later message."""
-    messages = conversation.messages[:length] if conversation.repairs else ()  # each aside is a repair
-    asides = (f"\n{at}: {aside}" for at, message in enumerate(messages) for aside in message.asides)
+    asides = (f"\n{at}: {aside}" for at, aside in conversation.asides if at < length)
     return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else "", *asides])
 
 

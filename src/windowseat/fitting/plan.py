@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import RECENT_TURNS, Budget
@@ -82,16 +82,13 @@ class Desk:
 
     @cached_property
     def sizes(self) -> list[int]:
-        plain = self.meter.message
-        return [
-            self.size(message, at) if message.reasoning else plain(message) for at, message in enumerate(self.messages)
-        ]
+        return list(map(self.size, self.messages, count()))
 
     def size(self, message: Message, at: int) -> int:
-        reads = message.reasoning and (
-            self.meter.reads_reasoning if at > self.latest else self.meter.reads_old_reasoning
-        )
-        return self.meter.message(message) + (self.meter.text(message.reasoning) if reads else 0)
+        tokens = self.meter.message(message)
+        if message.reasoning and (self.meter.reads_reasoning if at > self.latest else self.meter.reads_old_reasoning):
+            tokens += self.meter.text(message.reasoning)
+        return tokens
 
     @cached_property
     def _tokens_before(self) -> list[int]:

@@ -53,7 +53,7 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
     if count(text) <= limit:
         return text
     root, lines_of = _parsed(text), cache(_lines)
-    pieces = list(_pieces(root, ()))
+    pieces = list(_pieces(root, (), lines_of))
     if len(pieces) > MOST_PIECES:
         pieces = _likeliest(pieces, task)
     scores = _scores(pieces, task)
@@ -94,13 +94,13 @@ def _lines(text: str) -> list[str]:
     return [line[0] for line in PIECE.finditer(text) if line[0]] or [""]
 
 
-def _pieces(value: Any, path: Path) -> Iterator[Piece]:
+def _pieces(value: Any, path: Path, lines_of: Callable[[str], list[str]]) -> Iterator[Piece]:
     if isinstance(value, str):
-        lines = _lines(value)
+        lines = lines_of(value)
         yield from (Piece(path, at if len(lines) > 1 else None, line) for at, line in enumerate(lines))
     elif value and isinstance(value, dict | list) and len(path) < DEEPEST:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _pieces(item, (*path, key))
+            yield from _pieces(item, (*path, key), lines_of)
     else:
         yield Piece(path, None, compact(value))
 

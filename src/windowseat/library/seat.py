@@ -19,7 +19,7 @@ from windowseat.memory.handle import AsyncMemory
 from windowseat.settings import load_settings
 from windowseat.store import Scope
 from windowseat.wire import ollama
-from windowseat.wire.messages import read_message, with_id, write_call
+from windowseat.wire.messages import read_message, write_models_call
 
 UNOBSERVED_HELD = 256
 
@@ -86,7 +86,7 @@ class AsyncWindowseat:
         async with self._engine.chat(*_read(model, messages, ask)) as (report, parts):
             async for part in parts:
                 delta = part if isinstance(part, Delta) else Delta()
-                calls = [write_call(with_id(call), is_reply=True) for call in delta.calls]
+                calls = list(map(write_models_call, delta.calls))
                 yield Reply(delta.text, delta.reasoning, calls, report)
 
     async def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:

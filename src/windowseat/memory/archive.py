@@ -45,7 +45,7 @@ class Archive(Paths):
         self.index = Index()
         self.size = 0  # about bytes
         self.unembedded: dict[Place, None] = {}  # an ordered set
-        self.forgotten: frozenset[bytes] = frozenset()  # hashes
+        self.forgotten: frozenset[bytes] = frozenset()  # marks: a digest for all copies of a message, a link for one
         self.blanked: set[bytes] = set()  # the links that they reach
         self._spans: dict[bytes, range] = {}
         self._roots: dict[bytes, bytes] = {}
@@ -88,16 +88,16 @@ class Archive(Paths):
         suspects = (said for link, said in self.messages.items() if link in likely or text in said.text)
         return {said.digest for said in suspects if states(said.text, text)}
 
-    def reach(self, digests: Collection[bytes]) -> set[bytes]:
+    def reach(self, marks: Collection[bytes]) -> set[bytes]:
         """The links of all that goes when these are forgotten."""
         links: set[bytes] = set()
-        for link, said in self.messages.items() if digests else ():
-            if self._goes(said, digests, links):
+        for link, said in self.messages.items() if marks else ():
+            if self._goes(said, marks, links):
                 links.add(link)
         return links
 
-    def forget(self, digests: Iterable[bytes]) -> None:
-        self.forgotten = self.forgotten.union(digests)
+    def forget(self, marks: Iterable[bytes]) -> None:
+        self.forgotten = self.forgotten.union(marks)
         for link in self.reach(self.forgotten) - self.blanked:
             self.blanked.add(link)
             self.messages[link] = replace(self.messages[link], text="")
@@ -106,9 +106,9 @@ class Archive(Paths):
                 self._chats[place] = NONE
 
     @staticmethod
-    def _goes(said: Said, digests: Collection[bytes], gone: Collection[bytes]) -> bool:
+    def _goes(said: Said, marks: Collection[bytes], gone: Collection[bytes]) -> bool:
         """Replies and tool results tend to repeat what they answer, so the rest of the turn goes too."""
-        return said.digest in digests or said.link in digests or (said.role != "user" and said.parent in gone)
+        return said.digest in marks or said.link in marks or (said.role != "user" and said.parent in gone)
 
     def passages_of(self, link: bytes) -> list[str]:
         return [passage.strip() for passage in PASSAGE.findall(self.messages[link].text[:SEARCHED])]

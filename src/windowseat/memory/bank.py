@@ -24,6 +24,7 @@ log = logging.getLogger("windowseat")
 # The seconds that a reply waits: for memory, for a scope that is being loaded, and for the pins and facts alone.
 DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
 STORING = 5.0  # and that its end waits for the exchange to be stored
+HEAD_START = 0.02  # seconds for a reply's end, which would otherwise share the interpreter with background work
 HELD = 256  # scopes, and as many chats without a user
 SHORT_CHAT = 16  # messages; without a user, these are all in the prompt, so nothing needs a vector
 
@@ -43,7 +44,7 @@ class Visit:
     whole: Conversation
     found: Consulted
     warnings: list[str]
-    erasures: int
+    life: int
 
     def epoch(self, model: str) -> Epoch | None:
         return self.keeper.epochs.find(model, self.found.conversation)
@@ -104,7 +105,7 @@ class Bank:
             except Exception:
                 found = without_memory(keeper, conversation)
                 warnings.append(f"This reply went without memory. {cause}")
-        return Visit(keeper, caller.chat, conversation, found, warnings, keeper.erasures)
+        return Visit(keeper, caller.chat, conversation, found, warnings, keeper.life)
 
     async def preview(self, visit: Visit, ahead: Conversation) -> Visit:
         """For a conversation whose last message is a stand-in, which is not taken in."""
@@ -112,7 +113,7 @@ class Bank:
 
     async def record(self, visit: Visit, exchange: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
-        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat, visit.erasures)
+        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat, visit.life)
 
         async def follow_up() -> None:
             try:
@@ -172,7 +173,7 @@ class Bank:
 
     async def _embed(self, keeper: Keeper) -> None:
         try:
-            await asyncio.sleep(0.02)  # the reply's end goes first
+            await asyncio.sleep(HEAD_START)
             await embedding.catch_up(keeper, self.embedder)
         except StoreError as error:
             keeper.troubles["store"] = f"The embeddings are not stored yet. {error}"

@@ -51,13 +51,13 @@ def forget(keeper: Keeper, id: str) -> Json:
     ledger, archive = keeper.sync(), keeper.archive
     if item := ledger.items.get(id):
         items = [other for other in ledger.items.values() if other is item or states(other.text, item.text)]
-        digests = archive.stating(item.text) | {other.digest for other in items if other.digest}
-    elif digests := {_mark(said) for link, said in archive.messages.items() if said.text and short_id(link) == id}:
-        items = [other for other in ledger.items.values() if digests & {other.digest, other.link}]
+        marks = archive.stating(item.text) | {other.digest for other in items if other.digest}
+    elif marks := {_mark(said) for link, said in archive.messages.items() if said.text and short_id(link) == id}:
+        items = [other for other in ledger.items.values() if marks & {other.digest, other.link}]
     else:
         raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
     with keeper.writing() as (shelf, _):
-        messages = remove(keeper, shelf, items, digests)
+        messages = remove(keeper, shelf, items, marks)
     keeper.sync()
     assert keeper.store
     keeper.store.wipe()
@@ -69,11 +69,11 @@ def _mark(said: Said) -> bytes:
     return said.digest if len(terms(said.text)) > 1 else said.link
 
 
-def remove(keeper: Keeper, shelf: Shelf, items: Collection[Item], digests: set[bytes]) -> int:
+def remove(keeper: Keeper, shelf: Shelf, items: Collection[Item], marks: set[bytes]) -> int:
     """Returns how many messages went."""
-    links = keeper.archive.reach(digests)
+    links = keeper.archive.reach(marks)
     shelf.drop_items([item.id for item in items])
-    shelf.forget(digests | {item.mark for item in items}, links)
+    shelf.forget(marks | {item.mark for item in items}, links)
     gone = {link.hex() for link in links}
     blocks = shelf.written()
     shelf.put_written(replace(b, notes=[note for note in b.notes if note["source"] not in gone]) for b in blocks)

@@ -32,11 +32,12 @@ class Keeper:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self.is_loading = False
-        self.erasures = 0
+        self.life = 0  # each erasure begins another
         self._thread = ThreadPoolExecutor(1, "windowseat-memory")
         self._reset()
 
     def _reset(self) -> None:
+        self.life += 1
         self.archive, self.epochs = Archive(), Epochs()
         self.written: dict[tuple[bytes, int], Written] = {}
         self.unanswered: set[bytes] = set()  # known only to the requests that sent them
@@ -45,7 +46,7 @@ class Keeper:
         self._unsaved: dict[bytes, bytes] = {}  # with their keywords
         self._unsaved_forgotten: set[bytes] = set()
         self._shelf_id: int | None = None
-        self._last_row = self._revision = self._edition = 0
+        self._last_row = self._shelf_revision = self._shelf_edition = 0
         self.last_vector = 0
         self._drop_caches()
 
@@ -126,25 +127,23 @@ class Keeper:
                 with store.writing(self.scope) as shelf:
                     shelf.erase()
                 store.wipe()
-        self.erasures += 1
         self._reset()
 
     def _catch_up(self, shelf: Shelf) -> Ledger:
         if self._shelf_id not in (None, shelf.id):
-            self.erasures += 1
             self._reset()
         self._load_messages(shelf)
-        if (shelf.id, shelf.revision) != (self._shelf_id, self._revision):
+        if (shelf.id, shelf.revision) != (self._shelf_id, self._shelf_revision):
             self.archive.forget(shelf.forgotten())
             if shelf.revision:
                 self._drop_caches()
                 self.written = {}
-        if (shelf.edition, shelf.revision) != (self._edition, self._revision):
+        if (shelf.edition, shelf.revision) != (self._shelf_edition, self._shelf_revision):
             self.written = {(block.link, block.depth): block for block in shelf.written()} | self.written
             before, self._items = self._items, shelf.items()
             self._forget_in_ram([item for item in before if item.mark in self.archive.forgotten], self._items)
         self.epochs.load(shelf, self.revision)
-        self._shelf_id, self._revision, self._edition = shelf.id, shelf.revision, shelf.edition
+        self._shelf_id, self._shelf_revision, self._shelf_edition = shelf.id, shelf.revision, shelf.edition
         return Ledger(self._items, self.policy.pin_quota)
 
     def _load_messages(self, shelf: Shelf) -> None:
@@ -189,15 +188,15 @@ class Keeper:
                 self._unlearned[said.link] = said.link == links[conversation.turns[-1]]
         return links
 
-    def record(self, conversation: Conversation, chat: str, erasures: int) -> list[str]:
+    def record(self, conversation: Conversation, chat: str, life: int) -> list[str]:
         """Stores an exchange and learns from it. If that fails, the next exchange tries again. Returns refusals.
 
-        `erasures` is the count when the exchange began: one that was under way must not undo an erasure.
+        `life` is that in which the exchange began: one that was under way must not undo an erasure.
         """
         try:
             self.sync()
         finally:
-            links = self._answered(conversation, chat) if erasures == self.erasures else []
+            links = self._answered(conversation, chat) if life == self.life else []
         if self.store is None or not links:
             return []
         due = {link: is_new for link, is_new in self._unlearned.items() if link not in self.unanswered}

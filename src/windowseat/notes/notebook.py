@@ -88,7 +88,7 @@ def _notebook(readings: list[Reading], messages: Sequence[Message], cut: int, kn
 
 
 def _is_hidden(note: Note, messages: Sequence[Message], known: Known) -> bool:
-    forgotten = bool(known.forgotten) and any(messages[at].digest in known.forgotten for at in note.sources)
+    forgotten = any(messages[at].digest in known.forgotten for at in note.sources)
     return forgotten or any(old in note.text for old in known.outdated)
 
 

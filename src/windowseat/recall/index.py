@@ -23,6 +23,7 @@ LENT = 0.7  # what a keyword is worth to the turns beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
 CLEAR_WINNER = 5.0  # a logit
+REAVERAGED_AT = 1.1  # times as many vectors; at every batch, a large scope would load in quadratic time
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Index:
         self._postings, self._before = Postings(), array("i")
         self._vectors: Floats = np.zeros((0, 0), np.float32)
         self._embedded = np.zeros(0, bool)
-        self._total: Floats | None = None
+        self._average: Floats = np.zeros(0, np.float32)
+        self._averaged = 0  # how many vectors it was taken from
         self._style: Floats = np.zeros(0, np.float32)  # each passage's likeness to the average one
 
     def __len__(self) -> int:
@@ -56,15 +58,19 @@ class Index:
     def set_vectors(self, places: list[int], vectors: Floats) -> None:
         """A row of zeros says that the model could not read the passage."""
         if max(places) >= len(self._vectors):
-            held, size = len(self._vectors), len(self) + len(self) // 8 + 64
-            grown, embedded = np.zeros((size, vectors.shape[1]), np.float32), np.zeros(size, bool)
-            if held:
-                grown[:held], embedded[:held] = self._vectors, self._embedded
-            self._vectors, self._embedded = grown, embedded
+            self._grow(len(self) + len(self) // 8 + 64, vectors.shape[1])
         self._vectors[places] = vectors
         self._embedded[places] = vectors.any(axis=1)
-        self._total = vectors.sum(axis=0) + (0 if self._total is None else self._total)
-        self._style = self._vectors @ (self._total / np.float32(max(self._embedded.sum(), 1)))
+        if (count := max(int(self._embedded.sum()), 1)) > self._averaged * REAVERAGED_AT:
+            self._average, self._averaged = self._vectors.sum(axis=0) / np.float32(count), count
+            self._style = self._vectors @ self._average
+        else:
+            self._style[places] = vectors @ self._average
+
+    def _grow(self, size: int, dimensions: int) -> None:
+        more = size - len(self._vectors)
+        self._vectors = np.pad(self._vectors.reshape(len(self._vectors), dimensions), ((0, more), (0, 0)))
+        self._embedded, self._style = np.pad(self._embedded, (0, more)), np.pad(self._style, (0, more))
 
     def search(self, query: str, meaning: Meaning | None, allowed: Mask, limit: int) -> list[tuple[int, float]]:
         """The best of the allowed passages, with their scores. The others lend nothing and count for nothing."""

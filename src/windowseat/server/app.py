@@ -12,14 +12,15 @@ from starlette.routing import Mount, Route
 
 from windowseat.engine import Engine
 from windowseat.errors import NotFound
+from windowseat.server.chat import chat
 from windowseat.server.door import METHODS, Door
 from windowseat.server.metrics import Metrics
 from windowseat.server.models import model_routes
 from windowseat.server.own import own_routes
 from windowseat.server.relay import relay_to_owner
-from windowseat.server.ways_in import answering_routes
+from windowseat.server.ways_in import WAYS_IN, answering_routes
 
-CHAT_ROUTES = ("api/chat", "chat/completions", "messages", "responses")
+CHAT_ROUTES = tuple(path.removeprefix("/v1")[1:] for path, way in WAYS_IN.items() if way.answer is chat)
 
 
 def create_app(engine: Engine) -> Starlette:

@@ -24,11 +24,12 @@ def caller_of(request: Request, settings: Settings, body: Json | None = None) ->
         if user not in ("", key.name):
             raise forbidden("This key is another user's. Leave the name out, or use a key with the role front-end.")
         user = key.name
-    elif key and not user and settings.user:  # all of its users would share one memory
+    if not user and body and settings.user_from_body:
+        user = optional(body, "user", str) or ""
+    if key and not user and settings.user:  # all of a front end's users would share one memory
         raise forbidden(f"A front end must name its user, in the URL or the header {settings.user_header}.")
-    user = user or (optional(body, "user", str) if body and settings.user_from_body else None) or settings.user
     agent = request.path_params.get("agent") or header("X-Windowseat-Agent")
-    return Caller(Scope(user, agent), header("X-Windowseat-Conversation"))
+    return Caller(Scope(user or settings.user, agent), header("X-Windowseat-Conversation"))
 
 
 def require_admin(request: Request) -> None:

@@ -1,5 +1,7 @@
 """The JSON routes under /windowseat/memory."""
 
+import asyncio
+import json
 from collections.abc import Awaitable, Callable
 
 from starlette.requests import Request
@@ -10,7 +12,6 @@ from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest
 from windowseat.memory.handle import AsyncMemory
 from windowseat.server.callers import caller_of
-from windowseat.server.chat import json_response
 from windowseat.server.limits import read_json
 from windowseat.wire.fields import expect
 
@@ -40,6 +41,11 @@ async def _text(request: Request) -> str:
     return await read_json(request, lambda body: expect(body.get("text"), str, "text"))
 
 
+def _written_in_pieces(result: object) -> Response:
+    """For a large export, one call of `json.dumps` would hold up every stream."""
+    return Response("".join(json.JSONEncoder().iterencode(result)), media_type="application/json")
+
+
 ACTIONS: list[tuple[str, str, Action]] = [
     ("GET", "", _list),
     ("DELETE", "", lambda memory, _: memory.erase()),
@@ -55,7 +61,9 @@ def memory_routes(engine: Engine) -> list[Route]:
     def route(method: str, path: str, action: Action) -> Route:
         async def endpoint(request: Request) -> Response:
             result = await action(AsyncMemory(engine.bank, caller_of(request, engine.settings).scope), request)
-            return Response(status_code=204) if result is None else json_response(result)
+            if result is None:
+                return Response(status_code=204)
+            return await asyncio.to_thread(_written_in_pieces, result)
 
         return Route(f"/windowseat/memory{path}", endpoint, methods=[method])
 

@@ -85,14 +85,14 @@ class Shelf:
     def drop_written_before(self, time: float) -> None:
         self._writer.execute(self._deletion(tables.written).where(tables.written.c.used <= time))
 
-    def forget(self, digests: Collection[bytes], links: Collection[bytes]) -> None:
+    def forget(self, marks: Collection[bytes], links: Collection[bytes]) -> None:
         """Blanks the messages, but keeps their rows, which hold the chain together."""
         keys = [{"key": link} for link in links]
         self._each(
             update(tables.messages).filter_by(scope=self.id, link=bindparam("key")).values(text="", keywords=b""), keys
         )
         self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), keys)
-        self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": d} for d in digests])
+        self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": m} for m in marks])
 
     def lease(self, job: str, now: float, seconds: float) -> bool:
         """False if another process is on this job. A lease lapses, since its holder may be killed."""

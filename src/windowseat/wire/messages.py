@@ -50,10 +50,14 @@ def require_messages(messages: object, where: str = "messages") -> list[object]:
 
 
 def read_role(message: Json, where: str, known: Collection[str] = ROLES) -> Role:
-    if (name := str(message.get("role")).strip().lower()) not in known:
+    if (name := _role_name(message)) not in known:
         fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
         raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(known)}.")
     return ROLES[name]
+
+
+def _role_name(message: Json) -> str:
+    return str(message.get("role")).strip().lower()
 
 
 def apart(parts: Sequence[Part]) -> tuple[Part, ...]:
@@ -154,7 +158,7 @@ def write_messages(messages: Sequence[Message]) -> list[Json]:
 
 
 def _write_message(message: Message) -> Json:
-    written: Json = message.extra | {"role": message.extra.get("role", message.role).strip().lower()}
+    written: Json = message.extra | {"role": _role_name({"role": message.role} | message.extra)}
     if not message.reasoning:  # it may have given way
         written = without(
             written, *(key for key in REASONING_FIELDS if isinstance(written.get(key), str) and written[key])
@@ -177,9 +181,18 @@ def _write_part(part: Part) -> Any:
     return (part.wire or {"type": "text", "text": part.text}) if isinstance(part, Text) else part.wire
 
 
-def write_call(call: Call, is_reply: bool = False) -> Json:
-    arguments = call.as_written if is_reply else compact(call.arguments)
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+def write_call(call: Call, arguments: str = "") -> Json:
+    function = {"name": call.name, "arguments": arguments or compact(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def write_models_call(call: Call) -> Json:
+    return write_call(with_id(call), call.as_written)
+
+
+def marked_text(message: Message) -> str:
+    """Only Anthropic's format has a flag for a tool that failed. Other models must read it in the result."""
+    return f"Error: {message.text}" if message.extra.get("is_error") else message.text
 
 
 def _write_added_call(call: Call) -> Json:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from windowseat.conversation import Attachment, Call, ChatRequest, Delta, End, Json, Message, Prompt
 from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.wire.fields import given, model_name, optional, positive, without
-from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
+from windowseat.wire.messages import REASONING_FIELDS, marked_text, read_call, read_conversation
 from windowseat.wire.outgoing import image_url
 
 EFFORTS = {"minimal": "low", "xhigh": "high"}
@@ -60,7 +60,7 @@ def _write_message(message: Message) -> Json:
         "tool_name": message.answers and message.answers.name,
         "tool_call_id": message.answers and message.answers.id,
     }
-    written = without(message.extra, *REASONING_FIELDS) | {"role": message.role, "content": message.text}
+    written = without(message.extra, *REASONING_FIELDS) | {"role": message.role, "content": marked_text(message)}
     return written | {key: value for key, value in known.items() if value}
 
 

@@ -7,7 +7,7 @@ import time
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.wire.fields import given, model_name, optional, positive, sampling, without
-from windowseat.wire.messages import read_conversation, with_id, write_call
+from windowseat.wire.messages import read_conversation, write_models_call
 
 SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
 READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stop", "n", "options", "format")
@@ -105,10 +105,8 @@ class ReplyWriter:
         if delta.reasoning:
             message["reasoning"] = delta.reasoning
         if delta.calls:
-            calls = map(with_id, delta.calls)
-            message["tool_calls"] = [
-                write_call(call, is_reply=True) | {"index": at} for at, call in enumerate(calls, self._calls)
-            ]
+            calls = enumerate(map(write_models_call, delta.calls), self._calls)
+            message["tool_calls"] = [call | {"index": at} for at, call in calls]
             self._calls += len(delta.calls)
         return message
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text, compact
 from windowseat.wire.fields import given, without
-from windowseat.wire.messages import REASONING_FIELDS, read_call, write_call
+from windowseat.wire.messages import REASONING_FIELDS, marked_text, read_call, write_call
 from windowseat.wire.outgoing import image_url, with_call_ids
 
 ENDS = {"length": "length", "content_filter": "filtered"}
@@ -51,7 +51,7 @@ def _write_format(request: ChatRequest) -> Json | None:
 
 def _write_message(message: Message, is_native: bool) -> Json:
     written = without(message.extra, "images", "tool_calls", *REASONING_FIELDS) if is_native else {}
-    written |= {"role": message.role, "content": message.text}
+    written |= {"role": message.role, "content": marked_text(message)}
     if message.attachments or (is_native and any(_has_own_fields(part) for part in message.parts)):
         written["content"] = [_write_part(part, is_native) for part in message.parts]
     if message.reasoning:
