@@ -33,9 +33,9 @@ def waits(server, stories, args):
     """Real replies. Only Windowseat has anything to do while the user types, so only it is given that time."""
     model, rng = Model(server.url, MODEL, SMALL_WINDOW), random.Random(0)
     lines = [f"{chatter(rng, 9)} Write me a few lines on that." for _ in range(TURNS)]
-    for turn, (said, asked, _, _, values) in enumerate(TOPICS[:3]):
-        lines[turn * 2] += " " + said.format("aunt", values.split()[0])
-        lines[16 + turn * 6] = asked.format("aunt")
+    for turn, topic in enumerate(TOPICS[:3]):
+        lines[turn * 2] += " " + topic["fact"].format("aunt", topic["values"].split()[0])
+        lines[16 + turn * 6] = topic["questions"][0].format("aunt")
 
     def chat(http, prepare=list, pause=0):
         """Each turn's wait, and the history's tokens."""

@@ -5,8 +5,10 @@ The sentences and their labels here are model-written.
 
 import json
 import random
+import tomllib
 from dataclasses import dataclass
 from itertools import count, takewhile
+from pathlib import Path
 
 SYSTEM = {"role": "system", "content": "You are an attentive friend. Answer questions in one short sentence."}
 
@@ -25,17 +27,7 @@ class Story:
 
 
 PEOPLE = "aunt uncle landlord dentist neighbour cousin boss nephew".split()
-# What is said, a question in its own words, one in other words, one about everybody, and the values.
-TOPICS = [
-    ("My {} moved to {} last spring.", "Where did my {} move to?", "Which city is home for my {} now?", "Where has everyone moved to?", "Lisbon Osaka Denver Nairobi Quito Perth Tallinn Cork"),
-    ("My {} adopted a dog called {}.", "What is my {}'s dog called?", "What name does my {}'s pet go by?", "Which dogs were adopted?", "Biscuit Pepper Mango Ziggy Waffles Rocket Pickle Nugget"),
-    ("My {} is learning to play the {}.", "What is my {} learning to play?", "Which instrument has my {} taken up?", "Which instruments are people learning?", "cello banjo oboe trumpet harp ukulele tuba accordion"),
-    ("My {} bought a second-hand {} to drive.", "What did my {} buy to drive?", "Which make of car does my {} have?", "Which cars did people buy?", "Volvo Skoda Subaru Fiat Mazda Renault Kia Jeep"),
-    ("My {} breaks out in a rash from {}.", "What gives my {} a rash?", "What is my {} allergic to?", "What are people allergic to?", "kiwi sesame celery shrimp mustard almonds lentils peaches"),
-    ("My {} once earned a living as a {}.", "How did my {} once earn a living?", "What was my {}'s old job?", "Which jobs did people once have?", "plumber florist pilot butcher tailor locksmith chemist baker"),
-    ("My {} hides the spare key inside a {}.", "Where does my {} hide the spare key?", "How could I get in if my {} is out?", "Where are all the spare keys hidden?", "lantern boot birdhouse teapot mailbox bucket drainpipe helmet"),
-    ("My {} spends every Sunday on {}.", "What does my {} spend Sundays on?", "What is my {}'s weekend hobby?", "How does everyone spend Sundays?", "archery pottery fencing origami rowing knitting chess surfing"),
-]  # fmt: skip
+TOPICS = tomllib.loads(Path(__file__).with_name("topics.toml").read_text("utf-8"))["topics"]
 THINGS = (
     "the market;the bus ride;the new film;the rain;the queue at the bank;lunch;the park;the meeting;the match".split(
         ";"
@@ -60,17 +52,24 @@ def exchange(rng, text):
 
 
 def generate(seed, exchanges=800):
-    """Every fact has seven like it about other people, and all lie in the first three quarters."""
+    """Each fact has seven like it about other people, and drowns in talk that only touches on the same things."""
     rng, facts, questions = random.Random(seed), [], []
-    for said, *asked, about_all, values in TOPICS:
-        pairs = list(zip(PEOPLE, rng.sample(values.split(), len(PEOPLE)), strict=True))
-        facts += (lines := [said.format(*pair) for pair in pairs])
-        questions += [Question(asked[at % 2].format(who), [lines[at]], key) for at, (who, key) in enumerate(pairs)]
-        questions.append(Question(about_all, lines))
+    for topic in TOPICS:
+        pairs = list(zip(PEOPLE, rng.sample(topic["values"].split(), len(PEOPLE)), strict=True))
+        facts += (lines := [topic["fact"].format(*pair) for pair in pairs])
+        for at, (who, key) in enumerate(pairs):
+            questions.append(Question(topic["questions"][at % 2].format(who), [lines[at]], key))
+        questions.append(Question(topic["about_all"], lines))
+    for at, who in enumerate(PEOPLE):
+        questions.append(Question(f"What do you know about my {who}?", facts[at :: len(PEOPLE)]))
     planted = dict(zip(rng.sample(range(exchanges * 3 // 4), len(facts)), facts, strict=True))
-    texts = (f"{chatter(rng, 1)} {planted[at]}" if at in planted else chatter(rng) for at in range(exchanges))
+
+    def say(at):
+        aside = rng.choice(rng.choice(TOPICS)["asides"]).format(rng.choice(PEOPLE))
+        return f"{chatter(rng, 1)} {planted.get(at, aside)} {chatter(rng, 1)}"
+
     rng.shuffle(questions)
-    return Story([SYSTEM, *(message for text in texts for message in exchange(rng, text))], questions)
+    return Story([SYSTEM, *(message for at in range(exchanges) for message in exchange(rng, say(at)))], questions)
 
 
 def read_locomo(path):
