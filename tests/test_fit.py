@@ -184,6 +184,13 @@ def test_a_long_loop_keeps_its_task_its_last_steps_and_early_identifiers():
     assert "ticket_id: TCK-90417" in fitted.messages[0]["content"]
 
 
+def test_identifiers_outlast_the_times_at_which_records_were_written():
+    records = ({"created_at": f"2025-03-{n + 1:02}T09:30:00", "hull": {"code": f"HULL{n}"}} for n in range(30))
+    loop = [m for n, record in enumerate(records) for m in step(json.dumps(record | {"log": "calm " * 200}), f"c{n}")]
+    fitted = fit([PERSONA, user("Audit the hulls."), *loop], window=2048, tools=[tool("lookup")])
+    assert text_of(fitted.messages[:1]).count("HULL") > 3 * text_of(fitted.messages[:1]).count("T09:30")
+
+
 def test_a_reminder_after_tool_results_does_not_displace_the_task():
     loop = [m for n in range(80) for m in [*step("all clear " * 40, f"c{n}"), system("Stay on task.")]]
     assert fit([user("Audit the berths."), *loop], window=2048).messages[1] == user("Audit the berths.")

@@ -12,6 +12,7 @@ from windowseat.notes.note import Note
 HANDLES_A_MESSAGE = 40
 UNNAMED = "mentioned"
 ID_FIELD, TOKEN = re.compile(r"(?:(?:^|_)id|Id|ID)s?$"), re.compile(r"\S{1,100}")
+BOOKKEEPING = re.compile(r"(?:_at|[a-z]At|[Tt]imestamp)$")  # when a record was written: long, and seldom asked for
 STEP, FAILED_STEP = 3.0, 4.0
 WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 
@@ -35,7 +36,8 @@ def handles(message: Message, at: int) -> Iterator[Note]:
     for value in list(dict.fromkeys(value for *_, value in found))[:HANDLES_A_MESSAGE]:
         score, field = best[value]
         is_a_word = value.replace("_", "").isalpha() and value.islower()
-        yield Note("fact", value, "tool", (at,), score - 2 * is_a_word, field=field)
+        is_bookkeeping = message.role == "tool" and bool(BOOKKEEPING.search(field))
+        yield Note("fact", value, "tool", (at,), score - 2 * (is_a_word or is_bookkeeping), field=field)
 
 
 def _parsed(text: str) -> object:
