@@ -3,6 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
 .PHONY: demo test lint bench pins
+.NOTPARALLEL:
 
 demo: $(READY)
 	$(BIN)/windowseat demo
@@ -16,8 +17,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(READY)
-	$(BIN)/python benchmarks/compare.py $(FLAGS)
+bench: $(addprefix bench-,compare wordings writer recall scaling importing endurance kv_cache)
+
+bench-%: $(READY)
+	$(BIN)/python benchmarks/$*.py $(if $(filter compare,$*),$(FLAGS))
 
 # Needs uv.
 pins:

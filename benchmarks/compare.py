@@ -26,7 +26,7 @@ from support.real_ollama import MODEL
 from support.stores import Backing
 
 SMALL_WINDOW, WINDOWS, LENGTHS = 2048, (2048, 4096, 8192, 16384), (200, 2000, 20000)
-TURNS, TYPING_SECONDS = 30, 6
+TURNS, TYPING_SECONDS = 30, 10
 
 
 def waits(server, stories, args):
@@ -144,7 +144,7 @@ def main():
     parser.add_argument("--only", choices=parts, action="append", help="run this part, and rewrite only its rows")
     parser.add_argument("--locomo", type=Path, help="a LoCoMo file, in place of the generated chat")
     parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
-    parser.add_argument("--questions", type=int, default=32)
+    parser.add_argument("--questions", type=int, default=64, help="how many it is asked, at most")
     parser.add_argument("--out", type=Path, default=lab.ROOT / "docs", help="the folder for the table and the plot")
     args = parser.parse_args()
     stories = list(read_locomo(args.locomo)) if args.locomo else [generate(seed=1)]

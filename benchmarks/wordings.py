@@ -1,6 +1,6 @@
 """How the wording and the place of remembered text change a small model's answers. The text itself stays the same."""
 
-from itertools import groupby
+from dataclasses import replace
 
 import lab
 from compare import SMALL_WINDOW, is_right, with_interval
@@ -8,52 +8,47 @@ from rivals import Model, seats
 from stories import generate
 
 from support.chats import user
+from windowseat.fitting.memories import Passage, recall_lines
+from windowseat.fitting.standing import standing_block
+from windowseat.notes import Note
 
 QUESTIONS, PASSAGES = 32, 10
-OWN_WORDS, RESPOND = "Reply in your own words to this message:", "Now respond to this message:"
 
 
-def recalled(passages):
-    lines = (f'{passage["speaker"]}: "{passage["text"]}"' for passage in passages)
-    return "\n".join(["<recalled>", "Quoted from earlier talk:", f"On {passages[0]['date']}:", *lines, "</recalled>"])
+def passages(report):
+    """Best first."""
+    return [
+        Passage(p["id"], p["sources"][0], p["speaker"], p["text"], p["date"], None, p["outdated"], p["score"])
+        for p in report["recalled"][:PASSAGES]
+    ]
 
 
-def in_order(passages):
-    return sorted(passages, key=lambda passage: passage["sources"])
+def block(found, with_lead=False):
+    return "".join(recall_lines(found, with_lead))
 
 
-def in_runs(passages):
-    """Neighbours in the chat stay together and in order. The run with the best passage comes first."""
-    runs = groupby(enumerate(in_order(passages)), key=lambda entry: entry[1]["sources"][0] - entry[0])
-    ranked = sorted(([passage for _, passage in run] for _, run in runs), key=lambda run: min(map(passages.index, run)))
-    return [passage for run in ranked for passage in run]
+def as_given(found):
+    """Passages that are numbered as neighbours keep their order."""
+    return [replace(passage, order=order) for order, passage in enumerate(found)]
 
 
-def led(block, asked, line):
-    return "", f"{block}\n\n{line}\n{asked}"
+def notes(facts):
+    return standing_block([Note("fact", fact, "user", (at,), 0) for at, fact in enumerate(facts)])
 
 
-def notes(
-    facts, line='- fact, user: "{}"', head="<notes>\nQuoted from earlier in this chat, oldest first:", foot="</notes>"
-):
-    return "\n".join([head, *map(line.format, facts), foot])
-
-
-# Each gives the end of the system prompt, and the user's message. Passages come best first.
+# Each gives the end of the system prompt, and the user's message.
 RECALL = {
-    "in the chat's order": lambda found, asked: ("", f"{recalled(in_order(found))}\n\n{asked}"),
-    "best first": lambda found, asked: ("", f"{recalled(found)}\n\n{asked}"),
-    "best last": lambda found, asked: ("", f"{recalled(found[::-1])}\n\n{asked}"),
-    "best first, then OWN_WORDS": lambda found, asked: led(recalled(found), asked, OWN_WORDS),
-    "best first, then RESPOND": lambda found, asked: led(recalled(found), asked, RESPOND),
-    "best run first, then RESPOND": lambda found, asked: led(recalled(in_runs(found)), asked, RESPOND),
-    "best run first, then OWN_WORDS": lambda found, asked: led(recalled(in_runs(found)), asked, OWN_WORDS),
-    "best first, after the message": lambda found, asked: ("", f"{asked}\n\n{recalled(found)}"),
+    "in the chat's order": lambda found, asked: ("", block(as_given(sorted(found, key=lambda p: p.order))) + asked),
+    "best last": lambda found, asked: ("", block(as_given(found[::-1])) + asked),
+    "best first": lambda found, asked: ("", block(found) + asked),
+    "best first, after the message": lambda found, asked: ("", f"{asked}\n\n{block(found)}"),
+    "best first, then 'Now respond'": lambda found, asked: ("", f"{block(found)}Now respond to this message:\n{asked}"),
+    "best first, then the lead (in use)": lambda found, asked: ("", block(found, with_lead=True) + asked),
 }
 NOTES = {
-    "labelled and quoted": lambda facts, asked: (notes(facts), asked),
-    "as reported speech": lambda facts, asked: (notes(facts, '- The user said: "{}"'), asked),
-    "as a bare list": lambda facts, asked: (notes(facts, "- {}", "What the user told you:", ""), asked),
+    "labelled and quoted (in use)": lambda facts, asked: (notes(facts), asked),
+    "as reported speech": lambda facts, asked: (notes(facts).replace("fact, user", "The user said"), asked),
+    "as a bare list": lambda facts, asked: ("\n- ".join(["What the user told you:", *facts]), asked),
     "labelled and quoted, before the message": lambda facts, asked: ("", f"{notes(facts)}\n\n{asked}"),
 }
 
@@ -74,6 +69,6 @@ with lab.ollama() as server:
     questions = [question for question in story.questions if question.key][:QUESTIONS]
     with seats(model, [story]) as open_seat, open_seat(SMALL_WINDOW) as seat:
         reports = [seat.fit(model.name, [*story.messages, user(q.text)], user="0").report for q in questions]
-    compare("Passages", RECALL, [report["recalled"][:PASSAGES] for report in reports])
+    compare("Passages", RECALL, list(map(passages, reports)))
     halves = [sorted(question.evidence[0] for question in questions[at : at + 16]) for at in (0, 16)]
     compare("Notes", NOTES, [halves[at // 16] for at in range(QUESTIONS)])
