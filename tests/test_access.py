@@ -101,6 +101,8 @@ def test_web_pages_from_elsewhere_are_kept_out(keyed, prompter, headers, chat, m
     assert response.status_code == chat
     assert ("access-control-allow-origin" in response.headers) == ("Origin" in headers and chat == 200)
     assert keyed.http.get("/windowseat/memory", headers=headers | keyed.key["bo"]).status_code == memory
+    report = f"/windowseat/reports/{response.headers.get('X-Windowseat-Report')}"
+    assert keyed.http.get(report, headers=headers | keyed.key["bo"]).status_code == memory
 
 
 def test_a_browsers_preflight_needs_no_key(keyed):

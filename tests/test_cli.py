@@ -109,3 +109,10 @@ def test_the_demo_asks_a_model_both_ways(prompter):
     bare, fitted = (chat["messages"] for chat in prompter.chats)
     assert code == 0 and re.search(r"No idea\..*Quite sure\.", out)
     assert "<notes>" in fitted[0]["content"] and len(fitted) < len(bare)
+
+
+def test_a_pin_follows_its_agents_settings(tmp_path):
+    (config := tmp_path / "agents.toml").write_text('[agents.roomy]\npin_quota = 5000\n[agents.shy]\nkeep = "nothing"')
+    pin = ("memory", "pin", "물때 " * 400, "--user", "ana", "--data-dir", tmp_path, "--config", config, "--agent")
+    assert run(*pin, "roomy")[0] == 0
+    assert "pin_quota" in run(*pin, "other")[2] and "keep is `nothing`" in run(*pin, "shy")[2]

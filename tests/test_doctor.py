@@ -12,7 +12,7 @@ def findings(*flags):
 
 def test_it_shows_each_models_window_its_cost_and_the_room_that_is_left(server, tmp_path):
     (prompt := tmp_path / "persona.txt").write_text("You are Bosun. " * 20, "utf-16")
-    status, found = findings(MODEL, "--upstream", server.url, "--system", prompt)
+    status, found = findings(MODEL, "--upstream", server.url, "--system-file", prompt)
     (model,) = found["upstreams"][0]["models"]
     assert (status, model["window"], model["server_window"], model["counting"]) == (0, 3072, 3072, "vocabulary")
     assert model["memory"]["cache"] == 3072 * 30 * 3 * 128 * 2  # layers, heads, key and value, bytes
@@ -23,7 +23,7 @@ def test_it_shows_each_models_window_its_cost_and_the_room_that_is_left(server, 
 
 def test_a_system_prompt_that_cannot_fit_is_an_error_with_a_remedy(server, tmp_path):
     (prompt := tmp_path / "persona.txt").write_text("You are Bosun. " * 900)
-    status, out, _ = run("doctor", MODEL, "--upstream", server.url, "--system", prompt)
+    status, out, _ = run("doctor", MODEL, "--upstream", server.url, "--system-file", prompt)
     assert status == 1 and "every request would be refused" in out and "give it tiers" in out
 
 

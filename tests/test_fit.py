@@ -119,6 +119,11 @@ def test_old_turns_go_in_one_batch_that_leaves_room():
     assert [fate for *_, fate in fates(fitted)] == ["kept", "condensed", "kept"]
 
 
+def test_long_turns_of_the_past_cost_no_recent_one():
+    chat = [*[user("Go on."), assistant("The sea was calm. " * 120)] * 12, *small_talk(7), user("Hm.")]
+    assert fit(chat, window=2048).messages[-15:] == chat[-15:]
+
+
 def test_things_give_way_in_the_stated_order():
     """As the latest message grows, each thing is lost no sooner than the one before it."""
     early = [user("Never moor at pier 9."), assistant("Aye."), user("The mast is 11 metres tall."), assistant("Aye.")]
@@ -189,6 +194,12 @@ def test_identifiers_outlast_the_times_at_which_records_were_written():
     loop = [m for n, record in enumerate(records) for m in step(json.dumps(record | {"log": "calm " * 200}), f"c{n}")]
     fitted = fit([PERSONA, user("Audit the hulls."), *loop], window=2048, tools=[tool("lookup")])
     assert text_of(fitted.messages[:1]).count("HULL") > 3 * text_of(fitted.messages[:1]).count("T09:30")
+
+
+def test_the_times_in_a_long_listing_crowd_out_none_of_its_identifiers():
+    records = [{"updatedAt": f"2025-03-{n + 1:02}T09:30:00", "code": f"HULL{n}"} for n in range(30)]
+    chat = [user("List the hulls."), *step(json.dumps(records)), assistant("Aye."), *small_talk(200), user("Hm.")]
+    assert text_of(fit(chat, window=4096, tools=[tool("lookup")]).messages[:1]).count("HULL") == 30
 
 
 def test_a_reminder_after_tool_results_does_not_displace_the_task():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.chats import assistant, say, small_talk, step, system, texts, user
+from support.chats import assistant, on_disk, say, small_talk, step, system, texts, user
 from support.processes import eventually
 from support.real_ollama import MODEL
 from windowseat import InvalidRequest
@@ -174,3 +174,18 @@ def test_no_break_spaces_from_a_rich_text_editor_hide_no_fact(seat):
     memory = seat.memory("ana")
     assert texts(memory.facts()) == ["I live in Busan."]
     assert memory.forget(memory.facts()[0]["id"])["messages"] == 2
+
+
+def test_an_agents_preset_keeps_no_more_than_the_general_one(open_seat, data):
+    seat = open_seat(preset="assistant", agents={"mira": {"preset": "character"}})
+    say(seat, "The periwinkle sail is torn.", agent="mira")
+    seat.close()
+    assert b"periwinkle" not in on_disk(data)
+
+
+def test_an_empty_user_is_nobody_even_beside_a_default_one(open_seat, prompter):
+    seat = open_seat(user="ana")
+    seat.chat(MODEL, [user("I live in Busan.")])
+    for who, knows in (("ana", True), ("", False), (None, False)):
+        say(seat, "Where do I live?", who)
+        assert ("Busan" in prompter.prompt) == knows

@@ -179,11 +179,12 @@ def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
     assert steady >= 10 and epoch > 2
 
 
+@pytest.mark.parametrize("tools", [None, [tool("lookup")]], ids=["no tools", "an unused tool"])
 @pytest.mark.parametrize("words", range(40, 130, 10))
-def test_the_front_holds_still_even_where_eight_turns_barely_fit(words):
+def test_the_front_holds_still_even_where_eight_turns_barely_fit(words, tools):
     chat, cuts = [system("Be brief.")], []
     for turn in range(80):
         chat.append(user(f"Day {turn}."))
-        cuts.append(fit(chat, window=2048, counter=count).report["messages"][-1]["first"])
+        cuts.append(fit(chat, window=2048, tools=tools, counter=count).report["messages"][-1]["first"])
         chat.append(assistant("The sea " + "was calm " * (words // 2)))
     assert 1 < len(set(cuts)) <= len(cuts) / 3

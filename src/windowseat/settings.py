@@ -48,7 +48,7 @@ class Policy:
     tool_bias: bool = False
     facts: bool = True
     relationships: bool = False
-    top_k: int | None = None
+    top_k: int = 0
     pin_quota: int = 500
     recall: float = 1.0  # the share of the budget for recall
 
@@ -65,7 +65,7 @@ class Choices(BaseModel):
     tool_bias: bool | None = None
     facts: bool | None = None
     relationships: bool | None = None
-    top_k: int | None = Field(default=None, ge=1)
+    top_k: int | None = Field(default=None, ge=0)
     pin_quota: int | None = Field(default=None, ge=0)
 
     def chosen(self) -> dict[str, Any]:
@@ -154,7 +154,8 @@ class Settings(BaseSettings, Choices):
         if self.upstreams and "upstream" not in self.model_fields_set:
             return self.upstreams
         key_env = KEY_ENV if os.environ.get(KEY_ENV) else None
-        lone = Server(url=self.upstream, kind=self.upstream_kind, key_env=key_env, window=self.window)
+        window = None if self.upstreams else self.window  # a lone server gets it even if it is hosted
+        lone = Server(url=self.upstream, kind=self.upstream_kind, key_env=key_env, window=window)
         return {"default": lone} | self.upstreams
 
     @property
@@ -168,9 +169,15 @@ class Settings(BaseSettings, Choices):
         return self.database.get_secret_value() if self.database else self.data_dir.expanduser() / "memory.sqlite"
 
     def policy(self, agent_name: str) -> Policy:
-        """A preset never overrides what was set outright, so it cannot make `keep` keep more."""
+        """An agent's preset replaces the general one, but cannot make `keep` keep more."""
         agent = self.agents.get(agent_name) or Agent()
-        return Policy(**PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen())
+        keep: dict[str, Any] = {"keep": Policy(**PRESETS[self.preset]).keep}
+        return Policy(**keep | PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen())
+
+    def agent_and_model(self, agent_name: str, model: str) -> tuple[str, str]:
+        """A front end that can only pick a model picks an agent by naming it as the model."""
+        name = agent_name or (model if model in self.agents else "")
+        return name, (name in self.agents and self.agents[name].model) or model
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:

@@ -16,6 +16,8 @@ from windowseat.library.blocking import Memory, Session
 from windowseat.library.seat import Ask, AsyncSession
 from windowseat.memory.handle import AsyncMemory
 from windowseat.server import create_app
+from windowseat.server.chat import HEADERS
+from windowseat.server.metrics import Metrics
 
 ADAPTERS = ["langchain", "openai_agents", "pydantic_ai"]
 RETURNED = [Session, AsyncSession, Memory, AsyncMemory]  # they cannot be imported, but their methods are public
@@ -37,7 +39,7 @@ def members(name, thing):
     elif inspect.isclass(thing):
         if dataclasses.is_dataclass(thing):
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing))
-        elif "__init__" in vars(thing) and thing not in RETURNED:
+        elif "__init__" in vars(thing) and thing not in RETURNED and not issubclass(thing, Exception):
             yield from parameters(name, thing.__init__)
         for member, value in vars(thing).items():
             if not member.startswith("_"):
@@ -54,7 +56,10 @@ def library():
             yield from parameters(f"{module.__name__}.{name}", getattr(module, name).__init__)
     yield from (f"keyword of a chat: {name}" for name in Ask.__annotations__)
     yield from (f"keyword of an adapter: {name}" for name in Options.__annotations__)
-    yield from (f"report: {name}" for name in windowseat.fit([{"role": "user", "content": "Hi"}], window=4096).report)
+    yield from (f"windowseat.ContextOverflow.{name}" for name in vars(windowseat.ContextOverflow(0, {}, "")))
+    for name, value in windowseat.fit([{"role": "user", "content": "Hi"}], window=4096).report.items():
+        yield f"report: {name}"
+        yield from (f"report: {name}.{inner}" for inner in (value if isinstance(value, dict) else ()))
 
 
 def commands(name, command):
@@ -65,6 +70,8 @@ def commands(name, command):
 
 
 def routes():
+    yield from (f"header of a reply: {name}" for name in HEADERS)
+    yield from (f"metric: {metric.name}" for metric in Metrics().registry.collect() if "windowseat" in metric.name)
     for route in create_app(Engine(settings.Settings())).routes:
         if isinstance(route, Route) and not route.path.startswith(PRIVATE_ROUTES):
             yield from (f"{method} {route.path}" for method in route.methods - {"HEAD"})

@@ -78,7 +78,7 @@ def chat(
 
     with clear_errors():
         settings = load_settings(config, user=user)
-        agent = agent or (model if model in settings.agents else "")
+        agent, _ = settings.agent_and_model(agent, model)
         with Windowseat(upstream, config=config, window=window, data_dir=data_dir, database=database) as seat:
             Talk(seat, model, settings.user, agent, system).run()
 
@@ -105,7 +105,7 @@ def fit(
 @app.command()
 def doctor(
     model: Annotated[str, typer.Argument(help="A model, or a pattern such as 'qwen*'.", show_default="all")] = "",
-    system: Annotated[Path | None, typer.Option(help="A system prompt file, to see what room it leaves.")] = None,
+    system_file: Annotated[Path | None, typer.Option(help="A system prompt, to see what room it leaves.")] = None,
     upstream: Upstream = None,
     window: Window = None,
     as_json: AsJson = False,
@@ -116,7 +116,7 @@ def doctor(
     from windowseat.settings import load_settings
 
     with clear_errors():
-        run(load_settings(config, upstream=upstream, window=window), model, system, as_json)
+        run(load_settings(config, upstream=upstream, window=window), model, system_file, as_json)
 
 
 @app.command("import")

@@ -25,7 +25,7 @@ Id = Annotated[str, typer.Argument(help="An id from `list` or `search`.")]
 
 @contextmanager
 def _opened(
-    user: str | None, agent: str, data_dir: Path | None, database: str | None, config: Path | None
+    user: str | None, agent: str, data_dir: Path | None, database: str | None, config: Path | None, adds: bool = False
 ) -> Iterator["Memory"]:
     from windowseat.library.blocking import Windowseat
     from windowseat.settings import load_settings
@@ -36,10 +36,12 @@ def _opened(
         if not settings.user:
             users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
             raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
+        policy = settings.policy(agent)
+        if adds and policy.keep == "nothing":
+            raise InvalidRequest("The setting keep is `nothing`, so no chat would see this. Use the inspector instead.")
         # This command is about what is on disk, whatever the server keeps in RAM.
-        with Windowseat(
-            config=config, data_dir=data_dir, database=database, embedder="none", keep="everything", agents={}
-        ) as seat:
+        on_disk: Json = {"embedder": "none", "keep": "everything", "agents": {}, "pin_quota": policy.pin_quota}
+        with Windowseat(config=config, data_dir=data_dir, database=database, **on_disk) as seat:
             yield seat.memory(settings.user, agent)
 
 
@@ -97,7 +99,7 @@ def pin(
     config: Config = None,
 ) -> None:
     """Keep a text in every prompt."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(user, agent, data_dir, database, config, adds=True) as memory:
         show([memory.pin(text)], as_json=False)
 
 
@@ -112,7 +114,7 @@ def correct(
     config: Config = None,
 ) -> None:
     """Replace the text of a fact, a pin or a line of the relationship."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(user, agent, data_dir, database, config, adds=True) as memory:
         show([memory.correct(id, text)], as_json=False)
 
 

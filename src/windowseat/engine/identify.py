@@ -1,4 +1,4 @@
-"""Who a request is from, who it is for, and whether it belongs to a chat at all."""
+"""Which agent a request is for, and whether it belongs to a chat at all."""
 
 from dataclasses import replace
 
@@ -11,14 +11,12 @@ from windowseat.store.records import check_name
 
 
 def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[ChatRequest, Caller]:
-    """A front end that can only pick a model picks an agent by naming it as the model."""
     check_name("model", request.model, settings.max_name_length)
-    name = caller.scope.agent or (request.model if request.model in settings.agents else "")
-    caller = replace(caller, scope=Scope(caller.scope.user or settings.user, name))
+    name, model = settings.agent_and_model(caller.scope.agent, request.model)
     if agent := settings.agents.get(name):
         conversation = replace(request.conversation, tiers=request.conversation.tiers or agent.tiers)
-        request = replace(request, model=agent.model or request.model, conversation=conversation)
-    return request, caller
+        request = replace(request, model=model, conversation=conversation)
+    return request, replace(caller, scope=Scope(caller.scope.user, name))
 
 
 def is_side_request(request: ChatRequest) -> bool:

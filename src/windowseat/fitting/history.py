@@ -56,10 +56,10 @@ def batch_cuts(desk: Desk, plan: Plan, floor: int, singly_at_last: bool = False)
 
 def lasts(desk: Desk, plan: Plan) -> bool:
     """A cut at the recent turns moves with each new one. With no room to grow, every turn would void the cache."""
-    if plan.cut != desk.recent or not plan.cut or desk.conversation.tools:
+    if plan.cut != desk.recent or not plan.cut or any(message.calls for message in desk.messages[plan.cut :]):
         return True
-    turns = pairwise(desk.conversation.turns[-3 * RECENT_TURNS :])
-    usual = median_low(sum(desk.sizes[start:end]) for start, end in turns)
+    turns = [sum(desk.sizes[start:end]) for start, end in pairwise(desk.conversation.turns[-3 * RECENT_TURNS :])]
+    usual = min(median_low(turns), median_low(turns[1 - RECENT_TURNS :]))  # neither a wordy spell nor a past one counts
     return desk.spare(replace(plan, held=0)) >= GROWTH * usual
 
 

@@ -58,7 +58,7 @@ class Memories:
     passages: tuple[Passage, ...] = ()  # best first
     recall: float = 0.0  # the share of the recall budget that this chat keeps room for
     need: float | None = 0.0  # the share of that which this message needs; None for a message yet to come
-    top_k: int | None = None
+    top_k: int = 0
     sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
     revision: object = None  # changes when something is corrected or forgotten
     notetaker: Notetaker = SHARED_NOTETAKER

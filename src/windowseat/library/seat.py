@@ -83,7 +83,7 @@ class AsyncWindowseat:
 
     async def stream(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> AsyncGenerator[Reply, None]:
         """Yields parts as they come, and an empty one at the end."""
-        async with self._engine.chat(*_read(model, messages, ask)) as (report, parts):
+        async with self._engine.chat(_read(model, messages, ask), self._caller(ask)) as (report, parts):
             async for part in parts:
                 delta = part if isinstance(part, Delta) else Delta()
                 calls = list(map(write_models_call, delta.calls))
@@ -91,7 +91,7 @@ class AsyncWindowseat:
 
     async def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:
         """For your own client. Pass its reply to `observe`, or nothing is remembered."""
-        exchange = await self._engine.fit(*_read(model, messages, ask))
+        exchange = await self._engine.fit(_read(model, messages, ask), self._caller(ask))
         self._unobserved[exchange.report["id"]] = exchange
         return fitted(exchange.turn.prompt, exchange.report)
 
@@ -108,6 +108,10 @@ class AsyncWindowseat:
 
     def memory(self, user: str, agent: str = "") -> AsyncMemory:
         return AsyncMemory(self._engine.bank, Scope(user, agent))
+
+    def _caller(self, ask: Ask) -> Caller:
+        user = ask.get("user", self._engine.settings.user)
+        return Caller(Scope(user or "", ask.get("agent") or ""), ask.get("conversation") or "")
 
 
 class AsyncSession:
@@ -136,12 +140,12 @@ def _whole(parts: list[Reply]) -> Reply:
     return Reply(text, reasoning, [call for part in parts for call in part.tool_calls], parts[-1].report)
 
 
-def _read(model: str, messages: Iterable[Any], ask: Ask) -> tuple[ChatRequest, Caller]:
+def _read(model: str, messages: Iterable[Any], ask: Ask) -> ChatRequest:
     if unknown := ask.keys() - Ask.__annotations__.keys():
-        raise InvalidRequest(f"There is no keyword {unknown.pop()!r}. Sampling settings go in options={{...}}.")
+        known = ", ".join(Ask.__annotations__)
+        raise InvalidRequest(f"There is no keyword {unknown.pop()!r}, only {known}. Sampling settings go in options.")
     limit = {"num_predict": ask["max_tokens"]} if ask.get("max_tokens") else {}
     body = {"model": model, "messages": plain(messages), "tools": plain(ask.get("tools"))}
     body |= {"think": ask.get("think"), "format": ask.get("format"), "options": (ask.get("options") or {}) | limit}
     request = ollama.read_request(body)
-    request = replace(request, conversation=replace(request.conversation, tiers=read_tiers(ask.get("system"))))
-    return request, Caller(Scope(ask.get("user") or "", ask.get("agent") or ""), ask.get("conversation") or "")
+    return replace(request, conversation=replace(request.conversation, tiers=read_tiers(ask.get("system"))))

@@ -111,9 +111,9 @@ class Bank:
         """For a conversation whose last message is a stand-in, which is not taken in."""
         return replace(visit, whole=ahead, found=await visit.keeper.run(consult, ahead, visit.chat, None, None))
 
-    async def record(self, visit: Visit, exchange: Conversation, warn: Callable[[str], None]) -> None:
+    async def record(self, visit: Visit, answered: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
-        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, exchange, visit.chat, visit.life)
+        keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, answered, visit.chat, visit.life)
 
         async def follow_up() -> None:
             try:
@@ -123,7 +123,7 @@ class Bank:
             except Exception as error:
                 keeper.troubles["store"] = f"The exchange is not stored yet, and the next one will try again. {error}"
                 warn(keeper.troubles["store"])
-            if keeper.scope.user or len(exchange.messages) > SHORT_CHAT:
+            if keeper.scope.user or len(answered.messages) > SHORT_CHAT:
                 self._start_embedding(keeper)
 
         self._recording.add(task := asyncio.create_task(follow_up()))

@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
+from heapq import nlargest
 
 from windowseat.conversation import Message, compact
 from windowseat.language import has, identifiers, sentences
@@ -12,7 +13,8 @@ from windowseat.notes.note import Note
 HANDLES_A_MESSAGE = 40
 UNNAMED = "mentioned"
 ID_FIELD, TOKEN = re.compile(r"(?:(?:^|_)id|Id|ID)s?$"), re.compile(r"\S{1,100}")
-BOOKKEEPING = re.compile(r"(?:_at|[a-z]At|[Tt]imestamp)$")  # when a record was written: long, and seldom asked for
+BOOKKEEPING = re.compile(r"creat|updat|modif", re.IGNORECASE)  # when a record was written: long, and seldom asked for
+DATE = re.compile(r"\d{4}-\d\d-")
 STEP, FAILED_STEP = 3.0, 4.0
 WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 
@@ -31,13 +33,13 @@ def handles(message: Message, at: int) -> Iterator[Note]:
     """One note for each identifier. The deeper it lies in a result, the less it counts."""
     found = [(WEIGHTS["call"], field, value) for call in message.calls for _, field, value in _named(call.arguments)]
     for depth, field, value in _named(_parsed(message.own_text)):
-        found.append((WEIGHTS[message.role] - depth / 4, field, value))
-    best = {value: (score, field) for score, field, value in reversed(found)}
-    for value in list(dict.fromkeys(value for *_, value in found))[:HANDLES_A_MESSAGE]:
-        score, field = best[value]
+        is_bookkeeping = bool(BOOKKEEPING.search(field) and DATE.match(value))
+        found.append((WEIGHTS[message.role] - depth / 4 - 2 * is_bookkeeping, field, value))
+    first: dict[str, Note] = {}
+    for score, field, value in found:
         is_a_word = value.replace("_", "").isalpha() and value.islower()
-        is_bookkeeping = message.role == "tool" and bool(BOOKKEEPING.search(field))
-        yield Note("fact", value, "tool", (at,), score - 2 * (is_a_word or is_bookkeeping), field=field)
+        first.setdefault(value, Note("fact", value, "tool", (at,), score - 2 * is_a_word, field=field))
+    yield from nlargest(HANDLES_A_MESSAGE, first.values(), key=lambda note: note.score)
 
 
 def _parsed(text: str) -> object:

@@ -48,9 +48,8 @@ def model_routes(engine: Engine) -> list[Route]:
 
     async def show(request: Request) -> Response:
         body = await read_json(request, dict)
-        name = model_name({"model": body.get("name")} | body)
-        agent = engine.settings.agents.get(name)
-        upstream, name = await engine.fleet.locate((agent and agent.model) or name)
+        _, name = engine.settings.agent_and_model("", model_name({"model": body.get("name")} | body))
+        upstream, name = await engine.fleet.locate(name)
         if upstream.server.kind == "ollama":
             return json_response(await upstream.api.call("/api/show", body | {"model": name}))
         # Other servers do not tell, and clients hide what is not listed.

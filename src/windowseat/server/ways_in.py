@@ -29,9 +29,12 @@ class WayIn:
     only_loads: Callable[[Json], bool] = lambda _: False
 
     def asked(self, body: Json) -> ChatRequest | None:
-        """It hashes the history too, since for a large one this runs on a thread."""
-        request = None if self.only_loads(body) else self.read(body)
-        return request if request and request.conversation.chain else None
+        """None for a body that only loads or unloads its model."""
+        if self.only_loads(body):
+            return None
+        request = self.read(body)
+        _ = request.conversation.chain  # hashed now, since for a large history this runs on a thread
+        return request
 
 
 WAYS_IN = {
