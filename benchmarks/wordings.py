@@ -69,6 +69,9 @@ with lab.ollama() as server:
     questions = [question for question in story.questions if question.key][:QUESTIONS]
     with seats(model, [story]) as open_seat, open_seat(SMALL_WINDOW) as seat:
         reports = [seat.fit(model.name, [*story.messages, user(q.text)], user="0").report for q in questions]
-    compare("Passages", RECALL, list(map(passages, reports)))
+    found = list(map(passages, reports))
+    answerable = sum(q.evidence[0] in block(some) for q, some in zip(questions, found, strict=True))
+    print(f"The passages hold the answer to {answerable} of {QUESTIONS}", flush=True)
+    compare("Passages", RECALL, found)
     halves = [sorted(question.evidence[0] for question in questions[at : at + 16]) for at in (0, 16)]
     compare("Notes", NOTES, [halves[at // 16] for at in range(QUESTIONS)])
