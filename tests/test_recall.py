@@ -76,6 +76,13 @@ def test_recall_keeps_to_its_budget_and_skips_what_the_prompt_holds(open_seat, p
     assert len(recalled(open_seat(preset="agent"), ask)) <= 5
 
 
+@pytest.mark.parametrize(("when", "looks_back"), [("earlier today", False), ("as I said earlier", True)])
+def test_a_request_about_its_own_text_recalls_little_unless_it_looks_back(seat, when, looks_back):
+    text = f"The water was windy {when}. {'The gulls seemed content with the damp water. ' * 8}Write a verse on that."
+    report = seat.chat(MODEL, [*FILLER, user(text)]).report
+    assert (report["tokens"]["recall"] > 200) == looks_back
+
+
 def test_a_tool_loop_keeps_the_same_passages_and_the_next_turn_drops_them(seat, prompter):
     chat = chat_after("the spare key hangs behind the barometer.", user("Where is the spare key?"))
     seat.chat(MODEL, chat, tools=[tool("lookup")])
