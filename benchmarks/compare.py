@@ -158,7 +158,7 @@ def main():
     data = "LoCoMo" if args.locomo else "generated chats"
     lines = [
         "# Results\n",
-        f"Written by `make bench`: Ollama {version}, {os.cpu_count()} cores of {platform.machine()}, {data}.",
+        f"Written by `make bench-compare`: Ollama {version}, {os.cpu_count()} cores of {platform.machine()}, {data}.",
         "[Benchmarks](benchmarks.md) has the method.\n",
         f"| | {' | '.join(NAMES)} |",
         "|---|---:|---:|---:|",

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -83,10 +83,14 @@ def _within_limits(raw: bytes, settings: Settings) -> Json:
 
 def _has_more_values(raw: bytes, most: int) -> bool:
     """Told without parsing, which for millions of tiny values would take gigabytes and hold up every thread."""
-    if len(raw) <= most or sum(map(raw.count, b",[{")) <= most:
+    if len(raw) <= most or not _has_more_marks(raw, most):
         return False
     pieces = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)  # a value and its key have four
-    return len(pieces) > 4 * most or sum(map(b"".join(pieces[::2]).count, b",[{")) > most
+    return len(pieces) > 4 * most or _has_more_marks(b"".join(pieces[::2]), most)
+
+
+def _has_more_marks(text: bytes, most: int) -> bool:
+    return any(count > most for count in accumulate(map(text.count, b",[{")))
 
 
 def _too_large(cause: str, setting: str) -> Refused:
