@@ -148,7 +148,7 @@ async def limits(model, folder):
         for name, content in past.items():
             began, status = time.perf_counter(), proxy.http.post("/api/chat", content=content).status_code
             print(f"past the limit on {name}: {status} in {(seconds := time.perf_counter() - began):.2f} s")
-            assert status in (400, 413) and seconds < 1
+            assert status in (400, 413) and seconds < 2  # most of which goes to sending 60 MB
 
 
 def shapes(size, rng):
