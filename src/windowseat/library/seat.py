@@ -142,8 +142,8 @@ def _whole(parts: list[Reply]) -> Reply:
 
 def _read(model: str, messages: Iterable[Any], ask: Ask) -> ChatRequest:
     if unknown := ask.keys() - Ask.__annotations__.keys():
-        known = ", ".join(Ask.__annotations__)
-        raise InvalidRequest(f"There is no keyword {unknown.pop()!r}, only {known}. Sampling settings go in options.")
+        remedy = f"Use one of: {', '.join(Ask.__annotations__)}. Sampling settings go in options={{...}}."
+        raise InvalidRequest(f"There is no keyword {unknown.pop()!r}. {remedy}")
     limit = {"num_predict": ask["max_tokens"]} if ask.get("max_tokens") else {}
     body = {"model": model, "messages": plain(messages), "tools": plain(ask.get("tools"))}
     body |= {"think": ask.get("think"), "format": ask.get("format"), "options": (ask.get("options") or {}) | limit}
