@@ -135,3 +135,18 @@ def test_the_command_line_works_beside_a_running_proxy(proxy, prompter):
     assert "cli" in run("memory", "list", "--data-dir", proxy.data)[2]
     assert "Aborted" in memory("erase", stdin=b"n\n") and "Ulsan" in memory("export")
     assert "Erased" in memory("erase", "--yes") and "Nothing found" in memory("list")
+
+
+def test_ctrl_c_stops_the_model_even_as_the_next_part_is_being_asked_for(seat, prompter, monkeypatch):
+    def interrupted(*args):
+        monkeypatch.undo()
+        asyncio.run_coroutine_threadsafe(*args)
+        raise KeyboardInterrupt
+
+    prompter.script = ["Well", HANG]
+    stream = seat.stream(MODEL, [user("Tell me a tale.")])
+    next(stream)
+    monkeypatch.setattr(asyncio, "run_coroutine_threadsafe", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        next(stream)
+    assert prompter.hung_up.wait(10)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Generator, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
 from typing import Any, Self, TypeVar, Unpack
@@ -26,13 +27,16 @@ class _Loop:
 
     def wait(self, work: Awaitable[T]) -> T:
         async def awaited() -> T:
+            task = asyncio.current_task()
+            assert task
+            waiting.add_done_callback(lambda _: self._loop.call_soon_threadsafe(task.cancel))
             return await work
 
-        future = asyncio.run_coroutine_threadsafe(awaited(), self._loop)
+        waiting: Future[None] = Future()  # our own, since Ctrl-C can come before asyncio has returned its future
         try:
-            return future.result()
+            return asyncio.run_coroutine_threadsafe(awaited(), self._loop).result()
         finally:
-            future.cancel()  # after Ctrl-C, this stops the model
+            waiting.cancel()  # after Ctrl-C, this stops the model
 
     def iterate(self, parts: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         try:
