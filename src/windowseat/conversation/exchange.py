@@ -23,6 +23,7 @@ class ChatRequest:
     options: Json = field(default_factory=dict)  # sampling, by Ollama's names
     extra: Json = field(default_factory=dict)  # means something only in its dialect
     dialect: Dialect = "ollama"
+    warnings: tuple[str, ...] = ()  # what was left out in reading it, for the report
 
     @property
     def unloads(self) -> bool:

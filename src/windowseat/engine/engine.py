@@ -129,5 +129,6 @@ def _went_without(visit: Visit | None, turn: Turn) -> Iterator[str]:
         yield from visit.warnings
     elif len(turn.request.conversation.turns) > 1:
         yield "This looks like a front end's request for a title or tags, so it went without memory."
+    yield from turn.request.warnings
     if unsent := sorted(set(turn.model.unsent(turn.request)) - QUIET):
         yield f"This model's server cannot take {', '.join(unsent)}, so the request went without."
