@@ -16,12 +16,16 @@ Parts = AsyncIterator[Delta | End]
 
 @dataclass(frozen=True)
 class Measure:
+    """A whole prompt's count, and whether its template leaves a <think> open."""
+
     tokens: int
     exact: bool
     opens_think: bool
 
 
 class Upstream(ABC):
+    """One model server."""
+
     api: Api
 
     def __init__(self, server: Server, key: str) -> None:
@@ -46,11 +50,18 @@ class Upstream(ABC):
 
 
 class Model(ABC):
+    """One model on one upstream."""
+
     upstream: Upstream
     name: str
     hosted: bool
     rewinds = True  # whether the server can take up its cache at any point
     learned_window: int | None = None
+
+    @property
+    def id(self) -> str:
+        """Unique across upstreams, the same after a restart, and free of credentials: the key for a model's state."""
+        return f"{self.name} at {self.upstream.api.address}"
 
     @abstractmethod
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
