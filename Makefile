@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test test-slow lint bench pins
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -10,6 +10,9 @@ demo: $(READY)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check
