@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from pydantic import ValidationError
-
-from windowseat.conversation import Conversation, Json, Message, arrange
+from windowseat.conversation import Conversation, Message, arrange
 from windowseat.errors import InvalidRequest
 from windowseat.imports.formats import from_chatgpt, from_open_webui, from_sillytavern, time_of
-from windowseat.imports.own import Export
+from windowseat.imports.own import Export, read_export
 from windowseat.imports.records import Fault, ListEnd, Record, read_records
 from windowseat.wire.fields import expect
 from windowseat.wire.messages import read_message
@@ -49,7 +47,7 @@ def _whole(place: str, value: Any) -> Iterator[Chat | Export | Fault]:
     messages: Iterable[object]
     match value:
         case {"scopes": _, "version": _}:
-            yield _export(value)
+            yield read_export(value)
             return
         case {"mapping": _}:
             messages = from_chatgpt(value)
@@ -61,16 +59,6 @@ def _whole(place: str, value: Any) -> Iterator[Chat | Export | Fault]:
             raise InvalidRequest("It is neither a chat nor a message.")
     records = [Record(f"{place}, message {number}", message) for number, message in enumerate(messages, 1)]
     yield from _chat(records, time_of(value) if isinstance(value, dict) else None, is_role_play=False)
-
-
-def _export(value: Json) -> Export:
-    if str(value["version"]) != "1":
-        raise InvalidRequest("It is an export of a newer Windowseat. Upgrade this one.")
-    try:
-        return Export.model_validate(value)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InvalidRequest(f"In this export, {'.'.join(map(str, fault['loc']))} is wrong: {fault['msg']}.") from None
 
 
 def _chat(records: list[Record], began: float | None, is_role_play: bool) -> Iterator[Chat | Fault]:

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from windowseat.conversation import Role
+from windowseat.conversation import Json, Role
+from windowseat.errors import InvalidRequest
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -71,3 +72,14 @@ class Export(BaseModel):
     version: Literal[1]
     user: str
     scopes: list[ExportedScope]
+
+
+def read_export(value: Json) -> Export:
+    """The only place that knows the export's versions."""
+    if str(value["version"]) != "1":
+        raise InvalidRequest("It is an export of a newer Windowseat. Upgrade this one.")
+    try:
+        return Export.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidRequest(f"In this export, {'.'.join(map(str, fault['loc']))} is wrong: {fault['msg']}.") from None
