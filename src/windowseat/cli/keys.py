@@ -16,6 +16,7 @@ from windowseat.cli.terminal import clear_errors, console
 
 if TYPE_CHECKING:
     from windowseat.store import Store
+    from windowseat.store.keys import KeysMarker
 
 app = typer.Typer(
     help="Create, list and revoke API keys. With the first, the proxy asks for one.", no_args_is_help=True
@@ -25,12 +26,15 @@ ROLES = "user: that user alone. front-end: may name any user. admin: may also pu
 
 
 @contextmanager
-def _opened(data_dir: Path | None, database: str | None, config: Path | None) -> Iterator["Store"]:
+def _opened(data_dir: Path | None, database: str | None, config: Path | None) -> Iterator[tuple["Store", "KeysMarker"]]:
     from windowseat.settings import load_settings
     from windowseat.store import Store
+    from windowseat.store.keys import KeysMarker
 
-    with clear_errors(), closing(Store(load_settings(config, data_dir=data_dir, database=database).store)) as store:
-        yield store
+    with clear_errors():
+        settings = load_settings(config, data_dir=data_dir, database=database)
+        with closing(Store(settings.store)) as store:
+            yield store, KeysMarker(store, settings)
 
 
 @app.command()
@@ -44,8 +48,9 @@ def create(
     """Print a new key."""
     from windowseat.store.keys import create_key
 
-    with _opened(data_dir, database, config) as store:
+    with _opened(data_dir, database, config) as (store, marker):
         print(create_key(store, name, role))
+        marker.set()
     typer.echo("Keep it now: only its hash is stored. Give it to the client as its API key.", err=True)
 
 
@@ -54,7 +59,7 @@ def list_(data_dir: DataDir = None, database: Database = None, config: Config = 
     """List the keys, without their secrets."""
     from windowseat.store.keys import read_keys
 
-    with _opened(data_dir, database, config) as store:
+    with _opened(data_dir, database, config) as (store, marker):
         keys = read_keys(store).values()
     rows = [
         {"id": key.id, "name": key.name, "role": key.role, "created": _day(key.created), "revoked": _day(key.revoked)}
@@ -67,6 +72,8 @@ def list_(data_dir: DataDir = None, database: Database = None, config: Config = 
         for row in rows:
             table.add_row(*(Text(cell or "") for cell in row.values()))
         console().print(table)
+    elif marker.is_set:
+        print(f"There are no keys, but there were, so the proxy lets nobody in. Make one, or delete {marker.path}.")
     else:
         print("There are no keys, so the proxy asks for none.")
 
@@ -81,7 +88,7 @@ def revoke(
     """Refuse a key from the next request on."""
     from windowseat.store.keys import revoke_key
 
-    with _opened(data_dir, database, config) as store:
+    with _opened(data_dir, database, config) as (store, _):
         revoke_key(store, id)
     print("Revoked.")
 

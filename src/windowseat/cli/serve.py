@@ -12,7 +12,7 @@ from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest, StoreError, WindowseatError
 from windowseat.server import create_app
 from windowseat.settings import Settings
-from windowseat.store.keys import read_keys
+from windowseat.store.keys import KeysMarker, read_keys
 
 log = logging.getLogger("windowseat")
 
@@ -20,6 +20,8 @@ GREETING_SECONDS = 2
 
 
 class OneLine(logging.Formatter):
+    """Keeps a record on one line, so that no caller's text can forge another."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record)).replace("\n", " ")
 
@@ -45,8 +47,9 @@ def _has_keys(engine: Engine) -> bool:
         return False
     if settings.is_loopback:
         with suppress(StoreError):
-            return bool(read_keys(engine.bank.disk))
-        return False
+            if read_keys(engine.bank.disk):
+                return True
+        return KeysMarker(engine.bank.disk, settings).is_set
     if not read_keys(engine.bank.disk):
         raise InvalidRequest(
             f"On {settings.host}, other machines could read every memory. "

@@ -13,10 +13,11 @@ from starlette.routing import Mount, Route
 from windowseat.engine import Engine
 from windowseat.errors import NotFound
 from windowseat.server.chat import chat
-from windowseat.server.door import METHODS, Door
+from windowseat.server.keyring import Keyring
+from windowseat.server.management import management_routes
 from windowseat.server.metrics import Metrics
+from windowseat.server.middleware import METHODS, GuardMiddleware
 from windowseat.server.models import model_routes
-from windowseat.server.own import own_routes
 from windowseat.server.relay import relay_to_owner
 from windowseat.server.ways_in import WAYS_IN, answering_routes
 
@@ -39,17 +40,17 @@ def create_app(engine: Engine) -> Starlette:
         resuming.cancel()
         await engine.aclose()
 
-    metrics = Metrics()
+    keyring, metrics = Keyring(engine.bank.disk, engine.settings), Metrics()
     engine.watchers.append(metrics.add)
     routes = [
         *answering_routes(engine),
         *model_routes(engine),
-        *own_routes(engine, metrics),
+        *management_routes(engine, keyring, metrics),
         Route("/{path:path}", other, methods=METHODS),
     ]
     app = Starlette(
         routes=[Mount("/u/{user}/a/{agent}", routes=routes), Mount("/u/{user}", routes=routes), *routes],
-        middleware=[Middleware(Door, engine, metrics)],
+        middleware=[Middleware(GuardMiddleware, engine.settings, keyring, metrics)],
         lifespan=lifespan,
     )
     app.state.settings = engine.settings

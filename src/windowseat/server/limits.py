@@ -21,7 +21,9 @@ BODIES_HELD = 4  # of the largest size, in RAM at once
 SMALL_BODY = 2**20  # bytes. A larger one is read on a thread, so that other streams go on.
 
 
-class Admission:
+class RequestLimiter:
+    """Counts the requests in progress, and the bytes of their bodies."""
+
     def __init__(self, settings: Settings) -> None:
         self._most, self._largest = settings.max_waiting, settings.max_body_mb * 2**20
         self.requests = self._bytes = 0

@@ -10,12 +10,13 @@ from windowseat.server.callers import caller_of, require_admin
 from windowseat.server.chat import json_response
 from windowseat.server.health import Health
 from windowseat.server.inspector import inspector_routes
+from windowseat.server.keyring import Keyring
 from windowseat.server.memory import memory_routes
 from windowseat.server.metrics import Metrics
 
 
-def own_routes(engine: Engine, metrics: Metrics) -> list[BaseRoute]:
-    health = Health(engine)
+def management_routes(engine: Engine, keyring: Keyring, metrics: Metrics) -> list[BaseRoute]:
+    health = Health(engine, keyring)
 
     async def report(request: Request) -> Response:
         scope = caller_of(request, engine.settings).scope

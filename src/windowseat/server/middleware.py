@@ -9,14 +9,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from windowseat.engine import Engine
 from windowseat.errors import PromptRefused, WindowseatError
 from windowseat.server.chat import HEADERS, json_response
 from windowseat.server.guard import check_host, check_origin
 from windowseat.server.keyring import Keyring
-from windowseat.server.limits import Admission
+from windowseat.server.limits import RequestLimiter
 from windowseat.server.metrics import Metrics
 from windowseat.server.ways_in import WAYS_IN, write_error
+from windowseat.settings import Settings
 from windowseat.wire.fields import given
 
 log = logging.getLogger("windowseat")
@@ -25,14 +25,17 @@ METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 OWNER = re.compile(r"^/u/[^/]+(/a/[^/]+)?")
 OPEN = re.compile(r"/windowseat(/(health|page/[^/]+)?)?")  # these hold nothing of any user
 PRIVATE = ("/windowseat/memory", "/windowseat/inspector", "/windowseat/reports")
-WORDLESS = ("upstream_down", "upstream_timeout", "upstream_unauthorized", "store_error", "context_length_exceeded")
+# Errors that never quote a request.
+SAFE_TO_LOG = ("upstream_down", "upstream_timeout", "upstream_unauthorized", "store_error", "context_length_exceeded")
 
 
-class Door:
-    def __init__(self, app: ASGIApp, engine: Engine, metrics: Metrics) -> None:
-        self._app, self._settings, self._metrics = app, engine.settings, metrics
-        self._keyring, self._admission = Keyring(engine.bank.disk, engine.settings), Admission(engine.settings)
-        metrics.in_progress.set_function(lambda: self._admission.requests)
+class GuardMiddleware:
+    """Refuses a request that fails a check, and turns each of our errors into the caller's protocol."""
+
+    def __init__(self, app: ASGIApp, settings: Settings, keyring: Keyring, metrics: Metrics) -> None:
+        self._app, self._settings, self._metrics = app, settings, metrics
+        self._keyring, self._limiter = keyring, RequestLimiter(settings)
+        metrics.in_progress.set_function(lambda: self._limiter.requests)
         # An origin that gets this far has passed `check_origin`.
         anything = {"allow_origin_regex": ".*", "allow_methods": METHODS, "allow_headers": ["*"]}
         self._with_cors = CORSMiddleware(self._admit, expose_headers=HEADERS, **anything)  # type: ignore[arg-type]
@@ -59,14 +62,14 @@ class Door:
             if OPEN.fullmatch(route) and request.method in ("GET", "HEAD"):
                 return await self._app(scope, receive, send)
             request.state.key = await self._keyring.key_of(request.headers)
-            with self._admission.admitted(request, is_upload=route.startswith("/api/blobs/")) as limited:
+            with self._limiter.admitted(request, is_upload=route.startswith("/api/blobs/")) as limited:
                 return await self._app(scope, limited, send)
         except WindowseatError as error:
             return await self._refusal(request, error)(scope, receive, send)
 
     def _refusal(self, request: Request, error: WindowseatError) -> Response:
         """Most errors can quote the request, so the log gets only their code."""
-        says_why = self._settings.log_text or (error.code in WORDLESS and not isinstance(error, PromptRefused))
+        says_why = self._settings.log_text or (error.code in SAFE_TO_LOG and not isinstance(error, PromptRefused))
         log.warning("Refused a request with %d, %s. %s", error.status, error.code, error if says_why else "")
         headers = {"Retry-After": error.retry_after, "WWW-Authenticate": "Bearer" if error.status == 401 else None}
         return json_response(write_error(request, error), error.status, given(headers))

@@ -16,7 +16,7 @@ _ALEMBIC = Lock()  # it keeps a running migration in globals
 
 
 class Database(ABC):
-    """`str()` names it in messages."""
+    """SQLite or PostgreSQL, as the store uses it. `str()` names it in messages."""
 
     engine: Engine
     remedy: str
@@ -36,6 +36,14 @@ class Database(ABC):
     @abstractmethod
     def wipe(self) -> None:
         """Removes the copies of deleted rows that the database keeps."""
+
+    def check_in_place(self) -> None:  # noqa: B027
+        """Raises if what was opened has since been removed or replaced, where no query would say so."""
+
+    def probe(self) -> None:
+        """A write that changes nothing."""
+        with self.writing() as connection:
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
 
     def migrate(self) -> None:
         config = Config()

@@ -1,13 +1,16 @@
 """API keys. A key is 256 random bits, so a plain hash is enough to keep it secret."""
 
 import hashlib
+import os
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import func, insert, select, update
 
 from windowseat.errors import InvalidRequest, NotFound
+from windowseat.settings import Settings
 from windowseat.store import tables
 from windowseat.store.records import Scope
 from windowseat.store.store import Store
@@ -17,12 +20,32 @@ ROLES = ("user", "front-end", "admin")
 
 @dataclass(frozen=True)
 class Key:
+    """An API key, without its secret."""
+
     id: str
     hash: bytes
     name: str
     role: str
     created: float
-    revoked: float | None = None  # the row stays, so that revoking the last key does not open the door
+    revoked: float | None = None  # the row stays, so that revoking the last key does not turn keys off
+
+
+class KeysMarker:
+    """An empty file in the data folder. It says that a store has keys, for when the store itself cannot."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        suffix = f"-{hash_of(str(store)).hex()[:8]}" if settings.database else ""  # databases may share a folder
+        self.path = settings.data_dir / f"keys-on{suffix}"
+
+    @property
+    def is_set(self) -> bool:
+        return os.path.exists(self.path)  # noqa: PTH110, as Path.exists raises for a folder that may not be read
+
+    def set(self) -> None:
+        if not self.is_set:
+            with suppress(OSError):  # a replica may have no folder to write to
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)
 
 
 def hash_of(secret: str) -> bytes:

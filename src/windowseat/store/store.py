@@ -1,5 +1,6 @@
 """Hands out shelves, each in a transaction, and names what goes wrong."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -18,6 +19,8 @@ from windowseat.store.records import Scope
 from windowseat.store.shelf import Shelf, insert
 from windowseat.store.sqlite import Sqlite
 
+FAILURE_SECONDS = 60  # for which a failed write counts against health, unless a later one succeeds
+
 
 class Store:
     """At a PostgreSQL URL, in a file, or in RAM. It opens on first use, and creates no file before the first write."""
@@ -25,6 +28,7 @@ class Store:
     def __init__(self, place: str | Path | None) -> None:
         self._database: Database = Postgres(place) if isinstance(place, str) else Sqlite(place)
         self._opening, self._is_open = Lock(), False
+        self._failed_write: tuple[float, str] | None = None
 
     def __str__(self) -> str:
         return str(self._database)
@@ -52,8 +56,21 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        with self._failures_named(), self._opened().writing() as connection:
-            yield connection
+        try:
+            with self._failures_named(), self._opened().writing() as connection:
+                yield connection
+        except StoreError as error:
+            self._failed_write = time.monotonic(), str(error)
+            raise
+        self._failed_write = None
+
+    def check(self) -> None:
+        """Raises unless it takes writes. It creates no store."""
+        with self._failures_named():
+            if self.exists:
+                self._opened().probe()
+        if (failed := self._failed_write) and time.monotonic() - failed[0] < FAILURE_SECONDS:
+            raise StoreError(failed[1])  # a full disk may still take the probe's one page
 
     def rows(self, query: Select[Any]) -> Sequence[Any]:
         with self._connection() as connection:
@@ -99,6 +116,7 @@ class Store:
                     self.close()
                     raise
                 self._is_open = True
+        self._database.check_in_place()
         return self._database
 
     @contextmanager
