@@ -38,22 +38,22 @@ def words(amount):
 
 async def search_times(data):
     engine, caller = Engine(Settings(data_dir=data)), Caller(Scope("bench"))
-    bank, keeper = engine.bank, engine.bank.keeper(caller.scope)
-    assert await bank.embedder.ready(), bank.embedder.trouble
+    registry, keeper = engine.memories, engine.memories.keeper(caller.scope)
+    assert await registry.embedder.ready(), registry.embedder.trouble
     for stored in range(CHAT, SIZES[-1] + 1, CHAT):
         chat = [{"role": ("user", "assistant")[at % 2], "content": words(15)} for at in range(CHAT)]
         await keeper.run(Keeper.record, read_conversation(chat), "", keeper.life)
         places = list(keeper.archive.unembedded)
         rows = (np.random.default_rng(stored).standard_normal((len(places), 384)) / 384**0.5).astype(STORED_FLOAT)
         vectors = [Vector(*place, row.tobytes()) for place, row in zip(places, rows, strict=True)]
-        await keeper.run(embedding.attach, bank.embedder.name, vectors)
+        await keeper.run(embedding.attach, registry.embedder.name, vectors)
         if stored in SIZES:
             seconds = []
             for _ in range(QUERIES):
                 topic = " ".join(rng.sample(rng.choice(chat)["content"].split(), 6))
                 question = read_conversation([{"role": "user", "content": f"What about {topic}?"}])
                 start = time.perf_counter()
-                visit = await bank.visit(caller, question)
+                visit = await registry.visit(caller, question)
                 seconds.append(time.perf_counter() - start)
                 assert visit.found.memories.passages and not visit.warnings, visit.warnings
             yield stored, statistics.median(seconds) * 1000
@@ -63,7 +63,7 @@ async def search_times(data):
 async def cold_start(data):
     engine = Engine(Settings(data_dir=data, embedder="none"))
     start = time.perf_counter()
-    await engine.bank.keeper(Scope("bench")).run(Keeper.sync)
+    await engine.memories.keeper(Scope("bench")).run(Keeper.sync)
     seconds = time.perf_counter() - start
     await engine.aclose()
     return seconds

@@ -9,7 +9,7 @@ from stories import generate
 
 from support.chats import user
 from windowseat.fitting.memories import Passage, recall_lines
-from windowseat.fitting.standing import standing_block
+from windowseat.fitting.notes_block import notes_block
 from windowseat.notes import Note
 
 QUESTIONS, PASSAGES = 32, 10
@@ -33,7 +33,7 @@ def as_given(found):
 
 
 def notes(facts):
-    return standing_block([Note("fact", fact, "user", (at,), 0) for at, fact in enumerate(facts)])
+    return notes_block([Note("fact", fact, "user", (at,), 0) for at, fact in enumerate(facts)])
 
 
 # Each gives the end of the system prompt, and the user's message.

@@ -153,7 +153,7 @@ def test_every_wire_parser(target, route, rounds):
 def test_every_importer(data, rounds):
     rng, taken = random.Random(0), 0
     with Windowseat(data_dir=data) as seat:
-        keeper = seat._seat._engine.bank.keeper(Scope("ana"))
+        keeper = seat._seat._engine.memories.keeper(Scope("ana"))
         intake.take_chats(keeper, list(read_chats(io.StringIO(json.dumps(plain())))))
         samples = [[chatgpt()], [open_webui()], sillytavern(), plain(), [seat.memory("ana").export()]]
         for _ in range(rounds * 20):

@@ -17,7 +17,7 @@ from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Delta, Json
 from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
-from windowseat.fitting import Budget, Desk, fit_conversation
+from windowseat.fitting import Budget, FitInput, fit_conversation
 from windowseat.fitting.memories import memory_block
 from windowseat.fitting.truncation import plain_cut
 from windowseat.library.fit import fit
@@ -58,9 +58,9 @@ def run(settings: Settings, model: str | None) -> None:
 
 
 def _truncated(chat: list[Json]) -> list[Json]:
-    desk = Desk(read_conversation(chat), Budget(WINDOW), Meter(Estimate()))
+    inputs = FitInput(read_conversation(chat), Budget(WINDOW), Meter(Estimate()))
     system, *turns = chat
-    return [system, *turns[plain_cut(desk) :]]
+    return [system, *turns[plain_cut(inputs) :]]
 
 
 def _sides(corner: str) -> Table:
@@ -94,14 +94,16 @@ async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) 
         async with aclosing(_engine(settings, folder)) as engine:
             for label, history, line in (("Later on", chat[:-1], SAMPLE["later"]), ("A new chat", [], SAMPLE["next"])):
                 conversation = read_conversation([*history, {"role": "user", "content": line}])
-                visit = await engine.bank.visit(caller, conversation)
-                desk = Desk(conversation, budget, meter, visit.found.memories)
-                plan = fit_conversation(desk).epoch.plan
+                visit = await engine.memories.visit(caller, conversation)
+                inputs = FitInput(conversation, budget, meter, visit.found.memories)
+                plan = fit_conversation(inputs).epoch.plan
                 added = (
-                    desk.recall_block(plan.recalled.get(desk.latest, ())) if history else memory_block(plan.standing)
+                    inputs.recall_block(plan.recalled.get(inputs.latest, ()))
+                    if history
+                    else memory_block(plan.standing)
                 )
                 table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
-                await engine.bank.record(visit, conversation, terminal.print)
+                await engine.memories.record(visit, conversation, terminal.print)
     terminal.print(table)
 
 

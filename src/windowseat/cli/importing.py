@@ -69,7 +69,7 @@ class Import:
     def _keeper(self, user: str, agent: str) -> Keeper:
         if not user:
             raise InvalidRequest("Say whose chats these are with --user.")
-        keeper = self._engine.bank.keeper(Scope(user, agent))
+        keeper = self._engine.memories.keeper(Scope(user, agent))
         if keeper.policy.keep == "nothing":
             raise InvalidRequest("The setting keep is `nothing`, so an import would leave no trace. Change it first.")
         if not keeper.keeps_transcripts and keeper.scope not in self._told:

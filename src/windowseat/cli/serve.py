@@ -47,10 +47,10 @@ def _has_keys(engine: Engine) -> bool:
         return False
     if settings.is_loopback:
         with suppress(StoreError):
-            if read_keys(engine.bank.disk):
+            if read_keys(engine.memories.disk):
                 return True
-        return KeysMarker(engine.bank.disk, settings).is_set
-    if not read_keys(engine.bank.disk):
+        return KeysMarker(engine.memories.disk, settings).is_set
+    if not read_keys(engine.memories.disk):
         raise InvalidRequest(
             f"On {settings.host}, other machines could read every memory. "
             "Make a key first, with `windowseat keys create NAME`, or pass --allow-anyone."

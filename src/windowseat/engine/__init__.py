@@ -1,5 +1,5 @@
 """Runs chat requests against a model server."""
 
-from windowseat.engine.engine import Engine, Exchange
+from windowseat.engine.engine import Engine, PendingReply
 
-__all__ = ["Engine", "Exchange"]
+__all__ = ["Engine", "PendingReply"]

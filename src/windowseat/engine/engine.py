@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Delta, Message
+from windowseat.engine.fitted import FittedRequest, fit_input, fit_request
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_side_request
 from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
-from windowseat.engine.turn import Turn, lay_desk, settle
 from windowseat.errors import PromptRefused
 from windowseat.fitting import Memories, Report
-from windowseat.memory import Bank, Caller, Visit
+from windowseat.memory import Caller, MemoryContext, MemoryRegistry
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
 from windowseat.store import Scope
@@ -23,10 +23,10 @@ from windowseat.wire.outgoing import QUIET
 
 
 @dataclass(frozen=True)
-class Exchange:
+class PendingReply:
     scope: Scope
-    visit: Visit | None  # None for a side request, which neither reads nor writes memory
-    turn: Turn
+    visit: MemoryContext | None  # None for a side request, which neither reads nor writes memory
+    turn: FittedRequest
     report: Report
     began: float = field(default_factory=time.monotonic)
 
@@ -35,10 +35,10 @@ class Engine:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self.settings = settings
         self.fleet = Fleet(settings)
-        self.bank = Bank(settings, Embedder(settings.embedder, self.fleet.embed), clock)
-        self.reports = Reports(self.bank, settings.log_text)
-        self.watchers: list[Callable[[Exchange], None]] = []
-        self.housekeeping = Housekeeping(settings, self.fleet, self.bank)
+        self.memories = MemoryRegistry(settings, Embedder(settings.embedder, self.fleet.embed), clock)
+        self.reports = Reports(self.memories, settings.log_text)
+        self.watchers: list[Callable[[PendingReply], None]] = []
+        self.housekeeping = Housekeeping(settings, self.fleet, self.memories)
 
     @asynccontextmanager
     async def chat(self, request: ChatRequest, caller: Caller) -> AsyncIterator[tuple[Report, Parts]]:
@@ -60,7 +60,7 @@ class Engine:
             parts = part_reasoning(parts, turn, drop=self.settings.reasoning == "drop")
             yield exchange.report, self._recorded(parts, replace(exchange, began=began))
 
-    async def fit(self, request: ChatRequest, caller: Caller) -> Exchange:
+    async def fit(self, request: ChatRequest, caller: Caller) -> PendingReply:
         """For a caller who sends the prompt. `finish` takes the reply."""
         request, caller = as_agent(request, caller, self.settings)
         model, request = await self.fleet.open(request)
@@ -68,40 +68,44 @@ class Engine:
             visit, turn, window_source = await self._plan(model, request, caller)
         return self._begin(caller.scope, visit, turn, window_source)
 
-    async def finish(self, exchange: Exchange, reply: Message) -> None:
+    async def finish(self, exchange: PendingReply, reply: Message) -> None:
         with self.housekeeping.idle.paused(exchange.turn.model.name):
             if exchange.visit is None:
                 self.housekeeping.after_side_request(exchange.turn.model)
                 return
             self.housekeeping.after_reply(exchange.visit, exchange.turn, reply)
             whole = exchange.visit.whole.continued(reply)
-            await self.bank.record(exchange.visit, whole, exchange.report["warnings"].append)
+            await self.memories.record(exchange.visit, whole, exchange.report["warnings"].append)
 
     async def aclose(self) -> None:
         await self.housekeeping.idle.aclose()
-        await self.bank.aclose()
+        await self.memories.aclose()
         await self.fleet.aclose()
 
-    async def _plan(self, model: Model, request: ChatRequest, caller: Caller) -> tuple[Visit | None, Turn, str]:
+    async def _plan(
+        self, model: Model, request: ChatRequest, caller: Caller
+    ) -> tuple[MemoryContext | None, FittedRequest, str]:
         request, window_source = await model.resolve(request, model.upstream.server.window)
-        visit = None if is_side_request(request) else await self.bank.visit(caller, request.conversation)
+        visit = None if is_side_request(request) else await self.memories.visit(caller, request.conversation)
         if visit:
             request = replace(request, conversation=visit.found.conversation)
         epoch = visit.epoch(model.name) if visit else None
         tool_bias = self.settings.policy(caller.scope.agent).tool_bias
-        desk = await lay_desk(model, request, visit.found.memories if visit else Memories(), epoch, tool_bias)
-        return visit, await settle(model, request, desk, epoch), window_source
+        inputs = await fit_input(model, request, visit.found.memories if visit else Memories(), epoch, tool_bias)
+        return visit, await fit_request(model, request, inputs, epoch), window_source
 
-    def _begin(self, scope: Scope, visit: Visit | None, turn: Turn, window_source: str, *warnings: str) -> Exchange:
+    def _begin(
+        self, scope: Scope, visit: MemoryContext | None, turn: FittedRequest, window_source: str, *warnings: str
+    ) -> PendingReply:
         if visit:
             visit.keep(turn.model.name, turn.fitting.epoch)
         report = self.reports.add(scope, turn, window_source, [*warnings, *_went_without(visit, turn)])
-        exchange = Exchange(scope, visit, turn, report)
+        exchange = PendingReply(scope, visit, turn, report)
         for watch in self.watchers:
             watch(exchange)
         return exchange
 
-    async def _recorded(self, parts: Parts, exchange: Exchange) -> Parts:
+    async def _recorded(self, parts: Parts, exchange: PendingReply) -> Parts:
         turn, deltas, waited = exchange.turn, [], None
         async for part in parts:
             waited = waited or time.monotonic() - exchange.began
@@ -114,7 +118,7 @@ class Engine:
                     "end": part.reason,
                     "first_token_seconds": round(waited, 3),
                 }
-                if part.prompt_tokens + (turn.capped.max_tokens or 0) > turn.fitting.desk.budget.window:
+                if part.prompt_tokens + (turn.capped.max_tokens or 0) > turn.fitting.inputs.budget.window:
                     exchange.report["warnings"].append(
                         "The server counted more than we did. The next request allows for it."
                     )
@@ -124,7 +128,7 @@ class Engine:
             yield part
 
 
-def _went_without(visit: Visit | None, turn: Turn) -> Iterator[str]:
+def _went_without(visit: MemoryContext | None, turn: FittedRequest) -> Iterator[str]:
     if visit:
         yield from visit.warnings
     elif len(turn.request.conversation.turns) > 1:

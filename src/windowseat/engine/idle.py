@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
-from windowseat.memory.bank import HEAD_START
+from windowseat.memory.registry import HEAD_START
 
 log = logging.getLogger("windowseat")
 

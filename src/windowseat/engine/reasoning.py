@@ -4,11 +4,13 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from windowseat.conversation import Delta, End
-from windowseat.engine.turn import Turn
+from windowseat.engine.fitted import FittedRequest
 from windowseat.wire.think import ThinkFilter
 
 
-async def part_reasoning(parts: AsyncIterator[Delta | End], turn: Turn, drop: bool) -> AsyncIterator[Delta | End]:
+async def part_reasoning(
+    parts: AsyncIterator[Delta | End], turn: FittedRequest, drop: bool
+) -> AsyncIterator[Delta | End]:
     splitter = ThinkFilter(turn.measure.opens_think)
     async for part in parts:
         if isinstance(part, End):

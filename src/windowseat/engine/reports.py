@@ -5,10 +5,10 @@ import secrets
 
 from cachetools import LRUCache
 
-from windowseat.engine.turn import Turn
+from windowseat.engine.fitted import FittedRequest
 from windowseat.errors import NotFound
 from windowseat.fitting import Report, report, summary
-from windowseat.memory import Bank
+from windowseat.memory import MemoryRegistry
 from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
@@ -18,18 +18,18 @@ HELD = 1000
 
 
 class Reports:
-    def __init__(self, bank: Bank, log_text: bool) -> None:
-        self._bank, self._log_text = bank, log_text
+    def __init__(self, registry: MemoryRegistry, log_text: bool) -> None:
+        self._registry, self._log_text = registry, log_text
         self._reports: LRUCache[str, tuple[Scope, object, Report]] = LRUCache(HELD)
 
-    def add(self, scope: Scope, turn: Turn, window_source: str, warnings: list[str]) -> Report:
+    def add(self, scope: Scope, turn: FittedRequest, window_source: str, warnings: list[str]) -> Report:
         account = report(turn.fitting)
         account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
         account.update(max_tokens=turn.capped.max_tokens, reply=None)
         account["warnings"] += warnings
-        self._reports[account["id"]] = scope, turn.fitting.desk.memories.revision, account
-        desk = turn.fitting.desk
-        text = f", {desk.messages[desk.latest].text[:200]!r}" if self._log_text else ""
+        self._reports[account["id"]] = scope, turn.fitting.inputs.memories.revision, account
+        inputs = turn.fitting.inputs
+        text = f", {inputs.messages[inputs.latest].text[:200]!r}" if self._log_text else ""
         log.info("%s: %s, report %s%s", turn.model.name, summary(account), account["id"], text)
         return account
 
@@ -38,7 +38,7 @@ class Reports:
         scope, revision, account = self._reports.get(id, (owner, None, None))
         account = account if owner.covers(scope) else None
         if account and revision:
-            keeper = self._bank.keeper(scope)
+            keeper = self._registry.keeper(scope)
             await keeper.run(Keeper.sync)
             account = account if keeper.revision == revision else None
         if account is None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from cachetools import FIFOCache
 
 from windowseat.conversation import Json
-from windowseat.engine.engine import Exchange
+from windowseat.engine.engine import PendingReply
 from windowseat.engine.reports import HELD
 from windowseat.errors import NotFound
 from windowseat.fitting import Fitting, Report
 from windowseat.fitting.pieces import read_afresh
-from windowseat.memory import Bank, Visit
+from windowseat.memory import MemoryContext, MemoryRegistry
 from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
@@ -42,15 +42,15 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, bank: Bank) -> None:
-        self._bank = bank
+    def __init__(self, registry: MemoryRegistry) -> None:
+        self._registry = registry
         self._traces: FIFOCache[str, Trace] = FIFOCache(HELD)
         self._fittings: FIFOCache[str, Fitting] = FIFOCache(ROOM, _bytes)
         self._ends: FIFOCache[tuple[Scope, bytes | str], str] = FIFOCache(HELD)  # where a next request can join on
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: PendingReply) -> None:
         scope, visit, turn, report = exchange.scope, exchange.visit, exchange.turn, exchange.report
-        id, fitting, desk = report["id"], turn.fitting, turn.fitting.desk
+        id, fitting, inputs = report["id"], turn.fitting, turn.fitting.inputs
         before = self._join(scope, visit, id) if visit else None
         afresh: int | None = turn.measure.tokens
         if before and before.report["model"] == report["model"]:
@@ -58,13 +58,13 @@ class Traces:
             afresh = read_afresh(fitting, earlier) if earlier else None
         self._traces[id] = Trace(
             scope,
-            revision=desk.memories.revision or (scope.user and self._bank.keeper(scope).revision),
+            revision=inputs.memories.revision or (scope.user and self._registry.keeper(scope).revision),
             report=report,
             time=time.time(),
             chat=(before.chat if before else id) if visit else None,
-            opening=next((m.own_text for m in desk.messages if m.sources and m.role == "user"), "")[:EXCERPT],
-            latest=desk.messages[desk.latest].own_text[:EXCERPT],
-            is_step=desk.messages[-1].role == "tool",
+            opening=next((m.own_text for m in inputs.messages if m.sources and m.role == "user"), "")[:EXCERPT],
+            latest=inputs.messages[inputs.latest].own_text[:EXCERPT],
+            is_step=inputs.messages[-1].role == "tool",
             afresh=afresh,
         )
         with suppress(ValueError):  # it is larger than all the room
@@ -87,13 +87,13 @@ class Traces:
 
     async def _end_outdated(self, scope: Scope) -> None:
         """A trace quotes memories, so it ends when one of them is corrected or forgotten."""
-        keeper = self._bank.keeper(scope)
+        keeper = self._registry.keeper(scope)
         await keeper.run(Keeper.sync)
         for id in [id for id, t in self._traces.items() if t.scope == scope and t.revision != keeper.revision]:
             del self._traces[id]
             self._fittings.pop(id, None)
 
-    def _join(self, scope: Scope, visit: Visit, id: str) -> Trace | None:
+    def _join(self, scope: Scope, visit: MemoryContext, id: str) -> Trace | None:
         """The request that this one continues: by the conversation's name, else by a shorter history's hash."""
         links = visit.found.links or visit.whole.chain
         ends: Sequence[bytes | str] = [visit.chat] if visit.chat else links[-2::-1]
@@ -104,7 +104,7 @@ class Traces:
 
 def _bytes(fitting: Fitting) -> int:
     """An estimate from above, out of figures that are already known."""
-    desk = fitting.desk
-    tokens = sum(desk.usage(desk.untouched()).values())
-    attached = sum(len(attachment.source) for message in desk.messages for attachment in message.attachments)
-    return FITTING_BYTES + MESSAGE_BYTES * len(desk.messages) + TOKEN_BYTES * tokens + attached
+    inputs = fitting.inputs
+    tokens = sum(inputs.usage(inputs.untouched()).values())
+    attached = sum(len(attachment.source) for message in inputs.messages for attachment in message.attachments)
+    return FITTING_BYTES + MESSAGE_BYTES * len(inputs.messages) + TOKEN_BYTES * tokens + attached

@@ -8,8 +8,8 @@ from dataclasses import replace
 from windowseat.backends.upstream import Measure, Model, Parts
 from windowseat.conversation import ChatRequest, Prompt
 from windowseat.engine.engine import Engine
+from windowseat.engine.fitted import fit_input
 from windowseat.engine.identify import as_agent
-from windowseat.engine.turn import lay_desk
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Memories
 from windowseat.fitting.budget import LEAST_RESERVE
@@ -48,7 +48,7 @@ async def complete(engine: Engine, request: ChatRequest, caller: Caller) -> Asyn
 
 async def _measured(model: Model, request: ChatRequest) -> tuple[ChatRequest, Prompt, Measure]:
     request, _ = await model.resolve(request, model.upstream.server.window)
-    desk = await lay_desk(model, request, Memories(), None, tool_bias=False)
-    plan = desk.untouched()
-    prompt, usage = desk.prompt(plan), await asyncio.to_thread(desk.usage, plan)
+    inputs = await fit_input(model, request, Memories(), None, tool_bias=False)
+    plan = inputs.untouched()
+    prompt, usage = inputs.prompt(plan), await asyncio.to_thread(inputs.usage, plan)
     return request, prompt, await model.measure(request, prompt, sum(usage.values()))

@@ -8,12 +8,12 @@ from dataclasses import replace
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
-from windowseat.engine.turn import Turn
+from windowseat.engine.fitted import FittedRequest
 from windowseat.fitting.shorten import shorten
-from windowseat.memory import Visit, dictation
+from windowseat.memory import MemoryContext, model_notes
 from windowseat.memory.keeper import Keeper
 from windowseat.settings import Settings
-from windowseat.store import Said, Written
+from windowseat.store import ModelNotes, StoredMessage
 from windowseat.tokens import Estimate
 from windowseat.wire.think import without_reasoning
 
@@ -29,7 +29,7 @@ class Writer:
     def __init__(self, settings: Settings, fleet: Fleet) -> None:
         self._settings, self._fleet = settings, fleet
 
-    async def catch_up(self, visit: Visit, coming: Turn) -> None:
+    async def catch_up(self, visit: MemoryContext, coming: FittedRequest) -> None:
         """`coming` is the next turn, with a stand-in for the user's message."""
         keeper, links = visit.keeper, visit.found.links[:-1]
         due = [(end, depth) for depth, length in LENGTHS.items() for end in range(length, len(links) + 1, length)]
@@ -47,44 +47,48 @@ class Writer:
             keeper.troubles["writer"] = f"The writer model failed, so the notes without it stand in: {cause}."
             log.warning("%s", keeper.troubles["writer"])
 
-    async def _write(self, keeper: Keeper, coming: Turn, block: list[Said], end: int, depth: int) -> None:
+    async def _write(
+        self, keeper: Keeper, coming: FittedRequest, block: list[StoredMessage], end: int, depth: int
+    ) -> None:
         learns = depth == 1 and bool(keeper.scope.user)
         asked = {"notes": True, "about_user": learns and keeper.policy.facts}
         asked["relationship"] = learns and keeper.policy.relationships
         wanted = [name for name, is_asked in asked.items() if is_asked]
         if (subject := self._subject(keeper, coming, block, end, depth)) is None:
             return
-        answer = await self._ask(coming, dictation.instruction(wanted, subject), dictation.schema(wanted))
+        answer = await self._ask(coming, model_notes.instruction(wanted, subject), model_notes.schema(wanted))
         if answer is not None:
-            checked = dictation.check(without_reasoning(answer), block, wanted)
+            checked = model_notes.check(without_reasoning(answer), block, wanted)
             log.info(
                 "Of the writer model's work, the check kept %d items and dropped %d.", checked.kept, checked.dropped
             )
-            notes = Written(block[-1].link, depth, len(block), checked.notes, keeper.clock())
+            notes = ModelNotes(block[-1].link, depth, len(block), checked.notes, keeper.clock())
             await keeper.run(Keeper.save_written, notes, checked.claims)
 
-    def _subject(self, keeper: Keeper, coming: Turn, block: list[Said], end: int, depth: int) -> str | None:
+    def _subject(
+        self, keeper: Keeper, coming: FittedRequest, block: list[StoredMessage], end: int, depth: int
+    ) -> str | None:
         if depth > 1:
             parts = [keeper.written.get((said.link, 1)) for said in block[LENGTHS[1] - 1 :: LENGTHS[1]]]
             lines = [f"{note['kind']}: {note['text']}" for part in parts if part for note in part.notes]
-            is_worthwhile = all(parts) and len(lines) > dictation.MOST_ITEMS
-            return dictation.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
+            is_worthwhile = all(parts) and len(lines) > model_notes.MOST_ITEMS
+            return model_notes.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
         if self._continues(coming):
-            start, length = end - len(block), len(coming.fitting.desk.messages) - 1
+            start, length = end - len(block), len(coming.fitting.inputs.messages) - 1
             is_recent = start >= coming.fitting.epoch.plan.cut and length - end < len(block)
-            return dictation.on_recent_turns(block, length - start) if is_recent else None
-        return dictation.on_lines(_transcript(block), "Take notes on the chat above.")
+            return model_notes.on_recent_turns(block, length - start) if is_recent else None
+        return model_notes.on_lines(_transcript(block), "Take notes on the chat above.")
 
-    def _continues(self, coming: Turn) -> bool:
+    def _continues(self, coming: FittedRequest) -> bool:
         """On the chat's own model, any other prompt would evict the chat from the cache."""
         name = self._settings.writer
         return name == "chat" or coming.model.name in (name, f"{name}:latest")
 
-    async def _ask(self, coming: Turn, text: str, schema: Json) -> str | None:
+    async def _ask(self, coming: FittedRequest, text: str, schema: Json) -> str | None:
         ask = Message.of("user", text)
         if self._continues(coming):
-            desk = coming.fitting.desk
-            has_room = coming.measure.tokens + desk.meter.text(text) + ANSWER_TOKENS <= desk.budget.window
+            inputs = coming.fitting.inputs
+            has_room = coming.measure.tokens + inputs.meter.text(text) + ANSWER_TOKENS <= inputs.budget.window
             if not has_room or not coming.model.rewinds:
                 return None
             prompt = replace(coming.prompt, messages=(*coming.prompt.messages[:-1], ask))
@@ -94,7 +98,7 @@ class Writer:
         return await _answer(model, request, Prompt((ask,)), schema)
 
 
-def _transcript(block: Sequence[Said]) -> list[str]:
+def _transcript(block: Sequence[StoredMessage]) -> list[str]:
     share = INPUT_TOKENS // len(block)
     return [f"{said.role}: {shorten(said.text, share, Estimate(), set())}" for said in block if said.text]
 

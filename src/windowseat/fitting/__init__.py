@@ -11,19 +11,19 @@ Without an epoch, the result depends on the input alone.
 
 from windowseat.fitting.budget import Budget
 from windowseat.fitting.epoch import Epoch, Fitting, fit_conversation
-from windowseat.fitting.memories import Memories, Passage, Standing
-from windowseat.fitting.plan import Desk
+from windowseat.fitting.memories import Memories, MemoryLine, Passage
+from windowseat.fitting.plan import FitInput
 from windowseat.fitting.report import Report, report, summary
 
 __all__ = [
     "Budget",
-    "Desk",
     "Epoch",
+    "FitInput",
     "Fitting",
     "Memories",
+    "MemoryLine",
     "Passage",
     "Report",
-    "Standing",
     "fit_conversation",
     "report",
     "summary",

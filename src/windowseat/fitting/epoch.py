@@ -8,7 +8,7 @@ from itertools import takewhile
 from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.fitting import recall, tools
 from windowseat.fitting.memories import Memories
-from windowseat.fitting.plan import Desk, Plan, Unshown
+from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
 from windowseat.fitting.stages import give_way
 from windowseat.notes import Notebook
 from windowseat.tokens import Counting
@@ -37,80 +37,80 @@ class Epoch:
 
 @dataclass(frozen=True)
 class Fitting:
-    desk: Desk
+    inputs: FitInput
     epoch: Epoch
     began: bool  # whether this request began its epoch
 
     @property
     def prompt(self) -> Prompt:
-        return self.desk.prompt(self.epoch.plan)
+        return self.inputs.prompt(self.epoch.plan)
 
     @property
     def tokens(self) -> int:
-        return sum(self.desk.usage(self.epoch.plan).values())
+        return sum(self.inputs.usage(self.epoch.plan).values())
 
     def measured(self, tokens: int, counting: Counting) -> "Fitting":
         """The same fitting, now known to cost `tokens`."""
-        drift = self.desk.budget.drift + tokens - self.tokens
-        budget, meter = replace(self.desk.budget, drift=drift), replace(self.desk.meter, counting=counting)
-        return Fitting(replace(self.desk, budget=budget, meter=meter), replace(self.epoch, drift=drift), self.began)
+        drift = self.inputs.budget.drift + tokens - self.tokens
+        budget, meter = replace(self.inputs.budget, drift=drift), replace(self.inputs.meter, counting=counting)
+        return Fitting(replace(self.inputs, budget=budget, meter=meter), replace(self.epoch, drift=drift), self.began)
 
 
-def fit_conversation(desk: Desk, epoch: Epoch | None = None) -> Fitting:
+def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
     """`epoch` must come from a conversation that this one continues."""
     if epoch is None:
-        return _begin(desk, _afresh(desk), 1, "first request")
-    if reason := _outside_change(desk, epoch):
-        return _begin(desk, _afresh(desk), epoch.number + 1, reason)
-    recalled = {at: found for at, found in epoch.plan.recalled.items() if desk.memories.sticky or at == desk.latest}
-    carried = replace(epoch.plan, reserve=desk.budget.reserve, recalled=recalled)
-    in_tool_loop = desk.latest < epoch.length
-    room = 0 if in_tool_loop else min(recall.wanted(desk, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
-    if desk.conversation.is_step(carried.cut) and desk.spare(carried) >= room:
-        plan = carried if in_tool_loop else recall.with_passages(desk, carried)
-    elif _front(plan := _afresh(desk), epoch.length) != _front(carried, epoch.length):
-        return _begin(desk, plan, epoch.number + 1, "compaction")
-    length = len(desk.messages)
-    seen = replace(epoch, plan=plan, length=length, instructions=_instructions(desk.conversation, length))
-    return Fitting(desk, replace(seen, announced=True), began=not epoch.announced)
+        return _begin(inputs, _afresh(inputs), 1, "first request")
+    if reason := _outside_change(inputs, epoch):
+        return _begin(inputs, _afresh(inputs), epoch.number + 1, reason)
+    recalled = {at: found for at, found in epoch.plan.recalled.items() if inputs.memories.sticky or at == inputs.latest}
+    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recalled)
+    in_tool_loop = inputs.latest < epoch.length
+    room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
+    if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
+        plan = carried if in_tool_loop else recall.with_passages(inputs, carried)
+    elif _front(plan := _afresh(inputs), epoch.length) != _front(carried, epoch.length):
+        return _begin(inputs, plan, epoch.number + 1, "compaction")
+    length = len(inputs.messages)
+    seen = replace(epoch, plan=plan, length=length, instructions=_instructions(inputs.conversation, length))
+    return Fitting(inputs, replace(seen, announced=True), began=not epoch.announced)
 
 
-def _afresh(desk: Desk) -> Plan:
-    plan = give_way(desk)
-    shown, opener = set(map(id, plan.notes)), (desk.opener(plan.cut),)
+def _afresh(inputs: FitInput) -> Plan:
+    plan = give_way(inputs)
+    shown, opener = set(map(id, plan.notes)), (inputs.opener(plan.cut),)
     rest = [note for note in plan.notebook.notes if id(note) not in shown and note.sources != opener]
-    unshown = Unshown(plan.notebook.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
-    return recall.with_passages(desk, replace(plan, notebook=Notebook(), unshown=unshown))
+    omitted = OmittedNotes(plan.notebook.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
+    return recall.with_passages(inputs, replace(plan, notebook=Notebook(), omitted=omitted))
 
 
 def _hashed(offered: tuple[Tool, ...]) -> str:
     return hashlib.sha256(json.dumps([tool.wire for tool in offered], sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _begin(desk: Desk, plan: Plan, number: int, reason: str) -> Fitting:
+def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
     epoch = Epoch(
         number,
         reason,
         plan,
-        length=len(desk.messages),
-        window=desk.budget.window,
-        instructions=_instructions(desk.conversation, len(desk.messages)),
-        offered=_hashed(desk.conversation.tools),
-        revision=desk.memories.revision,
-        room_for_recall=min(recall.allowance(desk), desk.spare(replace(plan, recalled={}))),
-        drift=desk.budget.drift,
+        length=len(inputs.messages),
+        window=inputs.budget.window,
+        instructions=_instructions(inputs.conversation, len(inputs.messages)),
+        offered=_hashed(inputs.conversation.tools),
+        revision=inputs.memories.revision,
+        room_for_recall=min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
+        drift=inputs.budget.drift,
     )
-    return Fitting(desk, epoch, began=True)
+    return Fitting(inputs, epoch, began=True)
 
 
-def _outside_change(desk: Desk, epoch: Epoch) -> str | None:
-    conversation = desk.conversation
-    if desk.budget.window != epoch.window:
+def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
+    conversation = inputs.conversation
+    if inputs.budget.window != epoch.window:
         return f"the window changed from {epoch.window}"
     if (instructions := _instructions(conversation, epoch.length)) != epoch.instructions:
         same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
         return f"the system prompt changed at character {len(list(same))}"
-    if _is_corrected(desk.memories, epoch):
+    if _is_corrected(inputs.memories, epoch):
         return "a memory was corrected"
     if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from windowseat.conversation import Role
-from windowseat.fitting.standing import quote
+from windowseat.fitting.notes_block import quote
 from windowseat.notes import Known, Notetaker
 
 MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before:", "</memory>"
@@ -17,7 +17,7 @@ SHARED_NOTETAKER = Notetaker()
 
 
 @dataclass(frozen=True)
-class Standing:
+class MemoryLine:
     """A pin, a fact or a line of the relationship."""
 
     id: str
@@ -54,7 +54,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Memories:
-    standing: tuple[Standing, ...] = ()  # the most important first
+    standing: tuple[MemoryLine, ...] = ()  # the most important first
     passages: tuple[Passage, ...] = ()  # best first
     recall: float = 0.0  # the share of the recall budget that this chat keeps room for
     need: float | None = 0.0  # the share of that which this message needs; None for a message yet to come
@@ -65,7 +65,7 @@ class Memories:
     known: Known = field(default_factory=Known)
 
 
-def memory_block(standing: Sequence[Standing]) -> str:
+def memory_block(standing: Sequence[MemoryLine]) -> str:
     in_order = sorted(standing, key=lambda entry: (list(LABELS).index(entry.kind), entry.id))
     return "\n".join([MEMORY_HEAD, *(entry.line for entry in in_order), MEMORY_FOOT]) if standing else ""
 

@@ -8,29 +8,29 @@ from itertools import takewhile
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.memories import Passage, memory_block
-from windowseat.fitting.plan import TOOL_BIAS, Desk, Plan
-from windowseat.fitting.standing import FOOT, HEAD, standing_block
+from windowseat.fitting.notes_block import FOOT, HEAD, notes_block
+from windowseat.fitting.plan import TOOL_BIAS, FitInput, Plan
 from windowseat.fitting.truncation import plain_cut
 from windowseat.notes import Note
 
 
 def labelled(fitting: Fitting) -> Json:
-    desk, plan, prompt = fitting.desk, fitting.epoch.plan, fitting.prompt
-    kept = list(desk.kept(plan))
+    inputs, plan, prompt = fitting.inputs, fitting.epoch.plan, fitting.prompt
+    kept = list(inputs.kept(plan))
     systems, turns = prompt.messages[: -len(kept)], prompt.messages[-len(kept) :]
     return {
-        "system": [piece for message in systems for piece in _system(desk, plan, message.text)],
+        "system": [piece for message in systems for piece in _system(inputs, plan, message.text)],
         "tools": [{"name": tool.name, "text": compact(tool.function)} for tool in prompt.tools],
-        "turns": [_turn(desk, plan, at, message) for at, message in zip(kept, turns, strict=True)],
-        "truncation": _truncation(desk, plan),
+        "turns": [_turn(inputs, plan, at, message) for at, message in zip(kept, turns, strict=True)],
+        "truncation": _truncation(inputs, plan),
     }
 
 
-def as_given(desk: Desk, first: int, last: int) -> list[Json]:
+def as_given(inputs: FitInput, first: int, last: int) -> list[Json]:
     """The caller's messages from `first` to `last`, by the caller's numbers."""
     return [
         {"role": message.role, "sources": message.sources, "pieces": list(_own(message))}
-        for message in desk.messages
+        for message in inputs.messages
         if any(first <= source <= last for source in message.sources)
     ]
 
@@ -45,28 +45,31 @@ def read_afresh(fitting: Fitting, before: Fitting) -> int:
 
 
 def _front(fitting: Fitting) -> Iterator[tuple[object, int]]:
-    desk, plan = fitting.desk, fitting.epoch.plan
-    usage, system = desk.usage(plan), desk.conversation.system
-    yield (desk.budget.window, desk.conversation.tiers.get(plan.tier or ""), system and system.text), usage["system"]
+    inputs, plan = fitting.inputs, fitting.epoch.plan
+    usage, system = inputs.usage(plan), inputs.conversation.system
+    yield (
+        (inputs.budget.window, inputs.conversation.tiers.get(plan.tier or ""), system and system.text),
+        usage["system"],
+    )
     yield memory_block(plan.standing), usage["memory"]
     yield plan.notes, usage["notes"]
     yield plan.tools, usage["tools"]
-    for at in desk.kept(plan):
-        message = desk.messages[at]
-        yield (message.digest, message.asides, plan.shortened.get(at), plan.recalled.get(at)), _size(desk, plan, at)
+    for at in inputs.kept(plan):
+        message = inputs.messages[at]
+        yield (message.digest, message.asides, plan.shortened.get(at), plan.recalled.get(at)), _size(inputs, plan, at)
 
 
-def _size(desk: Desk, plan: Plan, at: int) -> int:
-    own = plan.shortened[at].size if at in plan.shortened else desk.sizes[at]
-    return own + desk.recall_size(plan.recalled.get(at, ()))
+def _size(inputs: FitInput, plan: Plan, at: int) -> int:
+    own = plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
+    return own + inputs.recall_size(plan.recalled.get(at, ()))
 
 
-def _system(desk: Desk, plan: Plan, text: str) -> list[Json]:
+def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
     """Peels what we added off the end. What remains is the author's."""
     added: list[tuple[str, str, Iterable[tuple[str, Json]]]] = [
-        ("notes", standing_block(plan.notes), _note_lines(desk, plan.notes)),
+        ("notes", notes_block(plan.notes), _note_lines(inputs, plan.notes)),
         ("memory", memory_block(plan.standing), ((e.line, {"kind": e.kind, "id": e.id}) for e in plan.standing)),
-        ("tool_bias", TOOL_BIAS if desk.tool_bias and plan.tools else "", ()),
+        ("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", ()),
     ]
     pieces: list[Json] = []
     for origin, block, lines in added:
@@ -74,20 +77,20 @@ def _system(desk: Desk, plan: Plan, text: str) -> list[Json]:
             rest = text.removesuffix(block).removesuffix("\n\n")
             pieces.insert(0, _quoting(origin, text[len(rest) :], dict(lines)))
             text = rest
-    system = desk.conversation.system
+    system = inputs.conversation.system
     origin = "tier" if plan.tier else "system" if system and system.sources else "model_system"
     return [{"origin": origin, "text": text}, *pieces] if text else pieces
 
 
-def _turn(desk: Desk, plan: Plan, at: int, sent: Message) -> Json:
+def _turn(inputs: FitInput, plan: Plan, at: int, sent: Message) -> Json:
     pieces = list(_own(sent))
     if passages := plan.recalled.get(at):
         pieces[:1] = [
-            _quoting("recall", desk.recall_block(passages), {p.line: _passage(desk, p) for p in passages}),
-            {"origin": "text", "text": pieces[0]["text"].removeprefix(desk.recall_block(passages))},
+            _quoting("recall", inputs.recall_block(passages), {p.line: _passage(inputs, p) for p in passages}),
+            {"origin": "text", "text": pieces[0]["text"].removeprefix(inputs.recall_block(passages))},
         ]
-    shortened = {"reason": plan.shortened[at].reason, "from": desk.sizes[at]} if at in plan.shortened else None
-    size = _size(desk, plan, at)
+    shortened = {"reason": plan.shortened[at].reason, "from": inputs.sizes[at]} if at in plan.shortened else None
+    size = _size(inputs, plan, at)
     return {"role": sent.role, "sources": sent.sources, "tokens": size, "shortened": shortened, "pieces": pieces}
 
 
@@ -117,41 +120,41 @@ def _quoting(origin: str, block: str, quotes: dict[str, Json]) -> Json:
     return {"origin": origin, "text": block, "lines": [{"text": t} | quotes.get(t, {}) for t in cut if t.strip()]}
 
 
-def _note_lines(desk: Desk, notes: Sequence[Note]) -> Iterator[tuple[str, Json]]:
+def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, Json]]:
     """Identifiers that went by the same name share a line."""
     lines: defaultdict[object, list[Note]] = defaultdict(list)
     for note in sorted(notes, key=lambda note: note.sources[0]):
         lines[note.field or note].append(note)
     for group in lines.values():
-        line = standing_block(group).removeprefix(HEAD).removesuffix(FOOT)[1:-1]
-        sources = sorted({source for note in group for source in _sources(desk, note.sources)})
+        line = notes_block(group).removeprefix(HEAD).removesuffix(FOOT)[1:-1]
+        sources = sorted({source for note in group for source in _sources(inputs, note.sources)})
         yield line, {"kind": "note", "quotes": [note.text for note in group], "sources": sources}
 
 
-def _passage(desk: Desk, passage: Passage) -> Json:
-    sources = [] if passage.at is None else _sources(desk, [passage.at])
+def _passage(inputs: FitInput, passage: Passage) -> Json:
+    sources = [] if passage.at is None else _sources(inputs, [passage.at])
     return {"kind": "passage", "quotes": [passage.text], "id": passage.id, "sources": sources}
 
 
-def _sources(desk: Desk, places: Iterable[int]) -> list[int]:
-    return [source for at in places for source in desk.messages[at].sources]
+def _sources(inputs: FitInput, places: Iterable[int]) -> list[int]:
+    return [source for at in places for source in inputs.messages[at].sources]
 
 
-def _truncation(desk: Desk, plan: Plan) -> Json:
+def _truncation(inputs: FitInput, plan: Plan) -> Json:
     """What only this prompt holds, and to be fair, what only the truncated one would."""
-    cut, window = plain_cut(desk), desk.budget.window
-    dropped, left = _sources(desk, range(cut)), " ".join(message.text for message in desk.messages[cut:])
+    cut, window = plain_cut(inputs), inputs.budget.window
+    dropped, left = _sources(inputs, range(cut)), " ".join(message.text for message in inputs.messages[cut:])
     lost: list[Json] = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.standing]
     for note in sorted(plan.notes, key=lambda note: (not note.rule, not note.binds, note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind
-            lost.append({"kind": kind, "quotes": [note.text], "sources": _sources(desk, note.sources)})
-    lost += (_passage(desk, p) for p in plan.recalled.get(desk.latest, ()) if p.at is None or p.at < cut)
+            lost.append({"kind": kind, "quotes": [note.text], "sources": _sources(inputs, note.sources)})
+    lost += (_passage(inputs, p) for p in plan.recalled.get(inputs.latest, ()) if p.at is None or p.at < cut)
     return {
         "first": min(dropped, default=None),
         "last": max(dropped, default=None),
-        "tokens": sum(desk.sizes[:cut]),
-        "reply_room": window - sum(desk.usage(desk.untouched()).values()) + sum(desk.sizes[:cut]),
+        "tokens": sum(inputs.sizes[:cut]),
+        "reply_room": window - sum(inputs.usage(inputs.untouched()).values()) + sum(inputs.sizes[:cut]),
         "lost": list({entry["quotes"][0]: entry for entry in lost if entry["quotes"][0] not in left}.values()),
-        "kept_instead": sum(not desk.is_kept(plan, at) for at in range(cut, len(desk.messages))),
+        "kept_instead": sum(not inputs.is_kept(plan, at) for at in range(cut, len(inputs.messages))),
     }

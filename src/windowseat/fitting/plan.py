@@ -1,4 +1,4 @@
-"""A plan says what gives way. A desk weighs plans for one request, and turns one into a prompt."""
+"""A plan says what gives way. `FitInput` weighs plans for one request, and turns one into a prompt."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +8,8 @@ from itertools import accumulate, count
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import RECENT_TURNS, Budget
-from windowseat.fitting.memories import Memories, Passage, Standing, memory_block, recall_lines
-from windowseat.fitting.standing import standing_block
+from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_block, recall_lines
+from windowseat.fitting.notes_block import notes_block
 from windowseat.notes import Note, Notebook
 from windowseat.tokens import Meter
 
@@ -31,7 +31,7 @@ class Shortened:
 
 
 @dataclass(frozen=True)
-class Unshown:
+class OmittedNotes:
     """What became of the notes that are not in the prompt."""
 
     retired: tuple[Note, ...] = ()
@@ -48,15 +48,15 @@ class Plan:
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
     notebook: Notebook = field(default_factory=Notebook)  # what the notes are chosen from, while planning
-    unshown: Unshown = Unshown()
-    standing: tuple[Standing, ...] = ()
+    omitted: OmittedNotes = OmittedNotes()
+    standing: tuple[MemoryLine, ...] = ()
     held: int = 0  # tokens kept free for recall
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Desk:
+class FitInput:
     conversation: Conversation
     budget: Budget
     meter: Meter
@@ -112,7 +112,7 @@ class Desk:
 
     def usage(self, plan: Plan) -> dict[str, int]:
         system = self._system(plan)
-        memory, notes = self.meter.text(memory_block(plan.standing)), self.meter.text(standing_block(plan.notes))
+        memory, notes = self.meter.text(memory_block(plan.standing)), self.meter.text(notes_block(plan.notes))
         joint = 2 if system else self.meter.message_frame
         opener = self.opener(plan.cut)
         turns = self._tokens_before[-1] - self._tokens_before[plan.cut] + (opener < plan.cut) * self.sizes[opener]
@@ -143,7 +143,7 @@ class Desk:
         return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
-        system = _extended(_extended(self._system(plan), memory_block(plan.standing)), standing_block(plan.notes))
+        system = _extended(_extended(self._system(plan), memory_block(plan.standing)), notes_block(plan.notes))
         turns = (self._turn(plan, at) for at in self.kept(plan))
         return Prompt((system, *turns) if system else tuple(turns), plan.tools)
 

@@ -8,7 +8,7 @@ from windowseat.conversation import Json
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
 from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.memories import Passage
-from windowseat.fitting.plan import Desk, Plan
+from windowseat.fitting.plan import FitInput, Plan
 from windowseat.notes import Note
 
 Report = dict[str, Any]
@@ -16,18 +16,18 @@ VERSION = 1
 
 
 def report(fitting: Fitting) -> Report:
-    desk, epoch, plan = fitting.desk, fitting.epoch, fitting.epoch.plan
-    budget, usage = desk.budget, desk.usage(plan)
+    inputs, epoch, plan = fitting.inputs, fitting.epoch, fitting.epoch.plan
+    budget, usage = inputs.budget, inputs.usage(plan)
     used = sum(usage.values())
     return {
         "version": VERSION,
         "window": budget.window,
         "max_input_tokens": budget.max_input,
         "scale": budget.scale,
-        "counting": desk.meter.counting,
+        "counting": inputs.meter.counting,
         "tier": plan.tier,
         "tokens": {
-            "original": sum(desk.usage(desk.untouched()).values()),
+            "original": sum(inputs.usage(inputs.untouched()).values()),
             "prompt": used,
             **usage,
             "reserve": plan.reserve,
@@ -36,38 +36,38 @@ def report(fitting: Fitting) -> Report:
         "max_tokens": budget.reply_room(used),
         "epoch": {"number": epoch.number, "new": fitting.began, "reason": epoch.reason},
         "stages": list(plan.stages),
-        "messages": list(_messages(desk, plan)),
-        "tools": list(_tools(desk, plan)),
-        "notes": [_note(desk, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
-        "notes_retired": [_note(desk, note) for note in plan.unshown.retired],
-        "notes_left_out": plan.unshown.left_out,
+        "messages": list(_messages(inputs, plan)),
+        "tools": list(_tools(inputs, plan)),
+        "notes": [_note(inputs, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
+        "notes_retired": [_note(inputs, note) for note in plan.omitted.retired],
+        "notes_left_out": plan.omitted.left_out,
         "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.standing],
-        "memory_left_out": [entry.id for entry in desk.memories.standing if entry not in plan.standing],
-        "recalled": [_passage(desk, passage) for passage in plan.recalled.get(desk.latest, ())],
-        "repairs": list(desk.conversation.repairs),
-        "warnings": list(_warnings(desk, plan)),
+        "memory_left_out": [entry.id for entry in inputs.memories.standing if entry not in plan.standing],
+        "recalled": [_passage(inputs, passage) for passage in plan.recalled.get(inputs.latest, ())],
+        "repairs": list(inputs.conversation.repairs),
+        "warnings": list(_warnings(inputs, plan)),
     }
 
 
-def _messages(desk: Desk, plan: Plan) -> Iterator[Json]:
+def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     """Runs of the caller's messages that met the same fate."""
-    system = desk.conversation.system
+    system = inputs.conversation.system
     fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
-    fates |= {source: ("left_out", reason) for source, reason in desk.conversation.left_out.items()}
-    old, crowded_out = desk.messages[: min(plan.cut, desk.recent)], desk.messages[desk.recent : plan.cut]
+    fates |= {source: ("left_out", reason) for source, reason in inputs.conversation.left_out.items()}
+    old, crowded_out = inputs.messages[: min(plan.cut, inputs.recent)], inputs.messages[inputs.recent : plan.cut]
     for messages, why in ((old, f"older than the last {RECENT_TURNS} turns"), (crowded_out, "no room was left")):
         fates |= dict.fromkeys([source for message in messages for source in message.sources], ("condensed", why))
-    for at in desk.kept(plan):
+    for at in inputs.kept(plan):
         fate = ("shortened", plan.shortened[at].reason) if at in plan.shortened else ("kept", None)
-        fates |= dict.fromkeys(desk.messages[at].sources, fate)
+        fates |= dict.fromkeys(inputs.messages[at].sources, fate)
     for (name, reason), run in groupby(sorted(fates), key=fates.__getitem__):
         places = list(run)
         yield {"first": places[0], "last": places[-1], "fate": name, "reason": reason}
 
 
-def _tools(desk: Desk, plan: Plan) -> Iterator[Json]:
+def _tools(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     names = {tool.name for tool in plan.tools}
-    for tool in desk.conversation.tools:
+    for tool in inputs.conversation.tools:
         if tool.name not in names:
             yield {"name": tool.name, "fate": "left_out", "reason": "less relevant than those that fit"}
         elif tool not in plan.tools:
@@ -76,26 +76,26 @@ def _tools(desk: Desk, plan: Plan) -> Iterator[Json]:
             yield {"name": tool.name, "fate": "kept", "reason": None}
 
 
-def _note(desk: Desk, note: Note) -> Json:
-    sources = [source for at in note.sources for source in desk.messages[at].sources]
+def _note(inputs: FitInput, note: Note) -> Json:
+    sources = [source for at in note.sources for source in inputs.messages[at].sources]
     text = f"{note.field}: {note.text}" if note.field else note.text
     said = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
     return {"kind": note.kind, "rule": note.rule, **said, "by_model": note.by_model, "sources": sources}
 
 
-def _passage(desk: Desk, passage: Passage) -> Json:
-    sources = [] if passage.at is None else list(desk.messages[passage.at].sources)
+def _passage(inputs: FitInput, passage: Passage) -> Json:
+    sources = [] if passage.at is None else list(inputs.messages[passage.at].sources)
     said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.outdated}
     return {"id": passage.id, **said, "score": round(passage.score, 3), "sources": sources}
 
 
-def _warnings(desk: Desk, plan: Plan) -> Iterator[str]:
-    budget = desk.budget
+def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
+    budget = inputs.budget
     if budget.window < COMFORTABLE_WINDOW:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
     if plan.reserve < budget.reserve:
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
-    if rules := plan.unshown.rules:
+    if rules := plan.omitted.rules:
         yield f"There was no room for {rules} of the rules from earlier turns."
 
 

@@ -9,108 +9,108 @@ from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.history import batch_cuts, condensed, lasts, room_for_turns, shortening, small_result
-from windowseat.fitting.memories import Standing
-from windowseat.fitting.plan import Desk, Plan
-from windowseat.fitting.standing import leaving_order
+from windowseat.fitting.memories import MemoryLine
+from windowseat.fitting.notes_block import leaving_order
+from windowseat.fitting.plan import FitInput, Plan
 
-Stage = Callable[[Desk, Plan], Iterator[Plan]]
+Stage = Callable[[FitInput, Plan], Iterator[Plan]]
 
 
-def give_way(desk: Desk) -> Plan:
-    plan = replace(desk.untouched(), standing=_standing(desk))
-    plan = replace(plan, held=recall.wanted(desk, plan))
-    if desk.spare(plan) >= 0:
+def give_way(inputs: FitInput) -> Plan:
+    plan = replace(inputs.untouched(), standing=_standing(inputs))
+    plan = replace(plan, held=recall.wanted(inputs, plan))
+    if inputs.spare(plan) >= 0:
         return plan
     for stage in STAGES:
         stages = (*plan.stages, stage.__name__)
-        for smaller in stage(desk, plan):
+        for smaller in stage(inputs, plan):
             if smaller != plan:
                 plan = replace(smaller, stages=stages)
-                if desk.spare(plan) >= 0 and lasts(desk, plan):
+                if inputs.spare(plan) >= 0 and lasts(inputs, plan):
                     return plan
-    raise _overflow(desk, plan)
+    raise _overflow(inputs, plan)
 
 
-def oversized_tools(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    if room_for_turns(desk, plan) < desk.sizes[desk.latest]:
-        yield from tools_over_their_share(desk, plan)
+def oversized_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    if room_for_turns(inputs, plan) < inputs.sizes[inputs.latest]:
+        yield from tools_over_their_share(inputs, plan)
 
 
-def oversized_messages(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    room = room_for_turns(desk, plan) - desk.sizes[desk.latest]
-    oversized = [at for at in range(desk.recent, len(desk.messages)) if desk.sizes[at] > room]
-    yield shortening(desk, plan, oversized, max(room * 2 // 3, 2 * small_result(desk)), "it could never fit whole")
+def oversized_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    room = room_for_turns(inputs, plan) - inputs.sizes[inputs.latest]
+    oversized = [at for at in range(inputs.recent, len(inputs.messages)) if inputs.sizes[at] > room]
+    yield shortening(inputs, plan, oversized, max(room * 2 // 3, 2 * small_result(inputs)), "it could never fit whole")
 
 
-def old_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def old_turns(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """The batch leaves room for a question's recall, even if this message is none."""
-    roomy = replace(plan, held=recall.allowance(desk))
-    for cut in batch_cuts(desk, roomy, floor=desk.recent):
-        plan = condensed(desk, roomy, cut, desk.budget.notes)
+    roomy = replace(plan, held=recall.allowance(inputs))
+    for cut in batch_cuts(inputs, roomy, floor=inputs.recent):
+        plan = condensed(inputs, roomy, cut, inputs.budget.notes)
         yield plan
-    yield replace(plan, held=recall.wanted(desk, plan))
+    yield replace(plan, held=recall.wanted(inputs, plan))
 
 
-def answered_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def answered_results(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """All at once, so that the next few steps find room."""
-    newest = _newest_results(desk)
-    answered = [at for at in desk.kept(plan) if desk.messages[at].role == "tool" and at not in newest]
-    for limit in (4 * small_result(desk), 2 * small_result(desk), small_result(desk)):
-        yield shortening(desk, plan, answered, limit, "the model has already answered it")
+    newest = _newest_results(inputs)
+    answered = [at for at in inputs.kept(plan) if inputs.messages[at].role == "tool" and at not in newest]
+    for limit in (4 * small_result(inputs), 2 * small_result(inputs), small_result(inputs)):
+        yield shortening(inputs, plan, answered, limit, "the model has already answered it")
 
 
-def tools_over_their_share(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    if desk.meter.tools(plan.tools) > desk.budget.tools_share:
+def tools_over_their_share(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    if inputs.meter.tools(plan.tools) > inputs.budget.tools_share:
         plan = replace(plan, tools=tuple(map(tools.brief, plan.tools)))
         yield plan
-        yield _with_tools_within(desk, plan, desk.budget.most_for_tools)
+        yield _with_tools_within(inputs, plan, inputs.budget.most_for_tools)
 
 
-def less_recall(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def less_recall(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """In a chat, the last fifth outlasts the recent turns: with long replies, nothing would ever be recalled."""
-    for fifths in (3, 1, 0) if desk.conversation.tools else (3, 1):
-        yield replace(plan, held=min(plan.held, recall.allowance(desk) * fifths // 5))
+    for fifths in (3, 1, 0) if inputs.conversation.tools else (3, 1):
+        yield replace(plan, held=min(plan.held, recall.allowance(inputs) * fifths // 5))
 
 
-def weaker_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def weaker_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Only down to a floor: with long replies every request gets here, and would keep no fact at all."""
-    yield condensed(desk, plan, plan.cut, desk.budget.lean_notes)
+    yield condensed(inputs, plan, plan.cut, inputs.budget.lean_notes)
 
 
-def recent_turns(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    for cut in batch_cuts(desk, plan, floor=desk.conversation.steps[-1], singly_at_last=True):
-        yield condensed(desk, plan, cut, desk.budget.lean_notes)
+def recent_turns(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    for cut in batch_cuts(inputs, plan, floor=inputs.conversation.steps[-1], singly_at_last=True):
+        yield condensed(inputs, plan, cut, inputs.budget.lean_notes)
 
 
-def plain_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def plain_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Identifiers from tool results stay for now, since the next call cannot be made without them."""
     yield replace(plan, held=0)
     yield replace(plan, held=0, notes=tuple(note for note in plan.notes if note.binds or note.field))
 
 
-def newest_results(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def newest_results(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """The step's own call goes last: the model needs its results more than its words."""
-    results = _newest_results(desk)
-    for chosen in (results, [at for at in desk.kept(plan) if at not in results]):
-        limit = max((desk.sizes[at] for at in chosen), default=0)
-        floor = min(small_result(desk), desk.budget.span // (4 * len(chosen) or 1))
+    results = _newest_results(inputs)
+    for chosen in (results, [at for at in inputs.kept(plan) if at not in results]):
+        limit = max((inputs.sizes[at] for at in chosen), default=0)
+        floor = min(small_result(inputs), inputs.budget.span // (4 * len(chosen) or 1))
         while limit > floor:
-            limit = max(min(limit * 4 // 5, desk.budget.span), floor)
-            plan = shortening(desk, plan, chosen, limit, "nothing older was left to give way")
+            limit = max(min(limit * 4 // 5, inputs.budget.span), floor)
+            plan = shortening(inputs, plan, chosen, limit, "nothing older was left to give way")
             yield plan
 
 
-def lower_tier(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    for tier in desk.budget.tiers(desk.conversation.tiers)[1:]:
+def lower_tier(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    for tier in inputs.budget.tiers(inputs.conversation.tiers)[1:]:
         yield replace(plan, tier=tier)
 
 
-def reply_reserve(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    left = desk.budget.window - desk.budget.room(plan.reserve) + desk.spare(plan)
+def reply_reserve(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    left = inputs.budget.window - inputs.budget.room(plan.reserve) + inputs.spare(plan)
     yield replace(plan, reserve=min(plan.reserve, max(left, LEAST_RESERVE)))
 
 
-def standing_notes(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def standing_notes(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Rules go last, after even the tools that nothing points to."""
     for note in leaving_order(plan.notes):
         if note.rule:
@@ -119,18 +119,18 @@ def standing_notes(desk: Desk, plan: Plan) -> Iterator[Plan]:
         yield plan
 
 
-def user_facts(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def user_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     while plan.standing and plan.standing[-1].kind != "pin":
         plan = replace(plan, standing=plan.standing[:-1])
         yield plan
 
 
-def spare_tools(desk: Desk, plan: Plan) -> Iterator[Plan]:
-    room = desk.meter.tools(plan.tools) + desk.spare(plan)
-    yield _with_tools_within(desk, replace(plan, tools=tuple(map(tools.brief, plan.tools))), room)
+def spare_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    room = inputs.meter.tools(plan.tools) + inputs.spare(plan)
+    yield _with_tools_within(inputs, replace(plan, tools=tuple(map(tools.brief, plan.tools))), room)
 
 
-def rules(desk: Desk, plan: Plan) -> Iterator[Plan]:
+def rules(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     ordered = leaving_order(plan.notes)
     for gone in range(1, len(ordered) + 1):
         yield replace(plan, notes=tuple(ordered[gone:]))
@@ -156,37 +156,37 @@ STAGES: tuple[Stage, ...] = (
 )
 
 
-def _standing(desk: Desk) -> tuple[Standing, ...]:
+def _standing(inputs: FitInput) -> tuple[MemoryLine, ...]:
     """Every pin, and as many of the rest as their budget holds."""
-    pins = [entry for entry in desk.memories.standing if entry.kind == "pin"]
-    rest = [entry for entry in desk.memories.standing if entry.kind != "pin"]
-    totals = list(accumulate(desk.meter.text(entry.line) + 1 for entry in rest))
-    return (*pins, *rest[: bisect_right(totals, desk.budget.facts)])
+    pins = [entry for entry in inputs.memories.standing if entry.kind == "pin"]
+    rest = [entry for entry in inputs.memories.standing if entry.kind != "pin"]
+    totals = list(accumulate(inputs.meter.text(entry.line) + 1 for entry in rest))
+    return (*pins, *rest[: bisect_right(totals, inputs.budget.facts)])
 
 
-def _newest_results(desk: Desk) -> list[int]:
-    last_step = range(desk.conversation.steps[-1], len(desk.messages))
-    return [at for at in last_step if desk.messages[at].role == "tool"]
+def _newest_results(inputs: FitInput) -> list[int]:
+    last_step = range(inputs.conversation.steps[-1], len(inputs.messages))
+    return [at for at in last_step if inputs.messages[at].role == "tool"]
 
 
-def _with_tools_within(desk: Desk, plan: Plan, room: int) -> Plan:
+def _with_tools_within(inputs: FitInput, plan: Plan, room: int) -> Plan:
     """The most relevant tool always stays: a request that offers tools must not arrive with none."""
-    if desk.meter.tools(plan.tools) <= room:
+    if inputs.meter.tools(plan.tools) <= room:
         return plan
-    needed, relevance = tools.indispensable(desk.conversation), tools.relevance(desk.conversation)
+    needed, relevance = tools.indispensable(inputs.conversation), tools.relevance(inputs.conversation)
     ranked = sorted(plan.tools, key=lambda tool: (tool.name not in needed, -relevance[tool.name]))
-    chosen, used = set[str](), desk.meter.tools_frame
+    chosen, used = set[str](), inputs.meter.tools_frame
     for tool in ranked:
-        if tool.name in needed or not chosen or used + desk.meter.tool(tool) <= room:
+        if tool.name in needed or not chosen or used + inputs.meter.tool(tool) <= room:
             chosen.add(tool.name)
-            used += desk.meter.tool(tool)
+            used += inputs.meter.tool(tool)
     return replace(plan, tools=tuple(tool for tool in plan.tools if tool.name in chosen))
 
 
-def _overflow(desk: Desk, plan: Plan) -> ContextOverflow:
-    usage = desk.usage(plan)
-    after_latest = (at for at in desk.kept(plan) if at > desk.latest)
-    step = sum(plan.shortened[at].size if at in plan.shortened else desk.sizes[at] for at in after_latest)
+def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
+    usage = inputs.usage(plan)
+    after_latest = (at for at in inputs.kept(plan) if at > inputs.latest)
+    step = sum(plan.shortened[at].size if at in plan.shortened else inputs.sizes[at] for at in after_latest)
     parts = {
         "system prompt": usage["system"],
         "pins": usage["memory"],
@@ -203,7 +203,7 @@ def _overflow(desk: Desk, plan: Plan) -> ContextOverflow:
         "steps after it": "Make fewer tool calls at once",
     }
     remedy = remedies[max(remedies, key=parts.__getitem__)]
-    enough, budget = -(-sum(parts.values()) // 1024) * 1024, desk.budget
+    enough, budget = -(-sum(parts.values()) // 1024) * 1024, inputs.budget
     room = budget.room(plan.reserve)
     limit = "max_input_tokens" if room == budget.max_input else "the window"
     return ContextOverflow(room + plan.reserve, parts, f"{remedy}, or raise {limit} to {enough} or more.")

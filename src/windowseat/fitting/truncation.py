@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from windowseat.fitting.plan import Desk
+from windowseat.fitting.plan import FitInput
 
 
-def plain_cut(desk: Desk) -> int:
+def plain_cut(inputs: FitInput) -> int:
     """The first message kept in Ollama's way: the system prompt, the tools, and the newest messages that fit."""
-    frame = sum(desk.usage(desk.untouched()).values()) - sum(desk.sizes)
-    fitting = bisect_right(list(accumulate(reversed(desk.sizes))), desk.budget.window - frame)
-    return len(desk.messages) - max(fitting, 1)
+    frame = sum(inputs.usage(inputs.untouched()).values()) - sum(inputs.sizes)
+    fitting = bisect_right(list(accumulate(reversed(inputs.sizes))), inputs.budget.window - frame)
+    return len(inputs.messages) - max(fitting, 1)

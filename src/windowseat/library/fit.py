@@ -8,7 +8,7 @@ from typing import Any
 
 from windowseat.conversation import Prompt
 from windowseat.errors import InvalidRequest
-from windowseat.fitting import Budget, Desk, Report, fit_conversation, report
+from windowseat.fitting import Budget, FitInput, Report, fit_conversation, report
 from windowseat.fitting.budget import TIERS
 from windowseat.tokens import Estimate, Meter
 from windowseat.wire.fields import expect
@@ -55,8 +55,8 @@ def fit(
     budget = Budget(expect(window, int, "window"), max_tokens, thinking)
     conversation = read_conversation(plain(messages), plain(tools), tool_choice)
     meter = Meter(cache(counter), "custom") if counter else Meter(Estimate())
-    desk = Desk(replace(conversation, tiers=read_tiers(system)), budget, meter, tool_bias=tool_bias)
-    fitting = fit_conversation(desk)
+    inputs = FitInput(replace(conversation, tiers=read_tiers(system)), budget, meter, tool_bias=tool_bias)
+    fitting = fit_conversation(inputs)
     return fitted(fitting.prompt, report(fitting))
 
 

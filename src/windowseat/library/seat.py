@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack
 from cachetools import LRUCache
 
 from windowseat.conversation import ChatRequest, Delta, Json, Message
-from windowseat.engine import Engine, Exchange
+from windowseat.engine import Engine, PendingReply
 from windowseat.errors import InvalidRequest, NotFound
 from windowseat.fitting import Report
 from windowseat.library.fit import Fitted, fitted, plain, read_tiers
@@ -66,7 +66,7 @@ class AsyncWindowseat:
     ) -> None:
         """Takes any setting by name. What is not given comes from the environment and the settings file."""
         self._engine = Engine(load_settings(Path(config) if config else None, upstream=upstream, **settings), _clock)
-        self._unobserved: LRUCache[str, Exchange] = LRUCache(UNOBSERVED_HELD)
+        self._unobserved: LRUCache[str, PendingReply] = LRUCache(UNOBSERVED_HELD)
 
     async def __aenter__(self) -> Self:
         return self
@@ -107,7 +107,7 @@ class AsyncWindowseat:
         return AsyncSession(self, model, ask)
 
     def memory(self, user: str, agent: str = "") -> AsyncMemory:
-        return AsyncMemory(self._engine.bank, Scope(user, agent))
+        return AsyncMemory(self._engine.memories, Scope(user, agent))
 
     def _caller(self, ask: Ask) -> Caller:
         user = ask.get("user", self._engine.settings.user)

@@ -1,5 +1,5 @@
 """What is remembered of a user, beyond the request at hand."""
 
-from windowseat.memory.bank import Bank, Caller, Visit
+from windowseat.memory.registry import Caller, MemoryContext, MemoryRegistry
 
-__all__ = ["Bank", "Caller", "Visit"]
+__all__ = ["Caller", "MemoryContext", "MemoryRegistry"]

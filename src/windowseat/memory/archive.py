@@ -13,10 +13,10 @@ from windowseat.conversation import Message
 from windowseat.fitting.memories import RECALL_LEAD
 from windowseat.language import terms, well_formed
 from windowseat.memory.claims import gist, states
-from windowseat.memory.paths import OPENING, Paths
+from windowseat.memory.tree import OPENING, MessageTree
 from windowseat.recall.index import NONE, Floats, Index, Mask, Meaning
 from windowseat.recall.postings import is_current, pack
-from windowseat.store import Said
+from windowseat.store import StoredMessage
 from windowseat.wire.think import without_reasoning
 
 # Stored keywords and vectors follow these cuts, so a change here needs a migration that drops them.
@@ -39,7 +39,7 @@ def storable(text: str) -> str:
     return well_formed(text).replace("\0", "").strip()
 
 
-class Archive(Paths):
+class Archive(MessageTree):
     def __init__(self) -> None:
         super().__init__()
         self.index = Index()
@@ -55,7 +55,7 @@ class Archive(Paths):
 
     def unseen(
         self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float]
-    ) -> Iterator[Said]:
+    ) -> Iterator[StoredMessage]:
         """Add each before taking the next, which builds on it."""
         for at, (message, link, time) in enumerate(zip(messages, links, times, strict=False)):
             if link not in self.messages:
@@ -63,9 +63,9 @@ class Archive(Paths):
                 goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
                 name = chat or (parent.chat if parent and goes_on else link.hex()[:12])
                 text = words_of(message) if message.sources or at else ""
-                yield Said(link, links[at - 1] if at else None, message.digest, name, message.role, text, time)
+                yield StoredMessage(link, links[at - 1] if at else None, message.digest, name, message.role, text, time)
 
-    def add(self, said: Said, keywords: bytes = b"") -> bytes:
+    def add(self, said: StoredMessage, keywords: bytes = b"") -> bytes:
         """Returns the message's packed keywords: those given, if they can still be used."""
         if self._goes(said, self.forgotten, self.blanked):
             said, keywords = replace(said, text=""), b""
@@ -106,7 +106,7 @@ class Archive(Paths):
                 self._chats[place] = NONE
 
     @staticmethod
-    def _goes(said: Said, marks: Collection[bytes], gone: Collection[bytes]) -> bool:
+    def _goes(said: StoredMessage, marks: Collection[bytes], gone: Collection[bytes]) -> bool:
         """Replies and tool results tend to repeat what they answer, so the rest of the turn goes too."""
         return said.digest in marks or said.link in marks or (said.role != "user" and said.parent in gone)
 
@@ -120,13 +120,15 @@ class Archive(Paths):
 
     def search(
         self, query: str, meaning: Meaning | None, limit: int, allowed: Mask
-    ) -> Iterator[tuple[Said, int, str, float]]:
+    ) -> Iterator[tuple[StoredMessage, int, str, float]]:
         passages_of = cache(self.passages_of)
         for place, score in self.index.search(query, meaning, allowed & (np.array(self._chats) != NONE), limit):
             link = self._owners[place]
             yield self.messages[link], place, passages_of(link)[place - self._spans[link].start], score
 
-    def within(self, shown: Iterable[bytes], hidden: Iterable[bytes], beside: Said | None, elsewhere: bool) -> Mask:
+    def within(
+        self, shown: Iterable[bytes], hidden: Iterable[bytes], beside: StoredMessage | None, elsewhere: bool
+    ) -> Mask:
         """Marks the passages of `shown` and, if asked, those of every chat but the one of `beside`."""
         own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
         allowed: Mask = (np.array(self._chats) != own) & elsewhere

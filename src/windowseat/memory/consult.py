@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from windowseat.conversation import Conversation, Message
-from windowseat.fitting import Memories, Passage, Standing
+from windowseat.fitting import Memories, MemoryLine, Passage
 from windowseat.memory.claims import repeats_any
 from windowseat.memory.keeper import Keeper
 from windowseat.memory.ledger import Ledger, day
@@ -13,7 +13,7 @@ from windowseat.memory.session import Session, in_session, session_of
 from windowseat.notes import Known, Note, Notetaker
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import Need
-from windowseat.store import Item, Said, Written
+from windowseat.store import Item, ModelNotes, StoredMessage
 from windowseat.store.records import short_id
 
 CANDIDATES = 200
@@ -86,21 +86,21 @@ def _passages(
         yield Passage(short_id(said.link), order, said.role, text, day(said.time), places.get(said.link), is_old, score)
 
 
-def _on_trimmed(keeper: Keeper, links: Sequence[bytes], known: Known) -> Iterator[Standing]:
+def _on_trimmed(keeper: Keeper, links: Sequence[bytes], known: Known) -> Iterator[MemoryLine]:
     """Notes on turns that the client no longer sends. They stand among the facts, and share their budget."""
     path, known = [keeper.archive.messages[link] for link in links], replace(known, written=_written(keeper, links))
     for note in notes_on(path, keeper.notetaker, known)[:TRIMMED_NOTES]:
         label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.speaker}"
-        yield Standing(short_id(links[note.sources[0]]), "fact", note.text, label=label, answer=note.answer)
+        yield MemoryLine(short_id(links[note.sources[0]]), "fact", note.text, label=label, answer=note.answer)
 
 
-def notes_on(path: Sequence[Said], notetaker: Notetaker, known: Known) -> tuple[Note, ...]:
+def notes_on(path: Sequence[StoredMessage], notetaker: Notetaker, known: Known) -> tuple[Note, ...]:
     """A tool's result is stored without its call, which its note would need."""
     messages = [Message("assistant") if said.role == "tool" else Message.of(said.role, said.text) for said in path]
     return notetaker.take([*messages, Message("user")], len(path), False, known).notes
 
 
-def _mingled(standing: Sequence[Standing], notes: Iterator[Standing]) -> tuple[Standing, ...]:
+def _mingled(standing: Sequence[MemoryLine], notes: Iterator[MemoryLine]) -> tuple[MemoryLine, ...]:
     """Facts and notes take turns, so that neither crowds the other out."""
     facts, said = [entry for entry in standing if entry.kind == "fact"], {entry.text for entry in standing}
     pairs = zip_longest(facts, (note for note in notes if note.text not in said))
@@ -111,7 +111,7 @@ def _written(keeper: Keeper, links: Sequence[bytes]) -> tuple[Note, ...]:
     return tuple(as_notes(keeper.use_written(links), links))
 
 
-def as_notes(blocks: list[Written], links: Sequence[bytes]) -> Iterator[Note]:
+def as_notes(blocks: list[ModelNotes], links: Sequence[bytes]) -> Iterator[Note]:
     """Notes of notes stand in for the notes that they were made from."""
     places = {link.hex(): at for at, link in enumerate(links)} if blocks else {}
     spans = [(block, places[block.link.hex()]) for block in blocks]

@@ -13,7 +13,7 @@ from windowseat.memory.keeper import Keeper
 from windowseat.memory.ledger import new_item
 from windowseat.recall.index import Meaning
 from windowseat.recall.need import THRESHOLD
-from windowseat.store import Item, Said, Shelf
+from windowseat.store import Item, ScopeTransaction, StoredMessage
 from windowseat.store.records import short_id
 from windowseat.wire.fields import expect
 
@@ -64,12 +64,12 @@ def forget(keeper: Keeper, id: str) -> Json:
     return {"items": len(items), "messages": messages}
 
 
-def _mark(said: Said) -> bytes:
+def _mark(said: StoredMessage) -> bytes:
     """A message goes wherever it is repeated. But each bare "yes" means something else, so it goes by its place."""
     return said.digest if len(terms(said.text)) > 1 else said.link
 
 
-def remove(keeper: Keeper, shelf: Shelf, items: Collection[Item], marks: set[bytes]) -> int:
+def remove(keeper: Keeper, shelf: ScopeTransaction, items: Collection[Item], marks: set[bytes]) -> int:
     """Returns how many messages went."""
     links = keeper.archive.reach(marks)
     shelf.drop_items([item.id for item in items])
@@ -124,6 +124,6 @@ def _item(item: Item) -> Json:
     return {"id": item.id, "kind": item.kind, "text": item.text, "time": _when(item.time), "source": source}
 
 
-def _message(said: Said) -> Json:
+def _message(said: StoredMessage) -> Json:
     source = {"origin": "chat", "chat": said.chat, "message": short_id(said.link), "speaker": said.role}
     return {"id": short_id(said.link), "kind": "message", "text": said.text, "time": _when(said.time), "source": source}

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from windowseat.conversation import Conversation
 from windowseat.fitting import Epoch
-from windowseat.store import Shelf
+from windowseat.store import ScopeTransaction
 
 HELD, STORED = 128, 32
 
@@ -40,7 +40,7 @@ class Epochs:
             if may_store:
                 self._unsaved[model, link] = epoch
 
-    def load(self, shelf: Shelf, revision: object) -> None:
+    def load(self, shelf: ScopeTransaction, revision: object) -> None:
         """A correction deletes the stored ones, so those that are there belong to the current revision."""
         for row, model, link, text in shelf.epochs(after=self._last_row, most=STORED):
             self._last_row = row
@@ -50,7 +50,7 @@ class Epochs:
                 continue  # another version wrote it
             self.keep(model, link, replace(epoch, revision=revision), may_store=False)
 
-    def save(self, shelf: Shelf, revision: object) -> int:
+    def save(self, shelf: ScopeTransaction, revision: object) -> int:
         """Returns what to pass to `saved` once the transaction has held."""
         with self._lock:
             due, self._unsaved = self._unsaved, FIFOCache(STORED)

@@ -9,7 +9,7 @@ from windowseat.imports import Chat, ExportedScope
 from windowseat.imports.own import Block, ExportedItem, ExportedMessage
 from windowseat.memory.control import remove
 from windowseat.memory.keeper import Keeper
-from windowseat.store import Item, Said, Written
+from windowseat.store import Item, ModelNotes, StoredMessage
 
 
 def take_chats(keeper: Keeper, chats: Sequence[Chat]) -> int:
@@ -47,14 +47,16 @@ def restore(keeper: Keeper, scope: ExportedScope) -> int:
         if bytes.fromhex(note.source) in archive.messages:
             blocks[note.block].append(note.model_dump(exclude={"block"}))
     for block, notes in blocks.items():
-        keeper.save_written(Written(bytes.fromhex(block.link), block.depth, block.length, notes, keeper.clock()))
+        keeper.save_written(ModelNotes(bytes.fromhex(block.link), block.depth, block.length, notes, keeper.clock()))
     return len(archive.messages) - before
 
 
-def _said(message: ExportedMessage) -> Said:
+def _said(message: ExportedMessage) -> StoredMessage:
     hashes, source = message.hashes, message.source
     link, parent, digest = bytes.fromhex(hashes.link), _bytes(hashes.parent), bytes.fromhex(hashes.digest)
-    return Said(link, parent, digest, source.chat or "", source.speaker, message.text, message.time.timestamp())
+    return StoredMessage(
+        link, parent, digest, source.chat or "", source.speaker, message.text, message.time.timestamp()
+    )
 
 
 def _item(item: ExportedItem) -> Item:

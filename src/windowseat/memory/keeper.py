@@ -19,7 +19,7 @@ from windowseat.memory.ledger import Ledger, new_item
 from windowseat.notes import Notetaker
 from windowseat.notes.notebook import CACHE_SECONDS
 from windowseat.settings import Policy
-from windowseat.store import Item, Said, Scope, Shelf, Store, Written
+from windowseat.store import Item, ModelNotes, Scope, ScopeTransaction, Store, StoredMessage
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Keeper:
     def _reset(self) -> None:
         self.life += 1
         self.archive, self.epochs = Archive(), Epochs()
-        self.written: dict[tuple[bytes, int], Written] = {}
+        self.written: dict[tuple[bytes, int], ModelNotes] = {}
         self.unanswered: set[bytes] = set()  # known only to the requests that sent them
         self._items: list[Item] = []
         self._unlearned: dict[bytes, bool] = {}  # and whether it was just said, as against resent
@@ -72,7 +72,7 @@ class Keeper:
             return self._catch_up(shelf)
 
     @contextmanager
-    def writing(self) -> Iterator[tuple[Shelf, Ledger]]:
+    def writing(self) -> Iterator[tuple[ScopeTransaction, Ledger]]:
         """What is entered in the ledger is stored at the end, with the messages that wait for it."""
         assert self.store
         if self._shelf_id is None:
@@ -129,7 +129,7 @@ class Keeper:
                 store.wipe()
         self._reset()
 
-    def _catch_up(self, shelf: Shelf) -> Ledger:
+    def _catch_up(self, shelf: ScopeTransaction) -> Ledger:
         if self._shelf_id not in (None, shelf.id):
             self._reset()
         self._load_messages(shelf)
@@ -146,7 +146,7 @@ class Keeper:
         self._shelf_id, self._shelf_revision, self._shelf_edition = shelf.id, shelf.revision, shelf.edition
         return Ledger(self._items, self.policy.pin_quota)
 
-    def _load_messages(self, shelf: Shelf) -> None:
+    def _load_messages(self, shelf: ScopeTransaction) -> None:
         try:
             while rows := list(shelf.messages(after=self._last_row, most=MESSAGES_AT_ONCE)):
                 self.is_loading |= len(rows) == MESSAGES_AT_ONCE
@@ -172,7 +172,7 @@ class Keeper:
         """Without a user, an overlap could be with somebody else's chat."""
         return self.archive.links_of(conversation) if self.scope.user else conversation.chain
 
-    def take(self, said: Said) -> None:
+    def take(self, said: StoredMessage) -> None:
         """Into the archive now, and into the store with the next write."""
         keywords = self.archive.add(said)
         if self.store:
@@ -222,7 +222,7 @@ class Keeper:
             self.unanswered.difference_update(said.link for said in self.archive.path(self.archive.messages[links[-1]]))
         return links
 
-    def items_in(self, said: Said) -> list[Item]:
+    def items_in(self, said: StoredMessage) -> list[Item]:
         if said.role != "user":
             return []
         facts = list(facts_in(said.text)) if self.policy.facts else []
@@ -230,10 +230,10 @@ class Keeper:
         claims = [*pins_in(said.text), *(() if facts and self._is_role_play(said) else facts), *bonds]
         return [new_item(claim, said.time, "chat", said) for claim in claims]
 
-    def _is_role_play(self, said: Said) -> bool:
+    def _is_role_play(self, said: StoredMessage) -> bool:
         return any(older.role == "user" and ROLE_PLAY.search(older.text) for older in self.archive.path(said))
 
-    def use_written(self, links: Sequence[bytes]) -> list[Written]:
+    def use_written(self, links: Sequence[bytes]) -> list[ModelNotes]:
         """The model's notes on this path. Those that no request has used for a day are dropped."""
         now, path = self.clock(), set(links) if self.written else set()
         expired = {block.link for block in self.written.values() if now - block.used >= CACHE_SECONDS}
@@ -242,7 +242,7 @@ class Keeper:
         self.written |= {(block.link, block.depth): block for block in used}
         return used
 
-    def save_written(self, new: Written | None = None, claims: Sequence[tuple[Claim, bytes]] = ()) -> None:
+    def save_written(self, new: ModelNotes | None = None, claims: Sequence[tuple[Claim, bytes]] = ()) -> None:
         self.sync()
         if new and new.link in self.archive.messages:
             remaining = [note for note in new.notes if self.archive.messages[bytes.fromhex(note["source"])].text]

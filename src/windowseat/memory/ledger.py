@@ -7,10 +7,10 @@ from datetime import datetime
 from functools import lru_cache
 
 from windowseat.errors import InvalidRequest
-from windowseat.fitting import Standing
+from windowseat.fitting import MemoryLine
 from windowseat.language import has, terms
 from windowseat.memory.claims import Claim, value_of
-from windowseat.store import Item, Said
+from windowseat.store import Item, StoredMessage
 from windowseat.store.records import Origin
 from windowseat.tokens import Estimate
 
@@ -22,7 +22,7 @@ def day(time: float) -> str:
     return datetime.fromtimestamp(time).date().isoformat()
 
 
-def new_item(claim: Claim, now: float, origin: Origin, source: Said | None = None) -> Item:
+def new_item(claim: Claim, now: float, origin: Origin, source: StoredMessage | None = None) -> Item:
     """The id depends on the source and the text, so learning the same thing twice changes nothing."""
     place = source.link if source else repr(now).encode()
     id = hashlib.sha256(place + claim.kind.encode() + claim.text.encode()).hexdigest()[:12]
@@ -100,14 +100,14 @@ class Ledger:
         old = (item for item in self.items.values() if item.ended == "superseded")
         return [item for item in old if not any(_repeats(item, other) for other in held if other.slot == item.slot)]
 
-    def standing(self, topic: str) -> tuple[Standing, ...]:
+    def standing(self, topic: str) -> tuple[MemoryLine, ...]:
         """For the prompt, most important first, in case not all fit."""
         words = terms(topic)
         facts = self.current("fact")
         facts.sort(key=lambda item: (item.slot not in VITAL, not words & terms(item.text), -item.time, -item.number))
         earlier = {item.slot: item.text for item in self.outdated() if item.kind == "relationship"}
         return tuple(
-            Standing(
+            MemoryLine(
                 item.id,
                 item.kind,
                 item.text,

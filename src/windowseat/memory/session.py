@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from windowseat.conversation import Conversation
-from windowseat.memory.paths import Paths
+from windowseat.memory.tree import MessageTree
 from windowseat.settings import Policy
 
 
@@ -17,7 +17,7 @@ class Session:
     closed: Sequence[bytes]  # before this session
 
 
-def session_of(paths: Paths, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
+def session_of(paths: MessageTree, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
     """The rules apply to the whole chat, however much of it the client sends."""
     seen, sent, openers = paths.messages, set(links), {links[at] for at in conversation.turns}
     first = 0 if conversation.messages[0].sources else 1

@@ -9,7 +9,7 @@ from windowseat.errors import NotFound
 from windowseat.memory.consult import as_notes, notes_on
 from windowseat.memory.keeper import Keeper
 from windowseat.notes import Known, Notetaker
-from windowseat.store import Said
+from windowseat.store import StoredMessage
 from windowseat.store.records import short_id
 
 CHATS = 20
@@ -35,7 +35,7 @@ def source(keeper: Keeper, id: str) -> list[Json]:
     return [{"role": m.role, "text": m.text, "time": m.time, "is_source": m is said} for m in reversed(shown)]
 
 
-def _chats(keeper: Keeper) -> Iterator[tuple[list[Said], Known]]:
+def _chats(keeper: Keeper) -> Iterator[tuple[list[StoredMessage], Known]]:
     """The latest branch of each chat, newest first."""
     outdated = tuple(item.text for item in keeper.sync().outdated())
     seen: set[str] = set()
@@ -48,7 +48,7 @@ def _chats(keeper: Keeper) -> Iterator[tuple[list[Said], Known]]:
             yield path, Known(tuple(as_notes(blocks, links)), outdated=outdated)
 
 
-def _notes(path: list[Said], known: Known) -> Iterator[Json]:
+def _notes(path: list[StoredMessage], known: Known) -> Iterator[Json]:
     for note in notes_on(path, Notetaker(), known):
         stating = {path[at].digest: path[at] for at in note.sources if path[at].role == note.speaker}
         if stating:

@@ -35,12 +35,12 @@ def create_app(engine: Engine) -> Starlette:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        resuming = asyncio.create_task(engine.bank.resume())
+        resuming = asyncio.create_task(engine.memories.resume())
         yield
         resuming.cancel()
         await engine.aclose()
 
-    keyring, metrics = Keyring(engine.bank.disk, engine.settings), Metrics()
+    keyring, metrics = Keyring(engine.memories.disk, engine.settings), Metrics()
     engine.watchers.append(metrics.add)
     routes = [
         *answering_routes(engine),

@@ -36,7 +36,7 @@ class Health:
     async def _check_store(self) -> None:
         await self._keyring.check()
         try:
-            await asyncio.to_thread(self._engine.bank.disk.check)
+            await asyncio.to_thread(self._engine.memories.disk.check)
         except StoreError as error:
             if str(error) != self._logged:  # the answer is public, so only the log has the cause
                 log.warning("%s", error)

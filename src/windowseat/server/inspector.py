@@ -29,11 +29,11 @@ HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "X-Co
 
 class Views:
     def __init__(self, engine: Engine) -> None:
-        self._bank, self._traces = engine.bank, Traces(engine.bank)
+        self._registry, self._traces = engine.memories, Traces(engine.memories)
         engine.watchers.append(self._traces.add)
 
     async def scope(self, scope: Scope, _: Request) -> object:
-        agents = sorted(other.agent for other in await self._bank.scopes(Scope(scope.user)) if other.agent)
+        agents = sorted(other.agent for other in await self._registry.scopes(Scope(scope.user)) if other.agent)
         return {"user": scope.user, "agent": scope.agent, "agents": agents if scope.user and not scope.agent else []}
 
     async def requests(self, scope: Scope, request: Request) -> object:
@@ -52,15 +52,15 @@ class Views:
         _, fitting = await self._traces.get(scope, request.path_params["id"])
         if fitting is None:
             raise NotFound("This request's messages are no longer held. Newer requests took their room.")
-        return as_given(fitting.desk, request.path_params["first"], request.path_params["last"])
+        return as_given(fitting.inputs, request.path_params["first"], request.path_params["last"])
 
     async def notes(self, scope: Scope, _: Request) -> object:
-        return await sources.notes(self._bank.keeper(scope))
+        return await sources.notes(self._registry.keeper(scope))
 
     async def source(self, scope: Scope, request: Request) -> object:
         if agent := request.query_params.get("agent"):  # for a request to one of the user's agents
             scope = Scope(scope.user, scope.agent or agent)
-        return await self._bank.keeper(scope).run(sources.source, request.path_params["id"])
+        return await self._registry.keeper(scope).run(sources.source, request.path_params["id"])
 
 
 async def _file(request: Request) -> Response:

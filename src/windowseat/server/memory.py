@@ -60,7 +60,7 @@ ACTIONS: list[tuple[str, str, Action]] = [
 def memory_routes(engine: Engine) -> list[Route]:
     def route(method: str, path: str, action: Action) -> Route:
         async def endpoint(request: Request) -> Response:
-            result = await action(AsyncMemory(engine.bank, caller_of(request, engine.settings).scope), request)
+            result = await action(AsyncMemory(engine.memories, caller_of(request, engine.settings).scope), request)
             if result is None:
                 return Response(status_code=204)
             return await asyncio.to_thread(_written_in_pieces, result)

@@ -5,7 +5,7 @@ import time
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import Message, Send
 
-from windowseat.engine import Exchange
+from windowseat.engine import PendingReply
 
 SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300)
 
@@ -34,7 +34,7 @@ class Metrics:
 
         return counted
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: PendingReply) -> None:
         report = exchange.report
         for part in ("original", "prompt", "memory", "notes", "recall"):
             self._tokens.labels(part).inc(report["tokens"][part])

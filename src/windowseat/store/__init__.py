@@ -1,7 +1,7 @@
 """What is kept on disk."""
 
-from windowseat.store.records import Item, ItemKind, Said, Scope, Vector, Written
-from windowseat.store.shelf import Shelf
+from windowseat.store.records import Item, ItemKind, ModelNotes, Scope, StoredMessage, Vector
 from windowseat.store.store import Store
+from windowseat.store.transaction import ScopeTransaction
 
-__all__ = ["Item", "ItemKind", "Said", "Scope", "Shelf", "Store", "Vector", "Written"]
+__all__ = ["Item", "ItemKind", "ModelNotes", "Scope", "ScopeTransaction", "Store", "StoredMessage", "Vector"]

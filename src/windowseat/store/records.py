@@ -40,7 +40,7 @@ class Scope:
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class StoredMessage:
     """A message. `link` hashes the whole history up to it, and `digest` the message alone."""
 
     link: bytes
@@ -73,7 +73,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Written:
+class ModelNotes:
     """A model's notes on the block of messages that ends at `link`."""
 
     link: bytes

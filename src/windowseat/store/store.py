@@ -16,8 +16,8 @@ from windowseat.store import tables
 from windowseat.store.database import Database
 from windowseat.store.postgres import Postgres
 from windowseat.store.records import Scope
-from windowseat.store.shelf import Shelf, insert
 from windowseat.store.sqlite import Sqlite
+from windowseat.store.transaction import ScopeTransaction, insert
 
 FAILURE_SECONDS = 60  # for which a failed write counts against health, unless a later one succeeds
 
@@ -38,16 +38,16 @@ class Store:
         return self._database.exists
 
     @contextmanager
-    def reading(self, scope: Scope) -> Iterator[Shelf]:
+    def reading(self, scope: Scope) -> Iterator[ScopeTransaction]:
         with self._connection() as connection:
-            yield Shelf(connection, scope)
+            yield ScopeTransaction(connection, scope)
 
     @contextmanager
-    def writing(self, scope: Scope) -> Iterator[Shelf]:
+    def writing(self, scope: Scope) -> Iterator[ScopeTransaction]:
         """All or nothing, and one writer of a scope at a time."""
         while True:
             with self.transaction() as connection:
-                if (shelf := Shelf(connection, scope, lock=True)).id is not None:
+                if (shelf := ScopeTransaction(connection, scope, lock=True)).id is not None:
                     yield shelf
                     return
                 # Committed by itself, since an id that was rolled back would look like an erasure.

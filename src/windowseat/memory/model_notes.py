@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import json_repair
 
 from windowseat.conversation import Json
-from windowseat.fitting.standing import quote
+from windowseat.fitting.notes_block import quote
 from windowseat.language import has, identifiers, sentences, terms
 from windowseat.memory.claims import IN_CHARACTER, Claim, facts_in, own_sentences, relationship_in
 from windowseat.notes.speech import asks
-from windowseat.store import Said
+from windowseat.store import StoredMessage
 
 KINDS = ("fact", "decision", "todo")
 MOST_ITEMS, LONGEST_ITEM = 5, 200
@@ -42,7 +42,7 @@ def instruction(wanted: Sequence[str], subject: str) -> str:
     return f"{subject}\nAnswer in JSON. Use the chat's own words and language. Leave out small talk.\n{fields}"
 
 
-def on_recent_turns(block: Sequence[Said], count: int) -> str:
+def on_recent_turns(block: Sequence[StoredMessage], count: int) -> str:
     return f'Take notes on our last {count} messages, from "{quote(block[0].text[:60])}" on.'
 
 
@@ -58,7 +58,7 @@ class Checked:
     dropped: int = 0
 
 
-def check(answer: str, block: Sequence[Said], wanted: Sequence[str]) -> Checked:
+def check(answer: str, block: Sequence[StoredMessage], wanted: Sequence[str]) -> Checked:
     """Keeps what the block supports. Raises ValueError for an answer that is not what was asked for."""
     written = json_repair.loads(answer)
     if not isinstance(written, dict) or not isinstance(written.get("notes"), list):
@@ -73,7 +73,7 @@ def check(answer: str, block: Sequence[Said], wanted: Sequence[str]) -> Checked:
     return checked
 
 
-def _note(entry: object, block: Sequence[Said], checked: Checked) -> bool:
+def _note(entry: object, block: Sequence[StoredMessage], checked: Checked) -> bool:
     match entry:
         case {"text": str(text), "kind": kind} if kind in KINDS and not asks(text):
             source = next((said for said in block if _supports(sentences(said.text), text)), None)
@@ -83,7 +83,7 @@ def _note(entry: object, block: Sequence[Said], checked: Checked) -> bool:
     return False
 
 
-def _claim(entry: object, name: str, block: Sequence[Said], checked: Checked) -> bool:
+def _claim(entry: object, name: str, block: Sequence[StoredMessage], checked: Checked) -> bool:
     """The model only points. What is stored is the user's own sentence, so nothing invented can become a fact."""
     about_user = name == "about_user"
     for said in block if isinstance(entry, str) else ():

@@ -23,7 +23,7 @@ def _defused(text: str) -> str:
     return TAG_OPENING.sub(r"\g<0> ", text)
 
 
-def standing_block(notes: Sequence[Note]) -> str:
+def notes_block(notes: Sequence[Note]) -> str:
     if not notes:
         return ""
     in_order = sorted(notes, key=lambda note: note.sources[0])

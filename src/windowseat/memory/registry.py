@@ -36,7 +36,7 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Visit:
+class MemoryContext:
     """One request's dealings with memory."""
 
     keeper: Keeper
@@ -56,7 +56,7 @@ class Visit:
         self.keeper.epochs.keep(model, conversation.chain[epoch.length - 1], epoch, may_store)
 
 
-class Bank:
+class MemoryRegistry:
     def __init__(self, settings: Settings, embedder: Embedder, clock: Callable[[], float]) -> None:
         self._settings, self.embedder, self._clock = settings, embedder, clock
         self._room = settings.cache_mb * 2**20
@@ -85,7 +85,7 @@ class Bank:
         self._make_room()
         return held[key]
 
-    async def visit(self, caller: Caller, conversation: Conversation) -> Visit:
+    async def visit(self, caller: Caller, conversation: Conversation) -> MemoryContext:
         check_name("conversation", caller.chat, self._settings.max_name_length)
         keeper, need = self.keeper(caller.scope, conversation.chain[0]), need_of(conversation)
         searches = need.share and (caller.scope.user or len(conversation.messages) > SHORT_CHAT)
@@ -105,13 +105,13 @@ class Bank:
             except Exception:
                 found = without_memory(keeper, conversation)
                 warnings.append(f"This reply went without memory. {cause}")
-        return Visit(keeper, caller.chat, conversation, found, warnings, keeper.life)
+        return MemoryContext(keeper, caller.chat, conversation, found, warnings, keeper.life)
 
-    async def preview(self, visit: Visit, ahead: Conversation) -> Visit:
+    async def preview(self, visit: MemoryContext, ahead: Conversation) -> MemoryContext:
         """For a conversation whose last message is a stand-in, which is not taken in."""
         return replace(visit, whole=ahead, found=await visit.keeper.run(consult, ahead, visit.chat, None, None))
 
-    async def record(self, visit: Visit, answered: Conversation, warn: Callable[[str], None]) -> None:
+    async def record(self, visit: MemoryContext, answered: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
         keeper, stored = visit.keeper, visit.keeper.run(Keeper.record, answered, visit.chat, visit.life)
 

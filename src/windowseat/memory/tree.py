@@ -10,26 +10,26 @@ from itertools import islice, takewhile
 
 from windowseat.conversation import Conversation
 from windowseat.conversation.order import linked
-from windowseat.store import Said
+from windowseat.store import StoredMessage
 
 OPENING = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
 TRIED = 8  # places that hold the same two messages
 EXCHANGE = 2  # messages; if no more are missing from the middle, the user deleted or edited them
 
 
-class Paths:
+class MessageTree:
     def __init__(self) -> None:
-        self.messages: dict[bytes, Said] = {}
+        self.messages: dict[bytes, StoredMessage] = {}
         self._pairs: defaultdict[bytes, list[bytes]] = defaultdict(list)  # two digests, and the links of the first
 
-    def join(self, said: Said) -> Said | None:
+    def join(self, said: StoredMessage) -> StoredMessage | None:
         """Returns its parent."""
         self.messages[said.link] = said
         if parent := self.messages.get(said.parent or b""):
             self._pairs[parent.digest + said.digest].append(parent.link)
         return parent
 
-    def path(self, said: Said | None) -> Iterator[Said]:
+    def path(self, said: StoredMessage | None) -> Iterator[StoredMessage]:
         """The message, and then all that came before it."""
         while said:
             yield said

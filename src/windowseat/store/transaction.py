@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from windowseat.conversation import Json
 from windowseat.store import tables
-from windowseat.store.records import Item, Said, Scope, Vector, Written
+from windowseat.store.records import Item, ModelNotes, Scope, StoredMessage, Vector
 
 SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
 LOCKED_SCOPE = SCOPE.with_for_update()
@@ -20,7 +20,7 @@ def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 
-class Shelf:
+class ScopeTransaction:
     def __init__(self, connection: Connection | None, scope: Scope, lock: bool = False) -> None:
         self._connection, names = connection, {"u": scope.user, "a": scope.agent}
         row = connection.execute(LOCKED_SCOPE if lock else SCOPE, names).first() if connection else None
@@ -28,10 +28,10 @@ class Shelf:
         self.revision: int = row.revision if row else 0
         self.edition: int = row.edition if row else 0
 
-    def messages(self, after: int, most: int) -> Iterator[tuple[int, Said, bytes]]:
+    def messages(self, after: int, most: int) -> Iterator[tuple[int, StoredMessage, bytes]]:
         """Each with its row's id and its keywords."""
-        rows = self._rows(_newer(tables.messages, "keywords", *_names(Said)), after=after, most=most)
-        return ((id, Said(*said), keywords) for id, keywords, *said in rows)
+        rows = self._rows(_newer(tables.messages, "keywords", *_names(StoredMessage)), after=after, most=most)
+        return ((id, StoredMessage(*said), keywords) for id, keywords, *said in rows)
 
     def vectors(self, after: int, most: int) -> list[tuple[int, str, Vector]]:
         """Each with its row's id and its embedder."""
@@ -44,15 +44,15 @@ class Shelf:
     def items(self) -> list[Item]:
         return [Item(*row) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
 
-    def written(self) -> list[Written]:
-        return [Written(*row) for row in self._rows(_all(tables.written, *_names(Written)))]
+    def written(self) -> list[ModelNotes]:
+        return [ModelNotes(*row) for row in self._rows(_all(tables.written, *_names(ModelNotes)))]
 
     def forgotten(self) -> set[bytes]:
         return {row.digest for row in self._rows(_all(tables.forgotten, "digest"))}
 
-    def put_messages(self, messages: Iterable[tuple[Said, bytes]]) -> None:
+    def put_messages(self, messages: Iterable[tuple[StoredMessage, bytes]]) -> None:
         """Of one that is there already, only the keywords change."""
-        names, new = _names(Said), insert(self._writer, tables.messages)
+        names, new = _names(StoredMessage), insert(self._writer, tables.messages)
         rows = [{name: getattr(said, name) for name in names} | {"keywords": keywords} for said, keywords in messages]
         changed = {"keywords": new.excluded.keywords}
         self._put(new.on_conflict_do_update(index_elements=["scope", "link"], set_=changed), rows)
@@ -75,7 +75,7 @@ class Shelf:
     def put_items(self, items: Iterable[Item]) -> None:
         self._upsert(tables.items, [asdict(item) for item in items])
 
-    def put_written(self, blocks: Iterable[Written]) -> None:
+    def put_written(self, blocks: Iterable[ModelNotes]) -> None:
         self._upsert(tables.written, [asdict(block) for block in blocks])
 
     def drop_items(self, ids: Collection[str]) -> None:
@@ -151,5 +151,5 @@ def _newer(table: Table, *names: str) -> Select[Any]:
 
 
 @cache
-def _names(record: type[Said | Item | Written | Vector]) -> list[str]:
+def _names(record: type[StoredMessage | Item | ModelNotes | Vector]) -> list[str]:
     return [field.name for field in fields(record)]
