@@ -4,6 +4,7 @@ from support.chats import PERSONA, assistant, small_talk, step, tool, user
 from support.real_ollama import CHATML, MODEL
 from support.vocabularies import SAMPLES, metadata, vocabulary_file, write_tiny_model
 from windowseat import fit
+from windowseat.tokens import Estimate
 from windowseat.tokens.vocabulary import read_vocabulary
 
 PUBLISHED = ["llama-bpe", "llama-spm", "qwen2", "qwen35", "gemma-4", "gpt-2", "starcoder"]
@@ -84,6 +85,23 @@ def test_a_models_own_messages_are_counted(server, live):
     for messages in ([user("Hello")], [PERSONA, user("Hello")]):
         ours, theirs, _ = counts(live, messages, model=model)
         assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SAMPLES["Polish"],
+        "Kesho asubuhi tutakutana bandarini, na upepo ukiwa mkali sana tutaahirisha safari yetu hadi wiki ijayo.",
+        "Yarın sabah iskelede buluşacağız, rüzgar çok sert eserse yolculuğu gelecek haftaya erteleyeceğiz.",
+        "Tapaamme huomenna aamulla laiturilla, ja jos tuuli on liian kova, lykkäämme matkaa ensi viikkoon.",
+        "Sáng mai chúng ta gặp nhau ở bến tàu, nếu gió quá mạnh thì chuyến đi sẽ được hoãn lại.",
+    ],
+    ids=["Polish", "Swahili", "Turkish", "Finnish", "Vietnamese"],
+)
+def test_the_estimate_allows_for_prose_that_an_english_vocabulary_cuts_small(text):
+    english = read_vocabulary(metadata("gpt-2"))
+    assert Estimate()(text) >= english.count(text)
+    assert 1 <= Estimate()(SAMPLES["English"]) / english.count(SAMPLES["English"]) < 1.5
 
 
 def test_without_a_vocabulary_the_estimate_closes_in_from_above(prompter, start_proxy):

@@ -3,14 +3,19 @@
 import math
 import re
 
-from windowseat.language.cues import STOPWORDS
 from windowseat.memo import memoized
 from windowseat.tokens.meter import by_sample
 
 # One match is about one token of a small English vocabulary.
 ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,4}| (?=\d)|[^A-Za-z \x80-\U0010ffff]")
 NOISE = re.compile(r"[A-Za-z0-9+/]{24,}")  # base64, hashes, DNA
-PROSE_WORD = re.compile(r"(?<!\S)[^\W\d_\u0250-\U0010ffff]+(?=[.,!?]?(?:\s|$))")
+LATIN_WORD = re.compile(r"(?<!\S)[a-z\xdf-\u024f\u0300-\u036f\u1e00-\u1eff]+(?=[.,!?]?(?:\s|$))")
+# About a third of the words of English prose are spelt like this, and few in any other language.
+ENGLISH_SPELLING = re.compile(
+    r"(?:th[aeio]|wh|you)[a-z]*|[a-z]+(?:ing|ed|ly|ght|ould|tions?)"
+    r"|and|are|but|can|for|has|have|is|it|my|not|of|was|will|with"
+)
+FOREIGN_FACTOR = 1.8
 
 # Tokens a character, in the least efficient vocabularies in use. At worst each byte is a token.
 SCRIPTS = {
@@ -28,17 +33,19 @@ LEAST_FACTOR, MOST_FACTOR = 0.2, 3.0
 def _by_script(text: str) -> tuple[float, ...]:
     plain = len(ASCII_PIECE.findall(text)) + sum(map(len, NOISE.findall(text))) * 0.35
     others = () if text.isascii() else (cost * len(script.findall(text)) for script, cost in SCRIPTS.items())
-    return (0, plain * 1.65, *others) if _is_foreign_prose(text) else (plain, 0, *others)
+    return (0, plain * FOREIGN_FACTOR, *others) if _is_foreign_prose(text) else (plain, 0, *others)
 
 
 def _is_foreign_prose(text: str) -> bool:
     """An English vocabulary cuts Polish or Swahili into much smaller pieces."""
-    words = PROSE_WORD.findall(text[:2000])
+    words = LATIN_WORD.findall(text[:2000].lower())
     is_prose = len(words) >= 5 and 2 * sum(map(len, words)) > min(len(text), 2000)
-    return is_prose and 10 * sum(len(word) > 2 and word.lower() in STOPWORDS for word in words) < len(words)
+    return is_prose and 7 * sum(bool(ENGLISH_SPELLING.fullmatch(word)) for word in words) < len(words)
 
 
 class Estimate:
+    """Counts a text by its scripts, with a factor for each that is learned for one model."""
+
     def __init__(self) -> None:
         self._factors = [1.0] * (2 + len(SCRIPTS))
 
