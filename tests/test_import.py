@@ -2,15 +2,18 @@ import io
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from support.chats import say, texts
-from support.command import run
-from support.exports import DISCARDED, LINES, as_lines, chatgpt, open_webui, plain, sillytavern
+from support.exports import DISCARDED, LINES, WHEN, as_lines, chatgpt, claude, open_webui, plain, sharegpt, sillytavern
 from support.stores import Backing
+from windowseat.cli import app
 from windowseat.imports import Chat, read_chats, records
 
 FILES = {
     "ChatGPT": json.dumps([chatgpt()]).encode(),
+    "Claude": json.dumps([claude()]).encode(),
+    "ShareGPT": json.dumps([sharegpt()], indent=2).encode(),
     "Open WebUI": json.dumps([open_webui()], indent=2).encode("utf-8-sig"),
     "SillyTavern": as_lines(sillytavern()).encode(),
     "messages": as_lines(plain()).replace("\n", "\r\n").encode("utf-16"),
@@ -21,7 +24,9 @@ FILES = {
 def import_(tmp_path, data):
     def import_(content, *flags, **env):
         (file := tmp_path / "chats.json").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return run("import", file, *(flags or ("--user", "ana", "--data-dir", data)), **env)
+        argv = ["import", file, *(flags or ("--user", "ana", "--data-dir", data))]
+        done = CliRunner().invoke(app, list(map(str, argv)), env=env, catch_exceptions=False)
+        return done.exit_code, done.stdout, done.stderr
 
     return import_
 
@@ -45,17 +50,91 @@ def test_sillytaverns_dates(date):
     assert chat.times[0] == pytest.approx(1718000000, abs=86400)
 
 
+def read(value):
+    """The words of each message in a file, and its faults."""
+    found = list(read_chats(io.StringIO(value if isinstance(value, str) else json.dumps(value))))
+    words = [message.text for chat in found if isinstance(chat, Chat) for message in chat.conversation.messages]
+    return words, [fault for fault in found if not isinstance(fault, Chat)]
+
+
+@pytest.mark.parametrize("date", [WHEN * 10**6, WHEN * 10**9, str(WHEN), "20240610T061320Z"])
+def test_a_date_is_read_in_any_unit(date):
+    (chat,) = read_chats(io.StringIO(json.dumps([{"role": "user", "content": "Hi", "time": date}])))
+    assert chat.times == [WHEN]
+
+
+@pytest.mark.parametrize("date", ["yesterday", "01/02/2024", 2024, -5, 1e30, True, ["x"], "0001-01-01T00:00:00Z"])
+def test_an_odd_date_is_named_and_costs_neither_its_message_nor_its_chat(date):
+    first, second = plain()
+    *faults, chat = read_chats(io.StringIO(json.dumps({"time": date, "messages": [first, second | {"time": date}]})))
+    assert [(fault.place, fault.is_skipped) for fault in faults] == [("entry 1", False), ("entry 1, message 2", False)]
+    assert chat.times == [WHEN, WHEN] and chat.conversation.messages[1].text == second["content"]
+
+
+def test_an_odd_date_is_no_skipped_record(import_):
+    _, out, err = import_(json.dumps([plain()[0] | {"time": "yesterday"}]))
+    assert "New messages: 1. Records skipped: 0" in out and err.startswith("Left out the date of entry 1")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "text": "Oars."},
+        {"role": "user", "content": "", "text": "Oars."},
+        {"sender": "Human", "message": "Oars."},
+        {"role": "user", "parts": [{"text": "Oars."}]},
+        {"role": "user", "content": ["Oars."]},
+        {"role": "user", "content": [{"type": "input_text", "text": "Oars."}]},
+        {"items": [{"from": "human", "value": "Oars."}]},
+        {"chat_messages": [{"sender": "human", "text": "Oars.", "content": []}]},
+    ],
+)
+def test_text_is_found_under_its_other_names(message):
+    assert read([message]) == (["Oars."], [])
+
+
+@pytest.mark.parametrize(
+    "fields", [{"body": "Oars."}, {"content": " "}, {"content": None}, {"content": [{"type": "odd", "odd": "Oars."}]}]
+)
+def test_a_message_without_text_is_named_and_never_stored(import_, data, fields):
+    status, _, err = import_(json.dumps([{"role": "user"} | fields]))
+    assert status == 2 and "Skipped entry 1: It has no text" in err and not data.exists()
+
+
+def test_claudes_older_exports_have_no_parents_and_no_blocks():
+    placeholder = "```\nThis block is not supported on your current device yet.\n```"
+    said = [("human", "Oars?"), ("assistant", f"{placeholder}\n\nAft."), ("human", "Thanks.")]
+    messages = [{"uuid": text, "sender": sender, "text": text} for sender, text in said]
+    assert read([{"chat_messages": messages}]) == (["Oars?", "Aft.", "Thanks."], [])
+
+
+def test_claudes_named_leaf_decides_the_branch():
+    assert read([claude() | {"current_leaf_message_uuid": "b"}]) == ([LINES[0][1], DISCARDED], [])
+
+
+def test_an_unclosed_tag_in_open_webuis_text_stays():
+    tag = '<details type="reasoning">'
+    messages = [{"role": "user", "content": f"{tag}Hm.</details>\nA {tag} opens it."}]
+    assert read([{"chat": {"messages": messages}}]) == ([f"A {tag} opens it."], [])
+
+
+def test_half_an_emoji_ends_no_list():
+    assert read([[{"role": "user", "content": "\udc00 \ud83d!"}], plain()])[0][1:] == [text for _, text in LINES]
+
+
+def test_a_list_gives_its_first_chat_before_it_has_been_read(monkeypatch):
+    monkeypatch.setattr(records, "HEAD", 100)
+    file = io.StringIO(text := json.dumps([chatgpt()] * 500))
+    assert isinstance(next(read_chats(file)), Chat) and file.tell() < len(text) / 4
+
+
 @pytest.mark.parametrize("chunk", range(1, 40, 3))
 def test_a_file_reads_the_same_wherever_a_chunk_ends(monkeypatch, chunk):
-    text = (
-        json.dumps([chatgpt(), open_webui(), plain()], indent=1)
-        + as_lines(plain())
-        + '{"role": tr\n'
-        + as_lines(plain())
-    )
-    whole = list(read_chats(io.StringIO(text)))
+    chats = [chatgpt(), claude(), open_webui(), plain()]
     monkeypatch.setattr(records, "CHUNK", chunk)
-    assert list(read_chats(io.StringIO(text))) == whole and [type(found) is Chat for found in whole].count(True) == 4
+    for text, head in ((json.dumps(chats, indent=1, ensure_ascii=False), 0), (as_lines(chats), 1500)):
+        monkeypatch.setattr(records, "HEAD", head + chunk)
+        assert read(text) == ([text for _, text in LINES] * 4, [])
 
 
 def test_a_bad_record_is_named_and_the_rest_is_kept(import_):
@@ -66,7 +145,7 @@ def test_a_bad_record_is_named_and_the_rest_is_kept(import_):
         "Skipped entry 1",
         "Skipped entry 3",
         "Skipped entry 4, message 1",
-        "Skipped entry 5, from line 1 to the end",
+        "Skipped entry 5 and all after it",
     ]
     first, *rest = as_lines(sillytavern()).splitlines()
     _, out, err = import_("\n".join([first, '{"mes": "half a li', *rest]).replace("Busan", "Oslo"))

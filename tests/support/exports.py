@@ -20,6 +20,28 @@ def chatgpt(lines=LINES, when=WHEN):
     return {"title": "Keys", "create_time": when, "mapping": mapping, "current_node": f"n{len(lines) - 1}"}
 
 
+def claude():
+    def message(id, parent, sender, *blocks):
+        flat = "".join(block.get("text") or block.get("thinking", "") for block in blocks)
+        fields = {"uuid": id, "parent_message_uuid": parent, "sender": sender, "text": flat, "content": list(blocks)}
+        return fields | {"created_at": "2024-06-10T06:13:20.000000Z", "attachments": [], "files": []}
+
+    asked, answered, other = ({"type": "text", "text": text} for text in (*dict(LINES).values(), DISCARDED))
+    work = [{"type": "thinking", "thinking": DISCARDED}, {"type": "tool_result", "content": [other]}]
+    messages = [
+        message("a", "00000000-0000-4000-8000-000000000000", "human", asked),
+        message("b", "a", "assistant", other),
+        message("c", "a", "assistant", *work, answered),
+    ]
+    return {"uuid": "k", "name": "Keys", "created_at": "2024-06-10T06:13:20.000000Z", "chat_messages": messages}
+
+
+def sharegpt():
+    (_, asked), (_, answered) = LINES
+    lines = {"system": DISCARDED, "human": asked, "function_call": DISCARDED, "observation": DISCARDED, "gpt": answered}
+    return {"id": "k", "time": WHEN, "conversations": [{"from": who, "value": text} for who, text in lines.items()]}
+
+
 def open_webui():
     (_, asked), (_, answered) = LINES
     thought = f'<details type="reasoning" done="true">\n{DISCARDED}\n</details>\n'

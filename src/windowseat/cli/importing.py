@@ -23,16 +23,19 @@ from windowseat.store import Scope
 
 BATCH = 1000  # messages a transaction, so that a running proxy gets its turn at the store
 FAULTS_SHOWN = 50
+FORMATS = "an export of ChatGPT, Claude, Open WebUI, SillyTavern or Windowseat, a ShareGPT file, or a list of messages"
 
 
 def run(settings: Settings, file: Path, user: str | None, agent: str) -> None:
     tally = asyncio.run(Import(Engine(settings), user, agent).run(file))
     if not tally["chats"] + tally["exports"]:
-        raise InvalidRequest(f"{file} holds no chat. Give an export of ChatGPT, Open WebUI, SillyTavern or Windowseat.")
+        raise InvalidRequest(f"{file} holds no chat. Give {FORMATS}.")
     print("Chats read: {chats}. New messages: {new}. Records skipped: {faults}.".format_map(tally))
 
 
 class Import:
+    """One run of the command: it stores what a file holds, in batches, and counts it."""
+
     def __init__(self, engine: Engine, user: str | None, agent: str) -> None:
         self._engine, self._user, self._agent = engine, user, agent
         self._tally: Counter[str] = Counter()
@@ -43,7 +46,7 @@ class Import:
         async with aclosing(self._engine):
             for found in _read(file):
                 if isinstance(found, Fault):
-                    self._skip(found)
+                    self._report(found)
                 elif isinstance(found, Export):
                     await self._restore(found)
                 else:
@@ -77,10 +80,11 @@ class Import:
             typer.echo("The setting keep is `facts`, so facts are stored, and messages are not.", err=True)
         return keeper
 
-    def _skip(self, fault: Fault) -> None:
-        self._tally.update(faults=1)
-        if self._tally["faults"] <= FAULTS_SHOWN:
-            typer.echo(printable(f"Skipped {fault.place}: {fault.cause}"[:300]), err=True)
+    def _report(self, fault: Fault) -> None:
+        kind, verb = ("faults", "Skipped") if fault.is_skipped else ("dates", "Left out the date of")
+        self._tally[kind] += 1
+        if self._tally[kind] <= FAULTS_SHOWN:
+            typer.echo(printable(f"{verb} {fault.place}: {fault.cause}"[:300]), err=True)
 
 
 def _read(file: Path) -> Iterator[Chat | Export | Fault]:

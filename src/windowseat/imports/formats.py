@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from windowseat.conversation import Json
-from windowseat.errors import InvalidRequest
-from windowseat.wire.fields import expect, optional
+from windowseat.wire.fields import expect, given, objects, optional
 
-TIME_FIELDS = ("time", "timestamp", "created_at", "create_time")
-HUMANIZED = re.compile(r"(\d{4})-(\d+)-(\d+) ?@(\d+)h ?(\d+)m ?(\d+)s")  # SillyTavern's, in UTC
-LATEST_SECONDS = 1e11  # a larger number counts milliseconds
-REASONING = re.compile(r'<details type="(?:reasoning|tool_calls)".*?</details>\s*', re.DOTALL)
+ROLE_FIELDS = ("role", "from", "sender")
+TEXT_FIELDS = ("content", "text", "value", "message", "parts")
+ROLE_NAMES = {"human": "user"} | dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "model", "bot", "ai"), "assistant")
+SHAREGPT_TOOL_TRAFFIC = ("function_call", "observation")
+CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"  # the parent of a chat's first message
+CLAUDE_PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n```"  # in place of a tool's block
+DETAILS = re.compile(r'<details type="(?:reasoning|tool_calls)".*?</details>\s*', re.DOTALL)
 
 
 def from_chatgpt(conversation: Json) -> Iterator[Json]:
@@ -28,12 +28,24 @@ def from_chatgpt(conversation: Json) -> Iterator[Json]:
                     yield {"role": role, "content": text, "time": message.get("create_time")}
 
 
+def from_claude(conversation: Json) -> Iterator[Json]:
+    """Only the words of the current branch. Older exports name no parents, and there each follows the one before."""
+    tree: dict[str, Json] = {}
+    for message, place in objects(conversation["chat_messages"], "chat_messages"):
+        id, parent = str(message.get("uuid")), str(message.get("parent_message_uuid"))
+        if parent not in tree and parent != CLAUDE_ROOT:
+            parent = next(reversed(tree), CLAUDE_ROOT)
+        tree[place if id in tree or not message.get("uuid") else id] = message | {"parent": parent}
+    for message in _branch(tree, conversation.get("current_leaf_message_uuid"), "parent"):
+        yield {"role": message.get("sender"), "content": _claude_text(message), "time": message.get("created_at")}
+
+
 def from_open_webui(chat: Json) -> Iterator[Json]:
     history = optional(chat, "history", dict) or {}
     tree, listed = history.get("messages"), optional(chat, "messages", list) or []
     for node in _branch(tree, history.get("currentId"), "parentId") if tree else listed:
         message = expect(node, dict, "A message")
-        content = REASONING.sub("", text) if isinstance(text := message.get("content"), str) else text
+        content = _without_details(text) if isinstance(text := message.get("content"), str) else text
         yield {"role": message.get("role"), "content": content, "time": message.get("timestamp")}
 
 
@@ -43,23 +55,41 @@ def from_sillytavern(line: Json) -> Json | None:
     return None if line.get("is_system") else {"role": role, "content": line["mes"], "time": line.get("send_date")}
 
 
-def time_of(holder: Json) -> float | None:
-    given = next((holder[field] for field in TIME_FIELDS if holder.get(field)), None)
-    if given is None:
+def from_any(message: Json) -> Json | None:
+    """A message whose speaker and text may stand under other names, as in ShareGPT's files."""
+    role = next((message[field] for field in ROLE_FIELDS if message.get(field)), None)
+    if (name := str(role).strip().lower()) in SHAREGPT_TOOL_TRAFFIC:
         return None
-    with suppress(ValueError, TypeError, OverflowError, OSError):
-        return datetime.fromtimestamp(_seconds(given), UTC).timestamp()
-    raise InvalidRequest(f"Its date, {str(given)[:40]!r}, is neither ISO 8601 nor Unix time.")
+    content = next((message[field] for field in TEXT_FIELDS if message.get(field) not in (None, "", [])), None)
+    if isinstance(content, list):
+        content = [_part(part) for part in content]
+    elif type(content) in (int, float):  # a table's export writes the answer 42 so
+        content = str(content)
+    return message | given({"role": ROLE_NAMES.get(name, role), "content": content})
 
 
-def _seconds(given: Any) -> float:
-    with suppress(ValueError):
-        return float(given) / (1000 if float(given) > LATEST_SECONDS else 1)
-    if parts := HUMANIZED.match(given):
-        return datetime.strptime(" ".join(parts.groups()), "%Y %m %d %H %M %S").replace(tzinfo=UTC).timestamp()
-    with suppress(ValueError):
-        return datetime.strptime(given, "%B %d, %Y %I:%M%p").timestamp()
-    return datetime.fromisoformat(given.strip()).timestamp()
+def _part(part: object) -> object:
+    match part:
+        case str(text) | {"type": "input_text" | "output_text", "text": str(text)}:
+            return {"type": "text", "text": text}
+        case {"text": str()} if isinstance(part, dict) and "type" not in part:
+            return part | {"type": "thinking" if part.get("thought") else "text"}
+    return part
+
+
+def _without_details(text: str) -> str:
+    """The search ends at the last closing tag, or else each unclosed one would scan all that follows."""
+    _, tag, tail = text.rpartition("</details>")
+    end = len(text) - len(tail.lstrip())
+    return DETAILS.sub("", text[:end]) + text[end:] if tag else text
+
+
+def _claude_text(message: Json) -> str:
+    """`text` has the reasoning folded in, so it counts only where the blocks hold nothing else."""
+    blocks = [block for block, _ in objects(message.get("content"), "content")]
+    said = [optional(block, "text", str) for block in blocks if "text" in block]  # typed or spoken
+    texts = said if any(said) or len(said) < len(blocks) else [optional(message, "text", str)]
+    return "\n\n".join(filter(None, ((text or "").replace(CLAUDE_PLACEHOLDER, "").strip() for text in texts)))
 
 
 def _branch(nodes: Any, current: object, parent_field: str) -> list[Json]:

@@ -2,104 +2,90 @@
 
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, TextIO
 
-CHUNK = 2**20  # characters
-BETWEEN = re.compile(r"[\s,]*")
-NEXT_LINE = re.compile(r"\n[ \t]*(?=\{.*\}[ \t]*$)|\n(?=[{\[])", re.MULTILINE)
-CUT_SHORT = 12  # an error this near the end of what was read may be owed to that end
+import ijson
+from ijson.backends import python as parser  # the C one stops at half an emoji, which exports do hold
+
+CHUNK = 2**16  # characters
+HEAD = 2**22  # characters, in which JSON Lines must show itself
+MAX_DEPTH = 200
+NEXT_LINE = re.compile(r"[}\]][ \t\r]*\n\s*[{\[][ \t]*\S")  # within one value, a comma would stand between
+DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+
+Event = tuple[str, Any]
 
 
 @dataclass(frozen=True)
 class Fault:
+    """Something in the file that cannot be read. Its record is skipped, unless the fault is only in its date."""
+
     place: str
     cause: str
+    is_skipped: bool = True
 
 
 @dataclass(frozen=True)
 class Record:
+    """A JSON value, and where in the file it stands."""
+
     place: str
     value: Any
 
 
 class ListEnd:
-    pass
+    """Ends the chat that a list's lone messages make up."""
 
 
 def read_records(file: TextIO) -> Iterator[Record | Fault | ListEnd]:
-    reader = _Reader(file)
-    while first := reader.peek():
-        if first == "[":
-            if not (yield from _entries(reader)):
-                return
-            yield ListEnd()
+    head = file.read(HEAD)
+    if NEXT_LINE.search(head):
+        yield from _lines(chain((head + file.readline()).removesuffix("\n").split("\n"), file))
+    elif head.strip():
+        yield from _stream(chain([head], iter(partial(file.read, CHUNK), "")))
+
+
+def _lines(lines: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
+    for number, line in enumerate(lines, 1):
+        try:
+            values = [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            yield Fault(f"line {number}", f"It is not valid JSON ({getattr(error, 'msg', error)}).")
             continue
-        place = f"line {reader.line}"
-        try:
-            yield Record(place, reader.value())
-        except (ValueError, RecursionError) as error:
-            yield Fault(place, _cause(error))
-            reader.skip_to(NEXT_LINE if first == "{" else re.compile("\n"))
+        match values:
+            case [list(entries)]:
+                yield from (Record(f"line {number}, entry {at}", entry) for at, entry in enumerate(entries, 1))
+                yield ListEnd()
+            case [value]:
+                yield Record(f"line {number}", value)
 
 
-def _entries(reader: "_Reader") -> Generator[Record | Fault, None, bool]:
-    """False if the list breaks off, since nothing tells where its next entry begins."""
-    reader.advance(1)
-    number = 0
-    while reader.peek() != "]":
-        number += 1
-        try:
-            yield Record(f"entry {number}", reader.value())
-        except (ValueError, RecursionError) as error:
-            yield Fault(f"entry {number}, from line {reader.line} to the end", _cause(error))
-            return False
-    reader.advance(1)
-    return True
-
-
-def _cause(error: Exception) -> str:
-    return f"it is not valid JSON ({getattr(error, 'msg', 'too deep, or too long a number')})"
-
-
-class _Reader:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at, self.line = file, "", 0, 1
-        self._decoder = json.JSONDecoder()
-
-    def peek(self) -> str:
-        """The first character of the next value, or nothing at the end."""
-        while (gap := BETWEEN.match(self._text, self._at)) and gap.end() == len(self._text):
-            if not self._read_on():
-                return ""
-        assert gap
-        self.advance(gap.end() - self._at)
-        return self._text[self._at]
-
-    def value(self) -> Any:
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                is_cut = error.pos > len(self._text) - CUT_SHORT or error.msg.startswith("Unterminated")
-                if not (is_cut and self._read_on()):
-                    raise
+def _stream(chunks: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
+    """Nothing tells where the entry after a broken one begins, so the first fault is the last."""
+    source = ijson.from_iter(chunk.encode(errors="replace") for chunk in chunks)
+    events, number, is_in_list = parser.basic_parse(source, multiple_values=True, use_float=True), 1, False
+    try:
+        for event, value in events:
+            if event == ("end_array" if is_in_list else "start_array"):
+                if not (is_in_list := not is_in_list):
+                    yield ListEnd()
             else:
-                self.advance(end - self._at)
-                return value
+                yield Record(f"entry {number}", _value(chain([(event, value)], events)))
+                number += 1
+    except (ijson.JSONError, json.JSONDecodeError) as error:
+        yield Fault(f"entry {number} and all after it", f"It is not valid JSON ({error}).")
 
-    def skip_to(self, edge: re.Pattern[str]) -> None:
-        while not (found := edge.search(self._text, self._at)) and self._read_on():
-            pass
-        self.advance((found.end() if found else len(self._text)) - self._at)
 
-    def advance(self, length: int) -> None:
-        self.line += self._text.count("\n", self._at, self._at + length)
-        self._at += length
-
-    def _read_on(self) -> bool:
-        """Doubles what is held, so that a huge value is tried only a few times."""
-        if more := self._file.read(max(CHUNK, len(self._text) - self._at)):
-            self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
+def _value(events: Iterable[Event]) -> Any:
+    builder, depth = ijson.ObjectBuilder(), 0
+    for event, value in events:
+        builder.event(event, value)
+        if not (depth := depth + DEPTH.get(event, 0)):
+            break
+        if depth > MAX_DEPTH:
+            raise ijson.JSONError(f"nested more than {MAX_DEPTH} levels deep")
+    return builder.value
