@@ -117,9 +117,9 @@ async def _load_onnx(name: str) -> Embed:
 
     def load() -> None:
         try:
-            from windowseat.recall.onnx_model import OnnxModel
+            from windowseat import encoder
 
-            loaded.set_result(OnnxModel(name))
+            loaded.set_result(encoder.load(name, lambda step: log.info("The embedding model %s: %s.", name, step)))
         except Exception as error:
             loaded.set_exception(error)
 
