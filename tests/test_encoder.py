@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import numpy_helper, parser
 from safetensors.numpy import load_file, save_file
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -24,6 +25,7 @@ NAME, COMMIT = "tests/tiny", "c" * 40
 def write_tokenizers(folder, shifted):
     proto = io.BytesIO()
     SentencePieceTrainer.train(
+        vocab_size=100,
         sentence_iterator=iter(TEXTS[:-1]),
         model_writer=proto,
         hard_vocab_limit=False,
@@ -143,6 +145,21 @@ def hub(model, monkeypatch):
         server.shutdown()
 
 
+@pytest.fixture
+def onnx_vectors(hub, model):
+    """The hub now has only ONNX weights, which look each token up. These are the vectors that they should give."""
+    table = np.random.default_rng(0).normal(size=(100, WIDTH)).astype(np.float32)
+    lookup = parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]>'
+        "lookup (int64[1, n] input_ids) => (float[1, n, w] states) {states = Gather(table, input_ids)}"
+    )
+    lookup.graph.initializer.append(numpy_helper.from_array(table, "table"))
+    hub.files = {"tokenizer.json": hub.files["tokenizer.json"], "onnx/model.onnx": lookup.SerializeToString()}
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    means = [table[tokenizer.encode(text).ids].mean(0) for text in TEXTS]
+    return pytest.approx(means / np.linalg.norm(means, axis=1, keepdims=True), abs=1e-6)
+
+
 def test_xlm_roberta_in_bfloat16_gives_its_first_token_whatever_else_is_read(tmp_path, cache):
     folder = write_model(tmp_path / "roberta", "xlm-roberta", "cls_token", ml_dtypes.bfloat16)
     encoder = load(str(folder), print)
@@ -178,19 +195,19 @@ def test_two_at_once_download_once_and_then_need_no_hub(hub, model, cache):
 
 
 @pytest.mark.parametrize(("ranges", "starts"), [(True, [0, 1000, 3000, 3000]), (False, [0, 0, 0, 0])])
-def test_a_download_that_is_cut_off_resumes(hub, model, ranges, starts):
+def test_a_download_that_is_cut_off_resumes(hub, onnx_vectors, ranges, starts):
     hub.cuts, hub.ranges = [1000, 2000, 0], ranges
-    with pytest.raises(WindowseatError, match=r"model.safetensors from tests/tiny stopped .* resumes"):
+    with pytest.raises(WindowseatError, match=r"model.onnx from tests/tiny stopped .* resumes"):
         load(NAME, print)
-    assert is_faithful(load(NAME, print), model) and hub.starts == starts
+    assert load(NAME, print)(TEXTS) == onnx_vectors and hub.starts == starts
 
 
-def test_a_damaged_download_is_not_kept(hub, model):
+def test_a_damaged_download_is_not_kept(hub, onnx_vectors):
     hub.damage = lambda body: body[::-1]
     with pytest.raises(WindowseatError, match="arrived damaged"):
         load(NAME, print)
     hub.damage = bytes
-    assert is_faithful(load(NAME, print), model)
+    assert load(NAME, print)(TEXTS) == onnx_vectors
 
 
 @pytest.mark.parametrize(
