@@ -1,6 +1,7 @@
 """The proxy under kills, crowds and huge requests, before a fast stand-in for the model. Linux only.
 
-Usage: endurance.py [PART ...]. It fails if anything is lost, leaked or left unanswered.
+Usage: endurance.py [--short] [PART ...]. It fails if anything is lost, leaked or left unanswered.
+--short cuts the kills and the streams to a tenth.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count, pairwise
 
 import httpx2
@@ -22,14 +24,20 @@ from stories import chatter, exchange
 from support.chats import assistant, step, tool, user
 from support.prompter import serving
 from support.proxy import running_proxy
+from support.real_postgres import real_postgres
 from support.stand_ins import StandIn
 from support.stores import Backing
 
 SECRET = re.compile(r"zq(\d+)x\d+")
+REPLY_MARK = re.compile(r"reply\d+end")
+SCALE = 10 if "--short" in sys.argv else 1
+OUTAGE, RECOVERY = 3, 15  # seconds that PostgreSQL is down, and that the proxy then has to store what it owes
 
 
 class Echo(StandIn):
-    """Says back every secret in its prompt, so that a caller sees what the model read."""
+    """Says back every secret in its prompt, so that a caller sees what the model read. Each reply has its own mark."""
+
+    serial = count()
 
     async def handle(self, request):
         self.headers.clear()
@@ -37,7 +45,19 @@ class Echo(StandIn):
         return await super().handle(request)
 
     def words_for(self, body):
-        return [*self.script, " ".join(dict.fromkeys(found[0] for found in SECRET.finditer(str(body))))[-120:]]
+        secrets = " ".join(dict.fromkeys(found[0] for found in SECRET.finditer(str(body))))
+        return [*self.script, f"{secrets[-120:]} reply{next(self.serial)}end"]
+
+
+@dataclass
+class FinishedTurn:
+    """An exchange whose last event the client has seen."""
+
+    who: int
+    said: str
+    reply: str
+    report: str
+    is_warned: bool = False  # its report says that it may not be stored
 
 
 @contextmanager
@@ -51,63 +71,129 @@ def client(proxy):
     return httpx2.AsyncClient(base_url=proxy.url, timeout=120, limits=httpx2.Limits(max_connections=None))
 
 
-async def say(http, base, messages):
-    """The reply, as soon as its last event has come."""
+async def say(http, who, chat):
+    """Adds the reply to the chat, as soon as its last event has come."""
     text = ""
-    async with http.stream("POST", f"{base}/api/chat", json={"model": "big", "messages": messages}) as reply:
+    async with http.stream("POST", f"/u/{who}/api/chat", json={"model": "big", "messages": chat}) as reply:
         async for line in reply.raise_for_status().aiter_lines():
             text += (event := json.loads(line))["message"]["content"]
             if event["done"]:
-                return text
+                chat.append(assistant(text))
+                return FinishedTurn(who, chat[-2]["content"], text, reply.headers["X-Windowseat-Report"])
     raise AssertionError("The stream ended early.")
 
 
-async def kills(model, folder):
-    rng, finished, serial = random.Random(0), [], count()
+async def read_warnings(http, finished):
+    for turn in finished:
+        report = (await http.get(f"/u/{turn.who}/windowseat/reports/{turn.report}")).raise_for_status().json()
+        turn.is_warned = any("stored" in warning for warning in report["warnings"])
 
-    async def talk(http, who):
+
+async def restart(postgres, meanwhile=lambda: None):
+    await asyncio.to_thread(postgres.stop)
+    await asyncio.sleep(OUTAGE / 2)
+    meanwhile()
+    await asyncio.sleep(OUTAGE / 2)
+    await asyncio.to_thread(postgres.start)
+
+
+def check_stored(finished, model, folder, **settings):
+    """A new proxy has only the store to go by, where the old one would also export what it holds in RAM."""
+    with proxy_before(model, folder, **settings) as proxy:
+        users = {turn.who for turn in finished}
+        exports = {who: proxy.http.get(f"/u/{who}/windowseat/memory/export").raise_for_status().text for who in users}
+    marks = {who: set(REPLY_MARK.findall(export)) for who, export in exports.items()}
+    lost = Counter(
+        turn.is_warned
+        for turn in finished
+        if turn.said not in exports[turn.who] or REPLY_MARK.search(turn.reply)[0] not in marks[turn.who]
+    )
+    warned = sum(turn.is_warned for turn in finished)
+    print(f"  lost: {lost[False]} of {len(finished) - warned} exchanges that ended without a warning", end="")
+    print(f", {lost[True]} of {warned} that ended with one" if warned else "")
+    assert finished and not lost
+    assert warned or not settings, "No exchange ended while PostgreSQL was down."
+
+
+async def kills(model, folder, postgres=None):
+    rng, finished, serial, rounds, leavers = random.Random(0), [], count(), 50 // SCALE, set()
+    settings = {"database": postgres.new_database()} if postgres else {}
+
+    async def talk(http, who, has_outage):
         chat = []
         with suppress(httpx2.TransportError):
             while True:
+                is_last = has_outage and who in leavers
                 chat.append(user(f"I love zq{who}x{next(serial)} tea."))
-                chat.append(assistant(await say(http, f"/u/{who}", chat)))
-                finished.append((str(who), chat[-2]["content"], chat[-1]["content"]))
+                finished.append(await say(http, who, chat))
+                if has_outage:
+                    await asyncio.sleep(0.2)  # the proxy holds only its latest reports
+                if is_last:
+                    return
 
-    for _ in range(50):
-        with proxy_before(model, folder) as proxy:
+    for number in range(rounds):
+        has_outage, earlier = postgres is not None and number == rounds // 2, len(finished)
+        with proxy_before(model, folder, **settings) as proxy:
             assert proxy.http.get("/windowseat/health").json()["store"]
             async with client(proxy) as http:
-                talks = asyncio.gather(*(talk(http, who) for who in range(8)))
+                talks = asyncio.gather(*(talk(http, who, has_outage) for who in range(8)))
                 await asyncio.sleep(rng.uniform(0.2, 1.2))
+                if has_outage:  # half of the users leave in it, so no later exchange of theirs makes up for it
+                    await restart(postgres, lambda: leavers.update(range(4)))
+                    await read_warnings(http, finished[earlier:])
+                    await asyncio.sleep(RECOVERY)
                 proxy.process.kill()
                 await talks
-    store = Backing(folder / "data")
-    pairs = "SELECT user, a.text, b.text FROM messages a JOIN messages b ON (b.scope, b.parent) = (a.scope, a.link)"
-    lost = set(finished) - set(map(tuple, store.sql(f"{pairs} JOIN scopes ON scopes.id = a.scope")))
-    print(f"50 kills: {len(lost)} of {len(finished)} finished exchanges lost")
-    assert finished and not lost and store.sql("PRAGMA integrity_check") == [("ok",)]
+    print(f"{rounds} kills{', and a restart of PostgreSQL' * bool(postgres)}")
+    check_stored(finished, model, folder, **settings)
+    assert postgres or Backing(folder / "data").sql("PRAGMA integrity_check") == [("ok",)]
 
 
-async def streams(model, folder):
-    model.script, seen = ["Aye ", 1.0] * 5, Counter()
+async def streams(model, folder, postgres=None):
+    model.script, seen, finished, crowd = ["Aye ", 1.0] * 5, Counter(), [], 200 // SCALE
+    settings = {"database": postgres.new_database()} if postgres else {}
+    is_under_way = asyncio.Event()
 
     async def talk(http, number):
-        who, chat = number % 50, []
+        who, chat = number % (crowd // 4), []
         for line in (f"I love zq{who}x{number} tea.", "Which tea do I love?", "Which else?"):
             chat = [user(line)] if "Which tea" in line else [*chat, user(line)]
-            chat.append(assistant(await say(http, f"/u/{who}", chat)))
-            seen.update("own" if int(owner) == who else "foreign" for owner in SECRET.findall(chat[-1]["content"]))
+            finished.append(turn := await say(http, who, chat))
+            if len(finished) > crowd:
+                is_under_way.set()
+            seen.update("own" if int(owner) == who else "foreign" for owner in SECRET.findall(turn.reply))
 
-    with proxy_before(model, folder) as proxy:
+    async def interrupt():
+        """As the second replies begin to end."""
+        await is_under_way.wait()
+        await restart(postgres)
+        await asyncio.sleep(RECOVERY)
+
+    with proxy_before(model, folder, **settings) as proxy:
         async with client(proxy) as http:
-            talks, most = asyncio.gather(*(talk(http, number) for number in range(200))), 0
+            talks = asyncio.gather(*(talk(http, number) for number in range(crowd)), *[interrupt()] if postgres else ())
+            most = 0
             while not talks.done():
                 metrics = (await http.get("/windowseat/metrics")).text
                 most = max(most, int(re.search(r"^windowseat_requests_in_progress (\d+)", metrics, re.M)[1]) - 1)
                 await asyncio.sleep(0.5)
             await talks
-    print(f"600 streams of 50 users, {most} at once: no error, secrets seen: {dict(seen)}")
+            await read_warnings(http, finished)
+        proxy.process.kill()
+    print(f"{len(finished)} streams of {crowd // 4} users, {most} at once", end="")
+    print(f"{', and a restart of PostgreSQL' * bool(postgres)}: no error, secrets seen: {dict(seen)}")
     assert seen["own"] and not seen["foreign"]
+    check_stored(finished, model, folder, **settings)
+
+
+async def postgres_kills(model, folder):
+    with real_postgres() as postgres:
+        await kills(model, folder, postgres)
+
+
+async def postgres_streams(model, folder):
+    with real_postgres() as postgres:
+        await streams(model, folder, postgres)
 
 
 async def turns(model, folder):
@@ -119,7 +205,7 @@ async def turns(model, folder):
             rng, chat = random.Random(who), []
             for turn in range(50):
                 chat.append(user(f"{chatter(rng)} That makes {who * 50 + turn}."))
-                chat.append(assistant(await say(http, f"/u/{who}", chat)))
+                await say(http, who, chat)
             samples.append(proxy.megabytes())
 
     with proxy_before(model, folder, cache_mb=16) as proxy:
@@ -195,7 +281,9 @@ async def stalls(model, folder):
     assert other.result().is_success
 
 
-PARTS = {part.__name__: part for part in (kills, streams, turns, limits, sizes, stalls)}
-for name in sys.argv[1:] or PARTS:
+PARTS = {
+    part.__name__: part for part in (kills, streams, postgres_kills, postgres_streams, turns, limits, sizes, stalls)
+}
+for name in [word for word in sys.argv[1:] if word != "--short"] or PARTS:
     with serving(Echo()) as model, lab.folder() as folder:
         asyncio.run(PARTS[name](model, folder))
