@@ -56,7 +56,8 @@ def waits(server, stories, args):
         eventually(lambda: "is ready" in proxy.log.read_text(), 300)
         runs = {BARE: list(chat(model.http)), TRIM: list(chat(model.http, model.trimmed))}
         runs[OURS] = list(chat(httpx2.Client(base_url=f"{proxy.url}/u/me/", timeout=None), pause=TYPING_SECONDS))
-    draw_waits(runs, SMALL_WINDOW, args.out / "first-token.svg")
+    if not args.only:
+        draw_waits(runs, SMALL_WINDOW, args.out / "first-token.svg")
     past = [[seconds for seconds, tokens in runs[name] if tokens > SMALL_WINDOW] for name in NAMES]
     yield "First token past the window, mean", *(f"{statistics.mean(seconds):.1f} s" for seconds in past)
     yield "First token past the window, worst", *(f"{max(seconds):.1f} s" for seconds in past)
@@ -141,20 +142,21 @@ def timed(function, *args, **kwargs):
 def main():
     parts = {part.__name__: part for part in (waits, evidence, answers, overhead)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run this part, and rewrite only its rows")
+    parser.add_argument("--only", choices=parts, action="append", help="print the rows of this part, and write no file")
     parser.add_argument("--locomo", type=Path, help="a LoCoMo file, in place of the generated chat")
     parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
     parser.add_argument("--questions", type=int, default=64, help="how many it is asked, at most")
     parser.add_argument("--out", type=Path, default=lab.ROOT / "docs", help="the folder for the table and the plot")
     args = parser.parse_args()
     stories = list(read_locomo(args.locomo)) if args.locomo else [generate(seed=1)]
-    page = args.out / "results.md"
-    rows = dict(re.findall(r"^\| (\w[^|]*) \| (.*) \|$", page.read_text(), re.M)) if args.only and page.exists() else {}
+    rows = {}
     with lab.ollama() as server:
         version = httpx2.get(f"{server.url}/api/version").json()["version"]
         for label, *cells in (row for name in args.only or parts for row in parts[name](server, stories, args)):
             rows[label] = " | ".join(cells)
             print(f"{label}: {rows[label]}", flush=True)
+    if args.only:  # the heading tells of one run, so all the rows under it come from that run
+        return
     data = "LoCoMo" if args.locomo else "generated chats"
     lines = [
         "# Results\n",
@@ -165,7 +167,7 @@ def main():
         *(f"| {label} | {cells} |" for label, cells in rows.items()),
         "\n![Time to the first token](first-token.svg)\n",
     ]
-    page.write_text("\n".join(lines))
+    (args.out / "results.md").write_text("\n".join(lines))
 
 
 if __name__ == "__main__":
