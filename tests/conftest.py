@@ -1,10 +1,12 @@
 import os
+import sys
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import command
 from support.processes import free_port
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
@@ -20,6 +22,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, default=50, help="How long to fuzz.")
+
+
+def pytest_configure():
+    if sys.platform == "linux":
+        from support.forks import Fork
+
+        command.Process = Fork
 
 
 @pytest.fixture
@@ -49,13 +58,15 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _prompter(server):
-    with serving(Prompter(server.url)) as prompter:
+def _prompter():
+    with serving(Prompter()) as prompter:
         yield prompter
 
 
 @pytest.fixture
-def prompter(_prompter):
+def prompter(_prompter, request):
+    """Before the real Ollama if the test also asks for `server`, and otherwise before the scripted one."""
+    _prompter.ollama_url = request.getfixturevalue("server").url if "server" in request.fixturenames else None
     _prompter.reset()
     return _prompter
 

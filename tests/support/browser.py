@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from support.processes import unavailable
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 @contextmanager

@@ -48,14 +48,14 @@ def eventually(condition, seconds=30):
 
 
 @contextmanager
-def listening(argv, port, log, env=None):
+def listening(argv, port, log, env=None, start=subprocess.Popen):
     def answers():
         assert process.poll() is None, log.read_text()
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with log.open("w") as out:
-        process = subprocess.Popen(argv, stdout=out, stderr=out, env=os.environ | (env or {}))
+    with log.open("w") as out, Path(os.devnull).open() as nothing:
+        process = start(argv, stdin=nothing, stdout=out, stderr=out, env=os.environ | (env or {}))
     try:
         eventually(answers)
         yield process, f"http://127.0.0.1:{port}"

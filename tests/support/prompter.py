@@ -1,4 +1,4 @@
-"""Stands before a real Ollama and puts words in the model's mouth. Everything else is Ollama's own answer."""
+"""Stands before an Ollama, real or scripted, and puts words in the model's mouth. The rest is that Ollama's answer."""
 
 import asyncio
 import json
@@ -14,12 +14,15 @@ from starlette.routing import Route
 
 from support.chats import assistant, text_of
 from support.processes import eventually
+from support.scripted_ollama import ScriptedOllama, render
 
 HANG, BREAK_OFF = object(), object()
 
 
 class Prompter:
-    def __init__(self, ollama_url):
+    """With no URL, it stands before the scripted Ollama."""
+
+    def __init__(self, ollama_url=None):
         self.ollama_url, self.url = ollama_url, None
         self.reset()
 
@@ -33,12 +36,15 @@ class Prompter:
         self.show = lambda shown: shown
         self.can_render, self.has_vocabulary = True, True
         self.hung_up = threading.Event()
+        self._scripted = ScriptedOllama()
 
     @property
     def prompt(self):
         return text_of(self.chats[-1]["messages"])
 
     def rendered(self, body):
+        if not self.ollama_url:
+            return render(body)
         probe = body | {"stream": False, "_debug_render_only": True}
         answer = httpx2.post(f"{self.ollama_url}/api/chat", content=json.dumps(probe), timeout=60)
         return answer.json()["_debug_info"]["rendered_template"]
@@ -50,7 +56,7 @@ class Prompter:
             return JSONResponse(
                 {"choices": [{"message": assistant("".join(self.writer_script)), "finish_reason": "stop"}]}
             )
-        body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show") else {}
+        body = json.loads(raw) if request.url.path in ("/api/chat", "/api/show", "/api/embed") else {}
         self.headers.append(request.headers)
         if not self.can_render:
             body.pop("_debug_render_only", None)
@@ -59,12 +65,10 @@ class Prompter:
         if request.url.path == "/api/generate" and self.script is not None:
             return StreamingResponse(self.events([{"response": "Aye."}]))
         if not body.get("messages") or body.get("_debug_render_only") or self.script is None:
-            async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
-                content = json.dumps(body) if body else raw
-                answer = await ollama.request(request.method, request.url.path, content=content)
-            if request.url.path == "/api/show" and not body.get("verbose") and answer.is_success:
-                return JSONResponse(self.show(answer.json()))
-            return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))
+            answer = await self._ollamas_answer(request, body)
+            if request.url.path == "/api/show" and not body.get("verbose") and answer.status_code == 200:
+                return JSONResponse(self.show(json.loads(answer.body)))
+            return answer
         if body["options"].get("num_predict") == 1:
             self.warm_ups.append(body)
             return StreamingResponse(self.events([]))
@@ -78,6 +82,14 @@ class Prompter:
         if self.refusals:
             return JSONResponse({"error": self.refusals.pop()}, 400)
         return StreamingResponse(self.events(self.first.pop(0) if self.first else self.script))
+
+    async def _ollamas_answer(self, request, body):
+        if not self.ollama_url:
+            return self._scripted.answer(request.url.path, body)
+        async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
+            content = json.dumps(body) if body else await request.body()
+            answer = await ollama.request(request.method, request.url.path, content=content)
+        return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))
 
     async def events(self, script):
         for line in script:

@@ -9,6 +9,7 @@ import httpx2
 import ollama
 import openai
 
+from support import command
 from support.processes import WINDOWSEAT, free_port, listening
 from support.real_ollama import MODEL
 
@@ -45,6 +46,6 @@ def running_proxy(folder, upstream, port=None, **settings):
     argv = [WINDOWSEAT, "serve", "--upstream", upstream, "--port", str(port)]
     settings = {"data_dir": folder / "data"} | settings
     env = {f"WINDOWSEAT_{k.upper()}": json.dumps(v) if type(v) is dict else str(v) for k, v in settings.items()}
-    with listening(argv, port, folder / "proxy.log", env) as (process, url):
+    with listening(argv, port, folder / "proxy.log", env, command.Process) as (process, url):
         yield Proxy(process, url, folder)
     assert "Traceback" not in (log := (folder / "proxy.log").read_text("utf-8")), log[log.index("Traceback") :][:9000]

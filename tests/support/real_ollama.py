@@ -14,7 +14,7 @@ from huggingface_hub import snapshot_download
 
 from support.processes import CACHE, free_port, listening, program, unavailable
 
-MODEL = "smol"
+MODEL, VERSION = "smol", "0.24.0"
 DEFAULT_WINDOW = 3072
 CHATML = """\
 {{- if .Tools }}<|im_start|>system
@@ -79,18 +79,20 @@ class RealOllama:
 
 
 def download_weights(size="135M"):
-    files = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
+    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "model.safetensors"]
     folder = CACHE / ("smol" if size == "135M" else f"smol-{size.lower()}")
     try:
-        return snapshot_download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", allow_patterns=files, local_dir=folder)
+        if not all((folder / file).exists() for file in files):
+            snapshot_download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", allow_patterns=files, local_dir=folder)
     except OSError as error:
         unavailable(f"SmolLM2 could not be downloaded: {error}")
+    return str(folder)
 
 
 @contextmanager
 def real_ollama(folder, **settings):
     """Each setting is an OLLAMA_* variable."""
-    binary, port = program("ollama", "ollama=0.24.0=cpu*"), free_port()
+    binary, port = program("ollama", f"ollama={VERSION}=cpu*"), free_port()
     env = {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
         "OLLAMA_MODELS": str(CACHE / "models"),
