@@ -55,6 +55,8 @@ class ScriptedOllama:
     def answer(self, path, body):
         name = body.get("model") or body.get("name")
         match path:
+            case "/":
+                return PlainTextResponse("Ollama is running")
             case "/api/version":
                 return JSONResponse({"version": VERSION})
             case "/api/tags":
