@@ -25,7 +25,7 @@ def folder():
 def ollama(**settings):
     from support.real_ollama import real_ollama
 
-    with folder() as path, real_ollama(path, **settings) as server:
+    with folder() as path, real_ollama(path, all_cores=True, **settings) as server:
         yield server
 
 

@@ -48,6 +48,8 @@ def clean_settings(tmp_path_factory):
         patch.setenv("WINDOWSEAT_UPSTREAM", f"127.0.0.1:{free_port()}")
         patch.setenv("WINDOWSEAT_DATA_DIR", str(empty.with_name("data")))
         patch.setenv("WINDOWSEAT_EMBEDDER", "none")
+        for name in ("OMP_NUM_THREADS", "LLAMA_ARG_THREADS"):  # the other core is the other worker's
+            patch.setenv(name, "1")
         yield
 
 

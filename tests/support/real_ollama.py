@@ -33,6 +33,7 @@ class RealOllama:
     url: str
     binary: str
     folder: Path
+    parameters: str  # of every model that it creates
 
     @property
     def log(self):
@@ -54,7 +55,8 @@ class RealOllama:
 
     def create(self, name, source=MODEL, template=CHATML, more=""):
         modelfile = self.folder / "Modelfile"
-        modelfile.write_text(f'FROM {source}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{more}', "utf-8")
+        lines = [f"FROM {source}", f'TEMPLATE """{template}"""', "PARAMETER stop <|im_end|>", self.parameters, more]
+        modelfile.write_text("\n".join(lines), "utf-8")
         return self._create(name, modelfile, *["-q", "q8_0"] * Path(source).is_dir())
 
     def weights_file(self, name=MODEL):
@@ -69,7 +71,7 @@ class RealOllama:
         config = json.loads((weights / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
         (weights / "config.json").write_text(json.dumps(config))
         (weights / "modules.json").write_text('[{"path": ".", "type": "sentence_transformers.models.Pooling"}]')
-        (modelfile := self.folder / "Modelfile").write_text(f"FROM {weights}", "utf-8")
+        (modelfile := self.folder / "Modelfile").write_text(f"FROM {weights}\n{self.parameters}", "utf-8")
         return self._create("minilm", modelfile)
 
     def _create(self, name, modelfile, *flags):
@@ -90,18 +92,18 @@ def download_weights(size="135M"):
 
 
 @contextmanager
-def real_ollama(folder, **settings):
-    """Each setting is an OLLAMA_* variable."""
+def real_ollama(folder, all_cores=False, **settings):
+    """Each setting is an OLLAMA_* variable. A model's threads spin as they wait, so on busy cores one is best."""
     binary, port = program("ollama", f"ollama={VERSION}=cpu*"), free_port()
     env = {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
-        "OLLAMA_MODELS": str(CACHE / "models"),
+        "OLLAMA_MODELS": str(CACHE / ("models" if all_cores else "one-thread-models")),
         "OLLAMA_CONTEXT_LENGTH": str(DEFAULT_WINDOW),
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # another server may be writing to the same store
     } | {f"OLLAMA_{name.upper()}": str(value) for name, value in settings.items()}
     with listening([binary, "serve"], port, folder / "ollama.log", env) as (_, url):
-        server = RealOllama(url, binary, folder)
+        server = RealOllama(url, binary, folder, "" if all_cores else "PARAMETER num_thread 1")
         with FileLock(CACHE / "model.lock"):
             if httpx2.post(f"{url}/api/show", json={"model": MODEL}).is_error:
                 server.create(MODEL, download_weights())

@@ -36,7 +36,6 @@ INFO = {
     "tokenizer.ggml.pre": "default",
 }
 SHOWN = {
-    "parameters": f'{"stop":30} "<|im_end|>"',
     "template": CHATML,
     "details": DETAILS,
     "model_info": INFO,
