@@ -130,9 +130,12 @@ def test_a_character_moves_to_a_hosted_model_in_mid_chat_and_keeps_its_memory(fl
     ("route", "fields", "named"),
     [
         ("responses", {"input": "Hi", "previous_response_id": "resp_1"}, "previous_response_id"),
-        ("responses", {"input": "Hi", "tools": [{"type": "web_search"}]}, "web_search"),
+        (
+            "responses",
+            {"input": "Hi", "tool_choice": {"type": "web_search"}, "tools": [{"type": "web_search"}]},
+            "web_search",
+        ),
         ("responses", {"input": [{"type": "item_reference", "id": "x"}]}, "item_reference"),
-        ("messages", {"messages": [user("Hi")], "tools": [{"type": "bash_20250124", "name": "bash"}]}, "bash_2025"),
         ("messages", {"messages": [user([{"type": "document", "source": {}}])]}, "document"),
     ],
 )

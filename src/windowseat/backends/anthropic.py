@@ -17,9 +17,12 @@ VERSION = "2023-06-01"
 MAX_TOKENS = 4096  # a request must have a limit; this one is for a model whose own is unknown
 LEAST_THOUGHT = 1024
 COUNTED = ("model", "system", "messages", "tools", "tool_choice", "thinking")
+EFFORTS = {"minimal": "low"}
 
 
 class Claude(RemoteModel):
+    """One of Anthropic's models."""
+
     def __init__(self, upstream: Remote, name: str) -> None:
         super().__init__(upstream, name)
         self._info: Json = {}
@@ -40,8 +43,17 @@ class Claude(RemoteModel):
         return Measure(tokens, exact=False, opens_think=False) if tokens else None
 
     def unsent(self, request: ChatRequest) -> list[str]:
-        extra = () if request.dialect == "anthropic" else request.extra
-        return [*without(request.options, *anthropic_out.SAMPLING), *extra]
+        tools, is_native = request.conversation.tools, request.dialect == "anthropic"
+        defers = any(tool.get("defer_loading") for tool in request.native_tools.values())
+        lost = {
+            "a temperature above 1": anthropic_out.is_too_hot(request),
+            f"the effort {request.think!r}": isinstance(request.think, str) and not self._effort(request),
+            # Claude's strict mode refuses schemas that OpenAI's takes.
+            "strict": not is_native and any(tool.function.get("strict") for tool in tools),
+            "defer_loading": defers and not anthropic_out.can_defer(request),
+        }
+        extra = () if is_native else request.extra
+        return [*without(request.options, *anthropic_out.SAMPLING), *extra, *filter(lost.get, lost)]
 
     @asynccontextmanager
     async def chat(self, request: ChatRequest, prompt: Prompt) -> AsyncIterator[Parts]:
@@ -61,13 +73,21 @@ class Claude(RemoteModel):
     def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
         body, limit = anthropic_out.write_request(request, prompt), request.max_tokens or MAX_TOKENS
         thinking = body.pop("thinking", None) or (self._thinking(limit) if request.think else None)
-        if thinking and isinstance(
-            thinking.get("budget_tokens"), int
-        ):  # it must stay below the limit, which may have been lowered
-            budget = min(thinking["budget_tokens"], limit - 1)
+        if thinking and isinstance(thinking.get("budget_tokens"), int):
+            budget = min(thinking["budget_tokens"], limit - 1)  # the limit may have been lowered
             can_think = budget >= LEAST_THOUGHT and anthropic_out.may_think(prompt)
             thinking = thinking | {"budget_tokens": budget} if can_think else None
+        if effort := self._effort(request):
+            body["output_config"] = body.get("output_config", {}) | {"effort": effort}
         return body | ({"thinking": thinking} if thinking else {})
+
+    def _effort(self, request: ChatRequest) -> str | None:
+        """Another protocol's effort, if this model has that level."""
+        effort = EFFORTS.get(request.think, request.think) if isinstance(request.think, str) else ""
+        match self._info.get("capabilities", {}).get("effort", {}).get(effort):
+            case {"supported": True}:
+                return effort
+        return None
 
     def _thinking(self, limit: int) -> Json:
         kinds = (self._info.get("capabilities") or {}).get("thinking", {}).get("types", {})
@@ -77,6 +97,8 @@ class Claude(RemoteModel):
 
 
 class Anthropic(Remote):
+    """A server that speaks Anthropic's Messages."""
+
     model_class = Claude
 
     def __init__(self, server: Server, key: str) -> None:

@@ -2,23 +2,25 @@
 
 import asyncio
 import json
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 import httpx2
 
+from windowseat.backends.answers import conformed, shape_of
+from windowseat.backends.events import read_events
 from windowseat.backends.overflow import read_overflow
 from windowseat.conversation import Json
-from windowseat.errors import UpstreamError
+from windowseat.errors import InvalidRequest, UpstreamError
 from windowseat.settings import KEY_ENV
 
-EVENT = re.compile(rb"(?:(data|error): ?)?(\{.*)")  # a line of NDJSON, or the JSON of a server-sent event
 PEEK_SECONDS = 10
 LONGEST_ERROR = 600  # characters
 
 
 class Api:
+    """The HTTP client for one server."""
+
     title = "the model server"
     how_to_start = "Start it (for Ollama, with `ollama serve`)"
 
@@ -41,7 +43,7 @@ class Api:
         with self.reachable():
             response = await self.http.send(self._request(route, body))
         self._raise_for_refusal(response, body)
-        return self._parsed(response.content)
+        return self._read(response.content, route)
 
     async def peek(self, route: str, body: Json | None = None) -> Json:
         """For a route that the server may lack. Then the answer is empty."""
@@ -49,7 +51,7 @@ class Api:
             response = await asyncio.wait_for(self.http.send(self._request(route, body)), PEEK_SECONDS)
         with suppress(UpstreamError):
             if response.is_success:
-                return self._parsed(response.content)
+                return self._read(response.content, route)
         return {}
 
     @asynccontextmanager
@@ -57,7 +59,7 @@ class Api:
         """Enters at the first event, since some servers refuse under HTTP 200. Leaving stops the model."""
         with self.reachable():
             response = await self.http.send(self._request(route, body, **headers), stream=True)
-        async with aclosing(response), aclosing(self._events(response, body)) as events:
+        async with aclosing(response), aclosing(self._events(response, route, body)) as events:
             first = await anext(events, None)
 
             async def from_the_first() -> AsyncIterator[Json]:
@@ -68,18 +70,15 @@ class Api:
 
             yield from_the_first()
 
-    async def _events(self, response: httpx2.Response, body: Json) -> AsyncGenerator[Json, None]:
+    async def _events(self, response: httpx2.Response, route: str, body: Json) -> AsyncGenerator[Json, None]:
         with self.reachable():
             if not response.is_success or "application/json" in response.headers.get("content-type", ""):
                 await response.aread()
                 self._raise_for_refusal(response, body)
-                yield self._checked(response.content)
+                yield self._read(response.content, route)
                 return
-            rest = b""
-            async for chunk in response.aiter_bytes():  # `aiter_lines` would also split at U+0085 inside a string
-                *lines, rest = (rest + chunk).split(b"\n")
-                for event in filter(None, map(EVENT.match, lines)):
-                    yield self._checked(b'{"error":%b}' % event[2] if event[1] == b"error" else event[2])
+            async for event in read_events(response.aiter_bytes()):
+                yield self._read(event, route)
 
     def broke_off(self) -> UpstreamError:
         return UpstreamError(f"The reply from {self.title} broke off before its end. See its log, then try again.")
@@ -114,18 +113,22 @@ class Api:
         headers |= {"Content-Type": "application/json"}
         return self.http.build_request("POST", route, content=json.dumps(body), headers=headers)
 
-    def _parsed(self, raw: bytes) -> Json:
-        with suppress(ValueError):
-            if isinstance(answer := json.loads(raw), dict):
-                return answer
-        raise UpstreamError(f"{self.address} does not answer as {self.title} should. Check --upstream.")
-
-    def _checked(self, raw: bytes) -> Json:
-        event = self._parsed(raw)
-        if event.get("error"):
-            message = self._message(event)
+    def _read(self, raw: bytes, route: str) -> Json:
+        """A whole answer, or one event of a stream."""
+        answer = _parsed(raw)
+        if answer is None:
+            raise self._unreadable(route, "It is not a JSON object.")
+        if failure := _failure_in(answer):
+            message = self._message(failure)
             raise read_overflow(raw, message) or UpstreamError(f"The reply from {self.title} failed: {message}")
-        return event
+        try:
+            return dict(conformed(answer, shape_of(route)))
+        except InvalidRequest as fault:
+            raise self._unreadable(route, str(fault)) from None
+
+    def _unreadable(self, route: str, cause: str) -> UpstreamError:
+        fault = f"{self.address} does not answer as {self.title} should, on {route.partition('?')[0]}."
+        return UpstreamError(f"{fault} {cause} See its log, and check --upstream.")
 
     def _raise_for_refusal(self, response: httpx2.Response, body: Json | None) -> None:
         if not response.is_success:
@@ -137,9 +140,9 @@ class Api:
         status = response.status_code
         if status == 401:
             return self.unauthorized()
-        try:
-            message = self._message(self._parsed(response.content))
-        except UpstreamError:
+        if (answer := _parsed(response.content)) is not None:
+            message = self._message(answer)
+        else:
             message = f"{self.address} answered HTTP {status} on {response.url.path}. Check it, and --upstream."
             status, model = status if status in (429, 503) else 502, None
         if status == 429:
@@ -154,3 +157,20 @@ class Api:
 
     def _scrubbed(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
+
+
+def _parsed(raw: bytes) -> Json | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(answer := json.loads(raw), dict):
+            return answer
+    return None
+
+
+def _failure_in(answer: Json) -> Json | None:
+    """The part that tells of an error under HTTP 200."""
+    match answer:
+        case {"object": "error"} | {"type": "error"}:
+            return answer
+        case {"choices": [{"error": error}, *_]} if error:
+            return {"error": error}
+    return answer if answer.get("error") else None

@@ -9,6 +9,7 @@ from windowseat.backends.upstream import Measure, Parts
 from windowseat.conversation import ChatRequest, Json, Prompt
 from windowseat.wire import completions, openai_out
 from windowseat.wire.fields import without
+from windowseat.wire.outgoing import claudes_tool_fields
 
 # OpenAI refuses a setting that it does not know. Local servers know these too, or pass them over.
 STANDARD = frozenset({"temperature", "top_p", "seed", "stop", "frequency_penalty", "presence_penalty"})
@@ -16,6 +17,8 @@ LOCAL = STANDARD | {"top_k", "min_p", "repeat_penalty"}
 
 
 class OpenAiModel(RemoteModel):
+    """A model behind OpenAI's chat completions."""
+
     names_a_tool = True  # whether `tool_choice` can be an object
 
     async def reported_window(self) -> int | None:
@@ -28,7 +31,7 @@ class OpenAiModel(RemoteModel):
         if request.dialect == "openai":
             return []
         extra = without(request.extra, *("logprobs", "top_logprobs") * (request.dialect == "ollama"))
-        return [*without(request.options, *(STANDARD if self.hosted else LOCAL)), *extra]
+        return [*without(request.options, *(STANDARD if self.hosted else LOCAL)), *extra, *claudes_tool_fields(request)]
 
     def body(self, request: ChatRequest, prompt: Prompt) -> Json:
         if (forced := request.conversation.forced_tool) and not self.names_a_tool:
@@ -75,4 +78,6 @@ class OpenAiModel(RemoteModel):
 
 
 class OpenAi(Remote):
+    """A server of which we know only that it speaks OpenAI's protocol."""
+
     model_class = OpenAiModel

@@ -15,11 +15,11 @@ SIGNS = re.compile(
 )
 WINDOW = re.compile(
     r"(?:n_ctx\W+|maximum (?:context|prompt|model) length (?:is|of) |configured limit of "
-    r"|context length (?:of only|of|only supports) |\d (?:tokens )?(?:>|\\u003e) )(\d+)"
+    r"|context length (?:of only|of|only supports) |\d (?:tokens )?(?:>|\\u003e) )(\d{1,12})"
 )
 TOKENS = re.compile(
     r"(?:n_prompt_tokens\W+|resulted in |request (?:contains|has) |prompt is too long: |context limit: "
-    r"|keep the first |input has |\((?=\d+ in the messages))(\d+)"
+    r"|keep the first |input has |\((?=\d+ in the messages))(\d{1,12})"
 )
 
 

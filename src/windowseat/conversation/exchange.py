@@ -1,5 +1,6 @@
 """A request as it arrives, the prompt that it becomes, and the reply's parts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +12,8 @@ Dialect = Literal["ollama", "openai", "responses", "anthropic"]
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """What a caller asks for, whichever protocol it came in."""
+
     model: str
     conversation: Conversation
     stream: bool = False
@@ -23,7 +26,8 @@ class ChatRequest:
     options: Json = field(default_factory=dict)  # sampling, by Ollama's names
     extra: Json = field(default_factory=dict)  # means something only in its dialect
     dialect: Dialect = "ollama"
-    warnings: tuple[str, ...] = ()  # what was left out in reading it, for the report
+    native_tools: Mapping[str, Json] = field(default_factory=dict)  # as the caller gave them, by the model's name
+    warnings: tuple[str, ...] = ()  # what was left out in reading or translating it, for the report
 
     @property
     def unloads(self) -> bool:
@@ -46,6 +50,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Delta:
+    """A piece of a reply, or several pieces joined."""
+
     text: str = ""
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
@@ -68,6 +74,8 @@ class Delta:
 
 @dataclass(frozen=True)
 class End:
+    """The last part of a reply: why it ended, and what it cost."""
+
     reason: str  # "stop", "length" or "filtered"
     prompt_tokens: int
     reply_tokens: int

@@ -1,23 +1,30 @@
 """Applies the think filter to a reply."""
 
-from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from windowseat.conversation import Delta, End
+from windowseat.backends.upstream import Parts
+from windowseat.conversation import ChatRequest, End
 from windowseat.engine.fitted import FittedRequest
 from windowseat.wire.think import ThinkFilter
 
 
-async def part_reasoning(
-    parts: AsyncIterator[Delta | End], turn: FittedRequest, drop: bool
-) -> AsyncIterator[Delta | End]:
-    splitter = ThinkFilter(turn.measure.opens_think)
+def part_reasoning(parts: Parts, turn: FittedRequest, drop: bool) -> Parts:
+    return split_reasoning(parts, turn.request, turn.measure.opens_think, drop)
+
+
+async def split_reasoning(parts: Parts, request: ChatRequest, opened: bool, drop: bool) -> Parts:
+    """`opened` says that the prompt ends in the opening tag."""
+    splitter, has_text = ThinkFilter(opened), False
+    is_literal = request.format or request.extra.get("suffix")  # in JSON, or in the middle of a file, a tag is text
     async for part in parts:
         if isinstance(part, End):
             delta = splitter.finish()
-        elif turn.request.format:  # the grammar allows only JSON, so a tag is part of a string
+        elif is_literal:
             delta = part
         else:
+            if part.reasoning and not has_text:  # the server parts them itself, so no closing tag will come
+                splitter = ThinkFilter()
+            has_text = has_text or bool(part.text)
             split = splitter.feed(part.text)
             delta = replace(part, text=split.text, reasoning=part.reasoning + split.reasoning)
         if delta := replace(delta, reasoning="", sealed=()) if drop else delta:

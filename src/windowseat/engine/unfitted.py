@@ -10,10 +10,12 @@ from windowseat.conversation import ChatRequest, Prompt
 from windowseat.engine.engine import Engine
 from windowseat.engine.fitted import fit_input
 from windowseat.engine.identify import as_agent
+from windowseat.engine.reasoning import split_reasoning
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Memories
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.memory import Caller
+from windowseat.wire.think import OPEN
 
 
 async def count(engine: Engine, request: ChatRequest, caller: Caller) -> int:
@@ -37,13 +39,20 @@ async def complete(engine: Engine, request: ChatRequest, caller: Caller) -> Asyn
             raise ContextOverflow(request.window, {"prompt": tokens, "reply": reserve}, remedy)
         if request.max_tokens or not model.hosted:
             request = replace(request, max_tokens=min(request.max_tokens or room, room))
+        opened, drop = _opens_think(model, request, prompt, measure), engine.settings.reasoning == "drop"
         try:
             async with model.complete(request, prompt) as parts:
-                yield tokens, request.window or 0, parts
+                yield tokens, request.window or 0, split_reasoning(parts, request, opened, drop)
         except PromptRefused as refusal:
             model.refused(prompt, measure, refusal)
             raise
         engine.housekeeping.after_side_request(model)
+
+
+def _opens_think(model: Model, request: ChatRequest, prompt: Prompt, measure: Measure) -> bool:
+    """A raw prompt passes through no template, so only its own text can open the tag."""
+    is_raw = request.extra.get("raw") or (request.dialect == "openai" and model.upstream.server.kind != "ollama")
+    return prompt.messages[-1].text.rstrip().endswith(OPEN) if is_raw else measure.opens_think
 
 
 async def _measured(model: Model, request: ChatRequest) -> tuple[ChatRequest, Prompt, Measure]:

@@ -12,14 +12,18 @@ from starlette.types import Receive, Scope, Send
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.engine import Engine, unfitted
+from windowseat.engine.identify import as_agent
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
+from windowseat.wire.translate import translate
 
 HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
 
 class ReplyWriter(Protocol):
+    """Writes one reply in its caller's protocol."""
+
     media_type: str
 
     def whole(self, reply: Delta, end: End) -> Json: ...
@@ -30,6 +34,8 @@ class ReplyWriter(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
+    """A reply that the server has begun, with the figures for its headers."""
+
     prompt_tokens: int
     window: int
     parts: Parts
@@ -40,9 +46,15 @@ class Answer:
         return {TOKENS: f"{self.prompt_tokens}/{self.window}"} | ({REPORT: self.report} if self.report else {})
 
 
+async def translated(engine: Engine, request: ChatRequest, caller: Caller) -> ChatRequest:
+    model = as_agent(request, caller, engine.settings)[0].model
+    server = (await engine.fleet.locate(model))[0].server
+    return translate(request, server.kind, bool(server.hosted))
+
+
 @asynccontextmanager
 async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    async with engine.chat(request, caller) as (report, parts):
+    async with engine.chat(await translated(engine, request, caller), caller) as (report, parts):
         yield Answer(report["tokens"]["prompt"], report["window"], parts, report["id"])
 
 
@@ -58,6 +70,8 @@ def json_response(body: object, status: int = 200, headers: dict[str, str] | Non
 
 
 class ReplyResponse(Response):
+    """The HTTP response that carries a reply, streamed or whole."""
+
     def __init__(self, answering: AbstractAsyncContextManager[Answer], writer: ReplyWriter, streamed: bool) -> None:
         self._answering, self._writer, self._streamed = answering, writer, streamed
 

@@ -1,3 +1,5 @@
+"""Stops work whose client has gone."""
+
 import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar

@@ -1,6 +1,7 @@
 """The models of all upstreams and the agents as one list, and what Ollama's clients ask about any of them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from starlette.requests import Request
@@ -22,7 +23,7 @@ from windowseat.wire.fields import model_name
 DETAILS = dict.fromkeys(("parent_model", "format", "family", "parameter_size", "quantization_level"), "")
 UNKNOWN = {"modified_at": "1970-01-01T00:00:00Z", "size": 0, "digest": "", "details": DETAILS | {"families": []}}
 # For a fleet without an Ollama. The version is that of the API which we speak.
-STAND_INS: dict[str, Json] = {"api/version": {"version": "0.24.0"}, "api/ps": {"models": []}}
+WITHOUT_OLLAMA: dict[str, Json] = {"api/version": {"version": "0.24.0"}, "api/ps": {"models": []}}
 
 
 def model_routes(engine: Engine) -> list[Route]:
@@ -59,7 +60,7 @@ def model_routes(engine: Engine) -> list[Route]:
         async def endpoint(request: Request) -> Response:
             if upstream := await engine.fleet.first_ollama():
                 return await relay(upstream, request, path)
-            return json_response(STAND_INS[path])
+            return json_response(WITHOUT_OLLAMA[path])
 
         return Route(f"/{path}", endpoint)
 
@@ -68,7 +69,7 @@ def model_routes(engine: Engine) -> list[Route]:
         Route("/v1/models", models),
         Route("/v1/models/{name:path}", model),
         Route("/api/show", show, methods=["POST"]),
-        *map(ollamas, STAND_INS),
+        *map(ollamas, WITHOUT_OLLAMA),
     ]
 
 
@@ -85,6 +86,8 @@ async def load(engine: Engine, caller: Caller, body: Json, writer: Callable[[Cha
 
 def _as_v1(entry: Json) -> Json:
     """With OpenAI's fields and Anthropic's, since both ask on the same route."""
-    created = int(datetime.fromisoformat(entry["modified_at"]).timestamp())
+    created = 0
+    with suppress(ValueError, OverflowError):  # a date that cannot be read is no reason to hide the model
+        created = int(datetime.fromisoformat(entry["modified_at"]).timestamp())
     theirs = {"type": "model", "display_name": entry["name"], "created_at": entry["modified_at"]}
     return {"id": entry["name"], "object": "model", "created": created, "owned_by": entry["upstream"]} | theirs

@@ -14,7 +14,7 @@ from windowseat.engine import Engine, unfitted
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.callers import caller_of
-from windowseat.server.chat import Answer, ReplyResponse, ReplyWriter, chat, completion, json_response
+from windowseat.server.chat import Answer, ReplyResponse, ReplyWriter, chat, completion, json_response, translated
 from windowseat.server.limits import read_json
 from windowseat.server.models import load
 from windowseat.wire import anthropic, anthropic_reply, completions, ollama, openai, responses, responses_reply
@@ -22,13 +22,15 @@ from windowseat.wire.fields import given
 
 
 @dataclass(frozen=True)
-class WayIn:
+class Endpoint:
+    """How one route's requests are read and answered, and its replies written."""
+
     read: Callable[[Json], ChatRequest]
     writer: Callable[[ChatRequest], ReplyWriter]
     answer: Callable[[Engine, ChatRequest, Caller], AbstractAsyncContextManager[Answer]] = chat
     only_loads: Callable[[Json], bool] = lambda _: False
 
-    def asked(self, body: Json) -> ChatRequest | None:
+    def parse(self, body: Json) -> ChatRequest | None:
         """None for a body that only loads or unloads its model."""
         if self.only_loads(body):
             return None
@@ -38,29 +40,33 @@ class WayIn:
 
 
 WAYS_IN = {
-    "/api/chat": WayIn(ollama.read_request, ollama.ReplyWriter, only_loads=ollama.only_loads),
-    "/v1/chat/completions": WayIn(openai.read_request, openai.ReplyWriter),
-    "/v1/responses": WayIn(responses.read_request, responses_reply.ReplyWriter),
-    "/v1/messages": WayIn(anthropic.read_request, anthropic_reply.ReplyWriter),
-    "/api/generate": WayIn(completions.read_generate, completions.GenerateWriter, completion, completions.only_loads),
-    "/v1/completions": WayIn(completions.read_completion, completions.CompletionWriter, completion),
+    "/api/chat": Endpoint(ollama.read_request, ollama.ReplyWriter, only_loads=ollama.only_loads),
+    "/v1/chat/completions": Endpoint(openai.read_request, openai.ReplyWriter),
+    "/v1/responses": Endpoint(responses.read_request, responses_reply.ReplyWriter),
+    "/v1/messages": Endpoint(anthropic.read_request, anthropic_reply.ReplyWriter),
+    "/api/generate": Endpoint(
+        completions.read_generate, completions.GenerateWriter, completion, completions.only_loads
+    ),
+    "/v1/completions": Endpoint(completions.read_completion, completions.CompletionWriter, completion),
 }
 
 
 def answering_routes(engine: Engine) -> list[Route]:
-    async def answer(way: WayIn, request: Request) -> Response:
+    async def answer(endpoint: Endpoint, request: Request) -> Response:
         betas = given({"betas": request.headers.get("anthropic-beta")})
-        body, asked = await read_json(request, lambda body: (body, way.asked(body | betas)))
+        body, asked = await read_json(request, lambda body: (body, endpoint.parse(body | betas)))
         caller = caller_of(request, engine.settings, body)
         if asked is None:
-            return json_response(await load(engine, caller, body, way.writer))
-        return ReplyResponse(way.answer(engine, asked, caller), way.writer(asked), asked.stream)
+            return json_response(await load(engine, caller, body, endpoint.writer))
+        return ReplyResponse(endpoint.answer(engine, asked, caller), endpoint.writer(asked), asked.stream)
 
     async def count_tokens(request: Request) -> Response:
         asked = await read_json(request, anthropic.read_request)
-        return json_response({"input_tokens": await unfitted.count(engine, asked, caller_of(request, engine.settings))})
+        caller = caller_of(request, engine.settings)
+        tokens = await unfitted.count(engine, await translated(engine, asked, caller), caller)
+        return json_response({"input_tokens": tokens})
 
-    routes = [Route(path, partial(answer, way), methods=["POST"]) for path, way in WAYS_IN.items()]
+    routes = [Route(path, partial(answer, endpoint), methods=["POST"]) for path, endpoint in WAYS_IN.items()]
     return [*routes, Route("/v1/messages/count_tokens", count_tokens, methods=["POST"])]
 
 

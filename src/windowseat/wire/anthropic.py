@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from windowseat.conversation import Attachment, Call, ChatRequest, Json, Message, Part, Text, Tool, arrange, compact
-from windowseat.errors import InvalidRequest
 from windowseat.wire.fields import (
     expect,
     given,
@@ -13,26 +12,27 @@ from windowseat.wire.fields import (
     objects,
     optional,
     positive,
-    refuse_any,
     sampling,
     without,
 )
 from windowseat.wire.messages import apart, read_role, require_messages
+from windowseat.wire.tools import CLIENT_TOOLS, function_tool
 
 READ = ("model", "messages", "system", "tools", "tool_choice", "stream", "max_tokens", "stop_sequences")
 SAMPLING = ("temperature", "top_p", "top_k")
+PROVIDER_SIDE = ("mcp_servers", "container")
 THOUGHTS = ("thinking", "redacted_thinking")
 # Claude Code puts this before its system prompt. It changes with each request, and would void any cache.
 BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 
 
 def read_request(body: Json) -> ChatRequest:
-    refuse_any(body, "mcp_servers", "container", remedy="Run the tools in your client, and offer them in `tools`.")
     choice = optional(body, "tool_choice", dict) or {}
     thinking = optional(body, "thinking", dict) or {"type": "disabled"}
     format = optional(optional(body, "output_config", dict) or {}, "format", dict, "output_config") or {}
     messages = [read for at, given in enumerate(require_messages(body.get("messages"))) for read in _read(given, at)]
-    tools = [_read_tool(tool, where) for tool, where in objects(body.get("tools"), "tools")]
+    offered = list(objects(body.get("tools"), "tools"))
+    tools = [_read_tool(tool, where) for tool, where in offered]
     conversation = replace(
         arrange([*_read_system(body.get("system")), *messages]),
         tools=() if choice.get("type") == "none" else tuple(tools),
@@ -48,9 +48,23 @@ def read_request(body: Json) -> ChatRequest:
         must_call=choice.get("type") == "any",
         one_call=bool(choice.get("disable_parallel_tool_use")),
         options=sampling(body, *SAMPLING) | given({"stop": optional(body, "stop_sequences", list)}),
-        extra=without(body, *READ, *SAMPLING),
+        extra=without(body, *READ, *SAMPLING, *PROVIDER_SIDE, "cache_control") | _read_cache_control(body),
         dialect="anthropic",
+        native_tools={tool.name: native for tool, (native, _) in zip(tools, offered, strict=True)},
+        warnings=tuple(
+            f"`{key}` cannot be used through the proxy, so it was left out." for key in PROVIDER_SIDE if body.get(key)
+        ),
     )
+
+
+def _read_cache_control(body: Json) -> Json:
+    """Fitting moves the breakpoints, so all get the longest life that any of the caller's asked for."""
+    lists = [body.get("system"), body.get("tools"), *(message.get("content") for message in body["messages"])]
+    for holder in (body, *(block for blocks in lists if isinstance(blocks, list) for block in blocks)):
+        match holder:
+            case {"cache_control": {"ttl": "1h"}}:
+                return {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    return {}
 
 
 def _read_system(system: object) -> list[Message]:
@@ -110,12 +124,12 @@ def _read_part(block: Json, where: str) -> Part:
 
 
 def _read_tool(tool: Json, where: str) -> Tool:
-    if tool.get("type") not in (None, "custom"):
-        raise InvalidRequest(
-            f"{where} is Anthropic's own tool {tool['type']!r}, which cannot be translated. "
-            "Leave it out, or offer a tool with an input_schema."
-        )
-    name = expect(tool.get("name"), str, f"{where}.name")
-    schema = expect(tool.get("input_schema"), dict, f"{where}.input_schema")
-    function = given({"name": name, "description": tool.get("description"), "strict": tool.get("strict")})
-    return Tool(name, {"type": "function", "function": function | {"parameters": schema}})
+    kind = optional(tool, "type", str, where) or "custom"
+    if kind == "custom":
+        name = expect(tool.get("name"), str, f"{where}.name")
+        schema = expect(tool.get("input_schema"), dict, f"{where}.input_schema")
+        return function_tool(name, tool.get("description"), schema, tool.get("strict"))
+    name = optional(tool, "name", str, where) or kind
+    if known := CLIENT_TOOLS.get(kind.rpartition("_")[0]):  # the type ends in a date
+        return function_tool(name, known[0], {"type": "object", "properties": known[1]})
+    return Tool(name, {"type": kind})

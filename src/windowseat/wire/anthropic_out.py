@@ -1,18 +1,22 @@
 """Anthropic's /v1/messages, as we speak it to Claude."""
 
+from collections import defaultdict
 from itertools import groupby
 
 from windowseat.conversation import Attachment, ChatRequest, Delta, End, Json, Message, Prompt, Tool
 from windowseat.errors import InvalidRequest
 from windowseat.wire.anthropic import THOUGHTS
 from windowseat.wire.anthropic_reply import write_call
+from windowseat.wire.endings import nameless_call, raise_for_failure
 from windowseat.wire.fields import given, without
 from windowseat.wire.messages import read_call
 from windowseat.wire.outgoing import image_url, with_call_ids
+from windowseat.wire.translate import as_text
 
 SAMPLING = {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k", "stop": "stop_sequences"}
 ENDS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "filtered"}
 PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+HIGHEST_TEMPERATURE = 1
 NOTHING = {"type": "text", "text": "(empty)"}  # a message without content is refused
 
 
@@ -23,9 +27,10 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
     ]
     turns = [message for message in with_call_ids(prompt.messages) if message.role != "system"]
     blocks = [_blocks(message, is_native) for message in turns]
-    for marked in (system, *_still_front(turns, blocks)):
+    cache_control = (request.extra.get("cache_control") if is_native else None) or {"type": "ephemeral"}
+    for marked in (system, *_stable_prefix_ends(turns, blocks)):
         if marked and marked[-1]["type"] not in THOUGHTS:
-            marked[-1] = marked[-1] | {"cache_control": {"type": "ephemeral"}}
+            marked[-1] = marked[-1] | {"cache_control": cache_control}
     if prompt.is_prefilled and "text" in blocks[-1][-1]:  # white space at its end is refused
         blocks[-1][-1] = blocks[-1][-1] | {"text": blocks[-1][-1]["text"].rstrip()}
     by_side = groupby(zip(turns, blocks, strict=True), lambda pair: "user" if pair[0].role == "tool" else pair[0].role)
@@ -34,13 +39,21 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
         "max_tokens": request.max_tokens,
         "system": system or None,
         "messages": [{"role": role, "content": [b for _, found in run for b in found]} for role, run in by_side],
-        "tools": [_write_tool(tool) for tool in prompt.tools] or None,
+        "tools": _write_tools(request, prompt) or None,
         "tool_choice": _write_choice(request) if prompt.tools else None,
         "output_config": _write_format(request, is_native) or None,
         **{theirs: request.options.get(ours) for ours, theirs in SAMPLING.items()},
         "stream": True,
     }
+    if is_too_hot(request):
+        fields["temperature"] = HIGHEST_TEMPERATURE
     return (without(request.extra, "betas", "cache_control", "output_config") if is_native else {}) | given(fields)
+
+
+def is_too_hot(request: ChatRequest) -> bool:
+    """The other protocols' temperatures go up to 2."""
+    temperature = request.options.get("temperature")
+    return isinstance(temperature, int | float) and temperature > HIGHEST_TEMPERATURE
 
 
 def may_think(prompt: Prompt) -> bool:
@@ -49,8 +62,8 @@ def may_think(prompt: Prompt) -> bool:
     return all(message.sealed for message in prompt.messages[latest + 1 : latest + 2])
 
 
-def _still_front(turns: list[Message], blocks: list[list[Json]]) -> list[list[Json]]:
-    """It ends before the latest user message, whose recall goes. Within a tool loop, all of the prompt stays."""
+def _stable_prefix_ends(turns: list[Message], blocks: list[list[Json]]) -> list[list[Json]]:
+    """Before the latest user message, whose recall goes. Within a tool loop, all of the prompt stays."""
     latest = max(at for at, message in enumerate(turns) if message.role == "user")
     return blocks[max(latest - 1, 0) : latest] + blocks[-1:] * (turns[-1].role == "tool")
 
@@ -69,6 +82,8 @@ def _content(message: Message, is_native: bool) -> list[Json]:
 
 
 def _write_attachment(attachment: Attachment, is_native: bool) -> Json:
+    if attachment.kind == "tool_reference":  # Claude refuses one whose tool has given way
+        return {"type": "text", "text": as_text(attachment) or NOTHING["text"]}
     if is_native and attachment.wire:
         return dict(attachment.wire)
     url = image_url(attachment, "Claude")
@@ -78,9 +93,35 @@ def _write_attachment(attachment: Attachment, is_native: bool) -> Json:
     return {"type": "image", "source": {"type": "base64", "media_type": head.partition(";")[0], "data": data}}
 
 
-def _write_tool(tool: Tool) -> Json:
+def _write_tools(request: ChatRequest, prompt: Prompt) -> list[Json]:
+    if request.dialect != "anthropic":
+        return [_write_tool(tool, {}) for tool in prompt.tools]
+    tools = [_write_tool(tool, request.native_tools.get(tool.name, {})) for tool in prompt.tools]
+    if not can_defer(request) or all(tool.get("defer_loading") for tool in tools):
+        return [without(tool, "defer_loading") for tool in tools]
+    loaded = _loaded_tools(request)
+    return [without(tool, "defer_loading") if tool["name"] in loaded else tool for tool in tools]
+
+
+def can_defer(request: ChatRequest) -> bool:
+    """Anthropic's own tool search is left out, and without it nothing would find a deferred tool."""
+    return not any(str(tool.get("type")).startswith("tool_search") for tool in request.native_tools.values())
+
+
+def _loaded_tools(request: ChatRequest) -> set[str | None]:
+    """Those that were found, called or forced. They stay loaded when the message that loaded them gives way."""
+    messages = request.conversation.messages
+    found = (part.wire for message in messages for part in message.attachments if part.kind == "tool_reference")
+    called = (call.name for message in messages for call in message.calls)
+    return {*(str(block.get("tool_name")) for block in found), *called, request.conversation.forced_tool}
+
+
+def _write_tool(tool: Tool, native: Json) -> Json:
+    own = without(native, "cache_control", "description", "input_schema")
+    if native.get("type") not in (None, "custom"):
+        return own
     schema = {"type": "object"} | (tool.function.get("parameters") or {})
-    return given({"name": tool.name, "description": tool.function.get("description"), "input_schema": schema})
+    return own | given({"name": tool.name, "description": tool.function.get("description"), "input_schema": schema})
 
 
 def _write_choice(request: ChatRequest) -> Json | None:
@@ -98,8 +139,11 @@ def _write_format(request: ChatRequest, is_native: bool) -> Json:
 
 
 class ReplyReader:
+    """Reads Claude's events. A call or a signed thought is handed on whole, when its block closes."""
+
     def __init__(self) -> None:
         self._block: Json = {}
+        self._pieces: dict[str, list[str]] = defaultdict(list)  # of the open block, by field
         self._usage: Json = {}
         self._reason, self._stopped = "", False
         self._sequence: str | None = None
@@ -108,14 +152,15 @@ class ReplyReader:
         self._usage |= given((event.get("message") or event).get("usage") or {})
         match event:
             case {"type": "content_block_start", "content_block": dict(block)}:
-                self._block = block
+                self._block, self._pieces = block, defaultdict(list)
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 for key in delta.keys() & {"thinking", "signature", "partial_json"}:
-                    self._block[key] = self._block.get(key, "") + delta[key]
+                    self._pieces[key].append(delta[key])
                 return Delta(delta.get("text", ""), delta.get("thinking", ""))
             case {"type": "content_block_stop"}:
-                return self._finished(self._block)
+                return self._finished()
             case {"type": "message_delta", "delta": {"stop_reason": reason} as delta}:
+                raise_for_failure(reason)
                 self._reason, self._sequence = reason, delta.get("stop_sequence")
             case {"type": "message_stop"}:
                 self._stopped = True
@@ -125,8 +170,12 @@ class ReplyReader:
         counts = sum(self._usage.get(key, 0) for key in PROMPT_TOKENS), self._usage.get("output_tokens", 0)
         return End(ENDS.get(self._reason, "stop"), *counts, stop_sequence=self._sequence) if self._stopped else None
 
-    def _finished(self, block: Json) -> Delta:
+    def _finished(self) -> Delta:
+        block = self._block | {key: "".join(pieces) for key, pieces in self._pieces.items()}
+        self._block, self._pieces = {}, defaultdict(list)
         if block.get("type") == "tool_use":
+            if not block.get("name"):
+                raise nameless_call()
             function = {"name": block["name"], "arguments": block.get("partial_json") or block.get("input")}
-            return Delta(calls=(read_call({"id": block["id"], "function": function}, "A tool call in the reply"),))
+            return Delta(calls=(read_call({"id": block.get("id"), "function": function}, "A tool call in the reply"),))
         return Delta(sealed=(block,) * (block.get("type") in THOUGHTS))

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 
 from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact
 from windowseat.errors import WindowseatError
@@ -34,18 +35,21 @@ def write_call(call: Call) -> Json:
 
 
 class ReplyWriter:
+    """Writes a reply as content blocks, of which one is open at a time."""
+
     media_type = "text/event-stream"
 
     def __init__(self, request: ChatRequest) -> None:
         self._head = {"id": f"msg_{secrets.token_hex(12)}", "type": "message", "role": "assistant"}
         self._head["model"] = request.model
         self._index, self._open, self._called = -1, "", False
+        self._ids = {call.id for message in request.conversation.messages for call in message.calls}
 
     def whole(self, reply: Delta, end: End) -> Json:
         thoughts = reply.sealed or [EMPTY["thinking"] | {"thinking": reply.reasoning}] * bool(reply.reasoning)
         text = [{"type": "text", "text": reply.text}] * bool(reply.text)
         self._called = bool(reply.calls)
-        content = [*thoughts, *text, *(write_call(with_id(call)) for call in reply.calls)]
+        content = [*thoughts, *text, *map(self._call, reply.calls)]
         return self._head | {"content": content, "usage": _usage(end)} | self._stop(end)
 
     def opening(self, prompt_tokens: int) -> str:
@@ -74,8 +78,14 @@ class ReplyWriter:
             yield from self._grow("text", {"type": "text_delta", "text": delta.text})
         for call in delta.calls:
             self._called = True
-            yield from self._start(write_call(with_id(call)) | {"input": {}})
+            yield from self._start(self._call(call) | {"input": {}})
             yield from self._grow("tool_use", {"type": "input_json_delta", "partial_json": compact(call.arguments)})
+
+    def _call(self, call: Call) -> Json:
+        """Some servers number each reply's calls afresh. Claude Code drops a call whose id it has seen, and loops."""
+        call = with_id(replace(call, id="") if call.id in self._ids else call)
+        self._ids.add(call.id)
+        return write_call(call)
 
     def _grow(self, kind: str, delta: Json) -> Iterator[Json]:
         if self._open != kind:

@@ -48,15 +48,20 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
 
 
 class GenerateWriter(ollama.ReplyWriter):
+    """Writes a reply as Ollama's /api/generate does."""
+
     def _content(self, delta: Delta) -> Json:
         return {"response": delta.text} | ({"thinking": delta.reasoning} if delta.reasoning else {})
 
 
 class CompletionWriter(openai.ReplyWriter):
+    """Writes a reply as OpenAI's /v1/completions does."""
+
     chunk_name = "text_completion"
 
     def whole(self, reply: Delta, end: End) -> Json:
         return super().whole(reply, end) | {"object": self.chunk_name}
 
     def _choice(self, delta: Delta, end: End | None, key: str) -> Json:
-        return without(super()._choice(delta, end, key), key) | {"text": delta.text}
+        reasoning = {"reasoning": delta.reasoning} if delta.reasoning else {}
+        return without(super()._choice(delta, end, key), key) | {"text": delta.text} | reasoning

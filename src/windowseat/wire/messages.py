@@ -50,14 +50,14 @@ def require_messages(messages: object, where: str = "messages") -> list[object]:
 
 
 def read_role(message: Json, where: str, known: Collection[str] = ROLES) -> Role:
-    if (name := _role_name(message)) not in known:
+    if (name := _role_name(message.get("role"))) not in known:
         fault = f"the unknown role {message['role']!r}" if "role" in message else "no role"
         raise InvalidRequest(f"{where} has {fault}. Use one of: {', '.join(known)}.")
     return ROLES[name]
 
 
-def _role_name(message: Json) -> str:
-    return str(message.get("role")).strip().lower()
+def _role_name(role: object) -> str:
+    return str(role).strip().lower()
 
 
 def apart(parts: Sequence[Part]) -> tuple[Part, ...]:
@@ -158,7 +158,7 @@ def write_messages(messages: Sequence[Message]) -> list[Json]:
 
 
 def _write_message(message: Message) -> Json:
-    written: Json = message.extra | {"role": _role_name({"role": message.role} | message.extra)}
+    written: Json = message.extra | {"role": _role_name(message.extra.get("role", message.role))}
     if not message.reasoning:  # it may have given way
         written = without(
             written, *(key for key in REASONING_FIELDS if isinstance(written.get(key), str) and written[key])
@@ -188,11 +188,6 @@ def write_call(call: Call, arguments: str = "") -> Json:
 
 def write_models_call(call: Call) -> Json:
     return write_call(with_id(call), call.as_written)
-
-
-def marked_text(message: Message) -> str:
-    """Only Anthropic's format has a flag for a tool that failed. Other models must read it in the result."""
-    return f"Error: {message.text}" if message.extra.get("is_error") else message.text
 
 
 def _write_added_call(call: Call) -> Json:

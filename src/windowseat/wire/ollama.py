@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 from windowseat.conversation import Attachment, Call, ChatRequest, Delta, End, Json, Message, Prompt
 from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.wire.endings import raise_for_failure
 from windowseat.wire.fields import given, model_name, optional, positive, without
-from windowseat.wire.messages import REASONING_FIELDS, marked_text, read_call, read_conversation
-from windowseat.wire.outgoing import image_url
+from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
+from windowseat.wire.outgoing import claudes_tool_fields, image_url
 
 EFFORTS = {"minimal": "low", "xhigh": "high"}
 
@@ -49,7 +50,8 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
 def unsent(request: ChatRequest) -> list[str]:
     """Ollama cannot force a call. It knows some fields of OpenAI's chats, and passes over the rest."""
     forces = request.must_call or request.conversation.forced_tool
-    return [*(() if request.dialect in ("ollama", "openai") else request.extra), *["tool_choice"] * bool(forces)]
+    extra = () if request.dialect in ("ollama", "openai") else request.extra
+    return [*extra, *["tool_choice"] * bool(forces), *claudes_tool_fields(request)]
 
 
 def _write_message(message: Message) -> Json:
@@ -60,7 +62,7 @@ def _write_message(message: Message) -> Json:
         "tool_name": message.answers and message.answers.name,
         "tool_call_id": message.answers and message.answers.id,
     }
-    written = without(message.extra, *REASONING_FIELDS) | {"role": message.role, "content": marked_text(message)}
+    written = without(message.extra, *REASONING_FIELDS) | {"role": message.role, "content": message.text}
     return written | {key: value for key, value in known.items() if value}
 
 
@@ -84,6 +86,7 @@ def read_event(event: Json) -> tuple[Delta, End | None]:
     delta = Delta(message.get("content") or "", message.get("thinking") or "", calls, logprobs)
     if not event.get("done"):
         return delta, None
+    raise_for_failure(event.get("done_reason", ""))
     counts = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
     return delta, End(
         event.get("done_reason", "stop"), *counts, without(event, "message", "response", "thinking", "logprobs")
@@ -95,6 +98,8 @@ def write_error(error: WindowseatError) -> Json:
 
 
 class ReplyWriter:
+    """Writes a reply as Ollama's /api/chat does."""
+
     media_type = "application/x-ndjson"
 
     def __init__(self, request: ChatRequest) -> None:

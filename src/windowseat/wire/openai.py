@@ -4,10 +4,11 @@ import json
 import secrets
 import time
 
-from windowseat.conversation import ChatRequest, Delta, End, Json
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json
 from windowseat.errors import InvalidRequest, WindowseatError
-from windowseat.wire.fields import given, model_name, optional, positive, sampling, without
-from windowseat.wire.messages import read_conversation, write_models_call
+from windowseat.wire.fields import expect, given, model_name, objects, optional, positive, sampling, without
+from windowseat.wire.messages import read_conversation, require_messages, write_models_call
+from windowseat.wire.tools import allowed_only, custom_as_function, custom_input
 
 SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
 READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stop", "n", "options", "format")
@@ -18,13 +19,21 @@ FINISH_REASONS = {"length": "length", "filtered": "content_filter"}
 def read_request(body: Json) -> ChatRequest:
     if body.get("n") not in (None, 1):
         raise InvalidRequest("Only one choice can be generated at a time. Leave out n, and send a request for each.")
-    choice = body.get("tool_choice")
+    tools, custom = _read_custom_tools(body.get("tools"))
+    choice, allowed = body.get("tool_choice"), Json()
+    match choice:
+        case {"type": "allowed_tools", "allowed_tools": dict(allowed)}:
+            choice = allowed.get("mode")
+        case {"type": "custom", "custom": named}:
+            choice = {"function": named}
+    messages = [_with_function_calls(message) for message in require_messages(body.get("messages"))]
+    conversation = read_conversation(messages, None if choice == "none" else tools, choice)
     stop = [body["stop"]] if isinstance(body.get("stop"), str) else optional(body, "stop", list)
     options = (optional(body, "options", dict) or {}) | sampling(body, *SAMPLING) | given({"stop": stop or None})
     optional(body, "stream_options", dict)
     return ChatRequest(
         model_name(body),
-        read_conversation(body.get("messages"), None if choice == "none" else body.get("tools"), choice),
+        allowed_only(conversation, allowed) if allowed else conversation,
         stream=bool(optional(body, "stream", bool)),
         window=positive(options, "num_ctx"),
         max_tokens=positive(body, LIMITS[0]) or positive(body, LIMITS[1]),
@@ -35,7 +44,32 @@ def read_request(body: Json) -> ChatRequest:
         options=without(options, "num_ctx"),
         extra=given(without(body, *READ, *LIMITS, *SAMPLING, "reasoning", "reasoning_effort")),
         dialect="openai",
+        native_tools=custom,
     )
+
+
+def _read_custom_tools(offered: object) -> tuple[list[Json], dict[str, Json]]:
+    """All tools, with the custom ones as functions, and those as they came."""
+    tools, customs = [], {}
+    for tool, where in objects(offered or None, "tools"):
+        if custom := optional(tool, "custom", dict, where):
+            name = expect(custom.get("name"), str, f"{where}.custom.name")
+            customs[name] = tool
+        tools.append(custom_as_function(name, custom, f"{where}.custom").wire if custom else tool)
+    return tools, customs
+
+
+def _with_function_calls(message: object) -> object:
+    if isinstance(message, dict) and isinstance(message.get("tool_calls"), list):
+        return message | {"tool_calls": list(map(_as_function_call, message["tool_calls"]))}
+    return message
+
+
+def _as_function_call(call: object) -> object:
+    match call:
+        case {"type": "custom", "custom": {"name": name, "input": text}, **rest}:
+            return rest | {"function": {"name": name, "arguments": {"input": text}}}
+    return call
 
 
 def read_effort(body: Json) -> str | bool | None:
@@ -57,13 +91,15 @@ def write_error(error: WindowseatError) -> Json:
 
 
 class ReplyWriter:
+    """Writes a reply as OpenAI's /v1/chat/completions does."""
+
     media_type = "text/event-stream"
     chunk_name = "chat.completion.chunk"
 
     def __init__(self, request: ChatRequest) -> None:
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": request.model}
         self._wants_usage = bool((request.extra.get("stream_options") or {}).get("include_usage"))
-        self._calls = 0
+        self._calls, self._custom = 0, request.native_tools
         self._opening = {"role": "assistant"}
 
     def whole(self, reply: Delta, end: End) -> Json:
@@ -105,10 +141,16 @@ class ReplyWriter:
         if delta.reasoning:
             message["reasoning"] = delta.reasoning
         if delta.calls:
-            calls = enumerate(map(write_models_call, delta.calls), self._calls)
+            calls = enumerate(map(self._call, delta.calls), self._calls)
             message["tool_calls"] = [call | {"index": at} for at, call in calls]
             self._calls += len(delta.calls)
         return message
+
+    def _call(self, call: Call) -> Json:
+        written = write_models_call(call)
+        if call.name not in self._custom:
+            return written
+        return {"id": written["id"], "type": "custom", "custom": {"name": call.name, "input": custom_input(call)}}
 
 
 def _usage(end: End) -> Json:

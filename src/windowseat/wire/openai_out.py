@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text, compact
+from windowseat.wire.endings import nameless_call, raise_for_failure
 from windowseat.wire.fields import given, without
-from windowseat.wire.messages import REASONING_FIELDS, marked_text, read_call, write_call
+from windowseat.wire.messages import REASONING_FIELDS, read_call, write_call
 from windowseat.wire.outgoing import image_url, with_call_ids
 
-ENDS = {"length": "length", "content_filter": "filtered"}
+ENDS = {"length": "length", "model_length": "length", "content_filter": "filtered"}
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
@@ -51,7 +52,7 @@ def _write_format(request: ChatRequest) -> Json | None:
 
 def _write_message(message: Message, is_native: bool) -> Json:
     written = without(message.extra, "images", "tool_calls", *REASONING_FIELDS) if is_native else {}
-    written |= {"role": message.role, "content": marked_text(message)}
+    written |= {"role": message.role, "content": message.text}
     if message.attachments or (is_native and any(_has_own_fields(part) for part in message.parts)):
         written["content"] = [_write_part(part, is_native) for part in message.parts]
     if message.reasoning:
@@ -77,7 +78,7 @@ def _write_part(part: Part, is_native: bool) -> Json:
 
 
 class ReplyReader:
-    """Calls arrive in fragments, so they are handed on whole, at the end."""
+    """Reads a streamed reply. Calls arrive in fragments, so they are handed on whole, at the end."""
 
     def __init__(self) -> None:
         self._calls: list[Json] = []
@@ -89,6 +90,7 @@ class ReplyReader:
         self._usage = event.get("usage") or self._usage
         choice = (event.get("choices") or [{}])[0]
         self._reason = choice.get("finish_reason") or self._reason
+        raise_for_failure(self._reason or "")
         delta = choice.get("delta") or choice.get("message") or {}
         for fragment in delta.get("tool_calls") or ():
             self._add(fragment)
@@ -103,14 +105,19 @@ class ReplyReader:
         index, id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
         call = self._growing.get(index)
         if call is None or (function.get("name") and call["name"] and (index is None or id not in (None, call["id"]))):
-            self._calls.append(call := {"id": "", "name": "", "arguments": ""})
+            self._calls.append(call := {"id": "", "name": "", "arguments": []})
             self._growing[index] = call
         call["id"], call["name"] = call["id"] or id, function.get("name") or call["name"]
         arguments = function.get("arguments") or ""
-        call["arguments"] += arguments if isinstance(arguments, str) else compact(arguments)
+        call["arguments"].append(arguments if isinstance(arguments, str) else compact(arguments))
 
     def calls(self) -> Delta:
-        wires = ({"id": call["id"], "function": without(call, "id")} for call in self._calls)
+        if not all(call["name"] for call in self._calls):
+            raise nameless_call()
+        wires = (
+            {"id": call["id"], "function": {"name": call["name"], "arguments": "".join(call["arguments"])}}
+            for call in self._calls
+        )
         return Delta(calls=tuple(read_call(wire, "A tool call in the reply") for wire in wires))
 
     def end(self) -> End | None:

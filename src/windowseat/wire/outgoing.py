@@ -2,10 +2,11 @@
 
 import base64
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from windowseat.conversation import Attachment, Call, Message
+from windowseat.conversation import Attachment, Call, ChatRequest, Message
 from windowseat.errors import InvalidRequest
 
 CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)  # Anthropic limits the letters, and OpenAI the length
@@ -21,21 +22,25 @@ QUIET = frozenset(
 def with_call_ids(messages: Sequence[Message]) -> Iterator[Message]:
     """Gives an id to each call that lacks a good one. It depends on the place alone, so the front holds still."""
     taken: set[str] = set()
-    owed: list[tuple[str, Call]] = []
+    owed: dict[tuple[str, str], deque[Call]] = {}
     for message in messages:
         if message.calls:
-            owed = []
+            owed, calls = defaultdict(deque), []
             for call in message.calls:
                 is_good = CALL_ID.fullmatch(call.id) and call.id not in taken
-                owed.append((call.id, call if is_good else replace(call, id=f"call{len(taken):05}")))  # Mistral wants 9
-                taken.add(owed[-1][1].id)
-            yield replace(message, calls=tuple(call for _, call in owed))
+                calls.append(call if is_good else replace(call, id=f"call{len(taken):05}"))  # Mistral wants 9
+                owed[call.id, call.name].append(calls[-1])
+                taken.add(calls[-1].id)
+            yield replace(message, calls=tuple(calls))
         elif answered := message.answers:
-            entry = next(entry for entry in owed if (entry[0], entry[1].name) == (answered.id, answered.name))
-            owed.remove(entry)
-            yield replace(message, answers=entry[1])
+            yield replace(message, answers=owed[answered.id, answered.name].popleft())
         else:
             yield message
+
+
+def claudes_tool_fields(request: ChatRequest) -> list[str]:
+    """What a tool has that only Claude can take."""
+    return ["input_examples"] * any(tool.get("input_examples") for tool in request.native_tools.values())
 
 
 def image_url(attachment: Attachment, server: str) -> str:

@@ -7,10 +7,18 @@ from itertools import count
 
 from windowseat.conversation import Call, ChatRequest, Delta, End, Json
 from windowseat.errors import WindowseatError
-from windowseat.wire.fields import named_events
+from windowseat.wire.fields import named_events, without
 from windowseat.wire.messages import with_id
+from windowseat.wire.tools import custom_input
 
 INCOMPLETE = {"length": "max_output_tokens", "filtered": "content_filter"}
+ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+    "tool_search_call": "tsc",
+}
 # For each kind of item that holds text: the list of its parts, and the names of their events.
 TEXTS = {
     "message": ("content", "response.content_part", "response.output_text"),
@@ -19,6 +27,8 @@ TEXTS = {
 
 
 class ReplyWriter:
+    """Writes a reply as numbered events, and keeps the items that they add up to."""
+
     media_type = "text/event-stream"
 
     def __init__(self, request: ChatRequest) -> None:
@@ -64,15 +74,30 @@ class ReplyWriter:
         yield self._text_event(f"{TEXTS[kind][1]}.added", part=self._text_part())
 
     def _call(self, call: Call) -> Iterator[Json]:
-        arguments = call.as_written
-        yield from self._add({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": ""})
-        yield self._event("response.function_call_arguments.delta", delta=arguments)
-        yield self._event("response.function_call_arguments.done", arguments=arguments, name=call.name)
-        yield self._done(arguments=arguments)
+        """In the form that the caller gave the tool."""
+        tool = self._request.native_tools.get(call.name, {"name": call.name})
+        item = without(tool, "type") | {"call_id": call.id}
+        match tool.get("type"):
+            case "tool_search":
+                searched = {"call_id": call.id, "execution": "client", "arguments": call.arguments}
+                yield from self._add({"type": "tool_search_call"} | searched)
+                yield self._done()
+            case "custom":
+                text = custom_input(call)
+                yield from self._add({"type": "custom_tool_call", "input": ""} | item)
+                yield self._event("response.custom_tool_call_input.delta", delta=text)
+                yield self._event("response.custom_tool_call_input.done", input=text)
+                yield self._done(input=text)
+            case _:
+                text = call.as_written
+                yield from self._add({"type": "function_call", "arguments": ""} | item)
+                yield self._event("response.function_call_arguments.delta", delta=text)
+                yield self._event("response.function_call_arguments.done", arguments=text, name=tool["name"])
+                yield self._done(arguments=text)
 
     def _add(self, item: Json) -> Iterator[Json]:
         yield from self._close()
-        prefix = {"message": "msg", "reasoning": "rs", "function_call": "fc"}[item["type"]]
+        prefix = ID_PREFIXES[item["type"]]
         self._items.append(item | {"id": f"{prefix}_{secrets.token_hex(12)}", "status": "in_progress"})
         yield self._event("response.output_item.added", item=self._items[-1])
 

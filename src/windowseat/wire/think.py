@@ -12,6 +12,8 @@ OPEN, CLOSE = "<think>", "</think>"
 
 
 class ThinkFilter:
+    """Takes a reply's text in any pieces, and gives its answer and its reasoning apart."""
+
     def __init__(self, opened: bool = False) -> None:
         """`opened` says that the prompt's template already wrote the opening tag."""
         self._thinking = opened
@@ -70,7 +72,7 @@ class _CodeTracker:
 
     def __init__(self) -> None:
         self._opener = ""
-        self._run = ""
+        self._mark, self._marks = "", 0  # the run of backticks or tildes being read
         self._line_is_blank = True
 
     def is_open(self) -> bool:
@@ -78,16 +80,16 @@ class _CodeTracker:
         return bool(self._opener)
 
     def see(self, char: str) -> None:
-        if not self._run.startswith(char):
+        if char != self._mark:
             self._end_run()
-        if self._run or char == "`" or (char == "~" and self._line_is_blank):
-            self._run += char
+        if self._marks or char == "`" or (char == "~" and self._line_is_blank):
+            self._mark, self._marks = char, self._marks + 1
         if char == "\n" and len(self._opener) < 3:  # a span ends with its line
             self._opener = ""
         self._line_is_blank = char == "\n" or (self._line_is_blank and char == " ")
 
     def _end_run(self) -> None:
-        run, self._run = self._run, ""
+        run, self._marks = self._mark * self._marks, 0
         if not self._opener:
             self._opener = "" if run in ("~", "~~") else run
         elif run == self._opener or (len(self._opener) >= 3 and run.startswith(self._opener)):
