@@ -263,6 +263,11 @@ def test_claude_gets_what_its_own_client_asked_for(door):
     assert "defer_loading" not in str(door.canned.sent)
 
 
+def test_parameters_that_are_no_schema_are_refused_by_name(door):
+    refusal = post(door, "/v1/responses", "claude", input="Hi", tools=[function("run") | {"parameters": "none"}])
+    assert refusal.status_code == 400 and "run.parameters must be an object" in refusal.text
+
+
 def test_another_protocols_settings_reach_claude_or_the_report(door):
     ask = {"messages": [user("Hi")]}
     assert not warnings(door, post(door, "/v1/chat/completions", "claude", reasoning_effort="minimal", **ask))

@@ -8,7 +8,7 @@ from windowseat.errors import InvalidRequest
 from windowseat.wire.anthropic import THOUGHTS
 from windowseat.wire.anthropic_reply import write_call
 from windowseat.wire.endings import nameless_call, raise_for_failure
-from windowseat.wire.fields import given, without
+from windowseat.wire.fields import given, optional, without
 from windowseat.wire.messages import read_call
 from windowseat.wire.outgoing import image_url, with_call_ids
 from windowseat.wire.translate import as_text
@@ -120,7 +120,7 @@ def _write_tool(tool: Tool, native: Json) -> Json:
     own = without(native, "cache_control", "description", "input_schema")
     if native.get("type") not in (None, "custom"):
         return own
-    schema = {"type": "object"} | (tool.function.get("parameters") or {})
+    schema = {"type": "object"} | (optional(tool.function, "parameters", dict, tool.name) or {})
     return own | given({"name": tool.name, "description": tool.function.get("description"), "input_schema": schema})
 
 
