@@ -12,23 +12,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.chats import assistant, small_talk, system, user
+from support.llama_server import allocated_cache
 from support.machines import KNOWN_MODELS, Card, install_command, known_shape, machine
-from support.miniatures import METADATA, write_miniature
+from support.miniatures import FOR_LLAMA_SERVER, METADATA, miniature_metadata, write_miniature
 from support.prompter import serving
 from support.real_ollama import MODEL, real_ollama
 from support.vocabularies import metadata, write_tiny_model
 from windowseat import Windowseat
 from windowseat.backends import ollama_window
-from windowseat.backends.sizing import GIB, MIB, Held, Host, Tuning, choose, find_host, read_machine, read_shape
+from windowseat.backends.sizing import (
+    GIB,
+    MIB,
+    MemoryUse,
+    Host,
+    OllamaSettings,
+    choose,
+    find_host,
+    read_machine,
+    read_shape,
+)
 from windowseat.backends.sizing import machine as machine_module
 from windowseat.errors import UpstreamError
 
 needs_sh = pytest.mark.skipif(sys.platform == "win32", reason="The stand-in commands are shell scripts.")
-NOTHING = Held()
+NOTHING = MemoryUse()
 
 
-def chosen(name, on, own=NOTHING, others=NOTHING, **tuning):
-    return choose(known_shape(name), Tuning(**tuning), on, own, others)
+def chosen(name, on, own=NOTHING, others=NOTHING, engine="ollama", **tuning):
+    return choose(known_shape(name), OllamaSettings(engine=engine, **tuning), on, own, others)
 
 
 def test_the_published_table_is_what_the_code_computes():
@@ -36,8 +47,8 @@ def test_the_published_table_is_what_the_code_computes():
         return f"{choice.window:,}" + " *" * (choice.place != "gpu" or not choice.fits)
 
     def row(name):
-        cells = [cell(chosen(name, machine(size))) for size in (4, 8, 16, 24)]
-        cache = known_shape(name).cost(32768, Tuning()).cache / GIB
+        cells = [cell(chosen(name, machine(size), engine="llama-server")) for size in (4, 8, 16, 24)]
+        cache = known_shape(name).cost(32768, OllamaSettings()).cache / GIB
         return f"| {name} | {KNOWN_MODELS[name]['gb']:.1f} GB | {cache:.1f} GiB | {' | '.join(cells)} |"
 
     table = "\n".join(map(row, KNOWN_MODELS))
@@ -45,14 +56,15 @@ def test_the_published_table_is_what_the_code_computes():
     assert f"---:|\n{table}\n\n" in page, f"The table should be:\n{table}"
 
 
+@pytest.mark.parametrize(("engine", "spare"), [("ollama", 0.5), ("llama-server", 1)])
 @given(st.sampled_from(list(KNOWN_MODELS)), st.integers(2, 96), st.integers(1, 4), st.sampled_from(["f16", "q4_0"]))
-def test_a_window_on_the_gpu_fits_and_twice_as_much_does_not(name, gib, slots, cache_type):
-    shape, tuning = known_shape(name), Tuning(slots=slots, cache_type=cache_type)
+def test_a_window_on_the_gpu_fits_and_twice_as_much_does_not(engine, spare, name, gib, slots, cache_type):
+    shape, tuning = known_shape(name), OllamaSettings(slots=slots, cache_type=cache_type, engine=engine)
     choice = choose(shape, tuning, machine(gib), NOTHING, NOTHING)
     assert 2048 <= choice.window <= shape.trained
     if choice.place == "gpu" and choice.fits:
         assert shape.cost(choice.window, tuning).total < gib * GIB
-        assert choice.window == shape.trained or shape.cost(2 * choice.window, tuning).total > (gib - 0.5) * GIB
+        assert choice.window == shape.trained or shape.cost(2 * choice.window, tuning).total > (gib - spare) * GIB
 
 
 def test_a_cpu_is_capped_by_speed_or_by_its_ram():
@@ -69,11 +81,11 @@ def test_gpus_add_up_less_what_each_must_keep_free():
 
 
 def test_a_loaded_model_gets_its_own_memory_back():
-    assert chosen("qwen3:8b", machine(8, taken=7), own=Held(7 * GIB)) == chosen("qwen3:8b", machine(8))
+    assert chosen("qwen3:8b", machine(8, taken=7), own=MemoryUse(7 * GIB)) == chosen("qwen3:8b", machine(8))
 
 
 def test_other_models_stay_loaded_unless_they_cramp_this_one():
-    windows = [chosen("qwen3:14b", machine(16, taken=gib), others=Held(gib * GIB)).window for gib in (0, 4, 6, 12)]
+    windows = [chosen("qwen3:14b", machine(16, taken=gib), others=MemoryUse(gib * GIB)).window for gib in (0, 4, 6, 12)]
     assert windows == [40960, 16384, 40960, 40960]
     assert chosen("qwen3:14b", machine(16, taken=6)).window == 4096  # a game does not make room
 
@@ -86,6 +98,13 @@ def test_a_busy_mac_still_runs_a_model_on_its_gpu():
 def test_only_flash_attention_quantises_the_cache():
     assert chosen("llama3.1:8b", machine(8), cache_type="q8_0") == chosen("llama3.1:8b", machine(8))
     assert chosen("llama3.1:8b", machine(8), cache_type="q8_0", flash=True).window == 16384
+
+
+def test_llama_server_has_flash_attention_for_every_model_unless_it_is_turned_off():
+    def window(**settings):
+        return chosen("llama3.1:8b", machine(12), engine="llama-server", **settings).window
+
+    assert window(flash=False) == window(flash=False, cache_type="q8_0") < window() < window(cache_type="q8_0")
 
 
 @pytest.mark.parametrize("metadata", [{}, {"block_count": 2, "context_length": 4096, "embedding_length": 64}])
@@ -116,7 +135,7 @@ def test_nvidia_gpus_are_read_as_ollama_sees_them(root, tmp_path, monkeypatch):
     install_command(tmp_path, monkeypatch, "nvidia-smi", "\n".join(lines))
     assert [(gpu.total // MIB, gpu.free // MIB) for gpu in read_machine().gpus] == [(24564, 23010), (15360, 15095)]
     for visible, names in {"1": ["Tesla T4"], "GPU-5a": ["NVIDIA RTX 4090"], "-1": [], "": []}.items():
-        assert [gpu.name for gpu in read_machine(visible_gpus=visible).gpus] == names
+        assert [gpu.name for gpu in read_machine(None, {"CUDA_VISIBLE_DEVICES": visible}).gpus] == names
 
 
 @needs_sh
@@ -124,6 +143,29 @@ def test_amd_gpus_are_read_and_an_integrated_one_is_passed_over(root):
     root("sys/class/drm/card0/device", {"mem_info_vram_total": 512 * MIB, "mem_info_vram_used": 0})
     root("sys/class/drm/card1/device", {"mem_info_vram_total": 16 * GIB, "mem_info_vram_used": GIB})
     assert [(gpu.total, gpu.free) for gpu in read_machine().gpus] == [(16 * GIB, 15 * GIB)]
+
+
+@needs_sh
+@pytest.mark.parametrize(
+    ("environment", "sizes"),
+    [
+        ({}, [24, 8, 16]),
+        ({"ROCR_VISIBLE_DEVICES": "3,1"}, [16, 24]),
+        ({"ROCR_VISIBLE_DEVICES": "GPU-a2"}, [8]),
+        ({"ROCR_VISIBLE_DEVICES": "-1"}, []),
+        ({"HIP_VISIBLE_DEVICES": "2", "CUDA_VISIBLE_DEVICES": "1"}, [8]),
+        ({"CUDA_VISIBLE_DEVICES": "1"}, [24]),
+        ({"ROCR_VISIBLE_DEVICES": "2,3", "HIP_VISIBLE_DEVICES": "1"}, [16]),
+        ({"GGML_VK_VISIBLE_DEVICES": "1"}, [8]),
+        ({"GGML_VK_VISIBLE_DEVICES": "-1"}, [24, 8, 16]),
+    ],
+    ids=str,
+)
+def test_amd_gpus_that_are_hidden_from_ollama_do_not_count(root, environment, sizes):
+    for number, gib in {0: 1, 1: 24, 2: 8, 10: 16}.items():
+        files = {"mem_info_vram_total": gib * GIB, "mem_info_vram_used": 0, "unique_id": f"a{number}"}
+        root(f"sys/class/drm/card{number}/device", files)
+    assert [gpu.total // GIB for gpu in read_machine(None, environment).gpus] == sizes
 
 
 @needs_sh
@@ -158,10 +200,12 @@ def tuned(tmp_path_factory):
 
 
 def test_only_an_ollama_on_this_machine_is_found(tuned, prompter):
-    assert find_host(tuned.url).tuning == Tuning(slots=2, cache_type="q8_0", flash=True)
-    assert find_host(tuned.url.replace("127.0.0.1", "localhost")).tuning.slots == 2
-    assert find_host(tuned.url.replace("127.0.0.1", "gpu-box.invalid")) is None
-    assert find_host(prompter.url) is None  # on loopback, but a tunnel
+    assert find_host(tuned.url, "ollama").tuning == OllamaSettings(
+        slots=2, cache_type="q8_0", flash=True, engine="ollama"
+    )
+    assert find_host(tuned.url.replace("127.0.0.1", "localhost"), "ollama").tuning.slots == 2
+    assert find_host(tuned.url.replace("127.0.0.1", "gpu-box.invalid"), "ollama") is None
+    assert find_host(prompter.url, "ollama") is None  # on loopback, but a tunnel
 
 
 @needs_sh
@@ -178,20 +222,30 @@ def test_another_users_ollama_is_known_by_its_service(tuned, prompter, tmp_path,
         monkeypatch.setattr(psutil.Process, name, hidden(getattr(psutil.Process, name)))
     monkeypatch.setenv("OLLAMA_NUM_PARALLEL", "5")
     install_command(tmp_path, monkeypatch, "systemctl", '"PATH=/my programs" OLLAMA_NUM_PARALLEL=3')
-    assert find_host(tuned.url).tuning.slots == 3
+    assert find_host(tuned.url, "ollama").tuning.slots == 3
     install_command(tmp_path, monkeypatch, "systemctl", "")
-    assert find_host(tuned.url).tuning.slots == 5
-    assert find_host(prompter.url) is None
+    assert find_host(tuned.url, "ollama").tuning.slots == 5
+    assert find_host(prompter.url, "ollama") is None
 
 
-@pytest.mark.parametrize("architecture", [None, *METADATA])
+@pytest.mark.parametrize("architecture", [None, *(pytest.param(name, marks=pytest.mark.slow) for name in METADATA)])
 def test_the_predicted_cache_is_what_ollama_allocates(tuned, architecture):
     name = tuned.create("miniature", write_miniature(tuned.folder, architecture)) if architecture else MODEL
     shown = httpx2.post(f"{tuned.url}/api/show", json={"model": name, "verbose": True}).json()
-    predicted = read_shape(shown["model_info"], 0).cost(6144, find_host(tuned.url).tuning).cache
+    predicted = read_shape(shown["model_info"], 0).cost(6144, find_host(tuned.url, "ollama").tuning).cache
     assert predicted == pytest.approx(tuned.allocated_cache(name, 6144), rel=0.1)
 
 
+@pytest.mark.parametrize("architecture", FOR_LLAMA_SERVER)
+def test_the_predicted_cache_is_what_llama_server_allocates(architecture, tmp_path):
+    fields = miniature_metadata(architecture, "llama-server") | {"general.architecture": architecture}
+    slots = 1 if architecture in ("qwen35", "lfm2") else 2  # Ollama gives these no more
+    predicted = read_shape(fields, 0).cost(6144, OllamaSettings(slots=2, cache_type="q8_0")).cache
+    weights = write_miniature(tmp_path, architecture, "llama-server")
+    assert predicted == pytest.approx(allocated_cache(weights, 6144, slots, "q8_0"), rel=0.01)
+
+
+@pytest.mark.slow
 def test_a_long_chat_loads_the_model_once(tuned, start_proxy):
     proxy, loads = start_proxy(tuned.url), tuned.loads
     model = tuned.create("quick-reader", write_tiny_model(tuned.folder / "tiny.gguf", "llama", metadata("llama-spm")))
@@ -209,11 +263,11 @@ def test_a_long_chat_loads_the_model_once(tuned, start_proxy):
     assert tuned.loads == loads + 1  # nor does a restart load it again
 
 
-def test_where_the_window_comes_from(server, prompter, start_proxy):
-    proxy = start_proxy(prompter.url)
+def test_where_the_window_comes_from(server, prompter, open_seat):
+    seat = open_seat(window=None)
 
     def window(model, **options):
-        report = proxy.report(proxy.chat([user("Hi")], model=model, options=options))
+        report = seat.chat(model, [user("Hi")], options=options).report
         assert prompter.chats[-1]["options"]["num_ctx"] == report["window"]
         return report["window"], report["window_source"]
 
@@ -245,10 +299,20 @@ def card(_card, monkeypatch):
     """A model trained to 32,768 tokens, on what looks like a GPU of 24 GiB."""
     _card.reset()
     _card.machine = machine(24)
-    monkeypatch.setattr(ollama_window, "find_host", lambda url: Host(_card.machine, Tuning()))
+    monkeypatch.setattr(
+        ollama_window, "find_host", lambda url, engine: Host(_card.machine, OllamaSettings(engine=engine))
+    )
     with Windowseat(_card.url) as seat:
         _card.say = lambda **options: seat.chat(_card.name, [user("Hi")], options=options).report["window"]
         yield _card
+
+
+@pytest.mark.parametrize(
+    ("version", "window"), [("0.24.0", 32768), ("0.30.0", 4096), ("0.33.0-rc2", 4096), ("0.0.0", 4096)]
+)
+def test_the_servers_version_tells_which_engine_to_size_for(card, version, window):
+    card.version, card.machine = version, machine(1.04)  # llama-server leaves a whole GiB free
+    assert card.say() == window
 
 
 def test_requests_that_arrive_together_share_one_load(card):

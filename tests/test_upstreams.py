@@ -1,15 +1,21 @@
 """Servers that cannot run here, each as a stand-in."""
 
+import asyncio
 import json
+from contextlib import aclosing
 
 import pytest
 from starlette.responses import JSONResponse, Response
 
 from support.chats import PERSONA, assistant, small_talk, user
+from support.llama_server import llama_server
+from support.miniatures import write_miniature
 from support.processes import free_port
 from support.prompter import BREAK_OFF
 from support.stand_ins import tokens_of
 from windowseat import InvalidRequest, Windowseat, WindowseatError
+from windowseat.backends.fleet import Fleet
+from windowseat.settings import Settings
 
 LONG = [PERSONA, user("Never moor at pier 9."), assistant("Aye."), *small_talk(200), user("Hm.")]
 
@@ -152,3 +158,82 @@ def test_an_error_line_in_a_stream_is_told(stand_in, tmp_path):
     server.failure = Response('error: {"message": "The slot was lost."}\n\n', media_type="text/event-stream")
     with seat_before(server, tmp_path, window=4096) as seat, pytest.raises(WindowseatError, match="slot was lost"):
         seat.chat("big", [user("Hi")])
+
+
+def test_models_of_one_name_on_two_servers_have_ids_of_their_own(stand_in):
+    async def id_at(url):
+        async with aclosing(Fleet(Settings(upstream=url))) as fleet:
+            return (await (await fleet.locate("big"))[0].model("big")).id
+
+    one, other = stand_in().url, stand_in().url
+    first, again, second = (asyncio.run(id_at(url)) for url in (one, one.replace("//", "//ana:secret@"), other))
+    assert first == again != second
+
+
+def reserves(seat, model="big", **fields):
+    """Whether a fit keeps more room for the reply than one with thinking turned off."""
+    usual, plain = (seat.fit(model, [user("Hi")], **given).report for given in (fields, {"think": False}))
+    return usual["tokens"]["reserve"] > plain["tokens"]["reserve"]
+
+
+@pytest.mark.parametrize("kind", ["vllm", "lmstudio"])
+def test_a_model_that_thinks_by_default_gets_room_to_think(stand_in, tmp_path, kind):
+    server = stand_in(kind)
+    with seat_before(server, tmp_path, window=8192) as seat:
+        assert not reserves(seat) and reserves(seat, think=True)
+        server.thinks = True
+        assert reserves(seat)
+
+
+def test_where_the_server_does_not_tell_the_models_name_does(stand_in, tmp_path):
+    names = {"mlx-community/Qwen3-8B-4bit": True, "gpt-oss-20b": True, "Qwen3-4B-Instruct-2507": False, "llama": False}
+    with seat_before(stand_in(), tmp_path, window=8192) as seat:
+        assert {name: reserves(seat, f"there/{name}") for name in names} == names
+
+
+SWITCH = "{% if enable_thinking is defined and not enable_thinking %}<think></think>{% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("ending", "flags", "thinks"),
+    [("", [], False), (SWITCH, [], True), (SWITCH, ["--reasoning", "off"], False), ("<think>", [], True)],
+    ids=["plain", "on unless turned off", "turned off on the server", "always"],
+)
+def test_llama_servers_template_tells_whether_the_model_thinks(tmp_path, ending, flags, thinks):
+    turns = "{% for m in messages %}<{{ m.role }}>{{ m.content }}\n{% endfor %}"
+    (template := tmp_path / "chat.jinja").write_text(
+        turns + "{% if add_generation_prompt %}<assistant>" + ending + "{% endif %}"
+    )
+    weights = write_miniature(tmp_path, "qwen3", "llama-server")
+    with (
+        llama_server(weights, "-c", 8192, "--jinja", "--chat-template-file", template, *flags) as url,
+        Windowseat(url, data_dir=tmp_path) as seat,
+    ):
+        assert reserves(seat) == thinks
+
+
+@pytest.mark.parametrize(("think", "effort"), [(False, "none"), (True, "medium"), ("high", "high"), (None, None)])
+def test_lm_studio_takes_the_thinking_switch_as_an_effort(stand_in, tmp_path, think, effort):
+    server = stand_in("lmstudio")
+    with seat_before(server, tmp_path, window=4096) as seat:
+        seat.chat("big", [user("Hi")], think=think)
+    assert server.chats[-1].get("reasoning_effort") == effort
+
+
+def test_vllm_counts_with_all_that_its_template_reads(stand_in, start_proxy):
+    server, documents = stand_in("vllm"), [{"title": "Tides", "text": "High water is at four."}]
+    extra = {"documents": documents, "chat_template": "{{ messages }}", "add_special_tokens": True}
+    start_proxy(server.url, window=4096).openai.chat.completions.create(
+        model="big",
+        messages=[user("Hi")],
+        reasoning_effort="high",
+        extra_body=extra | {"chat_template_kwargs": {"a": 1}},
+    )
+    body = next(
+        body
+        for body in reversed(server.counted)
+        if body["messages"] == server.chats[-1]["messages"] and "chat_template" in body
+    )
+    assert (body["chat_template"], body["add_special_tokens"]) == ("{{ messages }}", True)
+    arguments = {"a": 1, "documents": documents, "reasoning_effort": "high", "enable_thinking": True}
+    assert body["chat_template_kwargs"] == arguments

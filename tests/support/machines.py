@@ -38,9 +38,11 @@ class Card(Prompter):
     def reset(self):
         super().reset()
         self.vram, self.per_token, self.fails_above, self.failure = 24 * GIB, 2**15, 2**30, ""
-        self.loads, self.window = [], None
+        self.loads, self.window, self.version = [], None, "0.24.0"
 
     async def handle(self, request):
+        if request.url.path == "/api/version":
+            return JSONResponse({"version": self.version})
         if request.url.path == "/api/ps":
             size = GIB // 8 + (self.window or 0) * self.per_token
             runner = {"size": size, "size_vram": min(size, self.vram), "context_length": self.window}

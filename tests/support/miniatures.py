@@ -39,6 +39,27 @@ METADATA = {
         "leading_dense_block_count": LAYERS,
     },
 }
+# As llama.cpp's own converter writes them.
+FOR_LLAMA_SERVER = {
+    **{name: METADATA[name] for name in ("qwen3", "gemma3")},
+    "qwen35": SSM | {"full_attention_interval": 4, "rope.dimension_sections": [8, 8, 8, 0]},
+    "lfm2": {"shortconv.l_cache": 3, "attention.head_count_kv": [0, 0, 2] * 4}
+    | dict.fromkeys(["attention.key_length", "attention.value_length"], 32)
+    | {"attention.head_count": 2},
+    "deepseek2": {
+        "attention.head_count_kv": 1,
+        "attention.q_lora_rank": 0,
+        "attention.kv_lora_rank": 128,
+        "attention.key_length": 160,
+        "attention.value_length": 128,
+        "attention.key_length_mla": 64,
+        "attention.value_length_mla": 64,
+        "rope.dimension_count": 32,
+        "leading_dense_block_count": LAYERS,
+        "expert_feed_forward_length": WIDTH,
+        "expert_shared_count": 0,
+    },
+}
 
 
 def attention(head=64, queries=4):
@@ -67,22 +88,48 @@ def layer_tensors(architecture, at):
     return shapes | attention()
 
 
-def write_miniature(folder, architecture):
+def tensors_for_llama_server(architecture, at):
+    """It refuses a tensor that it has no use for."""
+    shapes = layer_tensors("glm4moelite" if architecture == "deepseek2" else architecture, at)
+    if architecture == "lfm2":
+        convolution = {"shortconv.conv": (WIDTH, 3), "shortconv.in_proj": (3 * WIDTH, WIDTH)}
+        convolution |= {"shortconv.out_proj": (WIDTH, WIDTH)}
+        shapes = {name: shape for name, shape in shapes.items() if name not in attention()}
+        shapes |= attention(32, 2) | {"attn_output": (WIDTH, WIDTH)} if at % 3 == 2 else convolution
+    unused = {"gemma3": [], "qwen35": ["ffn_norm", "post_ffw_norm"]}
+    return {
+        name: shape
+        for name, shape in shapes.items()
+        if name not in unused.get(architecture, ["post_attention_norm", "post_ffw_norm"])
+    }
+
+
+def miniature_metadata(architecture, engine):
+    own = (METADATA if engine == "ollama" else FOR_LLAMA_SERVER)[architecture]
+    return {f"{architecture}.{key}": value for key, value in (COMMON | own).items()}
+
+
+def write_miniature(folder, architecture, engine="ollama"):
     writer = gguf.GGUFWriter(path := folder / f"{architecture}.gguf", architecture)
-    for key, value in (COMMON | METADATA[architecture]).items():
+    for key, value in miniature_metadata(architecture, engine).items():
         kind = gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
-        writer.add_key_value(f"{architecture}.{key}", value, kind)
-    writer.add_tokenizer_model("llama" if architecture == "gemma3" else "gpt2")
+        writer.add_key_value(key, value, kind)
+    writer.add_tokenizer_model("llama" if architecture == "gemma3" or engine != "ollama" else "gpt2")
     writer.add_tokenizer_pre("glm4")
-    writer.add_token_list(TOKENS)
+    writer.add_token_list(TOKENS if engine == "ollama" else [f"<0x{byte:02X}>" for byte in range(256)])
     writer.add_token_types([1] * len(TOKENS))
     writer.add_token_scores([0.0] * len(TOKENS))
-    shapes = {"token_embd": (len(TOKENS), WIDTH), "output_norm": (WIDTH,)}
+    shapes = {
+        "token_embd": (len(TOKENS), WIDTH),
+        "token_embd_norm" if architecture == "lfm2" else "output_norm": (WIDTH,),
+    }
+    tensors = layer_tensors if engine == "ollama" else tensors_for_llama_server
     for at in range(LAYERS):
-        shapes |= {f"blk.{at}.{name}": shape for name, shape in layer_tensors(architecture, at).items()}
+        shapes |= {f"blk.{at}.{name}": shape for name, shape in tensors(architecture, at).items()}
     noise = np.random.default_rng(0)
     for name, shape in shapes.items():
         suffix = "" if name.endswith(("ssm_dt", "ssm_a", "attn_sinks")) else ".weight"
+        suffix = ".bias" if name.endswith("ssm_dt") and engine != "ollama" else suffix
         writer.add_tensor(name + suffix, noise.random(shape, np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -46,6 +46,8 @@ class StandIn:
         self.window, self.tells_window = 10**9, True
         self.script = ["Aye."]  # text, a call as (name, arguments), seconds to wait, HANG or BREAK_OFF
         self.failure = None  # the response to the next chat
+        self.thinks = False  # unless it is told not to
+        self.counted = []
         self.chats, self.warm_ups, self.headers = [], [], []
 
     @property
@@ -66,10 +68,14 @@ class StandIn:
                 own = {"owned_by": "vllm", "max_model_len": self.window} if self.kind == "vllm" else {}
                 return JSONResponse({"data": [{"id": name} | own for name in self.models]})
             case "vllm", "/tokenize":
-                return JSONResponse({"count": tokens_of(body), "max_model_len": self.window})
+                self.counted.append(body)
+                is_closed = self.thinks and body.get("chat_template_kwargs", {}).get("enable_thinking") is False
+                return JSONResponse({"count": tokens_of(body) + 4 * is_closed, "max_model_len": self.window})
             case "lmstudio", "/api/v1/models":  # it loads a model on its first request
                 loaded = [{"id": "big", "config": {"context_length": self.window}}] * bool(self.warm_ups)
-                return JSONResponse({"models": [{"key": "big", "loaded_instances": loaded}]})
+                reasoning = {"allowed_options": ["off", "on"], "default": "on" if self.thinks else "off"}
+                entry = {"key": "big", "loaded_instances": loaded, "capabilities": {"reasoning": reasoning}}
+                return JSONResponse({"models": [entry]})
             case "anthropic", "/v1/models/big" if self.tells_window:
                 return JSONResponse({"id": "big", "max_input_tokens": self.window, "max_tokens": 8000})
             case "anthropic", "/v1/messages/count_tokens":

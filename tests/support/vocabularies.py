@@ -1,20 +1,26 @@
 """Real vocabularies from llama.cpp's test data, and tiny models that make Ollama count with them."""
 
 import json
+import struct
 import subprocess
 import sys
 import tarfile
+from functools import cache
 
 import gguf
 import numpy as np
 from filelock import FileLock
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from support.processes import CACHE, unavailable
+from windowseat.tokens.vocabulary import read_vocabulary
 
 VERSION = "0.3.38"
 WIDTH = 32
+NUMBER_CODES = "BbHhIif?  Qqd"  # by GGUF's number for each type
 EXTRA_NORMS = {
     "llama": [],
+    "phi3": [],
     "qwen3": ["attn_q_norm", "attn_k_norm"],
     "gemma3": ["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"],
 }
@@ -52,16 +58,45 @@ def _download(folder):
     (folder / "ready").touch()
 
 
+@cache
 def metadata(name):
-    """The tokenizer's fields, as /api/show gives them. Reading a GGUF file in Python is slow, so they are cached."""
-    path = vocabulary_file(name)
-    cached = path.with_suffix(".json")
-    with FileLock(path.with_suffix(".lock")):
-        if not cached.exists():
-            fields = gguf.GGUFReader(path).fields
-            found = {key: field.contents() for key, field in fields.items() if key.startswith("tokenizer.ggml.")}
-            cached.write_text(json.dumps(found))
-    return json.loads(cached.read_text())
+    """The tokenizer's fields, as /api/show gives them. The `gguf` package takes a minute to read them all."""
+    with vocabulary_file(name).open("rb") as file:
+
+        def number(code):
+            return struct.unpack(f"<{code}", file.read(struct.calcsize(f"<{code}")))[0]
+
+        def value(kind):
+            if kind == gguf.GGUFValueType.STRING:
+                return file.read(int.from_bytes(file.read(8), "little")).decode()
+            if kind == gguf.GGUFValueType.ARRAY:
+                inner = number("I")
+                return [value(inner) for _ in range(number("Q"))]
+            return number(NUMBER_CODES[kind])
+
+        file.seek(16)  # past the magic, the version and the count of tensors
+        fields = {value(gguf.GGUFValueType.STRING): value(number("I")) for _ in range(number("Q"))}
+    return {key: field for key, field in fields.items() if key.startswith("tokenizer.ggml.")}
+
+
+@cache
+def vocabulary(name):
+    return read_vocabulary(metadata(name))
+
+
+def trained_on(text):
+    """A small vocabulary whose merges cross every boundary in `text`, so that any other split gives other ids."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    trainer = trainers.BpeTrainer(vocab_size=1200, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator([text], trainer)
+    learned = json.loads(tokenizer.to_str())["model"]
+    tokens = [*sorted(learned["vocab"], key=learned["vocab"].get), "<bos>", "<eos>"]
+    fields = {"model": "gpt2", "tokens": tokens, "merges": [" ".join(pair) for pair in learned["merges"]]}
+    fields |= {"token_type": [1] * (len(tokens) - 2) + [3, 3]}
+    fields |= {"bos_token_id": len(tokens) - 2, "eos_token_id": len(tokens) - 1}
+    return {f"tokenizer.ggml.{key}": field for key, field in fields.items()}
 
 
 def write_tiny_model(path, architecture, fields):
@@ -87,8 +122,10 @@ def write_tiny_model(path, architecture, fields):
     writer.add_tensor("output_norm.weight", np.ones(WIDTH, np.float32))
     for name in ["attn_norm", "ffn_norm", *EXTRA_NORMS[architecture]]:
         writer.add_tensor(f"blk.0.{name}.weight", np.ones(WIDTH, np.float32))
-    for name in ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]:
-        writer.add_tensor(f"blk.0.{name}.weight", noise.random((WIDTH, WIDTH), np.float32))
+    fused = {"attn_qkv": 3, "ffn_up": 2}
+    apart = dict.fromkeys(["attn_q", "attn_k", "attn_v", "ffn_gate", "ffn_up"], 1)
+    for name, parts in ((fused if architecture == "phi3" else apart) | {"attn_output": 1, "ffn_down": 1}).items():
+        writer.add_tensor(f"blk.0.{name}.weight", noise.random((parts * WIDTH, WIDTH), np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -18,6 +18,8 @@ LISTING_SECONDS = 10
 
 
 class Fleet:
+    """The configured upstreams, each connected when it is first needed."""
+
     def __init__(self, settings: Settings) -> None:
         self.servers = settings.servers
         self._settings = settings

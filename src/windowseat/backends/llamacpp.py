@@ -5,27 +5,47 @@ from urllib.parse import urlencode
 from windowseat.backends.openai import OpenAiModel
 from windowseat.backends.remote import Remote
 from windowseat.backends.upstream import Measure
-from windowseat.conversation import ChatRequest, Prompt
+from windowseat.conversation import ChatRequest, Json, Prompt
+from windowseat.wire.think import CLOSE, OPEN
+
+HARMONY = "<|start|>assistant"  # the format of gpt-oss, which always thinks
 
 
 class LlamaCppModel(OpenAiModel):
+    """A model on llama-server."""
+
     names_a_tool = False
 
     async def reported_window(self) -> int | None:
         props = await self._api.call(f"/props?{urlencode({'model': self.name})}")  # a router needs the name
         return props.get("default_generation_settings", {}).get("n_ctx") or None
 
+    async def thinks_by_default(self) -> bool:
+        """The rendered prompt shows the template's default together with the server's own switch."""
+        hello = {"model": self.name, "messages": [{"role": "user", "content": "."}]}
+        usual = (await self._render(hello) or "").rstrip()
+        without = (await self._render(hello | {"chat_template_kwargs": {"enable_thinking": False}}) or "").rstrip()
+        if usual.endswith(CLOSE):
+            return False
+        return usual != without or usual.endswith(OPEN) or HARMONY in usual or await super().thinks_by_default()
+
     async def count(self, request: ChatRequest, prompt: Prompt) -> Measure | None:
-        rendered = (await self._api.peek("/apply-template", self.body(request, prompt))).get("prompt")
+        rendered = await self._render(self.body(request, prompt))
         if rendered is None:
             return None
         counted = await self._api.call("/tokenize", {"model": self.name, "content": rendered, "add_special": True})
         images = [self._profile.image(image) for message in prompt.messages for image in message.attachments]
         return Measure(len(counted["tokens"]) + sum(images), exact=not images, opens_think=False)
 
+    async def _render(self, body: Json) -> str | None:
+        rendered: str | None = (await self._api.peek("/apply-template", body)).get("prompt")
+        return rendered
+
     def _opens_think(self, request: ChatRequest) -> bool:
         return False  # it parts the reasoning from the answer by itself
 
 
 class LlamaCpp(Remote):
+    """llama-server, alone or as a router."""
+
     model_class = LlamaCppModel

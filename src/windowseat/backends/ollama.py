@@ -5,15 +5,15 @@ import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from cachetools import LRUCache
 
 from windowseat.backends.ollama_api import OllamaApi
-from windowseat.backends.ollama_window import Window
+from windowseat.backends.ollama_window import WindowSizer
 from windowseat.backends.profiles import profile_of
-from windowseat.backends.sizing import Shape, read_shape
+from windowseat.backends.sizing import Engine, ModelShape, has_rewindable_cache, read_shape, safetensors
 from windowseat.backends.template import Template, measure_frames
 from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt
@@ -26,9 +26,21 @@ from windowseat.wire.think import OPEN
 
 RECHECK_AFTER = 5.0  # seconds; `ollama create` can change a model under its name
 MODELS_HELD = 8  # a large vocabulary takes 100 MB
+TEMPLATES_LAST = 15 * 60  # seconds. A template may print the date, which changes on a quarter hour in every zone.
+
+Think = bool | str | None
+
+
+@dataclass(frozen=True)
+class Phi3Measure(Measure):
+    """A count from before it is known whether the server strips the white space after control tokens."""
+
+    if_stripped: int
 
 
 class Ollama(Upstream):
+    """An Ollama server."""
+
     api: OllamaApi
 
     def __init__(self, server: Server, key: str) -> None:
@@ -64,9 +76,26 @@ class Ollama(Upstream):
         return next((entry for entry in await self.listing() if entry["name"].lower() == name.lower()), {})
 
     async def _read(self, name: str, shown: Json) -> "OllamaModel":
-        info = (await self.api.call("/api/show", {"model": name, "verbose": True})).get("model_info") or {}
-        shape = read_shape(info, entry.get("size", 0)) if (entry := await self._entry(name)) else None
-        return OllamaModel(self, name, shown, await asyncio.to_thread(read_vocabulary, info), shape)
+        verbose = await self.api.call("/api/show", {"model": name, "verbose": True})
+        info, entry = verbose.get("model_info") or {}, await self._entry(name)
+        if _is_safetensors(shown):
+            shape = safetensors.read_shape(info, verbose.get("tensors") or (), entry.get("size", 0))
+        else:
+            shape = read_shape(info, entry.get("size", 0))
+        vocabulary = await asyncio.to_thread(read_vocabulary, info)
+        return OllamaModel(self, name, shown, vocabulary, shape if entry else None, await self.api.engine())
+
+
+def _is_safetensors(shown: Json) -> bool:
+    return (shown.get("details") or {}).get("format") == "safetensors"
+
+
+def _dropped_bos(shown: Json, vocabulary: Vocabulary | None, engine: Engine) -> str:
+    """What Ollama takes off the front of a rendered prompt, since the tokenizer will put it back."""
+    if engine == "ollama" or not (vocabulary and vocabulary.adds_bos):
+        return ""
+    has_renderer = shown.get("renderer") or "\nRENDERER " in (shown.get("modelfile") or "")
+    return vocabulary.bos if has_renderer else "<bos>"
 
 
 def full_name(name: str) -> str:
@@ -74,8 +103,16 @@ def full_name(name: str) -> str:
 
 
 class OllamaModel(Model):
+    """A model on Ollama, whose window we set and whose prompts we count."""
+
     def __init__(
-        self, upstream: Ollama, name: str, shown: Json, vocabulary: Vocabulary | None, shape: Shape | None
+        self,
+        upstream: Ollama,
+        name: str,
+        shown: Json,
+        vocabulary: Vocabulary | None,
+        shape: ModelShape | None,
+        engine: Engine,
     ) -> None:
         info = shown.get("model_info") or {}
         architecture = info.get("general.architecture", "")
@@ -83,34 +120,42 @@ class OllamaModel(Model):
         self.name, self.modified, self.checked = name, shown.get("modified_at"), time.monotonic()
         self.upstream = upstream
         self.hosted = bool(upstream.server.hosted or shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
-        # Sliding-window and recurrent layers keep no cache to go back to.
-        self.rewinds = not any(".ssm." in key or key.endswith(".sliding_window") for key in info)
+        self.rewinds = (safetensors.has_rewindable_cache if _is_safetensors(shown) else has_rewindable_cache)(info)
         self._api, self.vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
         self._profile = profile_of(architecture, name)
         self._num_predict = int(parameters.get("num_predict", 0))
         self.chats = "completion" in self._capabilities or not self._capabilities
-        self.window = Window(upstream.api, name, shown, shape, self.hosted)
+        self.window = WindowSizer(upstream.api, name, shown, shape, self.hosted)
         self._excess, self._image_excess = 0, 0  # what the server counts beyond us
         self._renders, self._trusted = not self.hosted, True
         self._count = vocabulary.count if vocabulary else self._estimate
-        self._meters: dict[bool, Meter] = {}
-        self._templates: dict[tuple[bool, bool | str | None], Template] = {}
+        self._dropped_bos = _dropped_bos(shown, vocabulary, engine)
+        # llama.cpp goes by the name inside the weights, which Ollama does not show. The first reply tells.
+        self._strips: bool | None = None if architecture == "phi3" else False
+        self._meters: dict[tuple[bool, Think], Meter] = {}
+        self._templates: dict[tuple[bool, Think], Template] = {}
+        self._default_systems: dict[Think, str] = {}
+        self._period = 0.0
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
         if request.dialect in ("anthropic", "responses") and "thinking" not in self._capabilities:
             request = replace(request, think=None)  # coding agents ask every model to think
         window, source = await self.window.choose(request, setting)
         request = replace(request, window=window, max_tokens=request.max_tokens or self._num_predict or None)
-        if request.conversation.system is None:
-            if not self._system:
-                bare, with_system = await self._template(request, False), await self._template(request, True)
-                self._system = bare.default_system(with_system)
-            if self._system:  # the model's own prompt would be dropped as soon as we add notes
-                conversation = replace(request.conversation, system=Message.of("system", self._system))
-                request = replace(request, conversation=conversation)
+        if (period := time.time() // TEMPLATES_LAST) != self._period:
+            self._period, self._templates, self._default_systems = period, {}, {}
+        # The model's own prompt would be dropped as soon as we add notes.
+        if request.conversation.system is None and (system := self._system or await self._default_system(request)):
+            request = replace(request, conversation=replace(request.conversation, system=Message.of("system", system)))
         return request, source
+
+    async def _default_system(self, request: ChatRequest) -> str:
+        if request.think not in self._default_systems:
+            bare, with_system = await self._template(request, False), await self._template(request, True)
+            self._default_systems[request.think] = bare.default_system(with_system)
+        return self._default_systems[request.think]
 
     def thinks(self, request: ChatRequest) -> bool:
         return self._parses_thinking(request) or (self._profile.opens_think and request.think is not False)
@@ -120,12 +165,12 @@ class OllamaModel(Model):
 
     async def meter(self, request: ChatRequest) -> Meter:
         with_tools = bool(request.conversation.tools)
-        if with_tools not in self._meters:
+        if (key := (with_tools, request.think)) not in self._meters:
             meter = Meter(self._count, image=self._profile.image)
             if self.vocabulary:
                 meter = await measure_frames(meter, partial(self._render, request), with_tools)
-            self._meters[with_tools] = meter
-        return self._meters[with_tools]
+            self._meters[key] = meter
+        return self._meters[key]
 
     async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
         template = await self._template(request, prompt.messages[0].role == "system")
@@ -133,11 +178,18 @@ class OllamaModel(Model):
         opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
         opened = opened and not self._parses_thinking(request)
         images = [image for message in prompt.messages for image in message.attachments]
-        if rendered is not None and self.vocabulary:
-            predicted = await asyncio.to_thread(self.vocabulary.count_prompt, rendered)
-            predicted += sum(map(self._profile.image, images))
-        exact = rendered is not None and bool(self.vocabulary) and self._trusted and not images
-        return Measure(predicted + self._excess + len(images) * self._image_excess, exact, opened)
+        excess = self._excess + len(images) * self._image_excess
+        if rendered is None or not self.vocabulary:
+            return Measure(predicted + excess, False, opened)
+        excess += sum(map(self._profile.image, images))
+        rendered, count = rendered.removeprefix(self._dropped_bos), self.vocabulary.count_prompt
+        tokens = excess + await asyncio.to_thread(
+            count, self.vocabulary.stripped(rendered) if self._strips else rendered
+        )
+        if self._strips is None:
+            if_stripped = excess + await asyncio.to_thread(count, self.vocabulary.stripped(rendered))
+            return Phi3Measure(tokens, False, opened, if_stripped)
+        return Measure(tokens, self._trusted and not images, opened)
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
         if not actual:
@@ -145,6 +197,9 @@ class OllamaModel(Model):
         if images := sum(len(message.attachments) for message in prompt.messages):
             self._image_excess = max(self._image_excess + -(-(actual - measure.tokens) // images), 0)
             return
+        if isinstance(measure, Phi3Measure):
+            self._strips = actual == measure.if_stripped
+            measure = replace(measure, tokens=actual) if self._strips else measure
         self._trusted = actual == measure.tokens
         if not self._trusted:
             self._templates = dict.fromkeys(self._templates, Template({}))
@@ -184,7 +239,7 @@ class OllamaModel(Model):
         return rendered
 
     def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
-        first = prompt.messages[0]
-        if first.role == "system" and not first.sources and first.text == self._system:
+        first, own = prompt.messages[0], self._system or self._default_systems.get(request.think)
+        if first.role == "system" and not first.sources and first.text == own:
             prompt = replace(prompt, messages=prompt.messages[1:])  # Ollama adds it, before any MESSAGE lines
         return write_request(request, prompt)

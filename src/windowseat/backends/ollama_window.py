@@ -9,12 +9,12 @@ from windowseat.backends.ollama_api import OllamaApi
 from windowseat.backends.sizing import (
     CPU_WINDOW,
     GIB,
-    Choice,
-    Cost,
-    Held,
+    Footprint,
     Host,
-    Shape,
-    Tuning,
+    MemoryUse,
+    ModelShape,
+    OllamaSettings,
+    WindowChoice,
     choose,
     find_host,
     step_under,
@@ -40,24 +40,26 @@ class Runner:
     vram: int
 
     @property
-    def held(self) -> Held:
-        return Held(self.vram, self.size - self.vram)
+    def held(self) -> MemoryUse:
+        return MemoryUse(self.vram, self.size - self.vram)
 
 
 @dataclass(frozen=True)
-class Outlook:
+class WindowForecast:
     """What a first request would bring about. None stands for what cannot be known without a load."""
 
     window: int | None
     source: str
     server_window: int | None
-    choice: Choice | None
-    cost: Cost | None
+    choice: WindowChoice | None
+    cost: Footprint | None
     runner: Runner | None
 
 
-class Window:
-    def __init__(self, api: OllamaApi, name: str, shown: Json, shape: Shape | None, hosted: bool) -> None:
+class WindowSizer:
+    """Chooses one model's window, and checks the choice by loading it."""
+
+    def __init__(self, api: OllamaApi, name: str, shown: Json, shape: ModelShape | None, hosted: bool) -> None:
         info = shown.get("model_info") or {}
         configured = re.search(r"^num_ctx +(\d+)$", shown.get("parameters") or "", re.MULTILINE)
         self._api, self._name, self._weights, self._shape, self._hosted = api, name, _weights(shown), shape, hosted
@@ -81,17 +83,17 @@ class Window:
         if window != self._sized:
             self._held = max(self._held, window)
 
-    async def outlook(self, setting: int | None, host: Host | None) -> Outlook:
+    async def forecast(self, setting: int | None, host: Host | None) -> WindowForecast:
         """As `choose`, but it loads nothing."""
-        own, others = (None, Held()) if self._hosted else await self._runners()
+        own, others = (None, MemoryUse()) if self._hosted else await self._runners()
         choice = self._plan(host, own, others) if host and self._is_sizable else None
         default = self._trained if self._hosted else _default_on(host) if host else own and own.window
         sized = choice.window if choice and host and not host.tuning.window else None
         known = {"setting": setting, "model": self._configured, "hardware": sized, "server": default}
         window, source = next((self._clamped(w, source) for source, w in known.items() if w), (None, "server"))
         server_window = self._clamped(self._configured or default or 0, "server")[0] or None
-        cost = self._shape.cost(window, host.tuning if host else Tuning()) if self._shape and window else None
-        return Outlook(window, source, server_window, choice, cost, own)
+        cost = self._shape.cost(window, host.tuning if host else OllamaSettings()) if self._shape and window else None
+        return WindowForecast(window, source, server_window, choice, cost, own)
 
     def _clamped(self, window: int, source: str) -> tuple[int, str]:
         return (self._trained, "trained") if self._trained and window > self._trained else (window, source)
@@ -113,7 +115,7 @@ class Window:
 
     async def _size(self, request: ChatRequest) -> int:
         """Loads the model with the largest window that fits. 0 leaves the choice to the server."""
-        host = await asyncio.to_thread(find_host, self._api.address)
+        host = await asyncio.to_thread(find_host, self._api.address, await self._api.engine())
         if host is None or host.tuning.window:
             return 0
         choice = self._plan(host, *await self._runners())
@@ -129,14 +131,14 @@ class Window:
         self._planned = choice.window
         return window
 
-    def _plan(self, host: Host, own: Runner | None, others: Held) -> Choice:
+    def _plan(self, host: Host, own: Runner | None, others: MemoryUse) -> WindowChoice:
         assert self._shape
-        choice = choose(self._shape, host.tuning, host.machine, own.held if own else Held(), others)
-        if own and own.vram >= own.size and own.window >= choice.window:  # it is proven to fit
+        choice = choose(self._shape, host.tuning, host.machine, own.held if own else MemoryUse(), others)
+        if own and own.vram >= own.size and own.window >= choice.window and not self._shape.mlx:  # proven to fit
             return replace(choice, window=own.window, place="gpu", fits=True)
         return choice
 
-    async def _try(self, request: ChatRequest, window: int, choice: Choice, host: Host) -> int:
+    async def _try(self, request: ChatRequest, window: int, choice: WindowChoice, host: Host) -> int:
         """The same window if it loads as planned, or else the one to try next."""
         assert self._shape
         try:
@@ -163,13 +165,13 @@ class Window:
         await self._api.call("/api/chat", write_request(loading, Prompt(())))
         return (await self._runners())[0]
 
-    async def _runners(self) -> tuple[Runner | None, Held]:
+    async def _runners(self) -> tuple[Runner | None, MemoryUse]:
         """This model's runner, and what all the others hold."""
         loaded = (await self._api.call("/api/ps")).get("models") or ()
         # Models made from the same weights share a runner, which keeps the name that it was loaded by.
         own = [entry for entry in loaded if entry["name"].lower() == self._name.lower()]
         own += [entry for entry in loaded if _weights(entry) == self._weights]
-        others = sum((_runner(entry).held for entry in loaded if entry not in own[:1]), Held())
+        others = sum((_runner(entry).held for entry in loaded if entry not in own[:1]), MemoryUse())
         return _runner(own[0]) if own else None, others
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cachetools import LRUCache
 
 from windowseat.backends.api import Api
-from windowseat.backends.profiles import profile_of
+from windowseat.backends.profiles import profile_of, thinks_by_name
 from windowseat.backends.upstream import Measure, Model, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt, compact
 from windowseat.errors import InvalidRequest
@@ -21,6 +21,8 @@ CLOSE_ENOUGH = (1.0, 1.15)  # an estimate, divided by the count
 
 
 class Remote(Upstream):
+    """A server with an OpenAI-style model list."""
+
     model_class: type["RemoteModel"]
 
     def __init__(self, server: Server, key: str) -> None:
@@ -49,12 +51,15 @@ class Remote(Upstream):
 
 
 class RemoteModel(Model):
+    """A model whose window is the server's, and whose tokens the server counts or we estimate."""
+
     upstream: Remote
 
     def __init__(self, upstream: Remote, name: str) -> None:
         self.upstream, self.name, self.hosted = upstream, name, bool(upstream.server.hosted)
         self._api, self._profile, self._estimate = upstream.api, profile_of("", name), Estimate()
         self._meter = Meter(self._estimate, image=self._profile.image)
+        self._thinks_by_default = thinks_by_name(name)
 
     @abstractmethod
     async def reported_window(self) -> int | None: ...
@@ -62,6 +67,10 @@ class RemoteModel(Model):
     @abstractmethod
     async def count(self, request: ChatRequest, prompt: Prompt) -> Measure | None:
         """The server's own count, if it gives one."""
+
+    async def thinks_by_default(self) -> bool:
+        """Whether it thinks when the request leaves that open."""
+        return thinks_by_name(self.name)
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
         asked = None if self.hosted else request.window  # clients send num_ctx with a local model in mind
@@ -82,10 +91,14 @@ class RemoteModel(Model):
                 f"{self._api.address} runs {self.name} with a window of {window} tokens, too small to hold a chat. "
                 f"Start it with a context length of {LEAST_WINDOW} or more."
             )
+        if request.think is None:
+            self._thinks_by_default = await self.thinks_by_default()
         return replace(request, window=window), source
 
     def thinks(self, request: ChatRequest) -> bool:
-        return bool(request.think) or (self._profile.opens_think and request.think is None)
+        switch = (request.extra.get("chat_template_kwargs") or {}) if request.dialect == "openai" else {}
+        think = switch.get("enable_thinking", request.think) if isinstance(switch, dict) else request.think
+        return self._thinks_by_default if think is None else bool(think)
 
     async def meter(self, request: ChatRequest) -> Meter:
         """Where the server can count, a sample of this chat sets the estimate right before anything is cut by it."""

@@ -13,7 +13,7 @@ from windowseat.conversation import Call, Message, Prompt, Role, Tool
 from windowseat.tokens import Meter
 
 Render = Callable[[Prompt], Awaitable[str | None]]
-Joints = dict[tuple[Role | None, Role | None], str]
+Separators = dict[tuple[Role | None, Role | None], str]
 
 MARK = re.compile(r" probe(\d) ")  # the spaces show whether the template trims
 CHAT: tuple[Role, ...] = ("user", "assistant", "user", "assistant", "user", "assistant", "user")
@@ -21,11 +21,13 @@ CHAT: tuple[Role, ...] = ("user", "assistant", "user", "assistant", "user", "ass
 
 @dataclass(frozen=True)
 class Template:
-    joints: Joints  # what stands between two roles; None is either end
+    """A chat template, as the fixed strings between messages."""
+
+    separators: Separators  # what stands between two roles; None is either end
 
     @classmethod
     async def learn(cls, render: Render, with_system: bool) -> "Template":
-        """A template that reorders, trims or varies gets no joints, and so renders nothing."""
+        """A template that reorders, trims or varies gets no separators, and so renders nothing."""
         roles: tuple[Role, ...] = ("system", *CHAT) if with_system else CHAT
         probe = tuple(Message.of(role, f" probe{at} ") for at, role in enumerate(roles))
         rendered = await render(Prompt(probe))
@@ -37,8 +39,8 @@ class Template:
 
     def default_system(self, with_system: "Template") -> str:
         """The system prompt that this template writes by itself when the chat has none."""
-        head = self.joints.get((None, "user"), "")
-        before, after = with_system.joints.get((None, "system")), with_system.joints.get(("system", "user"))
+        head = self.separators.get((None, "user"), "")
+        before, after = with_system.separators.get((None, "system")), with_system.separators.get(("system", "user"))
         if before is None or after is None or not (head.startswith(before) and head.endswith(after)):
             return ""
         return head[len(before) : len(head) - len(after)]
@@ -48,10 +50,10 @@ class Template:
         if prompt.tools or any(m.calls or m.reasoning or m.attachments or not m.text for m in messages):
             return None
         pairs = list(pairwise([None, *(message.role for message in messages), None]))
-        if not self.joints.keys() >= set(pairs):
+        if not self.separators.keys() >= set(pairs):
             return None
         texts = [*(message.text for message in messages), ""]
-        return "".join(self.joints[pair] + text for pair, text in zip(pairs, texts, strict=True))
+        return "".join(self.separators[pair] + text for pair, text in zip(pairs, texts, strict=True))
 
 
 async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Meter:

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from windowseat.backends.fleet import Fleet
-from windowseat.backends.ollama import OllamaModel
-from windowseat.backends.ollama_window import Outlook
+from windowseat.backends.ollama import Ollama, OllamaModel
+from windowseat.backends.ollama_window import WindowForecast
 from windowseat.backends.remote import RemoteModel
 from windowseat.backends.sizing import CPU_WINDOW, Host, find_host, read_machine
 from windowseat.backends.upstream import Model, Upstream
@@ -34,6 +34,8 @@ QUANTISE = " OLLAMA_FLASH_ATTENTION=1 with OLLAMA_KV_CACHE_TYPE=q8_0 halves the 
 
 @dataclass
 class Checkup:
+    """One run of `doctor` over all upstreams."""
+
     settings: Settings
     wanted: str  # a pattern for the models to look at
     system: str | None
@@ -53,10 +55,12 @@ class Checkup:
             found.update(url=upstream.api.address, kind=upstream.server.kind, hosted=upstream.server.hosted)
             with upstream.api.reachable():
                 names = [entry["name"] for entry in await asyncio.wait_for(upstream.listing(), PATIENCE)]
+            host = (
+                find_host(upstream.api.address, await upstream.api.engine()) if isinstance(upstream, Ollama) else None
+            )
         except WindowseatError as error:
             self._fail(name, error)
             return found
-        host = find_host(upstream.api.address) if upstream.server.kind == "ollama" else None
         self._judge_server(name, upstream, host, names)
         for its_name in names:
             if _matches(its_name, self.wanted or "*") and _matches(its_name, *upstream.server.models or "*"):
@@ -82,7 +86,7 @@ class Checkup:
         if isinstance(model, OllamaModel):
             if not model.chats:
                 return None
-            found = self._on_ollama(name, await model.window.outlook(upstream.server.window, host), host)
+            found = self._on_ollama(name, await model.window.forecast(upstream.server.window, host), host)
             found["counting"] = "vocabulary" if model.vocabulary else "estimate"
             tokens = self._system_tokens(Meter(model.vocabulary.count if model.vocabulary else Estimate()))
         else:
@@ -91,8 +95,8 @@ class Checkup:
         self._judge_window(name, found["window"])
         return {"name": name} | found | {"room": self._room(model, request, found["window"], tokens)}
 
-    def _on_ollama(self, name: str, outlook: Outlook, host: Host | None) -> Json:
-        window, choice, cost, runner = outlook.window, outlook.choice, outlook.cost, outlook.runner
+    def _on_ollama(self, name: str, forecast: WindowForecast, host: Host | None) -> Json:
+        window, choice, cost, runner = forecast.window, forecast.choice, forecast.cost, forecast.runner
         if choice and host and window:
             saving = SAVE_MEMORY + QUANTISE * (host.tuning.cache_type == "f16")
             if choice.place == "split" and choice.fits:
@@ -102,17 +106,17 @@ class Checkup:
             elif window > choice.window and choice.limit == "memory":
                 remedy = f"Set {choice.window}, or leave the window unset."
                 self._note("warning", name, f"A window of {window} is more than free memory holds.", remedy)
-            elif window < choice.window and outlook.source == "server":
+            elif window < choice.window and forecast.source == "server":
                 problem = f"OLLAMA_CONTEXT_LENGTH holds it to {window}, though {choice.window} would fit."
                 self._note("warning", name, problem, "Unset that for Ollama, or set --window.")
             if runner and choice.place == "gpu" and not runner.vram:
                 remedy = f"Look for the GPU in Ollama's log. Until it is used, the window is {CPU_WINDOW} at most."
                 self._note("warning", name, "Ollama runs it on the CPU, though there is a GPU.", remedy)
-        why = WHY[choice.limit if choice and outlook.source == "hardware" else outlook.source]
+        why = WHY[choice.limit if choice and forecast.source == "hardware" else forecast.source]
         return {
-            "server_window": outlook.server_window,
+            "server_window": forecast.server_window,
             "window": window,
-            "window_source": outlook.source,
+            "window_source": forecast.source,
             "why": why if window else "Ollama tells it once the model is loaded",
             "memory": cost and asdict(cost) | {"total": cost.total, "place": choice and choice.place},
             "loaded": runner and asdict(runner),

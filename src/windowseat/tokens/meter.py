@@ -26,6 +26,8 @@ def by_sample(count: Count, text: str) -> int:
 
 @dataclass(frozen=True)
 class ImageCost:
+    """The tokens that an image takes, by its resolution."""
+
     least: int = 1024
     most: int = 1024
     pixels_per_token: int = 28 * 28
@@ -42,7 +44,7 @@ class ImageCost:
 
 @dataclass(frozen=True)
 class Meter:
-    """The default frames are as large as those of the wordiest common templates."""
+    """Counts messages and tools. The default frames are as large as those of the wordiest common templates."""
 
     text: Count
     counting: Counting = "estimate"

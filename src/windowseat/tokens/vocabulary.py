@@ -11,22 +11,31 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 from windowseat.language import well_formed
 from windowseat.memo import memoized
 from windowseat.tokens.meter import by_sample
-from windowseat.tokens.splits import SPLITS, WHOLE_WORDS_FIRST
+from windowseat.tokens.splits import ADDS_BOS, SPLITS, WHOLE_WORDS_FIRST
 
 UNKNOWN, CONTROL, USER_DEFINED = 2, 3, 4
 TAG = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]+\]")
+SPACED_TAG = re.compile(rf"({TAG.pattern})\s+", re.ASCII)
+KEEP_SPACE = {"<unk>", "<s>", "<|endoftext|>"}
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Tokenizer, special: Collection[str], adds_bos: bool) -> None:
+    """A model's own tokenizer."""
+
+    def __init__(self, tokenizer: Tokenizer, special: Collection[str], bos: str, adds_bos: bool) -> None:
         self._tokenizer, self._special = tokenizer, frozenset(special)
-        self.adds_bos = adds_bos
+        self.bos, self.adds_bos = bos, adds_bos
         self.count = memoized(partial(by_sample, lambda text: len(self.ids(text))))
 
     def count_prompt(self, rendered: str) -> int:
         """No token spans a control token, so the pieces between them are counted apart, and each only once."""
         cuts = [0, *(tag.start() for tag in TAG.finditer(rendered) if tag[0] in self._special), len(rendered)]
         return self.adds_bos + sum(self.count(rendered[start:end]) for start, end in pairwise(cuts))
+
+    def stripped(self, rendered: str) -> str:
+        """Without the white space after each control token, which llama.cpp drops for a model named Phi-3."""
+        strips = self._special - KEEP_SPACE
+        return SPACED_TAG.sub(lambda tag: tag[1] if tag[1] in strips else tag[0], rendered)
 
     def ids(self, text: str) -> list[int]:
         # The batch call lets go of the GIL and skips the offsets.
@@ -55,7 +64,8 @@ def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
     kinds = zip(tokens, info.get("token_type") or (), strict=False)
     special = [token for token, token_type in kinds if token_type in (UNKNOWN, CONTROL, USER_DEFINED)]
     tokenizer.add_special_tokens([AddedToken(token, normalized=False) for token in special])
-    return Vocabulary(tokenizer, special, info.get("add_bos_token", kind != "gpt2" or pre in WHOLE_WORDS_FIRST))
+    bos = tokens[at] if (at := info.get("bos_token_id", -1)) in range(len(tokens)) else ""
+    return Vocabulary(tokenizer, special, bos, info.get("add_bos_token", kind != "gpt2" or pre in ADDS_BOS))
 
 
 def _pair(merge: str) -> tuple[str, str]:

@@ -15,38 +15,41 @@ from urllib.parse import urlsplit
 import psutil
 
 from windowseat.backends.sizing.machine import Machine, output_of, read_machine
-from windowseat.backends.sizing.shape import ELEMENT_BYTES, Tuning
+from windowseat.backends.sizing.shape import ELEMENT_BYTES, Engine, OllamaSettings
 
 
 @dataclass(frozen=True)
 class Host:
+    """The machine and the settings of an Ollama that runs here."""
+
     machine: Machine
-    tuning: Tuning
+    tuning: OllamaSettings
 
 
-def find_host(url: str) -> Host | None:
+def find_host(url: str, engine: Engine) -> Host | None:
     """None unless the Ollama at `url` runs on this machine."""
     address = urlsplit(url)
     process = _ollama_on(address.port or 80) if _is_this_machine(address.hostname or "") else None
     if process is None:
         return None
     environment = _environment(process)
-    return Host(read_machine(process.pid, environment.get("CUDA_VISIBLE_DEVICES")), read_tuning(environment))
+    return Host(read_machine(process.pid, environment), read_settings(environment, engine))
 
 
-def read_tuning(environment: Mapping[str, str]) -> Tuning:
+def read_settings(environment: Mapping[str, str], engine: Engine) -> OllamaSettings:
     def text(name: str) -> str:
         return environment.get(f"OLLAMA_{name}", "").strip().strip("\"'").lower()
 
     def number(name: str) -> int:
         return int(text(name)) if text(name).isdecimal() else 0
 
-    return Tuning(
+    return OllamaSettings(
         window=number("CONTEXT_LENGTH"),
         slots=number("NUM_PARALLEL") or 1,
         cache_type=text("KV_CACHE_TYPE") if text("KV_CACHE_TYPE") in ELEMENT_BYTES else "f16",
         flash=text("FLASH_ATTENTION") not in ("0", "f", "false") if text("FLASH_ATTENTION") else None,
         overhead=number("GPU_OVERHEAD"),
+        engine=engine,
     )
 
 
