@@ -23,8 +23,8 @@ from windowseat.backends import ollama_window
 from windowseat.backends.sizing import (
     GIB,
     MIB,
-    MemoryUse,
     Host,
+    MemoryUse,
     OllamaSettings,
     choose,
     find_host,

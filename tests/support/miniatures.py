@@ -1,5 +1,7 @@
 """Small models of noise, one for each way of caching, that Ollama loads as it would the real ones."""
 
+import json
+
 import gguf
 import numpy as np
 
@@ -136,3 +138,20 @@ def write_miniature(folder, architecture, engine="ollama"):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def write_safetensors(folder, architecture, attending):
+    """A Hugging Face folder of a model with a vision tower, with no more in it than sizing reads."""
+    (folder := folder / "weights").mkdir()
+    names = [f"model.language_model.layers.{at}.self_attn.{part}_proj.weight" for at in attending for part in "qkv"]
+    names += ["model.vision_tower.encoder.layers.9.self_attn.k_proj.weight"]
+    size = 128 * WIDTH * 2
+    tensors = {
+        name: {"dtype": "BF16", "shape": [128, WIDTH], "data_offsets": [at * size, (at + 1) * size]}
+        for at, name in enumerate(names)
+    }
+    header = json.dumps(tensors).encode()
+    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(size * len(names)))
+    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 4, "max_position_embeddings": 65536}
+    (folder / "config.json").write_text(json.dumps({"model_type": architecture, "text_config": sizes}))
+    return folder

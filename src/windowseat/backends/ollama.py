@@ -11,6 +11,7 @@ from functools import partial
 from cachetools import LRUCache
 
 from windowseat.backends.ollama_api import OllamaApi
+from windowseat.backends.ollama_store import stored_vocabulary
 from windowseat.backends.ollama_window import WindowSizer
 from windowseat.backends.profiles import profile_of
 from windowseat.backends.sizing import Engine, ModelShape, has_rewindable_cache, read_shape, safetensors
@@ -80,9 +81,10 @@ class Ollama(Upstream):
         info, entry = verbose.get("model_info") or {}, await self._entry(name)
         if _is_safetensors(shown):
             shape = safetensors.read_shape(info, verbose.get("tensors") or (), entry.get("size", 0))
+            vocabulary = await asyncio.to_thread(stored_vocabulary, self.api.address, entry.get("digest", ""))
         else:
             shape = read_shape(info, entry.get("size", 0))
-        vocabulary = await asyncio.to_thread(read_vocabulary, info)
+            vocabulary = await asyncio.to_thread(read_vocabulary, info)
         return OllamaModel(self, name, shown, vocabulary, shape if entry else None, await self.api.engine())
 
 
@@ -92,7 +94,7 @@ def _is_safetensors(shown: Json) -> bool:
 
 def _dropped_bos(shown: Json, vocabulary: Vocabulary | None, engine: Engine) -> str:
     """What Ollama takes off the front of a rendered prompt, since the tokenizer will put it back."""
-    if engine == "ollama" or not (vocabulary and vocabulary.adds_bos):
+    if engine == "ollama" or _is_safetensors(shown) or not (vocabulary and vocabulary.adds_bos):
         return ""
     has_renderer = shown.get("renderer") or "\nRENDERER " in (shown.get("modelfile") or "")
     return vocabulary.bos if has_renderer else "<bos>"

@@ -1,4 +1,4 @@
-"""Rebuilds a model's tokenizer from its GGUF metadata. The only module that knows `tokenizers`."""
+"""A model's tokenizer, from its GGUF metadata or its tokenizer.json. The only module that knows `tokenizers`."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -39,7 +39,7 @@ class Vocabulary:
 
     def ids(self, text: str) -> list[int]:
         # The batch call lets go of the GIL and skips the offsets.
-        (encoding,) = self._tokenizer.encode_batch_fast([well_formed(text)])
+        (encoding,) = self._tokenizer.encode_batch_fast([well_formed(text)], add_special_tokens=False)
         return list(encoding.ids)
 
 
@@ -66,6 +66,18 @@ def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
     tokenizer.add_special_tokens([AddedToken(token, normalized=False) for token in special])
     bos = tokens[at] if (at := info.get("bos_token_id", -1)) in range(len(tokens)) else ""
     return Vocabulary(tokenizer, special, bos, info.get("add_bos_token", kind != "gpt2" or pre in ADDS_BOS))
+
+
+def read_tokenizer_json(text: str, adds_bos: bool) -> Vocabulary | None:
+    """None for a file that this version of `tokenizers` cannot read."""
+    try:
+        tokenizer = Tokenizer.from_str(text)
+    except Exception:  # it raises nothing narrower
+        return None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    special = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
+    return Vocabulary(tokenizer, special, "", adds_bos)
 
 
 def _pair(merge: str) -> tuple[str, str]:

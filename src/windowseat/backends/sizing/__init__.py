@@ -1,7 +1,7 @@
 """The largest window that a machine holds. `shape` and `choice` are arithmetic; `machine` and `host` look around."""
 
 from windowseat.backends.sizing.choice import CPU_WINDOW, MemoryUse, WindowChoice, choose, step_under
-from windowseat.backends.sizing.host import Host, find_host
+from windowseat.backends.sizing.host import Host, find_host, find_store
 from windowseat.backends.sizing.machine import GIB, MIB, Machine, Memory, read_machine
 from windowseat.backends.sizing.shape import (
     Engine,
@@ -27,6 +27,7 @@ __all__ = [
     "WindowChoice",
     "choose",
     "find_host",
+    "find_store",
     "has_rewindable_cache",
     "read_machine",
     "read_shape",

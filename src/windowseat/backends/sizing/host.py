@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
@@ -28,12 +29,18 @@ class Host:
 
 def find_host(url: str, engine: Engine) -> Host | None:
     """None unless the Ollama at `url` runs on this machine."""
-    address = urlsplit(url)
-    process = _ollama_on(address.port or 80) if _is_this_machine(address.hostname or "") else None
-    if process is None:
+    if (process := _ollama_at(url)) is None:
         return None
     environment = _environment(process)
     return Host(read_machine(process.pid, environment), read_settings(environment, engine))
+
+
+def find_store(url: str) -> Path | None:
+    """The folder of its models. None unless the Ollama at `url` runs on this machine."""
+    if (process := _ollama_at(url)) is None:
+        return None
+    environment = _environment(process)
+    return Path(environment.get("OLLAMA_MODELS") or Path(environment.get("HOME") or Path.home(), ".ollama", "models"))
 
 
 def read_settings(environment: Mapping[str, str], engine: Engine) -> OllamaSettings:
@@ -51,6 +58,11 @@ def read_settings(environment: Mapping[str, str], engine: Engine) -> OllamaSetti
         overhead=number("GPU_OVERHEAD"),
         engine=engine,
     )
+
+
+def _ollama_at(url: str) -> psutil.Process | None:
+    address = urlsplit(url)
+    return _ollama_on(address.port or 80) if _is_this_machine(address.hostname or "") else None
 
 
 def _is_this_machine(name: str) -> bool:
