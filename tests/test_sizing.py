@@ -17,7 +17,7 @@ from support.machines import KNOWN_MODELS, Card, install_command, known_shape, m
 from support.miniatures import FOR_LLAMA_SERVER, METADATA, miniature_metadata, write_miniature
 from support.prompter import serving
 from support.real_ollama import MODEL, real_ollama
-from support.vocabularies import metadata, write_tiny_model
+from support.vocabularies import SAMPLES, metadata, trained_on, write_tiny_model
 from windowseat import Windowseat
 from windowseat.backends import ollama_window
 from windowseat.backends.sizing import (
@@ -263,7 +263,14 @@ def test_a_long_chat_loads_the_model_once(tuned, start_proxy):
     assert tuned.loads == loads + 1  # nor does a restart load it again
 
 
-def test_where_the_window_comes_from(server, prompter, open_seat):
+@pytest.fixture(scope="module")
+def tiny(server):
+    """Trained to 8,192 tokens, and quick to load."""
+    fields = trained_on(SAMPLES["English"]) | {"tokenizer.ggml.pre": "gpt-2"}
+    return server.create("quick-loader", write_tiny_model(server.folder / "tiny.gguf", "llama", fields))
+
+
+def test_where_the_window_comes_from(server, prompter, open_seat, tiny):
     seat = open_seat(window=None)
 
     def window(model, **options):
@@ -271,19 +278,19 @@ def test_where_the_window_comes_from(server, prompter, open_seat):
         assert prompter.chats[-1]["options"]["num_ctx"] == report["window"]
         return report["window"], report["window_source"]
 
-    narrow = server.create("narrow", more="PARAMETER num_ctx 2304\nPARAMETER num_predict 60")
+    narrow = server.create("narrow", tiny, more="PARAMETER num_ctx 2304\nPARAMETER num_predict 60")
     assert window(narrow) == (2304, "model")
     assert prompter.chats[-1]["options"]["num_predict"] == 60
     assert [window(narrow, num_ctx=4096), window(narrow)] == [(4096, "request"), (2304, "model")]
-    assert window(MODEL) == (3072, "server")
-    assert window(MODEL, num_ctx=4096) == (4096, "request")
-    assert window(f"{MODEL}:latest", num_ctx=2048) == (4096, "held")
-    assert window(MODEL, num_ctx=99_999) == (8192, "trained")
+    assert window(tiny) == (3072, "server")
+    assert window(tiny, num_ctx=4096) == (4096, "request")
+    assert window(f"{tiny}:latest", num_ctx=2048) == (4096, "held")
+    assert window(tiny, num_ctx=99_999) == (8192, "trained")
 
 
-def test_a_window_that_was_set_on_the_server_beats_the_hardware(server):
+def test_a_window_that_was_set_on_the_server_beats_the_hardware(server, tiny):
     with Windowseat(server.url) as seat:
-        report = seat.fit(MODEL, [user("Hi")]).report
+        report = seat.fit(tiny, [user("Hi")]).report
     assert (report["window"], report["window_source"]) == (3072, "server")
 
 
