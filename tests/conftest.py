@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import ExitStack
@@ -25,15 +26,20 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    gc.set_threshold(50_000)  # the clients and frameworks are a million objects, which each full collection walks
     if sys.platform == "linux":
         from support.forks import Fork
 
         command.Process = Fork
 
 
-@pytest.fixture
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(params=[1, pytest.param(5, marks=pytest.mark.slow)], ids=["brief", "long"])
 def rounds(request):
-    return request.config.getoption("rounds")
+    return request.param * request.config.getoption("rounds")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -68,8 +68,8 @@ class Scripted:
 
     def __init__(self, *calls):
         self.calls, self.received = list(calls), []
-        http = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
-        self.client = openai.AsyncOpenAI(base_url="http://model.invalid/v1", api_key="unused", http_client=http)
+        self.http = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
+        self.client = openai.AsyncOpenAI(base_url="http://model.invalid/v1", api_key="unused", http_client=self.http)
 
     def answer(self, request):
         self.received.append(json.loads(request.content))
@@ -109,9 +109,7 @@ class Survey(BaseModel):
 
 
 def on_langchain(model, chat, tools, window, instructions=PERSONA["content"], output=None, **options):
-    llm = ChatOpenAI(
-        model=MODEL, api_key="unused", base_url="http://model.invalid/v1", http_async_client=model.client._client
-    )
+    llm = ChatOpenAI(model=MODEL, api_key="unused", base_url="http://model.invalid/v1", http_async_client=model.http)
     middleware = [WindowseatMiddleware(window, **options)] if window else []
     agent = create_agent(llm, tools, system_prompt=instructions, middleware=middleware, response_format=output)
     state = asyncio.run(agent.ainvoke({"messages": chat}, {"recursion_limit": 100}))

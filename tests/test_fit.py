@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import cache
 
 import ollama
 import pytest
@@ -124,13 +125,15 @@ def test_long_turns_of_the_past_cost_no_recent_one():
     assert fit(chat, window=2048).messages[-15:] == chat[-15:]
 
 
-def test_things_give_way_in_the_stated_order():
+@pytest.mark.parametrize("stride", [320, pytest.param(20, marks=pytest.mark.slow)])
+def test_things_give_way_in_the_stated_order(stride):
     """As the latest message grows, each thing is lost no sooner than the one before it."""
     early = [user("Never moor at pier 9."), assistant("Aye."), user("The mast is 11 metres tall."), assistant("Aye.")]
     work = [user("Read the log."), *step("an old line\n" * 200), assistant("Done.")]
     tools = [tool(f"t{n}", "Looks. " + "Really. " * 300) for n in range(5)]
     tiers = {"compact": "Be brief.", "standard": "Be brief. " * 100}
 
+    @cache
     def intact(size):
         chat = [*early, *small_talk(60), *work, user("word " * size), *step("a new line\n" * 150, "c2")]
         fitted = fit(chat, window=8192, tools=tools, system=tiers, counter=words)
@@ -147,10 +150,19 @@ def test_things_give_way_in_the_stated_order():
             "rule": "pier 9" in prompt,
         }
 
-    lost_at = {}
+    def losses(low, high):
+        """Where nothing changes between two sizes, those in between are passed over."""
+        if high - low == 20:
+            return {name: high for name, whole in intact(high).items() if not whole}
+        middle = (low + high) // 2
+        return {} if intact(low) == intact(high) else losses(middle, high) | losses(low, middle)
+
+    lost_at = {name: 1000 for name, whole in intact(1000).items() if not whole}
     with pytest.raises(ContextOverflow):
-        for size in range(1000, 8192, 20):
-            lost_at = {name: size for name, whole in intact(size).items() if not whole} | lost_at
+        for size in range(1000, 7400, stride):
+            lost_at = losses(size, size + stride) | lost_at
+        for size in range(7400, 8192, 20):  # here the last things go, one soon after another
+            lost_at = losses(size, size + 20) | lost_at
     assert sorted(lost_at, key=lost_at.get) == list(intact(1))
     assert len(set(lost_at.values())) == len(lost_at)
 

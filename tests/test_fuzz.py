@@ -1,22 +1,19 @@
 """Valid input with a few random changes gets an answer or a refusal, and never a crash."""
 
-import io
 import json
 import random
+import re
 from copy import deepcopy
 
 import pytest
 
 from support.chats import assistant, step, system, tool, user
-from support.exports import as_lines, chatgpt, open_webui, plain, sillytavern
+from support.command import run
+from support.exports import as_lines, chatgpt, claude, open_webui, plain, sharegpt, sillytavern
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
 from support.stand_ins import StandIn
-from windowseat import Windowseat
-from windowseat.imports import Chat, Export, read_chats
-from windowseat.memory import intake
-from windowseat.store import Scope
 from windowseat.wire.think import ThinkFilter
 
 ODD = [
@@ -101,6 +98,8 @@ BODIES = {
     "/api/show": {"name": "x"},
     "/windowseat/memory/pins": {"text": "Gate code 4471."},
 }
+EXPORTS = {"ChatGPT": [chatgpt()], "Open WebUI": [open_webui()], "SillyTavern": sillytavern(), "messages": plain()}
+EXPORTS |= {"Claude": [claude()], "ShareGPT": [sharegpt()]}
 
 
 def places(value):
@@ -127,11 +126,11 @@ def garbled(text, rng):
 
 
 @pytest.fixture(scope="module")
-def target(server, tmp_path_factory):
-    with serving(StandIn()) as local, serving(StandIn("anthropic")) as claude, serving(Prompter(server.url)) as ollama:
+def target(tmp_path_factory):
+    with serving(StandIn()) as local, serving(StandIn("anthropic")) as hosted, serving(Prompter()) as ollama:
         ollama.can_render = ollama.has_vocabulary = False
         upstreams = {
-            "claude": {"url": claude.url, "kind": "anthropic"},
+            "claude": {"url": hosted.url, "kind": "anthropic"},
             "ollama": {"url": ollama.url, "models": [MODEL]},
         }
         with running_proxy(tmp_path_factory.mktemp("fuzz"), local.url, window=4096, upstreams=upstreams) as proxy:
@@ -140,35 +139,51 @@ def target(server, tmp_path_factory):
 
 @pytest.mark.parametrize("route", BODIES)
 def test_every_wire_parser(target, route, rounds):
-    rng, statuses = random.Random(route), set()
-    for _ in range(rounds * len(list(places(BODIES[route]))) // 25):
+    rng, statuses = random.Random(route), []
+    for _ in range(max(rounds * len(list(places(BODIES[route]))) // 25, rounds // 2)):
         body = {"model": rng.choice(["big", "claude/big", MODEL]), "stream": rng.random() < 0.5} | BODIES[route]
         content = json.dumps(mutated(body, rng)) if rng.random() < 0.95 else garbled(json.dumps(body), rng)
         response = target.http.post(f"/u/fuzz{route}", content=content, timeout=30)
         assert response.status_code != 500, content
-        statuses.add(response.status_code)
-    assert statuses & {200, 400}
+        statuses.append(response.status_code)
+    assert statuses.count(200) >= len(statuses) / 10 and 400 in statuses, "the changes were too wild, or too tame"
 
 
-def test_every_importer(data, rounds):
-    rng, taken = random.Random(0), 0
-    with Windowseat(data_dir=data) as seat:
-        keeper = seat._seat._engine.memories.keeper(Scope("ana"))
-        intake.take_chats(keeper, list(read_chats(io.StringIO(json.dumps(plain())))))
-        samples = [[chatgpt()], [open_webui()], sillytavern(), plain(), [seat.memory("ana").export()]]
-        for _ in range(rounds * 20):
-            records = mutated(rng.choice(samples), rng)
-            text = rng.choice([json.dumps, as_lines])(records) + " "
-            for found in read_chats(io.StringIO(garbled(text, rng) if rng.random() < 0.2 else text)):
-                if isinstance(found, Chat):
-                    taken += intake.take_chats(keeper, [found])
-                for scope in found.scopes if isinstance(found, Export) else ():
-                    intake.restore(keeper, scope)
-        assert taken and json.dumps(seat.memory("ana").export())
+@pytest.fixture
+def import_(tmp_path, data):
+    def import_(text):
+        (file := tmp_path / "chats.json").write_text(text, "utf-8", "backslashreplace")
+        status, out, err = run("import", file, "--user", "ana", "--data-dir", data)
+        assert status in (0, 2), err
+        return {name: int(number) for name, number in re.findall(r"(\w+): (\d+)", out)}
+
+    return import_
+
+
+@pytest.mark.parametrize("producer", [*EXPORTS, "Windowseat"])
+def test_every_importer(import_, data, producer, rounds):
+    def export():
+        return json.loads(run("memory", "export", "--user", "ana", "--data-dir", data)[1])
+
+    rng = random.Random(producer)
+    assert import_(json.dumps(plain()))["messages"] == 2
+    sample = EXPORTS.get(producer) or [export()]
+    mutants = [mutated(sample, rng) for _ in range(rounds * 3)]
+    stoppers = [mutant for mutant in mutants if "'agent': '" in str(mutant)]  # a bad name is refused with all its file
+    mutants = [mutant for mutant in mutants if mutant not in stoppers]
+    lists, lines = "\n".join(map(json.dumps, mutants[::2])), [as_lines(mutant) + " " for mutant in mutants[1::2]]
+    for text in (lists, "\n".join(garbled(line, rng) if rng.random() < 0.2 else line for line in lines)):
+        tally = import_(text)
+        assert tally["read"] and tally["skipped"]
+    for mutant in stoppers:
+        import_(json.dumps(mutant))
+    for mutant in mutants[: rounds // 16]:  # nothing can be read past a broken list
+        import_(garbled(json.dumps(mutant), rng))
+    assert export()["scopes"]
 
 
 def test_the_think_filter(rounds):
-    rng = random.Random(0)
+    rng, split = random.Random(0), 0
     pieces = ["<think>", "</think>", "<thi", "nk>", "<", "/", "`", "```", "~~~", "\n", " ", "a", "가", "\ud83d"]
     for _ in range(rounds * 40):
         chunks, is_open = rng.choices(pieces, k=rng.randrange(30)), rng.random() < 0.5
@@ -178,3 +193,5 @@ def test_the_think_filter(rounds):
             deltas = [*map(splitter.feed, fed), splitter.finish()]
             outputs.append(("".join(d.text for d in deltas), "".join(d.reasoning for d in deltas)))
         assert outputs[0] == outputs[1], chunks
+        split += all(outputs[0])
+    assert split > rounds

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.chats import assistant, small_talk, texts, user
+from support.processes import eventually
 from support.prompter import HANG
 from support.real_ollama import MODEL
 
@@ -23,10 +24,10 @@ turns = st.tuples(st.sampled_from(SCOPES), st.sampled_from(ACTIONS), st.sampled_
 
 
 @pytest.mark.parametrize("keep", ["everything", "nothing"])
-def test_no_text_crosses_a_scope_and_none_returns_once_removed(open_seat, prompter, keep):
+def test_no_text_crosses_a_scope_and_none_returns_once_removed(open_seat, prompter, keep, rounds):
     seat, serial, seen_again = open_seat(keep=keep, relationships=True, warm_up=False), count(), set()
 
-    @settings(max_examples=12)
+    @settings(max_examples=rounds // 4)
     @given(st.lists(turns, min_size=15, max_size=25))
     def check(script):
         run, owned = next(serial), {scope: set() for scope in SCOPES}
@@ -59,7 +60,7 @@ def test_no_text_crosses_a_scope_and_none_returns_once_removed(open_seat, prompt
     assert len(seen_again) > 10
 
 
-def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, prompter, data):
+def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, prompter, data, rounds):
     seat, serial = open_seat(writer="chat", embedder="server:absent"), count()
     writers = [
         [HANG],
@@ -69,18 +70,21 @@ def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, pro
         ['{"notes": [{"kind": "fact", "text": "I hate tea"}]}'],
     ]
 
-    @settings(max_examples=5)
-    @given(st.lists(st.tuples(st.sampled_from(writers), st.sampled_from([False] * 5 + [True])), min_size=6, max_size=9))
-    def check(faults):
-        who = f"u{next(serial)}"
+    @settings(max_examples=rounds // 25)
+    @given(st.permutations(writers), st.integers(0, len(writers) - 1))
+    def check(faults, locked_turn):
+        who, chat = f"u{next(serial)}", []
         seat.memory(who).pin("Gate code 4471.")
-        session = seat.session(MODEL, user=who)
-        for turn, (prompter.writer_script, is_locked) in enumerate([*faults, (["OK."], False)]):
+        for turn, prompter.writer_script in enumerate([*faults, ["OK."]]):
+            prompter.writer_calls.clear()
+            chat += [*small_talk(3, start=3 * turn), user(f"I love tea number {turn}.")]  # one block for the writer
             blocker = sqlite3.connect(data / "memory.sqlite", timeout=30)
-            blocker.execute("BEGIN IMMEDIATE" if is_locked else "SELECT 1")
-            assert session.say(f"I love tea number {turn}.").text == "Aye."
-            assert "4471" in prompter.prompt
+            blocker.execute("BEGIN IMMEDIATE" if turn == locked_turn else "SELECT 1")
+            reply = seat.chat(MODEL, chat, user=who)
             blocker.close()
+            assert reply.text == "Aye." and "4471" in prompter.prompt
+            eventually(lambda: prompter.writer_calls)
+            chat.append(reply.message)
         assert texts(seat.memory(who).facts()) == [f"I love tea number {turn}." for turn in range(len(faults) + 1)]
 
     check()

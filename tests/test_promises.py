@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+from collections import Counter
 from copy import deepcopy
 from itertools import pairwise
 
@@ -66,13 +68,6 @@ def requests(draw):
     }
 
 
-def fitted_or_none(request):
-    try:
-        return fit(**request, counter=count)
-    except ContextOverflow:
-        return None
-
-
 def cost(messages, tools=()):
     """Counted apart from the product, from what it returns."""
     calls = [call["function"] for message in messages for call in message.get("tool_calls", ())]
@@ -81,29 +76,50 @@ def cost(messages, tools=()):
     return written + sum(FRAME + count(text_of([message])) for message in messages)
 
 
-@given(requests())
-def test_it_fits_or_says_why_not(request):
-    before = deepcopy(request)
-    try:
-        fitted = fit(**request, counter=count)
-    except ContextOverflow as overflow:
-        assert overflow.needed > overflow.window == request["window"]
-        assert str(overflow.needed) in str(overflow) and overflow.remedy
-        whole = [m for m in request["messages"] if m["role"] in ("system", "user")]
-        assert cost(whole) > request["window"] / 3, "refused although little had to stay whole"
-    else:
-        assert cost(fitted.messages, fitted.tools) + fitted.max_tokens <= request["window"]
-        assert min(256, request["max_tokens"] or 256) <= fitted.max_tokens <= (request["max_tokens"] or 10**6)
-    assert request == before
+def test_a_request_fits_or_says_why_not(rounds):
+    seen = Counter()
+
+    @settings(max_examples=rounds * 2)
+    @given(requests())
+    def check(request):
+        before = deepcopy(request)
+        try:
+            fitted = fit(**request, counter=count)
+        except ContextOverflow as overflow:
+            it_had_to_be_refused(request, overflow)
+            seen["refused"] += 1
+        else:
+            it_fits(request, fitted)
+            what_matters_arrives_whole_and_in_a_strict_order(request, fitted)
+            nothing_leaves_silently(request, fitted)
+            seen.update({entry["fate"] for entry in [*fitted.report["messages"], *fitted.report["tools"]]})
+            seen["noted"] += bool(fitted.report["notes"])
+        assert request == before
+
+    check()
+    assert all(seen[case] >= 3 for case in ("refused", "kept", "shortened", "condensed", "brief", "left_out", "noted"))
 
 
-@given(requests())
-def test_what_matters_arrives_whole_and_in_a_strict_order(request):
-    if not (fitted := fitted_or_none(request)):
-        return
+def it_had_to_be_refused(request, overflow):
+    assert overflow.needed > overflow.window == request["window"]
+    assert str(overflow.needed) in str(overflow) and overflow.remedy
+    whole = [request["messages"][0], latest(request)]
+    assert cost(whole) > request["window"] / 2, "refused although little had to stay whole"
+
+
+def latest(request):
+    return [message for message in request["messages"] if message["role"] == "user"][-1]
+
+
+def it_fits(request, fitted):
+    assert cost(fitted.messages, fitted.tools) + fitted.max_tokens <= request["window"]
+    assert min(256, request["max_tokens"] or 256) <= fitted.max_tokens <= (request["max_tokens"] or 10**6)
+
+
+def what_matters_arrives_whole_and_in_a_strict_order(request, fitted):
     head, *rest = fitted.messages
     assert head["role"] == "system" and head["content"].startswith(request["messages"][0]["content"])
-    assert [m for m in request["messages"] if m["role"] == "user"][-1]["content"] in text_of(rest)
+    assert latest(request)["content"] in text_of(rest)
     roles = [message["role"] for message in rest]
     assert roles[0] == "user" and "system" not in roles
     assert not any(a == b != "tool" for a, b in pairwise(roles))
@@ -118,15 +134,14 @@ def test_what_matters_arrives_whole_and_in_a_strict_order(request):
     assert not owed
 
 
-@given(requests())
-def test_nothing_leaves_silently(request):
-    if not (fitted := fitted_or_none(request)):
-        return
+def nothing_leaves_silently(request, fitted):
     report, prompt = json.loads(json.dumps(fitted.report)), text_of(fitted.messages)
     fates = [(at, run) for run in report["messages"] for at in range(run["first"], run["last"] + 1)]
     assert [at for at, _ in fates] == list(range(len(request["messages"])))
     for message, (_, run) in zip(request["messages"], fates, strict=True):
         assert text_of([message]) in prompt if run["fate"] == "kept" else run["reason"]
+        if run["fate"] == "condensed" and request["messages"].count(message) == 1:
+            assert message not in fitted.messages
     sent = {tool["function"]["name"]: tool for tool in fitted.tools or ()}
     for offered, entry in zip(request["tools"], report["tools"], strict=True):
         assert entry["fate"] == (
@@ -134,24 +149,28 @@ def test_nothing_leaves_silently(request):
         )
     for note in report["notes"]:
         if note["speaker"] != "tool":
-            assert note["text"].split()[0] in text_of(request["messages"][at] for at in note["sources"])
+            said = text_of(request["messages"][at] for at in note["sources"])
+            assert all(word in said for word in re.findall(r"\w+", note["text"]))
 
 
-@settings(max_examples=15)
-@given(
-    st.lists(st.tuples(seeds, st.sampled_from([3, 10, 25])), min_size=120, max_size=120), st.sampled_from([4096, 6000])
-)
-def test_without_a_store_the_front_holds_still_between_batches(exchanges, window):
-    chat, earlier, cuts, moves = [system("Be brief.")], [], set(), 0
-    for seed, words in exchanges:
-        chat.append(user(prose(seed, words)))
-        fitted = fit(chat, window=window, counter=count)
-        moves += fitted.messages[: len(earlier)] != earlier
-        cuts.add(fitted.report["messages"][-1]["first"])
-        earlier = fitted.messages
-        chat.append(assistant(prose(seed + 1, 40)))
-    assert moves == len(cuts) - 1
-    assert 1 <= moves <= len(exchanges) / 8
+def test_without_a_store_the_front_holds_still_between_batches(rounds):
+    chats = st.lists(st.tuples(seeds, st.sampled_from([3, 10, 25])), min_size=120, max_size=120)
+
+    @settings(max_examples=rounds // 10)
+    @given(chats, st.sampled_from([4096, 6000]))
+    def check(exchanges, window):
+        chat, earlier, cuts, moves = [system("Be brief.")], [], set(), 0
+        for seed, words in exchanges:
+            chat.append(user(prose(seed, words)))
+            fitted = fit(chat, window=window, counter=count)
+            moves += fitted.messages[: len(earlier)] != earlier
+            cuts.add(fitted.report["messages"][-1]["first"])
+            earlier = fitted.messages
+            chat.append(assistant(prose(seed + 1, 40)))
+        assert moves == len(cuts) - 1
+        assert 1 <= moves <= len(exchanges) / 8
+
+    check()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -171,7 +190,7 @@ def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
         if chat[-1]["role"] == "user":  # recalled text leaves with the turn that it was for
             earlier = earlier.partition("<recalled>")[0]
         if report["epoch"]["number"] == epoch:
-            assert prompt.startswith(earlier) and not report["epoch"]["new"]
+            assert "<|im_start|>user" in earlier and prompt.startswith(earlier) and not report["epoch"]["new"]
             steady += 1
         else:
             assert report["epoch"]["new"] and report["epoch"]["reason"]

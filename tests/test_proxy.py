@@ -1,4 +1,4 @@
-"""The proxy before a real Ollama, with the model's words scripted."""
+"""The proxy before Ollama, with the model's words scripted."""
 
 import json
 import socket
@@ -283,7 +283,9 @@ def test_reasoning_costs_what_the_template_renders_of_it(server, proxy, prompter
     shows_all = server.create(
         "shows-thinking", template=CHATML.replace("{{ .Content }}", "{{ .Thinking }}{{ .Content }}")
     )
-    assert proxy.report(proxy.chat([*thoughtful, user("Hi")], model=shows_all))["tokens"]["prompt"] < 2048
+    report = proxy.report(proxy.chat([*thoughtful, user("Hi")], model=shows_all))
+    assert report["stages"] and 300 < report["tokens"]["prompt"] < 2048
+    assert 300 <= prompter.rendered(prompter.chats[-1]).count("hm ") < 2048
 
 
 def test_renumbered_call_ids_stay_paired_within_an_epoch(proxy, prompter):

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import subprocess
 from itertools import cycle
 
+from support import command
 from support.chats import PERSONA, assistant, small_talk, step, user
 from support.processes import eventually
 from support.real_ollama import MODEL
@@ -25,7 +27,9 @@ def chat_through(replicas, prompter):
     return [body["messages"] for body in prompter.chats]
 
 
-def test_two_replicas_send_the_same_prompts_as_one_and_a_kill_loses_nothing(prompter, start_proxy, postgres, data):
+def test_two_replicas_send_the_same_prompts_as_one_and_a_kill_loses_nothing(
+    prompter, start_proxy, postgres, data, monkeypatch
+):
     def start(store):
         return start_proxy(prompter.url, window=2048, warm_up=False, **store.settings)
 
@@ -37,7 +41,9 @@ def test_two_replicas_send_the_same_prompts_as_one_and_a_kill_loses_nothing(prom
     alone, shared = Backing(data, postgres.new_database()), Backing(data, postgres.new_database())
     expected = chat_through(cycle([start(alone)]), prompter)
     prompter.reset()
-    assert chat_through(turns(start(shared), start(shared)), prompter) == expected
+    first = start(shared)
+    monkeypatch.setattr(command, "Process", subprocess.Popen)  # a fork would order its sets as the first does
+    assert chat_through(turns(first, start(shared)), prompter) == expected
     assert all(tag in json.dumps(expected) for tag in ("<memory>", "<notes>", "<recalled>", "lines left out"))
     for query in ("SELECT link, text FROM messages ORDER BY id", "SELECT text FROM items ORDER BY number"):
         assert shared.sql(query) == alone.sql(query)

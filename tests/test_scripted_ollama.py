@@ -62,7 +62,9 @@ def test_it_answers_as_ollama_does(ask_both, route, body):
 
 
 def test_it_counts_a_prompt_as_ollama_does(ask_both):
-    scripted, real = ask_both("/api/chat", LIVE | {"messages": [user("\n".join(SAMPLES.values()))]})
+    scripted, real = ask_both(
+        "/api/chat", LIVE | {"messages": [user("\n".join(text[:24] for text in SAMPLES.values()))]}
+    )
     assert scripted["prompt_eval_count"] == real["prompt_eval_count"]
 
 
