@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
+VENV = $(PYTHON) -m venv
+INSTALL = $(BIN)/python -m pip install
 
-.PHONY: demo test test-slow lint bench pins
+.PHONY: demo test pytest test-slow lint bench pins
 .NOTPARALLEL:
 
 demo: $(READY)
 	$(BIN)/windowseat demo
 
-test: lint
+test: lint pytest
+
+pytest: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(READY)
@@ -30,6 +34,6 @@ pins:
 	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 --no-header --no-annotate -qo requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt --editable .
+	$(VENV) .venv
+	$(INSTALL) --quiet --requirement requirements-dev.txt --editable .
 	touch $@
