@@ -61,7 +61,7 @@ def clean_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with real_ollama(tmp_path_factory.mktemp("ollama")) as server:
+    with real_ollama(tmp_path_factory.mktemp("ollama"), flash_attention=0) as server:  # on a CPU it is slower
         yield server
 
 
