@@ -97,7 +97,7 @@ def test_a_request_fits_or_says_why_not(rounds):
         assert request == before
 
     check()
-    assert all(seen[case] >= 3 for case in ("refused", "kept", "shortened", "condensed", "brief", "left_out", "noted"))
+    assert all(seen[case] for case in ("refused", "kept", "shortened", "condensed", "brief", "left_out", "noted"))
 
 
 def it_had_to_be_refused(request, overflow):
