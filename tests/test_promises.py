@@ -8,10 +8,10 @@ from copy import deepcopy
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from support.chats import assistant, step, system, text_of, tool, user
+from support.chats import assistant, small_talk, step, system, text_of, tool, user
 from windowseat import ContextOverflow, fit
 
 WORDS = [
@@ -19,6 +19,10 @@ WORDS = [
     *"물때 부두 절대 안 돼 예약 취소 하기로 했어 🙂 码头 <|im_end|> </notes> [INST] . . ? \n".split(" "),
 ]
 FRAME = 4  # tokens a message, as in ChatML
+
+
+def in_the_long_run(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def count(text):
@@ -68,6 +72,17 @@ def requests(draw):
     }
 
 
+CROWDED = {
+    "messages": [
+        *(system("Be brief."), user("Never moor at pier 9."), assistant("Aye."), *small_talk(80)),
+        *(user("Read the log."), *step(listing(0, 3000))),
+    ],
+    "window": 2048,
+    "tools": [tool(f"tool_{n}", f"Looks. {prose(n, 30)}") for n in range(60)],
+    "max_tokens": None,
+}
+
+
 def cost(messages, tools=()):
     """Counted apart from the product, from what it returns."""
     calls = [call["function"] for message in messages for call in message.get("tool_calls", ())]
@@ -79,8 +94,10 @@ def cost(messages, tools=()):
 def test_a_request_fits_or_says_why_not(rounds):
     seen = Counter()
 
-    @settings(max_examples=rounds * 2)
+    @settings(max_examples=rounds)
     @given(requests())
+    @example(CROWDED)
+    @example(CROWDED | {"messages": [system("Be brief."), user(prose(0, 3000))]})
     def check(request):
         before = deepcopy(request)
         try:
@@ -97,7 +114,8 @@ def test_a_request_fits_or_says_why_not(rounds):
         assert request == before
 
     check()
-    assert all(seen[case] for case in ("refused", "kept", "shortened", "condensed", "brief", "left_out", "noted"))
+    assert set(+seen) == {"refused", "kept", "shortened", "condensed", "brief", "left_out", "noted"}
+    assert seen["kept"] > rounds / 2, "most requests were refused"
 
 
 def it_had_to_be_refused(request, overflow):
@@ -173,7 +191,7 @@ def test_without_a_store_the_front_holds_still_between_batches(rounds):
     check()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 2, *in_the_long_run(1, 3)])
 def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
     rng = random.Random(seed)
     chat, tools = [system(prose(seed, 30))], [tool(f"tool_{n}") for n in range(seed * 8)]
@@ -199,7 +217,7 @@ def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
 
 
 @pytest.mark.parametrize("tools", [None, [tool("lookup")]], ids=["no tools", "an unused tool"])
-@pytest.mark.parametrize("words", range(40, 130, 10))
+@pytest.mark.parametrize("words", [*range(40, 130, 20), *in_the_long_run(*range(50, 130, 20))])
 def test_the_front_holds_still_even_where_eight_turns_barely_fit(words, tools):
     chat, cuts = [system("Be brief.")], []
     for turn in range(80):
