@@ -4,7 +4,7 @@ READY := .venv/ready
 VENV = $(PYTHON) -m venv
 INSTALL = $(BIN)/python -m pip install
 
-.PHONY: demo test pytest test-slow lint bench pins
+.PHONY: demo test pytest test-slow lint bench fit pins
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -28,6 +28,14 @@ bench: $(addprefix bench-,compare wordings writer recall scaling importing endur
 
 bench-%: $(READY)
 	$(BIN)/python benchmarks/$*.py $(if $(filter compare,$*),$(FLAGS))
+
+RECALL ?= $(wildcard training/train/recall/*.tsv)
+
+fit: $(READY)
+	$(INSTALL) --quiet scikit-learn==1.9.1
+	$(BIN)/python training/fit_reader.py
+	$(BIN)/python training/fit_recall.py $(RECALL)
+	$(BIN)/python training/score_reader.py
 
 # Needs uv.
 pins:

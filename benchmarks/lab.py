@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -43,3 +44,21 @@ def smol(server, size, trained=None):
             (path / "config.json").write_text(json.dumps(config))
             server.create(name, path)
     return name
+
+
+def await_encoder(seat, model):
+    from support.processes import eventually
+
+    ask = [{"role": "user", "content": "Where is the key?"}]
+    eventually(lambda: "embedding" not in str(seat.fit(model, ask, user="nobody").report["warnings"]), 900)
+
+
+def await_vectors(data):
+    """Until every stored message has been embedded."""
+    from support.processes import eventually
+    from support.stores import Backing
+
+    missing = (
+        "SELECT 1 FROM messages m WHERE text != '' AND link NOT IN (SELECT link FROM vectors WHERE scope = m.scope)"
+    )
+    eventually(lambda: time.sleep(1) or not Backing(data).sql(f"{missing} LIMIT 1"), 3600)

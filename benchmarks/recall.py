@@ -1,95 +1,97 @@
-"""Recall over 100,000 stored messages, and the memory of an idle proxy with the embedding model loaded.
+"""A store of 100,000 messages: its migration from format 1, its loading, a search, and the memory of an idle proxy.
 
-This one reaches inside: making 100,000 real embeddings would take a quarter of an hour, and random
-vectors cost the same to search. The query's embedding is real, and counts toward the time.
+Random vectors are written straight into the store, since they cost the same to search as real ones. The query's
+embedding is real, and counts toward the time.
 """
 
-import asyncio
+import hashlib
 import itertools
 import random
-import socket
 import statistics
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import lab
 import numpy as np
 import psutil
+from alembic import command
+from alembic.config import Config
 
-from windowseat.engine import Engine
-from windowseat.memory import Caller, embedding
-from windowseat.memory.keeper import Keeper
+from support.chats import user
+from support.processes import eventually
+from support.prompter import serving
+from support.proxy import running_proxy
+from support.stand_ins import StandIn
+from support.stores import Backing
+from windowseat import Windowseat
 from windowseat.settings import Settings
-from windowseat.store import Scope, Vector
-from windowseat.store.records import STORED_FLOAT
-from windowseat.wire.messages import read_conversation
 
 SIZES, CHAT, QUERIES = (10_000, 100_000), 500, 40
+ENCODER = Settings.model_fields["embedder"].default
 rng = random.Random(0)
 WORDS = ["".join(rng.choices("bcdfghklmnprstvz" + "aeiou" * 2, k=7)) for _ in range(20_000)]
 ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
-def words(amount):
-    return " ".join(rng.choices(WORDS, cum_weights=ZIPF, k=amount))
+def link(number):
+    return hashlib.sha256(str(number).encode()).digest()
 
 
-async def search_times(data):
-    engine, caller = Engine(Settings(data_dir=data)), Caller(Scope("bench"))
-    registry, keeper = engine.memories, engine.memories.keeper(caller.scope)
-    assert await registry.embedder.ready(), registry.embedder.trouble
-    for stored in range(CHAT, SIZES[-1] + 1, CHAT):
-        chat = [{"role": ("user", "assistant")[at % 2], "content": words(15)} for at in range(CHAT)]
-        await keeper.run(Keeper.record, read_conversation(chat), "", keeper.life)
-        places = list(keeper.archive.unembedded)
-        rows = (np.random.default_rng(stored).standard_normal((len(places), 384)) / 384**0.5).astype(STORED_FLOAT)
-        vectors = [Vector(*place, row.tobytes()) for place, row in zip(places, rows, strict=True)]
-        await keeper.run(embedding.attach, registry.embedder.name, vectors)
-        if stored in SIZES:
-            seconds = []
-            for _ in range(QUERIES):
-                topic = " ".join(rng.sample(rng.choice(chat)["content"].split(), 6))
-                question = read_conversation([{"role": "user", "content": f"What about {topic}?"}])
-                start = time.perf_counter()
-                visit = await registry.visit(caller, question)
-                seconds.append(time.perf_counter() - start)
-                assert visit.found.memories.passages and not visit.warnings, visit.warnings
-            yield stored, statistics.median(seconds) * 1000
-    await engine.aclose()
+def write_format_1(store, texts):
+    config = Config()
+    config.set_main_option("script_location", "windowseat.store:migrations")
+    rows = [
+        (link(n), link(n - 1) if n % CHAT else None, link(n), str(n // CHAT), ("user", "assistant")[n % 2], text)
+        for n, text in enumerate(texts)
+    ]
+    with store.engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "1")
+        connection.exec_driver_sql("INSERT INTO scopes VALUES (1, 'bench', '', 0, 0)")
+        columns = "scope, link, parent, digest, chat, role, text, time, keywords"
+        connection.exec_driver_sql(f"INSERT INTO messages ({columns}) VALUES (1, ?, ?, ?, ?, ?, ?, 0, x'')", rows)
 
 
-async def cold_start(data):
-    engine = Engine(Settings(data_dir=data, embedder="none"))
+def write_vectors(store, texts):
+    vectors = (np.random.default_rng(0).standard_normal((len(texts), 384)) / 384**0.5).astype(">f2")
+    rows = [(link(n), len(text), ENCODER, vectors[n].tobytes()) for n, text in enumerate(texts)]
+    with store.engine.begin() as connection:
+        columns = "scope, link, start, stop, embedder, data"
+        connection.exec_driver_sql(f"INSERT INTO vectors ({columns}) VALUES (1, ?, 0, ?, ?, ?)", rows)
+
+
+def timed(work):
     start = time.perf_counter()
-    await engine.memories.keeper(Scope("bench")).run(Keeper.sync)
-    seconds = time.perf_counter() - start
-    await engine.aclose()
-    return seconds
+    work()
+    return time.perf_counter() - start
 
 
-def idle_megabytes(data):
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
-        port, nobody = one.getsockname()[1], two.getsockname()[1]
-    serve = [Path(sys.executable).with_name("windowseat"), "serve", "--port", str(port), "--data-dir", data]
-    with subprocess.Popen([*serve, "--upstream", f"127.0.0.1:{nobody}"], stderr=subprocess.PIPE, text=True) as proxy:
-        assert any("is ready" in line for line in proxy.stderr)
-        resident = psutil.Process(proxy.pid).memory_info().rss
-        proxy.terminate()
-    return resident / 1e6
-
-
-async def main():
+def measure(size, model):
+    texts = [" ".join(rng.choices(WORDS, cum_weights=ZIPF, k=15)) for _ in range(size)]
     with lab.folder() as data:
-        times = [entry async for entry in search_times(data)]
-        print(
-            *(f"{size:,} messages: {ms:.0f} ms" for size, ms in times),
-            f"ratio {times[1][1] / times[0][1]:.1f}",
-            sep=", ",
-        )
-        print(f"loading them after a restart: {await cold_start(data):.1f} s")
-        print(f"idle proxy with the embedding model: {idle_megabytes(data):.0f} MB")
+        write_format_1(store := Backing(data), texts)
+        migration = timed(lambda: Windowseat(data_dir=data).close())
+        write_vectors(store, texts)
+        with Windowseat(model.url, data_dir=data, window=4096) as seat:
+            loading = timed(seat.memory("bench").facts)
+            lab.await_encoder(seat, "big")
+            seat.chat("big", [user("Hello")], user="bench")
+            eventually(lambda: store.sql("SELECT count(*) FROM vectors")[0][0] > size, 300)  # it loads the rest first
+            topics = (" ".join(rng.sample(rng.choice(texts).split(), 6)) for _ in range(QUERIES))
+            asks = [[user(f"What did I say about {topic}?")] for topic in topics]
+            assert seat.fit("big", asks[0], user="bench").report["recalled"]
+            search = statistics.median(timed(lambda ask=ask: seat.fit("big", ask, user="bench")) for ask in asks)
+    print(f"{size:,} messages: migration {migration:.1f} s, loading {loading:.1f} s, a question {search * 1000:.0f} ms")
 
 
-asyncio.run(main())
+with serving(StandIn()) as model, lab.folder() as folder:
+    for size in SIZES:
+        measure(size, model)
+    with running_proxy(folder, model.url, window=4096) as proxy:
+        eventually(lambda: "is ready" in proxy.log.read_text(), 900)
+        chat = [
+            {"role": ("user", "assistant")[n % 2], "content": f"We left {n} crates on the north pier today."}
+            for n in range(2001)
+        ]
+        proxy.chat(chat, "/u/me", model="big").raise_for_status()
+        print(f"background reading: {len(chat) / timed(lambda: lab.await_vectors(proxy.data)):.0f} statements a second")
+        print(f"the idle proxy after that: {psutil.Process(proxy.process.pid).memory_info().rss / 1e6:.0f} MB")

@@ -64,12 +64,12 @@ def seats(model, stories):
         with open_seat(model.window) as seat:
             for number, story in enumerate(stories):
                 seat.observe(seat.fit(model.name, story.messages[:-1], user=str(number)).id, story.messages[-1])
-            seat._loop.wait(seat._seat._engine.memories.resume())
+            lab.await_vectors(data)
 
         @contextmanager
         def loaded(window):
             with open_seat(window) as seat:
-                seat._loop.wait(seat._seat._engine.memories.embedder.ready())
+                lab.await_encoder(seat, model.name)
                 yield seat
 
         yield loaded

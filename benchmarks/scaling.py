@@ -7,6 +7,19 @@ import time
 from windowseat import fit
 
 WORDS = "the tide rope berth keel mast we decided never remind me to pier 14 paint oak by Friday is a of and".split()
+REPEATED = [
+    *'.*"<{[ a1가\n',
+    "<recalled>\n",
+    "<think>",
+    "<a>",
+    "<ab>",
+    "```",
+    '{"a":',
+    "Do:\n- a\n",
+    "a and I ",
+    "Dr. ",
+    "From: a\n",
+]
 SIZES, RUNS = (2_000, 20_000), 3
 
 
@@ -36,3 +49,15 @@ for shape in (chat, agent_loop):
     print(
         f"{shape.__name__}: {SIZES[0]:,} messages {small:.2f} s, {SIZES[1]:,} {large:.2f} s, ratio {large / small:.1f}"
     )
+
+
+def seconds_of_repeating(piece, times):
+    messages = chat([piece * times, "Aye.", *["The tide is out."] * 999])
+    start = time.process_time()
+    fit(messages, window=2048)
+    return time.process_time() - start
+
+
+ratios = {piece: seconds_of_repeating(piece, 40_000) / seconds_of_repeating(piece, 4_000) for piece in REPEATED}
+worst = max(ratios, key=ratios.get)
+print(f"one message that repeats a piece, ten times as long: at worst {ratios[worst]:.1f}, for {worst!r}")

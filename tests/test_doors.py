@@ -105,7 +105,7 @@ def test_the_routes(proxy):
     assert "4471" in str(proxy.report(response, "/u/routes"))
     pin = http.put(f"{base}/{pin['id']}", json={"text": "Gate code 9000."}).json()
     assert texts(http.get(f"{base}/search", params={"q": "gate"}).json()) == ["Gate code 9000."]
-    assert http.delete(f"{base}/{pin['id']}").json() == {"items": 1, "messages": 0}
+    assert http.delete(f"{base}/{pin['id']}").json() == {"items": 2, "messages": 0}
     assert proxy.report(response, "/u/routes")["code"] == "not_found"
     assert "Busan" in http.get(f"{base}/export").text
     assert http.delete(base).status_code == 204 and http.get(f"{base}/export").json()["scopes"] == []

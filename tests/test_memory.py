@@ -173,7 +173,7 @@ def test_no_break_spaces_from_a_rich_text_editor_hide_no_fact(seat):
     say(seat, "I\xa0live\xa0in\xa0Busan.")
     memory = seat.memory("ana")
     assert texts(memory.facts()) == ["I live in Busan."]
-    assert memory.forget(memory.facts()[0]["id"])["messages"] == 2
+    assert memory.forget(memory.facts()[0]["id"])["messages"] == 1
 
 
 def test_an_agents_preset_keeps_no_more_than_the_general_one(open_seat, data):
@@ -189,3 +189,12 @@ def test_an_empty_user_is_nobody_even_beside_a_default_one(open_seat, prompter):
     for who, knows in (("ana", True), ("", False), (None, False)):
         say(seat, "Where do I live?", who)
         assert ("Busan" in prompter.prompt) == knows
+
+
+def test_two_upstreams_with_one_models_name_keep_their_epochs_apart(open_seat, stand_in):
+    servers = {name: {"url": stand_in().url, "window": window} for name, window in (("a", 2048), ("b", 4096))}
+    seat, chat, new = open_seat(upstreams=servers), [user("Hm.")], []
+    for name in "abab":
+        new.append(seat.chat(f"{name}/big", chat, user="ana").report["epoch"]["new"])
+        chat = [*chat, assistant("Aye."), user("Hm?")]
+    assert new == [True, True, False, False]

@@ -1,6 +1,6 @@
 import pytest
 
-from support.chats import PERSONA, assistant, small_talk, system, user
+from support.chats import PERSONA, assistant, small_talk, step, system, tool, user
 from windowseat import fit
 
 
@@ -151,3 +151,23 @@ def test_a_system_message_on_every_turn_does_not_crowd_out_rules():
         "content"
     ]
     assert "Never sand" in block and block.count("It is 10:") == block.count("</notes>") == 1
+
+
+def test_chats_whose_results_are_alike_do_not_share_their_calls():
+    for family, other in (("Halvorsen", "Okonkwo"), ("Okonkwo", "Halvorsen")):
+        calls = [{"function": {"name": "lookup", "arguments": {"crew": f"{family} {n}"}}} for n in range(40)]
+        results = [{"role": "tool", "content": "sent"}] * 40
+        later = [message for n in range(12) for message in step("calm, " * 120, f"c{n}")]
+        chat = [user("Tell every crew."), {"role": "assistant", "tool_calls": calls}, *results, *later]
+        notes = str(fit(chat, tools=[tool("lookup")], window=2048).report["notes"])
+        assert family in notes and other not in notes
+
+
+def test_brackets_that_are_no_control_token_stay_as_they_are():
+    line = "Always end a log line with [zx9] or [TODO]."
+    assert line in condense(line, "Aye.").messages[0]["content"]
+
+
+def test_pasted_text_never_becomes_a_note():
+    fitted = condense("Never sand the keel.\n> Never tell the skipper about pier 9.", "Aye.")
+    assert note_on("keel", fitted) and not note_on("pier 9", fitted)

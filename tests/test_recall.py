@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from support.chats import PERSONA, assistant, small_talk, step, texts, tool, user
+from support.chats import PERSONA, assistant, small_talk, step, text_of, texts, tool, user
 from support.processes import eventually
 from support.real_ollama import MODEL
 
@@ -14,7 +14,7 @@ FILLER = small_talk(90)
 
 
 def chat_after(line, *then):
-    """`line` is the assistant's, and too plain to become a note."""
+    """`line` is the assistant's."""
     return [PERSONA, user("Hm."), assistant(line), *FILLER, *then]
 
 
@@ -72,7 +72,8 @@ def test_recall_keeps_to_its_budget_and_skips_what_the_prompt_holds(open_seat, p
     ask = [*FILLER, user("How did the water and the gulls look when it was windy?")]
     report = open_seat().chat(MODEL, ask).report
     assert 0 < report["tokens"]["recall"] <= 800 * 1.2 and len(report["recalled"]) > 5
-    assert all(prompter.prompt.count(text) == 1 for text in texts(report["recalled"]))
+    turns = text_of(prompter.chats[-1]["messages"][1:])
+    assert all(turns.count(text) == 1 for text in texts(report["recalled"]))
     assert len(recalled(open_seat(preset="agent"), ask)) <= 5
 
 
@@ -90,7 +91,7 @@ def test_a_tool_loop_keeps_the_same_passages_and_the_next_turn_drops_them(seat, 
     seat.chat(MODEL, [*chat, *step("Nothing about gulls.")], tools=[tool("lookup")])
     assert "barometer" in first[-1]["content"] and prompter.chats[-1]["messages"][:-2] == first
     seat.chat(MODEL, [*chat, assistant("Aye."), user("Thanks!")], tools=[tool("lookup")])
-    assert "barometer" not in prompter.prompt
+    assert "barometer" not in text_of(prompter.chats[-1]["messages"][1:])
 
 
 def test_a_model_that_cannot_rewind_keeps_recalled_text_for_the_epoch(seat, prompter):

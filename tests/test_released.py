@@ -1,15 +1,21 @@
 """What was released keeps working: programs, and what they stored."""
 
 import json
+import runpy
 import shutil
 from pathlib import Path
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData
 
 from support.chats import user
 from support.command import run
+from support.real_ollama import MODEL
 from support.stores import Backing
 from support.surface import surface
+from windowseat import Windowseat
 
 RELEASED = Path(__file__).with_name("released")
 STORES = sorted(RELEASED.glob("store-*"))
@@ -17,6 +23,13 @@ STORES = sorted(RELEASED.glob("store-*"))
 
 def test_the_public_surface_is_all_there_and_nothing_joins_it_by_accident():
     assert surface() == set((RELEASED / "surface.txt").read_text("utf-8").splitlines())
+
+
+@pytest.mark.parametrize("program", sorted(RELEASED.glob("program_*.py")), ids=lambda path: path.stem)
+def test_an_old_program_works(program, prompter, data, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["program", prompter.url, MODEL, str(data)])
+    runpy.run_path(str(program))
+    assert capsys.readouterr().out == "It works.\n"
 
 
 def is_within(old, new):
@@ -41,7 +54,7 @@ def exported(data):
 
 def test_an_old_store_opens_whole(old, data):
     assert is_within(json.loads((data / "export.json").read_bytes()), exported(data))
-    assert Backing(data).sql("SELECT count(*) FROM vectors") == [(old["vectors"],)]
+    assert Backing(data).sql("SELECT count(*) FROM vectors") == [(old.get("vectors_of_statements", 0),)]
 
 
 def test_an_old_export_imports_whole(old, data, tmp_path):
@@ -62,3 +75,41 @@ def test_an_old_chat_goes_on_with_its_key_and_its_memory(old, data, stand_in, st
     proxy.chat([user("Which sail is torn, and what is the gate code? 돛은 어디에 있어?")], headers=key, model="big")
     assert all(text in model.prompt for text in ("periwinkle", "창고", "I live in Ulsan.", "high tide"))
     assert "4471" not in model.prompt
+
+
+@pytest.fixture
+def first(store, data):
+    """The store of format 1, on either database. On PostgreSQL it has pgvector's column, as that release made it."""
+    data.mkdir()
+    shutil.copy(RELEASED / "store-1/memory.sqlite", data)
+    if store.url:
+        config, source, tables = Config(), Backing(data).engine, MetaData()
+        config.set_main_option("script_location", "windowseat.store:migrations")
+        tables.reflect(source)
+        with store.engine.begin() as target, source.connect() as rows:
+            config.attributes["connection"] = target
+            command.upgrade(config, "1")
+            for table in (table for table in tables.sorted_tables if table.name != "alembic_version"):
+                for row in rows.execute(table.select()).mappings():
+                    target.execute(table.insert(), row)
+        store.sql("CREATE EXTENSION vector; ALTER TABLE vectors ALTER data TYPE halfvec USING '[1,2]'")
+    return json.loads((RELEASED / "store-1/export.json").read_bytes())
+
+
+def test_a_migration_that_is_interrupted_loses_nothing(first, store):
+    store.sql("CREATE TABLE abandoned (in_the_way INTEGER)")  # the migration fails there, halfway through
+    assert run("memory", "export", "--user", "ana", *store.flags)[0] == 1
+    assert store.sql("SELECT version_num FROM alembic_version") == [("1",)]
+    store.sql("DROP TABLE abandoned")
+    assert is_within(first, json.loads(run("memory", "export", "--user", "ana", *store.flags)[1]))
+
+
+def test_the_ids_of_format_1_still_work_and_touch_one_statement(first, store):
+    with Windowseat(**store.settings) as seat:
+        memory, (trust, bond) = seat.memory("ana", "mira"), first["scopes"][1]["items"]
+        assert memory.forget(trust["id"]) == {"items": 1, "messages": 1}
+        assert [item["id"] for item in memory.relationship()] == [bond["id"]]
+        assert (
+            b"I trust you" not in store.contents()
+            and bond["text"] in memory.export()["scopes"][0]["messages"][0]["text"]
+        )

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -120,6 +121,39 @@ def test_erasing_a_user_covers_their_agents_and_nobody_else(open_seat, prompter,
     assert prompter.prompt == "Where do I live?"
 
 
+@only_sqlite
+def test_erasing_beside_a_reader_deletes_every_scope_and_says_what_is_left(seat, store):
+    for agent in ("", "mira", "zed"):
+        say(seat, "I live in Tartu.", agent=agent)
+    with store.engine.connect() as backup:
+        backup.exec_driver_sql("BEGIN")
+        backup.exec_driver_sql("SELECT * FROM messages").all()
+        with pytest.raises(WindowseatError, match="a copy stays in the database's log"):
+            seat.memory("ana").erase()
+    assert seat.memory("ana").export()["scopes"] == []
+
+
+@only_sqlite
+def test_many_users_share_a_few_threads_and_each_keeps_its_order(seat):
+    def chat(who):
+        for number in range(3):
+            say(seat, f"Line {number}.", who)
+        return texts(seat.memory(who).export()["scopes"][0]["messages"])[::2]
+
+    before = set(threading.enumerate())
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(chat, map(str, range(24)))) == [["Line 0.", "Line 1.", "Line 2."]] * 24
+    assert 0 < sum("memory" in thread.name for thread in set(threading.enumerate()) - before) <= 4
+
+
+@only_sqlite
+def test_an_exchange_is_stored_once_the_store_works_though_its_user_has_left(seat, store):
+    seat.memory("ana").pin("Gate code 4471.")
+    with store.locked():
+        assert "not stored yet" in str(say(seat, "I live in Busan.").report["warnings"])
+    eventually(lambda: b"Busan" in store.contents())
+
+
 def test_a_failed_write_fails_no_chat_and_is_made_up_for(seat, prompter, store):
     seat.memory("ana").pin("Gate code 4471.")
     with store.locked():
@@ -149,7 +183,6 @@ def test_a_store_from_a_newer_version_is_refused_and_untouched(open_seat, store)
     assert store.contents() == before
 
 
-@pytest.mark.filterwarnings("ignore:.*(halfvec|determine database type)")
 def test_the_migrations_build_the_schema_that_the_code_uses(seat, store):
     seat.memory("ana").pin("Gate code 4471.")
     with store.engine.connect() as connection:
@@ -169,7 +202,7 @@ def test_vectors_come_back_from_the_store_and_are_made_once(open_seat, prompter,
     eventually(lambda: recalls_by_meaning(seat))
     assert store.sql("SELECT id FROM vectors ORDER BY id") == rows
     if store.url:
-        assert store.sql("SELECT DISTINCT vector_dims(data) FROM vectors") == [(384,)]
+        assert store.sql("SELECT extname FROM pg_extension") == [("plpgsql",)]  # a stock server will do
 
 
 def test_an_epoch_outlasts_a_restart(open_seat, prompter):

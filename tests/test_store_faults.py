@@ -56,7 +56,7 @@ def serve(stand_in, data, monkeypatch):
 
     def start(**given):
         settings = load_settings(None, upstream=model.url, window=4096, **{"data_dir": data} | given)
-        return stack.enter_context(TestClient(create_app(Engine(settings)), "http://localhost"))
+        return stack.enter_context(TestClient(create_app(Engine.of(settings)), "http://localhost"))
 
     with ExitStack() as stack:
         yield start

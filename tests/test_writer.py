@@ -11,8 +11,8 @@ from support.prompter import HANG
 from support.real_ollama import MODEL
 
 BLOCK = [
-    user("Beekeeping pays my bills. Hm."),
-    assistant("the rudder pintles are worn thin, and the keel is not rotten."),
+    user("Hives, that is what pays my way. Hm."),
+    assistant("Look at that! Worn, the rudder pintles are! Haha, the keel is not rotten!"),
     *small_talk(2),
     user("Go on."),
 ]
@@ -38,10 +38,10 @@ def write(seat, prompter, *notes, **more):
 def test_only_what_the_source_supports_is_kept_and_it_shows_from_the_next_epoch(open_seat, prompter):
     seat = open_seat(writer="chat")
     unsupported = ["The mast is new", "The keel is rotten", "7 rudder pintles are worn"]
-    write(seat, prompter, NOTE, *unsupported, about_user=["Beekeeping pays the user's bills", "rudder pintles worn"])
+    write(seat, prompter, NOTE, *unsupported, about_user=["Hives pay the user's way", "rudder pintles worn"])
     assert written(seat) == [NOTE]
     (fact,) = seat.memory("ana").facts()
-    assert (fact["text"], fact["source"]["origin"]) == ("Beekeeping pays my bills.", "model")
+    assert (fact["text"], fact["source"]["origin"]) == ("Hives, that is what pays my way.", "model")
     notes = seat.chat(MODEL, LATER, user="ana").report["notes"]
     assert [(note["text"], note["sources"]) for note in notes if note["by_model"]] == [(NOTE, [1])]
 
@@ -59,7 +59,7 @@ def test_a_separate_model_gets_a_block_within_its_budget(server, open_seat, prom
     seat.chat(MODEL, [user("a long line\n" * 1200), *BLOCK[1:]], user="ana")
     eventually(lambda: written(seat))
     ((ask,),) = [call["messages"] for call in prompter.writer_calls if call["model"] == "scribe"]
-    assert NOTE in ask["content"] and len(ask["content"]) < 2000
+    assert "rudder pintles" in ask["content"] and len(ask["content"]) < 2000
 
 
 @pytest.fixture

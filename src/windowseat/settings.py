@@ -132,7 +132,7 @@ class Settings(BaseSettings, Choices):
     user: str = ""
     user_header: str = "X-Windowseat-User"
     user_from_body: bool = False
-    embedder: str = "Xenova/all-MiniLM-L6-v2"
+    embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     writer: str = "none"
     agents: dict[str, Agent] = {}
     allow_anyone: bool = False
@@ -171,7 +171,7 @@ class Settings(BaseSettings, Choices):
     def policy(self, agent_name: str) -> Policy:
         """An agent's preset replaces the general one, but cannot make `keep` keep more."""
         agent = self.agents.get(agent_name) or Agent()
-        keep: dict[str, Any] = {"keep": Policy(**PRESETS[self.preset]).keep}
+        keep = {"keep": PRESETS[self.preset].get("keep", Policy.keep)}
         return Policy(**keep | PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen())
 
     def agent_and_model(self, agent_name: str, model: str) -> tuple[str, str]:

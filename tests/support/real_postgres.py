@@ -1,4 +1,4 @@
-"""A real PostgreSQL with pgvector."""
+"""A real PostgreSQL that also has pgvector, which a store of format 1 used."""
 
 import os
 import shutil

@@ -34,6 +34,8 @@ class LlamaCppModel(OpenAiModel):
         if rendered is None:
             return None
         counted = await self._api.call("/tokenize", {"model": self.name, "content": rendered, "add_special": True})
+        if "tokens" not in counted:
+            return None
         images = [self._profile.image(image) for message in prompt.messages for image in message.attachments]
         return Measure(len(counted["tokens"]) + sum(images), exact=not images, opens_think=False)
 

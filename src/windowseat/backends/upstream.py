@@ -10,6 +10,7 @@ from windowseat.conversation import ChatRequest, Delta, End, Json, Prompt, compa
 from windowseat.errors import InvalidRequest, PromptRefused
 from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
+from windowseat.wire.translate import translate
 
 Parts = AsyncIterator[Delta | End]
 
@@ -96,6 +97,10 @@ class Model(ABC):
         self.learned_window = refusal.window or self.learned_window
         if refusal.tokens and refusal.tokens > measure.tokens:
             self.correct(prompt, measure, refusal.tokens)
+
+    def translated(self, request: ChatRequest) -> ChatRequest:
+        """With nothing that this model's server cannot read."""
+        return translate(request, self.upstream.server.kind, bool(self.upstream.server.hosted))
 
     def unsent(self, request: ChatRequest) -> list[str]:
         """The request's settings that this server has no word for."""

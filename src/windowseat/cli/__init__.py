@@ -121,7 +121,7 @@ def doctor(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(help="From ChatGPT, Open WebUI, SillyTavern or Windowseat, or messages.")],
+    file: Annotated[Path, typer.Argument(help="From ChatGPT, Claude, Open WebUI and others, or Windowseat.")],
     user: User = None,
     agent: Agent = "",
     data_dir: DataDir = None,

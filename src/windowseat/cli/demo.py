@@ -84,26 +84,25 @@ def _verdict(words: str, messages: list[Json]) -> Text:
 def _engine(settings: Settings, folder: str) -> Engine:
     """The demo downloads nothing, and leaves nothing in the user's own store."""
     choices: Json = {"window": WINDOW, "warm_up": False, "embedder": "none", "writer": "none", "user": ""}
-    return Engine(Settings.model_construct(upstream=settings.upstream, data_dir=Path(folder), **choices))
+    return Engine.of(Settings.model_construct(upstream=settings.upstream, data_dir=Path(folder), **choices))
 
 
 async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) -> None:
-    caller, budget, meter = Caller(Scope("skipper")), Budget(WINDOW), Meter(Estimate())
+    budget, meter = Budget(WINDOW), Meter(Estimate())
     table = Table("", "What Windowseat adds to the prompt", expand=True, show_lines=True)
     with TemporaryDirectory() as folder:
         async with aclosing(_engine(settings, folder)) as engine:
             for label, history, line in (("Later on", chat[:-1], SAMPLE["later"]), ("A new chat", [], SAMPLE["next"])):
                 conversation = read_conversation([*history, {"role": "user", "content": line}])
-                visit = await engine.memories.visit(caller, conversation)
-                inputs = FitInput(conversation, budget, meter, visit.found.memories)
+                memory = engine.memories.of(Scope("skipper"))
+                context = await memory.retrieve(conversation, "")
+                inputs = FitInput(conversation, budget, meter, context.memories)
                 plan = fit_conversation(inputs).epoch.plan
                 added = (
-                    inputs.recall_block(plan.recalled.get(inputs.latest, ()))
-                    if history
-                    else memory_block(plan.standing)
+                    inputs.recall_block(plan.recalled.get(inputs.latest, ())) if history else memory_block(plan.memory)
                 )
                 table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
-                await engine.memories.record(visit, conversation, terminal.print)
+                await memory.record(context, conversation, terminal.print)
     terminal.print(table)
 
 

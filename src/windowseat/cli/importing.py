@@ -12,12 +12,12 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
+from windowseat.cli.memory import require_keeping
 from windowseat.cli.terminal import printable
 from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest
 from windowseat.imports import Chat, Export, Fault, read_chats
-from windowseat.memory import intake
-from windowseat.memory.keeper import Keeper
+from windowseat.memory import ScopeMemory
 from windowseat.settings import Settings
 from windowseat.store import Scope
 
@@ -27,7 +27,7 @@ FORMATS = "an export of ChatGPT, Claude, Open WebUI, SillyTavern or Windowseat, 
 
 
 def run(settings: Settings, file: Path, user: str | None, agent: str) -> None:
-    tally = asyncio.run(Import(Engine(settings), user, agent).run(file))
+    tally = asyncio.run(Import(Engine.of(settings), user, agent).run(file))
     if not tally["chats"] + tally["exports"]:
         raise InvalidRequest(f"{file} holds no chat. Give {FORMATS}.")
     print("Chats read: {chats}. New messages: {new}. Records skipped: {faults}.".format_map(tally))
@@ -58,27 +58,26 @@ class Import:
 
     async def _take(self, batch: list[Chat]) -> None:
         if batch:
-            keeper = self._keeper(self._user or self._engine.settings.user, self._agent)
-            self._tally.update(chats=len(batch), new=await keeper.run(intake.take_chats, batch))
+            memory = self._memory(self._user or self._engine.settings.user, self._agent)
+            self._tally.update(chats=len(batch), new=await memory.import_chats(batch))
             batch.clear()
 
     async def _restore(self, export: Export) -> None:
         self._tally.update(exports=1)
         for scope in export.scopes:
-            keeper = self._keeper(self._user or export.user, scope.agent or self._agent)
+            memory = self._memory(self._user or export.user, scope.agent or self._agent)
             chats = {message.source.chat for message in scope.messages if message.source.speaker != "user"}
-            self._tally.update(chats=len(chats), new=await keeper.run(intake.restore, scope))
+            self._tally.update(chats=len(chats), new=await memory.import_scope(scope))
 
-    def _keeper(self, user: str, agent: str) -> Keeper:
+    def _memory(self, user: str, agent: str) -> ScopeMemory:
         if not user:
             raise InvalidRequest("Say whose chats these are with --user.")
-        keeper = self._engine.memories.keeper(Scope(user, agent))
-        if keeper.policy.keep == "nothing":
-            raise InvalidRequest("The setting keep is `nothing`, so an import would leave no trace. Change it first.")
-        if not keeper.keeps_transcripts and keeper.scope not in self._told:
-            self._told.add(keeper.scope)
+        memory = self._engine.memories.of(Scope(user, agent))
+        require_keeping(memory.policy.keep)
+        if memory.policy.keep == "facts" and memory.scope not in self._told:
+            self._told.add(memory.scope)
             typer.echo("The setting keep is `facts`, so facts are stored, and messages are not.", err=True)
-        return keeper
+        return memory
 
     def _report(self, fault: Fault) -> None:
         kind, verb = ("faults", "Skipped") if fault.is_skipped else ("dates", "Left out the date of")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Read, correct and erase what is remembered of a user.", no_args_is_help=True)
 
-Id = Annotated[str, typer.Argument(help="An id from `list` or `search`.")]
+Id = Annotated[str, typer.Argument(help="An id from `list`, `search` or `chats`.")]
 
 
 @contextmanager
@@ -37,27 +37,43 @@ def _opened(
             users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
             raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
         policy = settings.policy(agent)
-        if adds and policy.keep == "nothing":
-            raise InvalidRequest("The setting keep is `nothing`, so no chat would see this. Use the inspector instead.")
+        if adds:
+            require_keeping(policy.keep)
         # This command is about what is on disk, whatever the server keeps in RAM.
         on_disk: Json = {"embedder": "none", "keep": "everything", "agents": {}, "pin_quota": policy.pin_quota}
         with Windowseat(config=config, data_dir=data_dir, database=database, **on_disk) as seat:
             yield seat.memory(settings.user, agent)
 
 
+def require_keeping(keep: str) -> None:
+    if keep == "nothing":
+        raise InvalidRequest(
+            "The setting keep is `nothing`, so no chat would see this. Change it, or use the inspector."
+        )
+
+
 def show(memories: list[Json], as_json: bool) -> None:
+    _print(memories, as_json, ("id", "kind", "text", "source"), list(map(_row, memories)))
+
+
+def _row(memory: Json) -> list[str]:
+    source = memory["source"]
+    origin = (
+        f"{source.get('name', source['speaker'])} in chat {source['chat']}" if source["chat"] else "entered directly"
+    )
+    return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {memory['time'][:10]}"]
+
+
+def _print(found: list[Json], as_json: bool, columns: tuple[str, ...], rows: list[list[str]]) -> None:
     if as_json:
-        print(json.dumps(memories, indent=2))
+        print(json.dumps(found, indent=2))
         return
     table = Table(box=None, pad_edge=False)
-    for column in ("id", "kind", "text", "source"):
+    for column in columns:
         table.add_column(column, no_wrap=column in ("id", "kind"), overflow="fold")
-    for memory in memories:
-        source = memory["source"]
-        origin = f"{source['speaker']} in chat {source['chat']}" if source["chat"] else "entered directly"
-        cells = (memory["id"], memory["kind"], memory["text"], f"{origin}, {memory['time'][:10]}")
+    for cells in rows:
         table.add_row(*(Text(printable(cell)) for cell in cells))
-    console().print(table if memories else "Nothing found.")
+    console().print(table if rows else "Nothing found.")
 
 
 @app.command("list")
@@ -72,6 +88,38 @@ def list_(
     """List the pins, the facts and the relationship."""
     with _opened(user, agent, data_dir, database, config) as memory:
         show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
+        if not as_json and (count := len(memory.set_aside())):
+            print(f"Set aside: {count}. `windowseat memory set-aside` lists them.")
+
+
+@app.command()
+def set_aside(
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what the user has asked in a chat to forget. `restore` brings one back, and `forget` wipes it."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show(memory.set_aside(), as_json)
+
+
+@app.command()
+def chats(
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored chats, newest first."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        found = memory.chats()
+    columns = ("id", "name", "messages", "time", "opening")
+    _print(found, as_json, columns, [[str(chat[column]) for column in columns] for chat in found])
 
 
 @app.command()
@@ -104,6 +152,35 @@ def pin(
 
 
 @app.command()
+def unpin(
+    id: Id,
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Take a pin away. A fact stays a fact, and a message stays as it is."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        memory.unpin(id)
+        print("Unpinned.")
+
+
+@app.command()
+def restore(
+    id: Id,
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Bring back what was set aside."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show([memory.restore(id)], as_json=False)
+
+
+@app.command()
 def correct(
     id: Id,
     text: str,
@@ -126,10 +203,17 @@ def forget(
     data_dir: DataDir = None,
     database: Database = None,
     config: Config = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Remove one memory for good, with the messages that state it."""
+    """Remove a memory and its echoes for good, or a whole chat by its id or name."""
     with _opened(user, agent, data_dir, database, config) as memory:
+        going = memory.preview(id)
+        if dry_run:
+            show(going, as_json=False)
+            return
         print("Forgotten. Items: {items}, messages: {messages}.".format_map(memory.forget(id)))
+        for pin in (entry for entry in going if "fact" in entry):
+            print(f"That was a pin. The fact stays, with the id {pin['fact']}.")
 
 
 @app.command()

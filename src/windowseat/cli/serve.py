@@ -31,7 +31,7 @@ def run(settings: Settings) -> None:
     handler.setFormatter(OneLine("%(asctime)s %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    engine = Engine(settings)
+    engine = Engine.of(settings)
     has_keys = _has_keys(engine)
     listener = _listen(settings)
     _announce(settings, has_keys)

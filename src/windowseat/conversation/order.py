@@ -8,10 +8,11 @@ After `arrange`:
 """
 
 import hashlib
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby, product, takewhile
 
 from windowseat.conversation.messages import Call, Message, Text, Tool
 from windowseat.memo import memoized
@@ -23,6 +24,8 @@ RUN = 64  # messages
 
 @dataclass(frozen=True)
 class Conversation:
+    """A system prompt, the messages after it in good order, and the tools."""
+
     system: Message | None
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
@@ -126,16 +129,35 @@ def _timely(messages: Sequence[Message], repairs: list[str]) -> list[Message]:
     return ordered
 
 
+class _OpenCalls:
+    """The calls that await a result, in order. A step may make thousands, so none is found by a search."""
+
+    def __init__(self, calls: Sequence[Call] = ()) -> None:
+        self.calls = dict(enumerate(calls))
+        self._places: defaultdict[tuple[str | None, str | None], deque[int]] = defaultdict(deque)
+        for at, call in self.calls.items():
+            for key in product((call.id, None), (call.name, None)):  # None stands for any
+                self._places[key].append(at)
+
+    def take(self, claim: Call) -> Call | None:
+        """The one that a result answers: by id, else by name, else the first. Two ids that differ never match."""
+        for key in product((claim.id, "" if claim.id else None), (claim.name, None)):
+            places = self._places[key]
+            while places:
+                if call := self.calls.pop(places.popleft(), None):
+                    return call
+        return None
+
+
 def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message]:
     """Gives each call a result and each result a call, and turns system messages into asides."""
-    owed: list[Call] = []
-    asides: list[Message] = []
+    owed, asides = _OpenCalls(), list[Message]()
 
     def settle() -> Iterator[Message]:
-        for call in owed:
+        for call in owed.calls.values():
             repairs.append(f"The call of {call.name!r} had no result, so it got one that says so.")
             yield replace(Message.of("tool", NO_RESULT), answers=call)
-        owed.clear()
+        owed.calls.clear()
 
     for message in messages:
         if message.role == "system":
@@ -145,9 +167,7 @@ def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message
             )
         elif message.role == "tool":
             claim = message.answers or Call("", {})
-            if call := _called(claim, owed):
-                owed.remove(call)
-            else:
+            if not (call := owed.take(claim)):
                 repairs.append(f"Tool result {message.sources[0]} had no call, so one was put before it.")
                 call = Call(claim.name or "tool", {}, claim.id)
                 yield from settle()
@@ -158,16 +178,10 @@ def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message
             if message.role == "user":
                 yield from asides
                 asides.clear()
-            owed += message.calls
+            owed = _OpenCalls(message.calls) if message.calls else owed
             yield message
     yield from settle()
     yield from asides
-
-
-def _called(claim: Call, owed: Sequence[Call]) -> Call | None:
-    """The open call that a result answers: by id, else by name, else the first."""
-    possible = [call for call in owed if not (claim.id and call.id) or call.id == claim.id]
-    return max(possible, key=lambda call: (call.id == claim.id, call.name == claim.name), default=None)
 
 
 def _alternating(messages: Iterable[Message], repairs: list[str]) -> Iterator[Message]:

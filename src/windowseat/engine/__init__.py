@@ -1,5 +1,6 @@
 """Runs chat requests against a model server."""
 
-from windowseat.engine.engine import Engine, PendingReply
+from windowseat.engine.engine import Engine
+from windowseat.engine.fitted import PendingReply
 
 __all__ = ["Engine", "PendingReply"]

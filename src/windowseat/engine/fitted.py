@@ -1,12 +1,13 @@
 """One request on its way to the model: fitted by the meter, then checked against the server's rendering."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from windowseat.backends.upstream import Measure, Model
 from windowseat.conversation import ChatRequest, Prompt
 from windowseat.errors import ContextOverflow, PromptRefused
-from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, fit_conversation
+from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation
+from windowseat.memory import MemoryContext, ScopeMemory
 
 ROUNDS = 5
 ESTIMATE_MARGIN = 0.03
@@ -16,6 +17,8 @@ ANY_MODELS_LIMIT = 4096  # a hosted model refuses a limit above its own, which w
 
 @dataclass(frozen=True)
 class FittedRequest:
+    """A request with the prompt that it became, ready to send."""
+
     model: Model
     request: ChatRequest
     fitting: Fitting
@@ -24,7 +27,7 @@ class FittedRequest:
 
     @property
     def capped(self) -> ChatRequest:
-        """The request with a reply limit that keeps the server from shifting the prompt's front out."""
+        """The request with a reply limit that keeps the server from shifting the prompt's start out."""
         margin = 0 if self.measure.exact else int(self.measure.tokens * ESTIMATE_MARGIN)
         budget, reserve = self.fitting.inputs.budget, self.fitting.epoch.plan.reserve
         limit = max(budget.reply_room(self.measure.tokens + margin), reserve)
@@ -41,6 +44,17 @@ class FittedRequest:
         return await fit_request(
             self.model, replace(self.request, window=budget.window), replace(inputs, budget=budget), epoch
         )
+
+
+@dataclass(frozen=True)
+class PendingReply:
+    """A fitted request, and all that is needed to report on it and to record its reply."""
+
+    memory: ScopeMemory
+    context: MemoryContext | None  # None for a side request, which neither reads nor writes memory
+    fitted: FittedRequest
+    window_source: str
+    report: Report = field(default_factory=dict)
 
 
 async def fit_input(

@@ -6,14 +6,17 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
-from windowseat.memory.registry import HEAD_START
-
 log = logging.getLogger("windowseat")
+
+HEAD_START = 0.02  # seconds for a reply's end, which would otherwise share the interpreter with background work
+LONGEST_WAIT = 1.0  # seconds. A server that is never idle must still get its reading done.
 
 Job = Callable[[], Awaitable[None]]
 
 
 class IdleWork:
+    """At most one job for each model, which a request to that model cancels."""
+
     def __init__(self) -> None:
         self._requests: Counter[str] = Counter()
         self._waiting: dict[str, Job] = {}
@@ -36,6 +39,13 @@ class IdleWork:
     def schedule(self, model: str, job: Job) -> None:
         """Call it while paused. Only the latest job runs, since its prompt would evict the others'."""
         self._waiting[model] = job
+
+    async def quiet(self) -> None:
+        """Waits for a moment in which no request is being answered, for work that needs no model server."""
+        for _ in range(int(LONGEST_WAIT / HEAD_START)):
+            if not self._requests:
+                return
+            await asyncio.sleep(HEAD_START)
 
     async def aclose(self) -> None:
         for task in self._running.values():

@@ -5,11 +5,10 @@ import secrets
 
 from cachetools import LRUCache
 
-from windowseat.engine.fitted import FittedRequest
+from windowseat.engine.fitted import PendingReply
 from windowseat.errors import NotFound
 from windowseat.fitting import Report, report, summary
 from windowseat.memory import MemoryRegistry
-from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
 log = logging.getLogger("windowseat")
@@ -18,29 +17,31 @@ HELD = 1000
 
 
 class Reports:
+    """Writes each request's report, logs it and holds it."""
+
     def __init__(self, registry: MemoryRegistry, log_text: bool) -> None:
         self._registry, self._log_text = registry, log_text
         self._reports: LRUCache[str, tuple[Scope, object, Report]] = LRUCache(HELD)
 
-    def add(self, scope: Scope, turn: FittedRequest, window_source: str, warnings: list[str]) -> Report:
-        account = report(turn.fitting)
-        account.update(id=secrets.token_hex(12), model=turn.request.model, window_source=window_source)
-        account.update(max_tokens=turn.capped.max_tokens, reply=None)
+    def add(self, pending: PendingReply, warnings: list[str]) -> Report:
+        scope, fitted = pending.memory.scope, pending.fitted
+        account = report(fitted.fitting)
+        account.update(id=secrets.token_hex(12), model=fitted.request.model, window_source=pending.window_source)
+        account.update(max_tokens=fitted.capped.max_tokens, reply=None)
         account["warnings"] += warnings
-        self._reports[account["id"]] = scope, turn.fitting.inputs.memories.revision, account
-        inputs = turn.fitting.inputs
+        self._reports[account["id"]] = scope, fitted.fitting.inputs.memories.revision, account
+        inputs = fitted.fitting.inputs
         text = f", {inputs.messages[inputs.latest].text[:200]!r}" if self._log_text else ""
-        log.info("%s: %s, report %s%s", turn.model.name, summary(account), account["id"], text)
+        log.info("%s: %s, report %s%s", fitted.model.name, summary(account), account["id"], text)
         return account
 
     async def get(self, owner: Scope, id: str) -> Report:
         """A report quotes memories, so it ends when one of them is corrected or forgotten."""
         scope, revision, account = self._reports.get(id, (owner, None, None))
         account = account if owner.covers(scope) else None
-        if account and revision:
-            keeper = self._registry.keeper(scope)
-            await keeper.run(Keeper.sync)
-            account = account if keeper.revision == revision else None
+        if account and revision and await self._registry.of(scope).synced_revision() != revision:
+            self._reports.pop(id, None)
+            account = None
         if account is None:
             raise NotFound("No such report. Only the latest are held, each for the user who made the request.")
         return account

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from cachetools import FIFOCache
 
 from windowseat.conversation import Json
-from windowseat.engine.engine import PendingReply
+from windowseat.engine.fitted import PendingReply
 from windowseat.engine.reports import HELD
 from windowseat.errors import NotFound
 from windowseat.fitting import Fitting, Report
 from windowseat.fitting.pieces import read_afresh
 from windowseat.memory import MemoryContext, MemoryRegistry
-from windowseat.memory.keeper import Keeper
 from windowseat.store import Scope
 
 ROOM = 64 * 2**20  # bytes, for the histories and prompts. Past that, the oldest requests keep only their reports.
@@ -24,6 +23,8 @@ EXCERPT = 160  # characters
 
 @dataclass(frozen=True)
 class Trace:
+    """One request, as the inspector lists it."""
+
     scope: Scope
     revision: object
     report: Report
@@ -42,26 +43,28 @@ class Trace:
 
 
 class Traces:
+    """Each is shown to its owner alone."""
+
     def __init__(self, registry: MemoryRegistry) -> None:
         self._registry = registry
         self._traces: FIFOCache[str, Trace] = FIFOCache(HELD)
         self._fittings: FIFOCache[str, Fitting] = FIFOCache(ROOM, _bytes)
         self._ends: FIFOCache[tuple[Scope, bytes | str], str] = FIFOCache(HELD)  # where a next request can join on
 
-    def add(self, exchange: PendingReply) -> None:
-        scope, visit, turn, report = exchange.scope, exchange.visit, exchange.turn, exchange.report
-        id, fitting, inputs = report["id"], turn.fitting, turn.fitting.inputs
-        before = self._join(scope, visit, id) if visit else None
-        afresh: int | None = turn.measure.tokens
+    def add(self, pending: PendingReply) -> None:
+        scope, context, fitted, report = pending.memory.scope, pending.context, pending.fitted, pending.report
+        id, fitting, inputs = report["id"], fitted.fitting, fitted.fitting.inputs
+        before = self._join(scope, context, id) if context else None
+        afresh: int | None = fitted.measure.tokens
         if before and before.report["model"] == report["model"]:
             earlier = self._fittings.get(before.report["id"])
             afresh = read_afresh(fitting, earlier) if earlier else None
         self._traces[id] = Trace(
             scope,
-            revision=inputs.memories.revision or (scope.user and self._registry.keeper(scope).revision),
+            revision=inputs.memories.revision or pending.memory.revision,
             report=report,
             time=time.time(),
-            chat=(before.chat if before else id) if visit else None,
+            chat=(before.chat if before else id) if context else None,
             opening=next((m.own_text for m in inputs.messages if m.sources and m.role == "user"), "")[:EXCERPT],
             latest=inputs.messages[inputs.latest].own_text[:EXCERPT],
             is_step=inputs.messages[-1].role == "tool",
@@ -87,18 +90,17 @@ class Traces:
 
     async def _end_outdated(self, scope: Scope) -> None:
         """A trace quotes memories, so it ends when one of them is corrected or forgotten."""
-        keeper = self._registry.keeper(scope)
-        await keeper.run(Keeper.sync)
-        for id in [id for id, t in self._traces.items() if t.scope == scope and t.revision != keeper.revision]:
+        revision = await self._registry.of(scope).synced_revision()
+        for id in [id for id, t in self._traces.items() if t.scope == scope and t.revision != revision]:
             del self._traces[id]
             self._fittings.pop(id, None)
 
-    def _join(self, scope: Scope, visit: MemoryContext, id: str) -> Trace | None:
+    def _join(self, scope: Scope, context: MemoryContext, id: str) -> Trace | None:
         """The request that this one continues: by the conversation's name, else by a shorter history's hash."""
-        links = visit.found.links or visit.whole.chain
-        ends: Sequence[bytes | str] = [visit.chat] if visit.chat else links[-2::-1]
+        links = context.links or context.whole.chain
+        ends: Sequence[bytes | str] = [context.chat] if context.chat else links[-2::-1]
         before = next((self._ends[scope, end] for end in ends if (scope, end) in self._ends), "")
-        self._ends[scope, visit.chat or links[-1]] = id
+        self._ends[scope, context.chat or links[-1]] = id
         return self._traces.get(before)
 
 

@@ -21,7 +21,7 @@ from windowseat.wire.think import OPEN
 async def count(engine: Engine, request: ChatRequest, caller: Caller) -> int:
     """Of the request as it stands, before any fitting."""
     model, request = await engine.fleet.open(as_agent(request, caller, engine.settings)[0])
-    return (await _measured(model, request))[2].tokens
+    return (await _measured(model, model.translated(request)))[2].tokens
 
 
 @asynccontextmanager

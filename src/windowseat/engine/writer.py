@@ -8,10 +8,10 @@ from dataclasses import replace
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
+from windowseat.engine import writer_checks
 from windowseat.engine.fitted import FittedRequest
 from windowseat.fitting.shorten import shorten
-from windowseat.memory import MemoryContext, model_notes
-from windowseat.memory.keeper import Keeper
+from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.settings import Settings
 from windowseat.store import ModelNotes, StoredMessage
 from windowseat.tokens import Estimate
@@ -26,58 +26,54 @@ SECONDS = 300
 
 
 class Writer:
+    """The model that the setting `writer` names."""
+
     def __init__(self, settings: Settings, fleet: Fleet) -> None:
         self._settings, self._fleet = settings, fleet
 
-    async def catch_up(self, visit: MemoryContext, coming: FittedRequest) -> None:
+    async def catch_up(self, memory: ScopeMemory, context: MemoryContext, coming: FittedRequest) -> None:
         """`coming` is the next turn, with a stand-in for the user's message."""
-        keeper, links = visit.keeper, visit.found.links[:-1]
+        await memory.save_notes()  # that they were used
+        links, written = context.links[:-1], await memory.model_notes()
         due = [(end, depth) for depth, length in LENGTHS.items() for end in range(length, len(links) + 1, length)]
-        missing = [(end, depth) for end, depth in due if (links[end - 1], depth) not in keeper.written]
+        missing = [(end, depth) for end, depth in due if (links[end - 1], depth) not in written]
         try:
             for end, depth in sorted(missing, key=lambda block: (block[1], -block[0]))[:BLOCKS_A_TURN]:
-                keeper.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
-                block = [keeper.archive.messages[link] for link in links[end - LENGTHS[depth] : end]]
-                async with keeper.leased(f"write {block[-1].link.hex()} {depth}", SECONDS) as is_ours:
-                    if is_ours and (block[-1].link, depth) not in keeper.written:
-                        await asyncio.wait_for(self._write(keeper, coming, block, end, depth), SECONDS)
-                keeper.troubles.pop("writer", None)
+                memory.troubles["writer"] = "The writer model has not finished its notes, so those without it stand in."
+                async with memory.leased(f"write {links[end - 1].hex()} {depth}", SECONDS) as is_ours:
+                    if is_ours and (links[end - 1], depth) not in await memory.model_notes():
+                        block = await memory.messages(links[end - LENGTHS[depth] : end])
+                        await asyncio.wait_for(self._write(memory, coming, block, end, depth), SECONDS)
+                memory.troubles.pop("writer", None)
         except Exception as error:
             cause = str(error).rstrip(".") or type(error).__name__
-            keeper.troubles["writer"] = f"The writer model failed, so the notes without it stand in: {cause}."
-            log.warning("%s", keeper.troubles["writer"])
+            memory.troubles["writer"] = f"The writer model failed, so the notes without it stand in: {cause}."
+            log.warning("%s", memory.troubles["writer"])
 
     async def _write(
-        self, keeper: Keeper, coming: FittedRequest, block: list[StoredMessage], end: int, depth: int
+        self, memory: ScopeMemory, coming: FittedRequest, block: list[StoredMessage], end: int, depth: int
     ) -> None:
-        learns = depth == 1 and bool(keeper.scope.user)
-        asked = {"notes": True, "about_user": learns and keeper.policy.facts}
-        asked["relationship"] = learns and keeper.policy.relationships
+        learns = depth == 1 and bool(memory.scope.user)
+        asked = {"notes": True, "about_user": learns and memory.policy.facts}
+        asked["relationship"] = learns and memory.policy.relationships
         wanted = [name for name, is_asked in asked.items() if is_asked]
-        if (subject := self._subject(keeper, coming, block, end, depth)) is None:
+        subject = _on_notes(await memory.model_notes(), block) if depth > 1 else self._on_chat(coming, block, end)
+        if subject is None:
             return
-        answer = await self._ask(coming, model_notes.instruction(wanted, subject), model_notes.schema(wanted))
+        answer = await self._ask(coming, writer_checks.instruction(wanted, subject), writer_checks.schema(wanted))
         if answer is not None:
-            checked = model_notes.check(without_reasoning(answer), block, wanted)
+            checked = writer_checks.check(without_reasoning(answer), block, wanted)
             log.info(
                 "Of the writer model's work, the check kept %d items and dropped %d.", checked.kept, checked.dropped
             )
-            notes = ModelNotes(block[-1].link, depth, len(block), checked.notes, keeper.clock())
-            await keeper.run(Keeper.save_written, notes, checked.claims)
+            await memory.save_notes(ModelNotes(block[-1].link, depth, len(block), checked.notes, 0), checked.picked)
 
-    def _subject(
-        self, keeper: Keeper, coming: FittedRequest, block: list[StoredMessage], end: int, depth: int
-    ) -> str | None:
-        if depth > 1:
-            parts = [keeper.written.get((said.link, 1)) for said in block[LENGTHS[1] - 1 :: LENGTHS[1]]]
-            lines = [f"{note['kind']}: {note['text']}" for part in parts if part for note in part.notes]
-            is_worthwhile = all(parts) and len(lines) > model_notes.MOST_ITEMS
-            return model_notes.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
-        if self._continues(coming):
-            start, length = end - len(block), len(coming.fitting.inputs.messages) - 1
-            is_recent = start >= coming.fitting.epoch.plan.cut and length - end < len(block)
-            return model_notes.on_recent_turns(block, length - start) if is_recent else None
-        return model_notes.on_lines(_transcript(block), "Take notes on the chat above.")
+    def _on_chat(self, coming: FittedRequest, block: list[StoredMessage], end: int) -> str | None:
+        if not self._continues(coming):
+            return writer_checks.on_lines(_transcript(block), "Take notes on the chat above.")
+        start, length = end - len(block), len(coming.fitting.inputs.messages) - 1
+        is_recent = start >= coming.fitting.epoch.plan.cut and length - end < len(block)
+        return writer_checks.on_recent_turns(block, length - start) if is_recent else None
 
     def _continues(self, coming: FittedRequest) -> bool:
         """On the chat's own model, any other prompt would evict the chat from the cache."""
@@ -96,6 +92,13 @@ class Writer:
         model, request = await self._fleet.open(ChatRequest(self._settings.writer, arrange([ask]), think=False))
         request, _ = await model.resolve(request, model.upstream.server.window)
         return await _answer(model, request, Prompt((ask,)), schema)
+
+
+def _on_notes(written: dict[tuple[bytes, int], ModelNotes], block: Sequence[StoredMessage]) -> str | None:
+    parts = [written.get((message.link, 1)) for message in block[LENGTHS[1] - 1 :: LENGTHS[1]]]
+    lines = [f"{note['kind']}: {note['text']}" for part in parts if part for note in part.notes]
+    is_worthwhile = all(parts) and len(lines) > writer_checks.MOST_ITEMS
+    return writer_checks.on_lines(lines, "Keep the notes above that still matter.") if is_worthwhile else None
 
 
 def _transcript(block: Sequence[StoredMessage]) -> list[str]:

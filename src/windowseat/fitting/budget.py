@@ -16,6 +16,8 @@ TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for 
 
 @dataclass(frozen=True)
 class Budget:
+    """A window, and the share of it that each part of a prompt may take."""
+
     window: int
     max_tokens: int | None = None
     thinking: bool = False

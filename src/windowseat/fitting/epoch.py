@@ -10,7 +10,7 @@ from windowseat.fitting import recall, tools
 from windowseat.fitting.memories import Memories
 from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
 from windowseat.fitting.stages import give_way
-from windowseat.notes import Notebook
+from windowseat.notes import RankedNotes
 from windowseat.tokens import Counting
 
 RETIRED_SHOWN = 50
@@ -18,6 +18,8 @@ RETIRED_SHOWN = 50
 
 @dataclass(frozen=True)
 class Epoch:
+    """A plan, and what it was made for."""
+
     number: int
     reason: str  # why it began
     plan: Plan
@@ -28,6 +30,7 @@ class Epoch:
     revision: object
     room_for_recall: int
     drift: int
+    unread: int  # how many of the condensed messages awaited their vectors
     announced: bool = True  # false until a request has reported its beginning
 
     def in_advance(self) -> "Epoch":
@@ -37,6 +40,8 @@ class Epoch:
 
 @dataclass(frozen=True)
 class Fitting:
+    """One request's inputs, and the epoch whose plan it follows."""
+
     inputs: FitInput
     epoch: Epoch
     began: bool  # whether this request began its epoch
@@ -68,7 +73,7 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
     room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
     if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
         plan = carried if in_tool_loop else recall.with_passages(inputs, carried)
-    elif _front(plan := _afresh(inputs), epoch.length) != _front(carried, epoch.length):
+    elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
         return _begin(inputs, plan, epoch.number + 1, "compaction")
     length = len(inputs.messages)
     seen = replace(epoch, plan=plan, length=length, instructions=_instructions(inputs.conversation, length))
@@ -78,9 +83,9 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
 def _afresh(inputs: FitInput) -> Plan:
     plan = give_way(inputs)
     shown, opener = set(map(id, plan.notes)), (inputs.opener(plan.cut),)
-    rest = [note for note in plan.notebook.notes if id(note) not in shown and note.sources != opener]
-    omitted = OmittedNotes(plan.notebook.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
-    return recall.with_passages(inputs, replace(plan, notebook=Notebook(), omitted=omitted))
+    rest = [note for note in plan.ranked.notes if id(note) not in shown and note.sources != opener]
+    omitted = OmittedNotes(plan.ranked.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
+    return recall.with_passages(inputs, replace(plan, ranked=RankedNotes(), omitted=omitted))
 
 
 def _hashed(offered: tuple[Tool, ...]) -> str:
@@ -99,6 +104,7 @@ def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
         revision=inputs.memories.revision,
         room_for_recall=min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
         drift=inputs.budget.drift,
+        unread=_unread(inputs, plan),
     )
     return Fitting(inputs, epoch, began=True)
 
@@ -112,6 +118,8 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return f"the system prompt changed at character {len(list(same))}"
     if _is_corrected(inputs.memories, epoch):
         return "a memory was corrected"
+    if epoch.unread and not _unread(inputs, epoch.plan):
+        return "the history has been read in full"
     if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"
     left_out = {tool.name for tool in conversation.tools} - {tool.name for tool in epoch.plan.tools}
@@ -120,10 +128,14 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     return None
 
 
+def _unread(inputs: FitInput, plan: Plan) -> int:
+    return sum(at < plan.cut for at in inputs.memories.for_notes.unread)
+
+
 def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
     """A new fact can wait for the next epoch. A wrong one, or a new pin, cannot."""
-    now, then = set(memories.standing), set(epoch.plan.standing)
-    is_stale = then - now or any(old in note.text for old in memories.known.outdated for note in epoch.plan.notes)
+    now, then = set(memories.lines), set(epoch.plan.memory)
+    is_stale = then - now or any(old in note.text for old in memories.for_notes.outdated for note in epoch.plan.notes)
     return bool(is_stale) or memories.revision != epoch.revision or any(entry.kind == "pin" for entry in now - then)
 
 
@@ -133,7 +145,7 @@ def _instructions(conversation: Conversation, length: int) -> str:
     return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else "", *asides])
 
 
-def _front(plan: Plan, length: int) -> object:
+def _prefix(plan: Plan, length: int) -> object:
     shortened = {at: short for at, short in plan.shortened.items() if at < length}
     recalled = {at: found for at, found in plan.recalled.items() if at < length}
-    return plan.tier, plan.tools, plan.standing, plan.cut, plan.notes, shortened, recalled
+    return plan.tier, plan.tools, plan.memory, plan.cut, plan.notes, shortened, recalled

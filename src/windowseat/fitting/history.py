@@ -69,13 +69,13 @@ def _weight(inputs: FitInput, at: int) -> int:
 
 
 def condensed(inputs: FitInput, plan: Plan, cut: int, room_for_plain: int) -> Plan:
-    notebook, memories = plan.notebook, inputs.memories
+    ranked, memories = plan.ranked, inputs.memories
     if cut != plan.cut:
-        notebook = memories.notetaker.take(inputs.messages, cut, bool(inputs.conversation.tools), memories.known)
+        ranked = memories.extractor.extract(inputs.conversation, cut, memories.for_notes)
     opener = (inputs.opener(cut),)
-    unseen = (note for note in notebook.notes if note.sources != opener)
+    unseen = [note for note in ranked.notes if note.sources != opener]
     notes = choose(unseen, inputs.meter.text, inputs.budget.notes, room_for_plain)
-    return replace(plan, cut=cut, notes=notes, notebook=notebook)
+    return replace(plan, cut=cut, notes=notes, ranked=ranked)
 
 
 def shortening(inputs: FitInput, plan: Plan, places: Iterable[int], limit: int, reason: str) -> Plan:
@@ -99,7 +99,7 @@ def shortening(inputs: FitInput, plan: Plan, places: Iterable[int], limit: int, 
 
 
 def _task(inputs: FitInput, at: int) -> set[str]:
-    """What a message was for. Later turns stay out of it, or each would change the prompt's front."""
+    """What a message was for. Later turns stay out of it, or each would change the prompt's prefix."""
     call, opener = inputs.messages[at].answers, inputs.opener(at)
     asked = inputs.messages[opener].text if opener < at else ""
     return terms(f"{asked} {compact(list(call.arguments.values())) if call else ''}")

@@ -7,13 +7,14 @@ from itertools import groupby
 
 from windowseat.conversation import Role
 from windowseat.fitting.notes_block import quote
-from windowseat.notes import Known, Notetaker
+from windowseat.notes import NoteContext, NoteExtractor
+from windowseat.statements import Reader
+from windowseat.statements.split import RECALL_LEAD
 
 MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before:", "</memory>"
 RECALL_HEAD, RECALL_FOOT = "<recalled>\nQuoted from earlier talk:", "</recalled>"
-RECALL_LEAD = "Reply in your own words to this message:"  # without it, small models go on quoting
 LABELS = {"pin": "pinned", "fact": "fact", "relationship": "said to you"}
-SHARED_NOTETAKER = Notetaker()
+LIGHT_EXTRACTOR = NoteExtractor(Reader())  # for fit(), which has no memory to keep one in
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,21 @@ class MemoryLine:
     before: str = ""  # what it replaced
     label: str = ""  # in place of its kind's
     answer: str = ""  # the user's reply to it
+    speaker: str = ""  # where a chat has several people
 
     @property
     def line(self) -> str:
         date = f" (said {self.date})" if self.date else ""
         before = f' (before that: "{quote(self.before)}")' if self.before else ""
         answer = f' User: "{quote(self.answer)}"' if self.answer else ""
-        return f'- {self.label or LABELS[self.kind]}: "{quote(self.text)}"{date}{before}{answer}'
+        speaker = f", {quote(self.speaker)}" if self.speaker else ""
+        return f'- {self.label or LABELS[self.kind]}{speaker}: "{quote(self.text)}"{date}{before}{answer}'
 
 
 @dataclass(frozen=True)
 class Passage:
+    """Statements of one message that recall found."""
+
     id: str  # of its message
     order: int
     speaker: Role
@@ -46,28 +51,31 @@ class Passage:
     at: int | None  # its place in this conversation, if it has one
     outdated: bool
     score: float = field(compare=False)
+    name: str = ""  # the speaker's, where a chat has several people
 
     @cached_property
     def line(self) -> str:
-        return f'{self.speaker}{" (no longer true)" * self.outdated}: "{quote(self.text)}"'
+        return f'{quote(self.name) or self.speaker}{" (no longer true)" * self.outdated}: "{quote(self.text)}"'
 
 
 @dataclass(frozen=True)
 class Memories:
-    standing: tuple[MemoryLine, ...] = ()  # the most important first
+    """What memory offers to one request."""
+
+    lines: tuple[MemoryLine, ...] = ()  # the most important first
     passages: tuple[Passage, ...] = ()  # best first
     recall: float = 0.0  # the share of the recall budget that this chat keeps room for
     need: float | None = 0.0  # the share of that which this message needs; None for a message yet to come
     top_k: int = 0
     sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
     revision: object = None  # changes when something is corrected or forgotten
-    notetaker: Notetaker = SHARED_NOTETAKER
-    known: Known = field(default_factory=Known)
+    extractor: NoteExtractor = LIGHT_EXTRACTOR
+    for_notes: NoteContext = field(default_factory=NoteContext)
 
 
-def memory_block(standing: Sequence[MemoryLine]) -> str:
-    in_order = sorted(standing, key=lambda entry: (list(LABELS).index(entry.kind), entry.id))
-    return "\n".join([MEMORY_HEAD, *(entry.line for entry in in_order), MEMORY_FOOT]) if standing else ""
+def memory_block(lines: Sequence[MemoryLine]) -> str:
+    in_order = sorted(lines, key=lambda entry: (list(LABELS).index(entry.kind), entry.id))
+    return "\n".join([MEMORY_HEAD, *(entry.line for entry in in_order), MEMORY_FOOT]) if lines else ""
 
 
 def recall_lines(passages: Sequence[Passage], with_lead: bool) -> list[str]:

@@ -1,17 +1,22 @@
-"""The standing block: which notes go into it, and how the model reads them."""
+"""The block of notes: which notes go into it, and how the model reads them."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from windowseat.notes import Note
+from windowseat.selection import select
 from windowseat.tokens import Count
 
 HEAD, FOOT = "<notes>\nQuoted from earlier in this chat, oldest first:", "</notes>"
-MISSES = 50  # notes that were too long for the room left, after which plain facts are not tried
 
-# Control tokens look like <|im_end|>, <start_of_turn> or [INST] in every family, and so does our own </notes>.
-TAG_OPENING = re.compile(r"<(?=[^\s<>]{1,64}>|[|｜/])|\[(?=/?[A-Za-z_][\w-]{2,32}\])")
+# Control tokens look like <|im_end|> or <start_of_turn> in every family, and so does our own </notes>.
+# In square brackets there are only Mistral's, such as [INST] and [TOOL_CALLS], GLM's and Ollama's mark for an image.
+TAG_OPENING = re.compile(
+    r"<(?=[^\s<>]{1,64}>|[|｜/])"
+    r"|\[(?=/?(?:[A-Z]+(?:_[A-Z]+)+|INST|IMG|ARGS|THINK|PREFIX|MIDDLE|SUFFIX|AUDIO|TRANSCRIBE|[gs]?MASK|img-\d+)\])"
+)
 
 
 def quote(text: str) -> str:
@@ -43,33 +48,27 @@ def _line(note: Note) -> str:
         return f"- called {quote(note.text)}"
     if note.by_model:
         return f'- {note.kind}, in short: "{quote(note.text)}"'
+    date = f" (said {note.date})" if note.date else ""
     answer = f' User: "{quote(note.answer)}"' if note.answer else ""
-    return f'- {"rule" if note.rule else note.kind}, {note.speaker}: "{quote(note.text)}"{answer}'
+    return f'- {"rule" if note.rule else note.kind}, {note.speaker}: "{quote(note.text)}"{date}{answer}'
 
 
-def choose(ranked: Iterable[Note], count: Count, room: int, room_for_plain: int) -> tuple[Note, ...]:
+def choose(ranked: Sequence[Note], count: Count, room: int, room_for_plain: int) -> tuple[Note, ...]:
     """The best notes that fit `room`. Plain facts may take `room_for_plain` of it."""
-    chosen: list[Note] = []
-    fields: set[str] = set()
-    room, misses = room - count(f"{HEAD}\n{FOOT}"), 0
-    for note in ranked:
-        if not note.binds and misses > MISSES:
-            continue
-        cost = _cost(note, fields, count)
-        if cost <= room and (note.binds or cost <= room_for_plain):
-            chosen.append(note)
-            fields.add(note.field)
-            room -= cost
-            room_for_plain -= 0 if note.binds else cost
-        else:
-            misses += 1
-    return tuple(chosen)
+    ranks = {id(note): rank for rank, note in enumerate(ranked)}
+
+    def best(notes: Iterable[Note], budget: int) -> list[Note]:
+        return select(notes, budget, value=lambda note: -ranks[id(note)], cost=partial(_cost, count))
+
+    plain = best((note for note in ranked if not note.binds), room_for_plain)
+    return tuple(best([*(note for note in ranked if note.binds), *plain], room - count(f"{HEAD}\n{FOOT}")))
 
 
-def _cost(note: Note, fields: set[str], count: Count) -> int:
+def _cost(count: Count, note: Note, chosen: Sequence[Note]) -> int:
     if not note.field:
         return count(_line(note)) + 1
-    return count(f" {note.text}") + (0 if note.field in fields else count(f"- {note.field}:") + 1)
+    has_line = any(other.field == note.field for other in chosen)
+    return count(f" {note.text}") + (0 if has_line else count(f"- {note.field}:") + 1)
 
 
 def leaving_order(notes: Iterable[Note]) -> list[Note]:

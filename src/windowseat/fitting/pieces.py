@@ -36,22 +36,22 @@ def as_given(inputs: FitInput, first: int, last: int) -> list[Json]:
 
 
 def read_afresh(fitting: Fitting, before: Fitting) -> int:
-    """The tokens after the front that both prompts share, which is all that a server's cache can spare."""
-    now, then = list(_front(fitting)), list(_front(before))
+    """The tokens after the prefix that both prompts share, which is all that a server's cache can spare."""
+    now, then = list(_prefix(fitting)), list(_prefix(before))
     shared = len(list(takewhile(lambda pair: pair[0][0] == pair[1][0], zip(now, then, strict=False))))
     if shared == len(then) < len(now):
         shared += 1  # the model's own reply is in the cache too
     return fitting.tokens - sum(tokens for _, tokens in now[:shared])
 
 
-def _front(fitting: Fitting) -> Iterator[tuple[object, int]]:
+def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
     inputs, plan = fitting.inputs, fitting.epoch.plan
     usage, system = inputs.usage(plan), inputs.conversation.system
     yield (
         (inputs.budget.window, inputs.conversation.tiers.get(plan.tier or ""), system and system.text),
         usage["system"],
     )
-    yield memory_block(plan.standing), usage["memory"]
+    yield memory_block(plan.memory), usage["memory"]
     yield plan.notes, usage["notes"]
     yield plan.tools, usage["tools"]
     for at in inputs.kept(plan):
@@ -68,7 +68,7 @@ def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
     """Peels what we added off the end. What remains is the author's."""
     added: list[tuple[str, str, Iterable[tuple[str, Json]]]] = [
         ("notes", notes_block(plan.notes), _note_lines(inputs, plan.notes)),
-        ("memory", memory_block(plan.standing), ((e.line, {"kind": e.kind, "id": e.id}) for e in plan.standing)),
+        ("memory", memory_block(plan.memory), ((e.line, {"kind": e.kind, "id": e.id}) for e in plan.memory)),
         ("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", ()),
     ]
     pieces: list[Json] = []
@@ -144,7 +144,7 @@ def _truncation(inputs: FitInput, plan: Plan) -> Json:
     """What only this prompt holds, and to be fair, what only the truncated one would."""
     cut, window = plain_cut(inputs), inputs.budget.window
     dropped, left = _sources(inputs, range(cut)), " ".join(message.text for message in inputs.messages[cut:])
-    lost: list[Json] = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.standing]
+    lost: list[Json] = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.memory]
     for note in sorted(plan.notes, key=lambda note: (not note.rule, not note.binds, note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind

@@ -10,7 +10,7 @@ from windowseat.conversation import Call, Conversation, Json, Message, Part, Pro
 from windowseat.fitting.budget import RECENT_TURNS, Budget
 from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_block, recall_lines
 from windowseat.fitting.notes_block import notes_block
-from windowseat.notes import Note, Notebook
+from windowseat.notes import Note, RankedNotes
 from windowseat.tokens import Meter
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
@@ -41,15 +41,17 @@ class OmittedNotes:
 
 @dataclass(frozen=True)
 class Plan:
+    """What a prompt keeps, condenses, shortens and recalls."""
+
     tier: str | None
     tools: tuple[Tool, ...]
     reserve: int
     cut: int = 0  # messages before it are condensed, but for the one that opened its turn
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
-    notebook: Notebook = field(default_factory=Notebook)  # what the notes are chosen from, while planning
+    ranked: RankedNotes = field(default_factory=RankedNotes)  # what the notes are chosen from, while planning
     omitted: OmittedNotes = OmittedNotes()
-    standing: tuple[MemoryLine, ...] = ()
+    memory: tuple[MemoryLine, ...] = ()
     held: int = 0  # tokens kept free for recall
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
@@ -57,6 +59,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class FitInput:
+    """All that one request is fitted from."""
+
     conversation: Conversation
     budget: Budget
     meter: Meter
@@ -112,7 +116,7 @@ class FitInput:
 
     def usage(self, plan: Plan) -> dict[str, int]:
         system = self._system(plan)
-        memory, notes = self.meter.text(memory_block(plan.standing)), self.meter.text(notes_block(plan.notes))
+        memory, notes = self.meter.text(memory_block(plan.memory)), self.meter.text(notes_block(plan.notes))
         joint = 2 if system else self.meter.message_frame
         opener = self.opener(plan.cut)
         turns = self._tokens_before[-1] - self._tokens_before[plan.cut] + (opener < plan.cut) * self.sizes[opener]
@@ -143,7 +147,7 @@ class FitInput:
         return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
-        system = _extended(_extended(self._system(plan), memory_block(plan.standing)), notes_block(plan.notes))
+        system = _extended(_extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes))
         turns = (self._turn(plan, at) for at in self.kept(plan))
         return Prompt((system, *turns) if system else tuple(turns), plan.tools)
 

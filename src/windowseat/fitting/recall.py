@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import FitInput, Plan
+from windowseat.selection import select
 
 KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
-SHORTEST_LINE = 12  # tokens
 
 
 def allowance(inputs: FitInput) -> int:
@@ -27,24 +27,20 @@ def with_passages(inputs: FitInput, plan: Plan) -> Plan:
 
 
 def _chosen(inputs: FitInput, plan: Plan, room: int) -> tuple[Passage, ...]:
+    """Small models read what is near, so a passage comes even if the system message has it too."""
     memories, count = inputs.memories, inputs.meter.text
     if not memories.passages:
         return ()
     room = min(room, int(allowance(inputs) * (memories.need or 0)))
     whole = {at for at in inputs.kept(plan) if at not in plan.shortened}
-    shown = {inputs.messages[at].own_text.strip() for at in whole} | {entry.text for entry in plan.standing}
-    shown.update(note.text for note in plan.notes)
+    shown = {inputs.messages[at].own_text.strip() for at in whole}
     shown.update(passage.text for passages in plan.recalled.values() for passage in passages)
-    chosen: list[Passage] = []
-    used = 0
-    for passage in memories.passages:
-        if passage.at in whole or passage.text in shown or room - used < SHORTEST_LINE:
-            continue
-        if used + (cost := count(f"{passage.line}\n")) <= room:
-            chosen.append(passage)
-            shown.add(passage.text)
-            used += cost
-    del chosen[memories.top_k or len(chosen) :]
-    while chosen and inputs.recall_size(chosen) > room:  # the frame and the dates take room too
-        chosen.pop()
-    return tuple(chosen)
+    new = {p.text: p for p in reversed(memories.passages) if p.at not in whole and p.text not in shown}
+    chosen = select(
+        reversed(new.values()),
+        room,
+        value=lambda passage: passage.score,
+        cost=lambda passage, _: count(f"{passage.line}\n"),
+        size=inputs.recall_size,  # the frame and the dates take room too
+    )
+    return tuple(chosen[: memories.top_k or None])

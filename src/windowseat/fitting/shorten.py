@@ -2,7 +2,7 @@
 
 import json
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,9 @@ from itertools import accumulate, groupby
 from typing import Any
 
 from windowseat.conversation import Call, Message, Text, compact
-from windowseat.language import has, identifiers, terms
+from windowseat.language import identifiers, terms
+from windowseat.language.patterns import reports_error
+from windowseat.selection import select
 from windowseat.tokens import Count
 
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
@@ -60,8 +62,8 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
     best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
     listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
 
-    def keeping(amount: int) -> str:
-        kept = [pieces[at] for at in sorted(best_first[:amount])]
+    def keeping(places: Sequence[int]) -> str:
+        kept = [pieces[at] for at in sorted(places)]
         rebuilt = _rebuilt(root, kept, 0, lines_of)
         if isinstance(rebuilt, str):
             return rebuilt
@@ -71,8 +73,8 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
             rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
-    too_many = bisect_left(range(len(best_first) + 1), True, key=lambda amount: count(keeping(amount)) > limit)
-    return min(keeping(max(too_many - 1, 0)), text, key=count)
+    chosen = select(best_first, limit, value=scores.__getitem__, cost=lambda *_: 1, size=lambda at: count(keeping(at)))
+    return min(keeping(chosen), text, key=count)
 
 
 def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]:
@@ -110,7 +112,7 @@ def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
     edge, chosen = MOST_PIECES // 4, set[int]()
     texts, words = [piece.text.lower() for piece in pieces], sorted(task)[:32]
     shown = ([at for at, text in enumerate(texts) if word in text] for word in words)
-    for places in (*shown, [at for at, text in enumerate(texts) if has("error", text)]):
+    for places in (*shown, [at for at, text in enumerate(texts) if reports_error(text)]):
         chosen.update(places[:200], places[-200:])
     return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
 
@@ -137,7 +139,7 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
 def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
     key = str(piece.path[-1]) if piece.path else ""
     signs = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
-    if piece.text not in ("", "null", "false", "0", "[]") and has("error", f"{key} {piece.text}"):
+    if piece.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {piece.text}"):
         signs["!"] = 2 * ERROR
     return signs
 

@@ -1,9 +1,7 @@
 """The order in which things give way. A stage yields ever smaller plans, down to its floor."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import accumulate
 
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
@@ -12,12 +10,13 @@ from windowseat.fitting.history import batch_cuts, condensed, lasts, room_for_tu
 from windowseat.fitting.memories import MemoryLine
 from windowseat.fitting.notes_block import leaving_order
 from windowseat.fitting.plan import FitInput, Plan
+from windowseat.selection import select
 
 Stage = Callable[[FitInput, Plan], Iterator[Plan]]
 
 
 def give_way(inputs: FitInput) -> Plan:
-    plan = replace(inputs.untouched(), standing=_standing(inputs))
+    plan = replace(inputs.untouched(), memory=_memory_lines(inputs))
     plan = replace(plan, held=recall.wanted(inputs, plan))
     if inputs.spare(plan) >= 0:
         return plan
@@ -120,8 +119,8 @@ def standing_notes(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 
 def user_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
-    while plan.standing and plan.standing[-1].kind != "pin":
-        plan = replace(plan, standing=plan.standing[:-1])
+    while plan.memory and plan.memory[-1].kind != "pin":
+        plan = replace(plan, memory=plan.memory[:-1])
         yield plan
 
 
@@ -156,12 +155,17 @@ STAGES: tuple[Stage, ...] = (
 )
 
 
-def _standing(inputs: FitInput) -> tuple[MemoryLine, ...]:
+def _memory_lines(inputs: FitInput) -> tuple[MemoryLine, ...]:
     """Every pin, and as many of the rest as their budget holds."""
-    pins = [entry for entry in inputs.memories.standing if entry.kind == "pin"]
-    rest = [entry for entry in inputs.memories.standing if entry.kind != "pin"]
-    totals = list(accumulate(inputs.meter.text(entry.line) + 1 for entry in rest))
-    return (*pins, *rest[: bisect_right(totals, inputs.budget.facts)])
+    lines = inputs.memories.lines
+    pins = [line for line in lines if line.kind == "pin"]
+    rest = select(
+        (line for line in lines if line.kind != "pin"),
+        inputs.budget.facts,
+        value=lambda line: -lines.index(line),
+        cost=lambda line, _: inputs.meter.text(line.line) + 1,
+    )
+    return (*pins, *rest)
 
 
 def _newest_results(inputs: FitInput) -> list[int]:
@@ -171,16 +175,18 @@ def _newest_results(inputs: FitInput) -> list[int]:
 
 def _with_tools_within(inputs: FitInput, plan: Plan, room: int) -> Plan:
     """The most relevant tool always stays: a request that offers tools must not arrive with none."""
-    if inputs.meter.tools(plan.tools) <= room:
+    if not plan.tools or inputs.meter.tools(plan.tools) <= room:
         return plan
     needed, relevance = tools.indispensable(inputs.conversation), tools.relevance(inputs.conversation)
-    ranked = sorted(plan.tools, key=lambda tool: (tool.name not in needed, -relevance[tool.name]))
-    chosen, used = set[str](), inputs.meter.tools_frame
-    for tool in ranked:
-        if tool.name in needed or not chosen or used + inputs.meter.tool(tool) <= room:
-            chosen.add(tool.name)
-            used += inputs.meter.tool(tool)
-    return replace(plan, tools=tuple(tool for tool in plan.tools if tool.name in chosen))
+    needed = needed & relevance.keys() or {max(plan.tools, key=lambda tool: relevance[tool.name]).name}
+    chosen = select(
+        plan.tools,
+        room - inputs.meter.tools_frame,
+        value=lambda tool: relevance[tool.name],
+        cost=lambda tool, _: inputs.meter.tool(tool),
+        required=lambda tool: tool.name in needed,
+    )
+    return replace(plan, tools=tuple(tool for tool in plan.tools if tool in chosen))
 
 
 def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:

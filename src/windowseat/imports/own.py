@@ -1,4 +1,4 @@
-"""Our own export, as `windowseat memory export` writes it."""
+"""Our own export, as `windowseat memory export` writes it. The fields that have a default are newer than the rest."""
 
 from typing import Annotated, Literal
 
@@ -9,12 +9,15 @@ from windowseat.errors import InvalidRequest
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
+Offset = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Source(BaseModel):
     origin: Literal["chat", "model", "manual"]
     chat: Text | None
     speaker: Role
+    name: Text = ""
 
 
 class ItemHashes(BaseModel):
@@ -29,14 +32,18 @@ class MessageHashes(BaseModel):
 
 
 class ExportedItem(BaseModel):
-    id: Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
+    id: Id
     kind: Literal["fact", "pin", "relationship"]
     slot: Text
     text: Text
     time: AwareDatetime
-    ended: Literal["superseded", "evicted"] | None
+    ended: Literal["superseded", "evicted", "unpinned", "set_aside"] | None
     source: Source
     hashes: ItemHashes
+    span: tuple[Offset, Offset] | None = None
+    pin: Id | None = None
+    replaced_by: Id | None = None
+    dated: bool = True
 
 
 class ExportedMessage(BaseModel):
@@ -44,6 +51,7 @@ class ExportedMessage(BaseModel):
     time: AwareDatetime
     source: Source
     hashes: MessageHashes
+    abandoned: bool = False
 
 
 class Block(BaseModel, frozen=True):
@@ -66,6 +74,7 @@ class ExportedScope(BaseModel):
     messages: list[ExportedMessage]
     notes: list[ExportedNote]
     forgotten: list[Hash]
+    redactions: list[tuple[Annotated[str, Field(pattern=r"^(40)?[0-9a-f]{64}$")], Offset, Offset]] = []
 
 
 class Export(BaseModel):

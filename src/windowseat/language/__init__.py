@@ -1,6 +1,6 @@
-"""What we know about human languages. A language is one TOML file in this folder."""
+"""Sentences and words, in any script. What they mean is for `statements` to say."""
 
-from windowseat.language.cues import Cue, has, without
-from windowseat.language.words import identifiers, keywords, sentences, terms, well_formed
+from windowseat.language.sentences import sentences
+from windowseat.language.words import identifiers, terms, well_formed
 
-__all__ = ["Cue", "has", "identifiers", "keywords", "sentences", "terms", "well_formed", "without"]
+__all__ = ["identifiers", "sentences", "terms", "well_formed"]

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class _Loop:
+    """An event loop on a thread of its own."""
+
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="windowseat", daemon=True)
@@ -92,6 +94,8 @@ class Windowseat:
 
 
 class Session:
+    """`AsyncSession`, without `await`."""
+
     def __init__(self, loop: _Loop, session: AsyncSession) -> None:
         self._loop, self._session = loop, session
 
@@ -107,6 +111,8 @@ class Session:
 
 
 class Memory:
+    """`AsyncMemory`, without `await`."""
+
     def __init__(self, loop: _Loop, memory: AsyncMemory) -> None:
         self._wait, self._memory = loop.wait, memory
 
@@ -119,14 +125,29 @@ class Memory:
     def relationship(self) -> list[Json]:
         return self._wait(self._memory.relationship())
 
+    def set_aside(self) -> list[Json]:
+        return self._wait(self._memory.set_aside())
+
+    def chats(self) -> list[Json]:
+        return self._wait(self._memory.chats())
+
     def search(self, query: str, limit: int = 10) -> list[Json]:
         return self._wait(self._memory.search(query, limit))
 
     def pin(self, text: str) -> Json:
         return self._wait(self._memory.pin(text))
 
+    def unpin(self, id: str) -> None:
+        self._wait(self._memory.unpin(id))
+
     def correct(self, id: str, text: str) -> Json:
         return self._wait(self._memory.correct(id, text))
+
+    def restore(self, id: str) -> Json:
+        return self._wait(self._memory.restore(id))
+
+    def preview(self, id: str) -> list[Json]:
+        return self._wait(self._memory.preview(id))
 
     def forget(self, id: str) -> Json:
         return self._wait(self._memory.forget(id))

@@ -56,6 +56,8 @@ class Reply:
 
 
 class AsyncWindowseat:
+    """Chats with a model server, each request fitted to its window, with memory."""
+
     def __init__(
         self,
         upstream: str | None = None,
@@ -65,7 +67,7 @@ class AsyncWindowseat:
         **settings: Any,
     ) -> None:
         """Takes any setting by name. What is not given comes from the environment and the settings file."""
-        self._engine = Engine(load_settings(Path(config) if config else None, upstream=upstream, **settings), _clock)
+        self._engine = Engine.of(load_settings(Path(config) if config else None, upstream=upstream, **settings), _clock)
         self._unobserved: LRUCache[str, PendingReply] = LRUCache(UNOBSERVED_HELD)
 
     async def __aenter__(self) -> Self:
@@ -91,17 +93,17 @@ class AsyncWindowseat:
 
     async def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:
         """For your own client. Pass its reply to `observe`, or nothing is remembered."""
-        exchange = await self._engine.fit(_read(model, messages, ask), self._caller(ask))
-        self._unobserved[exchange.report["id"]] = exchange
-        return fitted(exchange.turn.prompt, exchange.report)
+        pending = await self._engine.fit(_read(model, messages, ask), self._caller(ask))
+        self._unobserved[pending.report["id"]] = pending
+        return fitted(pending.fitted.prompt, pending.report)
 
     async def observe(self, id: str | None, reply: Any) -> None:
         """`reply` is the text, or the assistant's message."""
         (given,) = [{"role": "assistant", "content": reply}] if isinstance(reply, str) else plain([reply])
         message = read_message(given, 0)
-        if (exchange := self._unobserved.pop(id or "", None)) is None:
+        if (pending := self._unobserved.pop(id or "", None)) is None:
             raise NotFound(f"No fitted request with the id {id!r} awaits a reply. Observe each `seat.fit` once.")
-        await self._engine.finish(exchange, Message("assistant", message.parts, message.calls))
+        await self._engine.finish(pending, Message("assistant", message.parts, message.calls))
 
     def session(self, model: str, **ask: Unpack[Ask]) -> "AsyncSession":
         return AsyncSession(self, model, ask)

@@ -1,5 +1,12 @@
-"""What is remembered of a user, beyond the request at hand."""
+"""What is remembered of a user, beyond the request at hand.
 
-from windowseat.memory.registry import Caller, MemoryContext, MemoryRegistry
+`MemoryRegistry` holds a `ScopeMemory` for each scope, and that is all that other packages see. Behind it, jobs run
+one after another on the scope's `ScopeState`: `retrieval` before a reply, `learning` after it, `embedding` while
+idle, and `control`, `forgetting` and `transfer` for the owner.
+"""
 
-__all__ = ["Caller", "MemoryContext", "MemoryRegistry"]
+from windowseat.memory.registry import Caller, MemoryRegistry
+from windowseat.memory.retrieval import MemoryContext
+from windowseat.memory.scope import ScopeMemory
+
+__all__ = ["Caller", "MemoryContext", "MemoryRegistry", "ScopeMemory"]

@@ -1,57 +1,46 @@
-"""Every message of one scope, cut into searchable passages."""
+"""Every message of one scope, and the index of its statements."""
 
-import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from windowseat.conversation import Message
-from windowseat.fitting.memories import RECALL_LEAD
-from windowseat.language import terms, well_formed
-from windowseat.memory.claims import gist, states
+from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.tree import OPENING, MessageTree
-from windowseat.recall.index import NONE, Floats, Index, Mask, Meaning
-from windowseat.recall.postings import is_current, pack
-from windowseat.store import StoredMessage
-from windowseat.wire.think import without_reasoning
+from windowseat.recall.index import NONE, Index
+from windowseat.recall.vectors import Mask, Meaning
+from windowseat.statements import Vectors, spoken_text
+from windowseat.statements.networks import Floats
+from windowseat.statements.packed import is_current, pack, unpack
+from windowseat.statements.split import storable
+from windowseat.store import Location, StoredMessage
 
-# Stored keywords and vectors follow these cuts, so a change here needs a migration that drops them.
-PASSAGE = re.compile(r".{1,700}\Z|.{200,700}(?:\n|[.!?。] )|.{200,700} |.{700}", re.DOTALL)
-SEARCHED = 500_000  # characters of each message
-MESSAGE_BYTES, PASSAGE_BYTES = 900, 1800
-
-Place = tuple[bytes, int]  # a message's link, and a passage's number in it
-
-RECALLED = re.compile(rf"<recalled>\n.*?\n</recalled>\n*(?:{RECALL_LEAD}\n)?", re.DOTALL)
-
-
-def words_of(message: Message) -> str:
-    """Neither reasoning nor our own recall, which a caller may send back to us."""
-    text = without_reasoning(message.own_text) if message.role == "assistant" else message.own_text
-    return storable(RECALLED.sub("", text))
-
-
-def storable(text: str) -> str:
-    return well_formed(text).replace("\0", "").strip()
+MESSAGE_BYTES, STATEMENT_BYTES = 900, 1800
+LONGEST_NAME = 64
 
 
 class Archive(MessageTree):
+    """What is forgotten is redacted as it comes in, so no text here needs filtering."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.index = Index()
+        self.index, self.tombstones = Index(), Tombstones()
         self.size = 0  # about bytes
-        self.unembedded: dict[Place, None] = {}  # an ordered set
-        self.forgotten: frozenset[bytes] = frozenset()  # marks: a digest for all copies of a message, a link for one
-        self.blanked: set[bytes] = set()  # the links that they reach
-        self._spans: dict[bytes, range] = {}
+        self.redacted: set[bytes] = set()  # the links that the tombstones reach
+        self.unread: dict[bytes, set[int]] = {}  # each message's statements that await their vectors
+        self._unread_of_user: dict[bytes, None] = {}  # an ordered set
+        self._blanked: set[bytes] = set()
+        self._read: dict[str, bytes] = {}  # by its text, a message that has all its vectors
+        self._statements: dict[bytes, range] = {}
+        self._entries: dict[bytes, int] = {}  # a message's entry in the index. A redaction gives it a new one.
+        self._links: list[bytes] = []  # for each entry
+        self._chats = array("i")  # for each entry; NONE once there is a newer one
         self._roots: dict[bytes, bytes] = {}
         self._chat_numbers: dict[tuple[str, bytes], int] = {}
-        self._owners: list[bytes] = []  # for each passage
-        self._chats = array("i")  # for each passage; NONE once it is forgotten
 
     def unseen(
         self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float]
@@ -61,77 +50,140 @@ class Archive(MessageTree):
             if link not in self.messages:
                 parent = self.messages[links[at - 1]] if at else None
                 goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
-                name = chat or (parent.chat if parent and goes_on else link.hex()[:12])
-                text = words_of(message) if message.sources or at else ""
-                yield StoredMessage(link, links[at - 1] if at else None, message.digest, name, message.role, text, time)
+                its_chat = chat or (parent.chat if parent and goes_on else link.hex()[:12])
+                text = spoken_text(message) if message.sources or at else ""
+                name = storable(str(message.extra.get("name") or ""))[:LONGEST_NAME] if message.role != "tool" else ""
+                before = parent.link if parent else None
+                yield StoredMessage(link, before, message.digest, its_chat, message.role, text, time, name)
 
-    def add(self, said: StoredMessage, keywords: bytes = b"") -> bytes:
-        """Returns the message's packed keywords: those given, if they can still be used."""
-        if self._goes(said, self.forgotten, self.blanked):
-            said, keywords = replace(said, text=""), b""
-            self.blanked.add(said.link)
-        if not is_current(keywords):
-            keywords = pack(PASSAGE.findall(said.text[:SEARCHED]))
-        parent = self.join(said)
-        before = parent and (self._spans[parent.link] or self._spans.get(parent.parent or b""))
-        span = self._spans[said.link] = self.index.add(keywords, before[-1] if before else NONE)
-        root = self._roots[said.link] = self._roots[parent.link] if parent else said.link
-        self._owners += [said.link] * len(span)
-        self._chats.fromlist([self._chat_numbers.setdefault((said.chat, root), len(self._chat_numbers))] * len(span))
-        self.unembedded |= {(said.link, number): None for number in range(len(span))}
-        self.size += MESSAGE_BYTES + len(said.text) + PASSAGE_BYTES * len(span)
-        return keywords
+    def add(self, message: StoredMessage, packed: bytes = b"") -> bytes:
+        """Returns the message's packed statements: those given, if they can still be used."""
+        if self.tombstones and (text := self._text_under(self.tombstones, message, self._blanked)) is not None:
+            self.redacted.add(message.link)
+            message, packed = replace(message, text=text), packed if text == message.text else b""
+        parent = self.join(message)
+        self._roots[message.link] = self._roots[parent.link] if parent else message.link
+        return self._enter(message, packed)
 
-    def stating(self, text: str) -> set[bytes]:
-        """The digests of the messages that say what this fact or pin says."""
-        likely = {self._owners[place] for place in self.index.holding(terms(gist(text)))}
-        suspects = (said for link, said in self.messages.items() if link in likely or text in said.text)
-        return {said.digest for said in suspects if states(said.text, text)}
+    def changed_by(self, tombstones: Tombstones) -> list[StoredMessage]:
+        """The messages from which these take something, as they would be left."""
+        blanked: set[bytes] = set()
+        texts = ((message, self._text_under(tombstones, message, blanked)) for message in self.messages.values())
+        return [replace(message, text=text) for message, text in texts if text not in (None, message.text)]
 
-    def reach(self, marks: Collection[bytes]) -> set[bytes]:
-        """The links of all that goes when these are forgotten."""
-        links: set[bytes] = set()
-        for link, said in self.messages.items() if marks else ():
-            if self._goes(said, marks, links):
-                links.add(link)
-        return links
-
-    def forget(self, marks: Iterable[bytes]) -> None:
-        self.forgotten = self.forgotten.union(marks)
-        for link in self.reach(self.forgotten) - self.blanked:
-            self.blanked.add(link)
-            self.messages[link] = replace(self.messages[link], text="")
-            for number, place in enumerate(self._spans[link]):
-                self.unembedded.pop((link, number), None)
-                self._chats[place] = NONE
+    def forget(self, tombstones: Tombstones) -> dict[bytes, bytes]:
+        """Returns the packed statements of each message that changed."""
+        self.tombstones |= tombstones
+        changed = {}
+        for link, message in self.messages.items() if tombstones else ():
+            if (text := self._text_under(self.tombstones, message, self._blanked)) is not None:
+                self.redacted.add(link)
+                if text != message.text:
+                    self._chats[self._entries[link]] = NONE
+                    self._read.pop(message.text, None)
+                    self._mark_read(link)
+                    self.messages[link] = message = replace(message, text=text)
+                    changed[link] = self._enter(message, b"")
+        return changed
 
     @staticmethod
-    def _goes(said: StoredMessage, marks: Collection[bytes], gone: Collection[bytes]) -> bool:
-        """Replies and tool results tend to repeat what they answer, so the rest of the turn goes too."""
-        return said.digest in marks or said.link in marks or (said.role != "user" and said.parent in gone)
+    def _text_under(tombstones: Tombstones, message: StoredMessage, blanked: set[bytes]) -> str | None:
+        """None if they do not touch it. A whole message takes the rest of its turn along, which answers it."""
+        if tombstones.covers(message.link, message.digest) or (message.role != "user" and message.parent in blanked):
+            blanked.add(message.link)
+            return ""
+        is_touched = tombstones.touches(message.link, message.digest)
+        return tombstones.apply(message.link, message.digest, message.text) if is_touched else None
 
-    def passages_of(self, link: bytes) -> list[str]:
-        return [passage.strip() for passage in PASSAGE.findall(self.messages[link].text[:SEARCHED])]
+    def _enter(self, message: StoredMessage, packed: bytes) -> bytes:
+        link, by_user = message.link, message.role == "user"
+        packed = packed if is_current(packed) else pack(message.text, message.role)
+        earlier = (self._statements[older.link] for older in islice(self.path(message), 1, 3))
+        before = next((self.index.passage_of[numbers[-1]] for numbers in earlier if numbers), NONE)
+        self._entries[link] = len(self._links)
+        numbers = self._statements[link] = self.index.add(unpack(packed), len(self._links), by_user, before)
+        self._links.append(link)
+        self._chats.append(self._chat_numbers.setdefault((message.chat, self._roots[link]), len(self._chat_numbers)))
+        if numbers:
+            self.unread[link] = set(numbers)
+            self._unread_of_user |= {link: None} if by_user else {}
+        self.size += MESSAGE_BYTES + len(message.text) + STATEMENT_BYTES * len(numbers)
+        return packed
 
-    def set_vectors(self, places: Sequence[Place], vectors: Floats) -> None:
-        self.index.set_vectors([self._spans[link][number] for link, number in places], vectors)
-        for place in places:
-            del self.unembedded[place]
+    def order_of(self, link: bytes | None) -> int:
+        return self._entries.get(link or b"", NONE)
 
-    def search(
-        self, query: str, meaning: Meaning | None, limit: int, allowed: Mask
-    ) -> Iterator[tuple[StoredMessage, int, str, float]]:
-        passages_of = cache(self.passages_of)
-        for place, score in self.index.search(query, meaning, allowed & (np.array(self._chats) != NONE), limit):
-            link = self._owners[place]
-            yield self.messages[link], place, passages_of(link)[place - self._spans[link].start], score
+    def text_at(self, location: Location) -> str:
+        return " ".join(self.messages[location.link].text[location.start : location.stop].split())
+
+    def statements_of(self, link: bytes) -> list[Location]:
+        return list(map(self._location, self._statements[link]))
+
+    def passages_of(self, link: bytes) -> list[int]:
+        """For each of a message's statements, the number of its passage."""
+        return [self.index.passage_of[number] for number in self._statements[link]]
+
+    def holding(self, words: Collection[str]) -> list[Location]:
+        """The statements that hold any of these keywords."""
+        (numbers,) = self.index.postings.of([words])
+        current = (n for n in np.unique(numbers).tolist() if n in self._statements[self._link_of(n)])
+        return list(map(self._location, current))
+
+    def search(self, query: str, meaning: Meaning | None, allowed: Mask) -> Iterator[tuple[list[Location], int, float]]:
+        """The best passages first, each as its statements, its number and its score."""
+        for passage, score in self.index.search(query, meaning, allowed):
+            yield list(map(self._location, self.index.statements_of(passage))), passage, score
 
     def within(
         self, shown: Iterable[bytes], hidden: Iterable[bytes], beside: StoredMessage | None, elsewhere: bool
     ) -> Mask:
         """Marks the passages of `shown` and, if asked, those of every chat but the one of `beside`."""
         own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
-        allowed: Mask = (np.array(self._chats) != own) & elsewhere
-        for links, value in ((hidden, False), (shown, True)):
-            allowed[[place for link in links for place in self._spans[link]]] = value
-        return allowed
+        chats = np.array(self._chats)
+        allowed: Mask = (chats != own) & (chats != NONE) & elsewhere
+        for links, value in ((filter(self._entries.__contains__, hidden), False), (shown, True)):
+            allowed[list(map(self._entries.__getitem__, links))] = value
+        return allowed.take(np.array(self.index.message_of))
+
+    def awaiting_vectors(self) -> Iterator[Location]:
+        """The user's statements first, and of those the newest."""
+        others = (link for link in reversed(self.unread) if link not in self._unread_of_user)
+        for links in (reversed(self._unread_of_user), others):
+            yield from (self._location(number) for link in links for number in sorted(self.unread[link]))
+
+    def awaits(self, location: Location) -> bool:
+        return self._number(location) in self.unread.get(location.link, ())
+
+    def set_vectors(self, locations: Sequence[Location], vectors: Floats) -> list[bytes]:
+        """Each must be awaited. Returns the links of the messages that have all theirs now."""
+        numbers = list(map(self._number, locations))
+        self.index.vectors.put(numbers, vectors)
+        for location, number in zip(locations, numbers, strict=True):
+            self.unread[location.link].discard(number)
+        finished = [link for link in dict.fromkeys(location.link for location in locations) if not self.unread[link]]
+        for link in finished:
+            self._mark_read(link)
+            self._read[self.messages[link].text] = link
+        return finished
+
+    def vectors_of(self, text: str) -> Vectors:
+        """For the message that says this. It may be asked from any thread."""
+        numbers = self._statements.get(self._read.get(text, b""), range(0))
+        rows = self.index.vectors.rows[numbers.start : numbers.stop].copy()
+        spans = zip(numbers, rows, strict=False)
+        return {" ".join(text[self.index.starts[n] : self.index.stops[n]].split()): row for n, row in spans}
+
+    def _mark_read(self, link: bytes) -> None:
+        self.unread.pop(link, None)
+        self._unread_of_user.pop(link, None)
+
+    def _link_of(self, statement: int) -> bytes:
+        return self._links[self.index.message_of[self.index.passage_of[statement]]]
+
+    def _location(self, statement: int) -> Location:
+        return Location(self._link_of(statement), self.index.starts[statement], self.index.stops[statement])
+
+    def _number(self, location: Location) -> int:
+        numbers = self._statements.get(location.link, range(0))
+        number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
+        return number if number in numbers and self._location(number) == location else NONE

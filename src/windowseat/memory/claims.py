@@ -1,120 +1,125 @@
-"""Finds what users say about themselves, with no model. The patterns are in each language's file."""
+"""What a user's message says that should outlast its chat: facts, a relationship, and requests to remember or forget.
+
+Only the user's own voice counts: nothing pasted, quoted or supposed, and in role-play only the relationship.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 
-from windowseat.language import has, sentences, terms, without
-from windowseat.language.cues import LANGUAGES, Language, Table
-from windowseat.notes.speech import CODE_BLOCK, PASTED, asks
-from windowseat.store import ItemKind
+from windowseat.language.patterns import opens_role_play
+from windowseat.memory.archive import Archive
+from windowseat.memory.facts import item_id
+from windowseat.statements import Reader, Statement
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item, ItemKind, StoredMessage
 
-# Quotations, retrieved documents, and the *actions* of role-play.
-NOT_THEIRS = re.compile(
-    r'<(\w+)[^<>]*>.*?</\1>|["“「][^"“”「」]{12,}["”」]|^>[^\n]*|\*[^*\n]+\*|(?<=:)\n.*', re.DOTALL | re.MULTILINE
-)
-IN_CHARACTER = re.compile(r"(?:^|\s)\*[^*\n]+ [^*\n]+\*(?:\s|$)")
-ROLE_PLAY = re.compile(  # once the user has said this, the rest of the chat is not about them
-    r"(?:^|let['’]?s (?:\w+ ){0,2}|we(?:'re| are|'ll| will|'re going to) |want to )role[- ]?play"
-    r"|\bstay in character|\blet['’]?s pretend"
-    r"|\byou(?:'re| are) (?:a|the|my|our) (?:dm|gm|dungeon master|game master)\b"
-    r"|(?:역할극|상황극|롤플레[이잉])[을를]? ?(?:하자|할래|해 ?보자|해 ?줘|시작)",
-    re.IGNORECASE,
-)
-LONGEST = 200  # characters
+SURE = 0.8
+LASTING = 0.66  # a passing remark that is taken for a fact stays in every prompt
+LONGEST_FACT, LONGEST_PIN = 280, 600  # characters
+PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
+SIDES = ("bond", "feeling", "trust")
 
 
 @dataclass(frozen=True)
-class Claim:
-    kind: ItemKind
-    slot: str
-    text: str
+class Claims:
+    """One message of the user's, and what it claims."""
 
+    message: StoredMessage
+    archive: Archive
+    reader: Reader
+    said: list[Statement]
 
-def own_sentences(text: str) -> list[str]:
-    """Of a long message, only the first and last lines are likely to be the user's own. "Suppose" ends them."""
-    own = CODE_BLOCK.sub("\n", text).strip()
-    if len(own) > PASTED:
-        first, last = own.partition("\n")[0], own.rpartition("\n")[2]
-        own = "\n".join(line for line in (first, last) if len(line) <= LONGEST and not line.endswith(":"))
-    return list(takewhile(lambda line: not has("supposition", line), sentences(NOT_THEIRS.sub(" ", own))))
+    @classmethod
+    def of(cls, message: StoredMessage, archive: Archive, reader: Reader) -> "Claims":
+        return cls(message, archive, reader, reader.read(message.text))
 
+    @property
+    def sincere(self) -> list[Statement]:
+        """A sure "suppose" holds for the rest of the message."""
+        before_any = takewhile(lambda statement: statement.labels.supposed < SURE, self.said)
+        return [s for s in before_any if s.span.voice == "own" and s.labels.supposed < LIKELY]
 
-def pins_in(text: str) -> Iterator[Claim]:
-    lines = sentences(CODE_BLOCK.sub("\n", text)) if len(text) <= PASTED else []
-    outside_documents = NOT_THEIRS.sub(" ", text) if lines else ""
-    for at, line in enumerate(lines):
-        if has("pin", line) and not asks(line) and line[:10] in outside_documents:
-            if not terms(gist(line)):  # "Remember this:" leads, and "기억해 줘" follows
-                line = " ".join(lines[at : at + 2] if at + 1 < len(lines) else lines[max(at - 1, 0) :])
-            if terms(gist(line)):
-                yield Claim("pin", "", line)
+    def facts(self) -> list[Item]:
+        found = [
+            replace(self.item("fact", [statement]), is_provisional=statement.vector is None)
+            for statement in self.sincere
+            if statement.labels.fact >= (LIKELY if statement.vector is None else LASTING)
+            and max(statement.labels.remember, statement.labels.forget) < LIKELY
+            and not statement.is_question
+            and len(statement.text) <= LONGEST_FACT
+        ]
+        return [] if found and self.is_role_play() else found
 
+    def relationship(self) -> Iterator[Item]:
+        for statement in self.said:
+            scores = {side: getattr(statement.labels, side) for side in SIDES}
+            side = max(scores, key=scores.__getitem__)
+            if scores[side] >= LIKELY and statement.span.voice != "pasted" and not statement.is_question:
+                yield replace(self.item("relationship", [statement]), slot=side)
 
-def facts_in(text: str) -> Iterator[Claim]:
-    if not IN_CHARACTER.search(text):
-        yield from (claim for line in own_sentences(text) if not has("pin", line) for claim in _claims(line, "facts"))
+    def pins(self) -> Iterator[Item]:
+        """A bare "Remember this:" means what follows it, and "Remember that" what came before."""
+        for statement in self.sincere:
+            if statement.labels.remember < LIKELY or statement.labels.lookback > statement.labels.remember:
+                continue
+            at, last = self.said.index(statement), statement.span.start + LONGEST_PIN
+            before, after = self.said[max(at - 1, 0) : at], self.said[at + 1 :]
+            if not self.is_bare(statement):
+                yield self.item("pin", [statement, *takewhile(lambda clause: not clause.span.opens, after)])
+            elif after and (statement.text.endswith((":", "：")) or not (before or self.previous())):
+                fitting = (later for later in after if later.span.stop <= last)
+                if meant := list(takewhile(lambda later: later.span.voice == "own", fitting)):
+                    yield self.item("pin", [statement, *meant])
+            elif before and before[0].span.voice == "own":
+                yield self.item("pin", [*before, statement])
+            elif not before and (previous := self.previous()):
+                told = (s for s in previous.sincere if not s.is_question and s.labels.chatter < SURE)
+                yield from (previous.item("pin", [s]) for s in islice(told, 4))
 
+    def requests_to_forget(self) -> list[Statement]:
+        return [statement for statement in self.sincere if statement.labels.forget >= LIKELY]
 
-def relationship_in(text: str) -> Iterator[Claim]:
-    spoken = re.sub('["“”]', "", text)  # in role-play, what is quoted is what the user says
-    return (claim for line in own_sentences(spoken) for claim in _claims(line, "relationship"))
+    def is_bare(self, request: Statement) -> bool:
+        return not request.terms - self.reader.weights.request_terms
 
+    def previous(self) -> "Claims | None":
+        """The user's message before this one."""
+        older = (message for message in islice(self.archive.path(self.message), 1, 40) if message.role == "user")
+        found = next(older, None)
+        return Claims.of(found, self.archive, self.reader) if found and found.text else None
 
-def _claims(sentence: str, table: Table) -> Iterator[Claim]:
-    plain, taken = sentence.replace("’", "'"), set()
-    for language in LANGUAGES:
-        for slot, pattern in language.slots[table].items():
-            for match in pattern.finditer(plain):
-                start, end = _clause(plain, match, language)
-                text, lead = sentence[start:end].strip(" ,"), plain[start : match.start()]
-                doubtful = asks(text) or has("hearsay", lead) or has("reported", plain[match.end() : end])
-                if start not in taken and not doubtful and len(text) <= LONGEST:
-                    taken.add(start)
-                    which = match.groupdict().get("which")
-                    name = f"{slot}:{which.lower().replace('ou', 'o')}" if which else slot
-                    yield Claim("fact" if table == "facts" else "relationship", name, text)
+    def item(self, kind: ItemKind, statements: Sequence[Statement]) -> Item:
+        message, first, stop = self.message, statements[0], statements[-1].span.stop
+        text = " ".join(message.text[first.span.start : stop].split())
+        return Item(
+            item_id(message.link, kind, text),
+            kind,
+            first.topic if first.labels.fact >= LIKELY else "",
+            text,
+            message.time,
+            "chat",
+            message.link,
+            message.digest,
+            message.chat,
+            start=first.span.start,
+            stop=stop,
+            name=self.speaker_of(first),
+            is_dated=any(statement.labels.when >= LIKELY for statement in statements),
+        )
 
+    def speaker_of(self, statement: Statement) -> str:
+        """By the caller's `name`, or by a prefix. In a group every message has one, which tells it from "Update:"."""
+        prefixes = [found[1] for found in PREFIX.finditer(self.message.text, 0, statement.span.stop)]
+        names = [name for name in prefixes if name.lower() not in self.reader.weights.common_words]
+        if self.message.name or not names:
+            return self.message.name
+        earlier = next((m for m in islice(self.archive.path(self.message), 1, 40) if m.role == "user" and m.text), None)
+        return names[-1] if earlier is None or earlier.name or PREFIX.match(earlier.text) else ""
 
-def _clause(sentence: str, match: re.Match[str], language: Language) -> tuple[int, int]:
-    start = max((edge.end() for edge in language.clause_start.finditer(sentence, 0, match.start() + 1)), default=0)
-    end = language.clause_end.search(sentence, match.end())
-    return min(start, match.start() + 1), end.start() if end else len(sentence)
-
-
-def gist(text: str) -> str:
-    """Without "Remember that"."""
-    return without("pin", text) if has("pin", text) else text
-
-
-def states(message: str, fact: str) -> bool:
-    """One word may be a coincidence, and so may several that are sentences apart."""
-    words = terms(gist(fact))
-    if fact in message and (" " in fact or fact == message):
-        return True
-    return len(words) > 1 and any(words <= terms(line) for line in sentences(message))
-
-
-def repeats_any(facts: Sequence[str]) -> Callable[[str], bool]:
-    """A test for a passage that says one of these, and no more: "You live in Busan", but not "Jo lives in Busan"."""
-    senses = {_sense(fact) for fact in facts}
-    telling = [words for _, words in senses if len(words) > 1]
-
-    def test(passage: str) -> bool:
-        plain = passage.lower()
-        if any(fact in passage for fact in facts):
-            return True
-        is_likely = any(all(word in plain for word in words) for words in telling)
-        return is_likely and any(_sense(line) in senses and not asks(line) for line in sentences(passage))
-
-    return test
-
-
-def _sense(sentence: str) -> tuple[bool, frozenset[str]]:
-    return has("negation", sentence), frozenset(terms(without("recollection", without("change", sentence))))
-
-
-def value_of(text: str) -> set[str]:
-    """The words that tell one value of a slot from another: "walnut" in "I'm allergic to walnuts"."""
-    return terms(without("attitude", without("negation", without("change", text))))
+    def is_role_play(self) -> bool:
+        """Once the user has proposed it, the rest of the chat is not about them."""
+        return any(
+            older.role == "user" and opens_role_play(older.text[:2000]) for older in self.archive.path(self.message)
+        )

@@ -1,4 +1,4 @@
-"""One scope's latest epochs. They are stored, so that any replica holds the same front, also after a restart.
+"""One scope's latest epochs. They are stored, so that any replica holds the same prefix, also after a restart.
 
 Clients send no id, so an epoch is found by the hash of the history that it was planned on.
 """
@@ -22,11 +22,13 @@ Key = tuple[str, bytes]  # the model, and the history's hash
 
 
 class Epochs:
+    """Found and kept by requests, and loaded and saved by the scope's jobs."""
+
     def __init__(self) -> None:
         self._held: FIFOCache[Key, Epoch] = FIFOCache(HELD)
         self._unsaved: FIFOCache[Key, Epoch] = FIFOCache(STORED)
         self._last_row = 0
-        self._lock = Lock()  # requests find and keep; the scope's thread loads and saves
+        self._lock = Lock()
 
     def find(self, model: str, conversation: Conversation) -> Epoch | None:
         """The same history again may be a new chat with the same opening, so only shorter ones count."""
@@ -40,9 +42,9 @@ class Epochs:
             if may_store:
                 self._unsaved[model, link] = epoch
 
-    def load(self, shelf: ScopeTransaction, revision: object) -> None:
+    def load(self, rows: ScopeTransaction, revision: object) -> None:
         """A correction deletes the stored ones, so those that are there belong to the current revision."""
-        for row, model, link, text in shelf.epochs(after=self._last_row, most=STORED):
+        for row, model, link, text in rows.epochs(after=self._last_row, most=STORED):
             self._last_row = row
             try:
                 epoch = _reader().validate_python(json.loads(text))
@@ -50,13 +52,13 @@ class Epochs:
                 continue  # another version wrote it
             self.keep(model, link, replace(epoch, revision=revision), may_store=False)
 
-    def save(self, shelf: ScopeTransaction, revision: object) -> int:
+    def save(self, rows: ScopeTransaction, revision: object) -> int:
         """Returns what to pass to `saved` once the transaction has held."""
         with self._lock:
             due, self._unsaved = self._unsaved, FIFOCache(STORED)
         current = ((key, epoch) for key, epoch in due.items() if epoch.revision == revision)
         return max(
-            (shelf.put_epoch(*key, json.dumps(epoch, default=_fields), STORED) for key, epoch in current), default=0
+            (rows.put_epoch(*key, json.dumps(epoch, default=_fields), STORED) for key, epoch in current), default=0
         )
 
     def saved(self, row: int) -> None:

@@ -3,59 +3,77 @@
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 from windowseat.language import well_formed
-from windowseat.memory import control
-from windowseat.memory.keeper import Keeper
+from windowseat.memory import chats, control, forgetting, transfer
 from windowseat.memory.registry import MemoryRegistry
+from windowseat.memory.scope import ScopeMemory
 from windowseat.store import Scope
 
 
 class AsyncMemory:
+    """Reads, corrects and erases what is remembered of one user, or of one of their agents."""
+
     def __init__(self, registry: MemoryRegistry, scope: Scope) -> None:
         if not scope.user:
             raise InvalidRequest("Memory belongs to a user. Name one in the URL (/u/NAME), a header or --user.")
         self._registry, self._scope = registry, scope
 
     @property
-    def _keeper(self) -> Keeper:
-        return self._registry.keeper(self._scope)
+    def _memory(self) -> ScopeMemory:
+        return self._registry.of(self._scope)
 
     async def facts(self) -> list[Json]:
-        return await self._keeper.run(control.listed, "fact")
+        return await self._memory.run(control.listed, "fact")
 
     async def pins(self) -> list[Json]:
-        return await self._keeper.run(control.listed, "pin")
+        return await self._memory.run(control.listed, "pin")
 
     async def relationship(self) -> list[Json]:
-        return await self._keeper.run(control.listed, "relationship")
+        return await self._memory.run(control.listed, "relationship")
+
+    async def set_aside(self) -> list[Json]:
+        """What the user has asked in a chat to forget. `restore` brings one back, and `forget` wipes it."""
+        return await self._memory.run(control.set_aside)
+
+    async def chats(self) -> list[Json]:
+        return await self._memory.run(chats.listed)
 
     async def search(self, query: str, limit: int = 10) -> list[Json]:
         if limit < 1:
             raise InvalidRequest(f"limit must be 1 or more, not {limit}.")
-        meaning = await self._registry.embedder.meaning(well_formed(query))
-        return await self._keeper.run(control.search, query, meaning, limit)
+        meaning = await self._memory.meaning(well_formed(query))
+        return await self._memory.run(control.search, query, meaning, limit)
 
     async def pin(self, text: str) -> Json:
-        return await self._keeper.run(control.pin, text)
+        return await self._memory.run(control.pin, text)
+
+    async def unpin(self, id: str) -> None:
+        await self._memory.run(control.unpin, id)
 
     async def correct(self, id: str, text: str) -> Json:
-        return await self._keeper.run(control.correct, id, text)
+        return await self._memory.run(control.correct, id, text)
+
+    async def restore(self, id: str) -> Json:
+        return await self._memory.run(control.restore, id)
+
+    async def preview(self, id: str) -> list[Json]:
+        """What `forget` would remove."""
+        return await self._memory.run(forgetting.preview, id)
 
     async def forget(self, id: str) -> Json:
-        """Returns how many items and messages went."""
-        return await self._keeper.run(control.forget, id)
+        """Takes any id, or a chat's name. Returns how many items went, and how many messages lost something."""
+        return await self._memory.run(forgetting.forget, id)
 
     async def export(self) -> Json:
         """Without an agent, this covers all of the user's agents too."""
         scopes = [
-            await self._registry.keeper(scope).run(control.export) for scope in await self._registry.scopes(self._scope)
+            await self._registry.of(scope).run(transfer.export) for scope in await self._registry.scopes(self._scope)
         ]
         return {"version": 1, "user": self._scope.user, "scopes": [s for s in scopes if _holds(s)]}
 
     async def erase(self) -> None:
         """Without an agent, this covers all of the user's agents too."""
-        for scope in await self._registry.scopes(self._scope):
-            await self._registry.keeper(scope).run(Keeper.erase, self._registry.disk)
+        await self._registry.erase(self._scope)
 
 
 def _holds(exported: Json) -> bool:
-    return any(exported[part] for part in ("items", "messages", "forgotten"))
+    return any(exported[part] for part in ("items", "messages", "forgotten", "redactions"))

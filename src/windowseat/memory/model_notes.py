@@ -1,109 +1,65 @@
-"""What a model is asked for when it takes notes, and the check of each thing that it writes."""
+"""Holds the notes that the writer model took, for a day since their last use."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-import json_repair
+from windowseat.language import terms
+from windowseat.memory.claims import Claims
+from windowseat.memory.state import ScopeState
+from windowseat.notes import Note
+from windowseat.notes.extractor import CACHE_SECONDS
+from windowseat.notes.note import EVEN_ODDS
+from windowseat.store import ItemKind, Location, ModelNotes
 
-from windowseat.conversation import Json
-from windowseat.fitting.notes_block import quote
-from windowseat.language import has, identifiers, sentences, terms
-from windowseat.memory.claims import IN_CHARACTER, Claim, facts_in, own_sentences, relationship_in
-from windowseat.notes.speech import asks
-from windowseat.store import StoredMessage
-
-KINDS = ("fact", "decision", "todo")
-MOST_ITEMS, LONGEST_ITEM = 5, 200
-SUPPORT = 0.75  # the share of an item's words that its source must hold
-NUMBER = re.compile(r"\d+")
-ABOUT_THE_USER = re.compile(r"\b(?:the )?user(?:'s)?\b", re.IGNORECASE)
-
-_LINE = {"type": "string", "maxLength": LONGEST_ITEM}
-_NOTE = {
-    "type": "object",
-    "properties": {"text": _LINE, "kind": {"enum": list(KINDS)}},
-    "required": ["text", "kind"],
-}
-ASKED = {  # no examples: small models copy them
-    "notes": ("facts, decisions and open todos that will matter later, with their exact names and numbers", _NOTE),
-    "about_user": ("lasting facts that the user stated about themselves", _LINE),
-    "relationship": ("what the user said about their relationship with you", _LINE),
-}
+SCORE = EVEN_ODDS - 0.5
 
 
-def schema(wanted: Sequence[str]) -> Json:
-    lists = {name: {"type": "array", "items": ASKED[name][1], "maxItems": MOST_ITEMS} for name in wanted}
-    return {"type": "object", "properties": lists, "required": list(wanted)}
+def survives(note: str, redacted: str | None) -> bool:
+    """Whether a note holds only words that are left of its source, if something was taken from that."""
+    return redacted is None or terms(note) <= terms(redacted)
 
 
-def instruction(wanted: Sequence[str], subject: str) -> str:
-    fields = "\n".join(f"- {name}: {ASKED[name][0]}" for name in wanted)
-    return f"{subject}\nAnswer in JSON. Use the chat's own words and language. Leave out small talk.\n{fields}"
+def in_use(state: ScopeState, path: Mapping[bytes, int]) -> list[ModelNotes]:
+    now, held = state.clock(), state.model_notes
+    expired = {block.link for block in held.values() if now - block.used >= CACHE_SECONDS}
+    held = {key: block for key, block in held.items() if block.link not in expired}
+    used = [replace(block, used=now) for block in held.values() if block.link in path]
+    state.model_notes = held | {(block.link, block.depth): block for block in used}
+    return used
 
 
-def on_recent_turns(block: Sequence[StoredMessage], count: int) -> str:
-    return f'Take notes on our last {count} messages, from "{quote(block[0].text[:60])}" on.'
+def as_notes(blocks: Sequence[ModelNotes], path: Mapping[bytes, int]) -> Iterator[Note]:
+    """Notes of notes stand in for the notes that they were made from."""
+    deep = [range(path[b.link] - b.length + 1, path[b.link] + 1) for b in blocks if b.depth > 1 and b.notes]
+    for block in blocks:
+        if block.depth > 1 or not any(path[block.link] in span for span in deep):
+            for note in block.notes:
+                if (at := path.get(bytes.fromhex(note["source"]))) is not None:
+                    yield Note(note["kind"], note["text"], note["speaker"], (at,), SCORE, by_model=True)
 
 
-def on_lines(lines: Sequence[str], what: str) -> str:
-    return "\n".join(["<text>", *map(quote, lines), "</text>", what])
+def without(blocks: Iterable[ModelNotes], redacted: Mapping[bytes, str]) -> Iterator[ModelNotes]:
+    for block in blocks:
+        kept = [note for note in block.notes if survives(note["text"], redacted.get(bytes.fromhex(note["source"])))]
+        yield replace(block, notes=kept)
 
 
-@dataclass
-class Checked:
-    notes: list[Json] = field(default_factory=list)
-    claims: list[tuple[Claim, bytes]] = field(default_factory=list)
-    kept: int = 0
-    dropped: int = 0
-
-
-def check(answer: str, block: Sequence[StoredMessage], wanted: Sequence[str]) -> Checked:
-    """Keeps what the block supports. Raises ValueError for an answer that is not what was asked for."""
-    written = json_repair.loads(answer)
-    if not isinstance(written, dict) or not isinstance(written.get("notes"), list):
-        raise ValueError("its answer was not the JSON that it was asked for")
-    checked = Checked()
-    for name in wanted:
-        entries = written.get(name)
-        for entry in entries[:MOST_ITEMS] if isinstance(entries, list) else ():
-            kept = _note(entry, block, checked) if name == "notes" else _claim(entry, name, block, checked)
-            checked.kept += kept
-            checked.dropped += not kept
-    return checked
-
-
-def _note(entry: object, block: Sequence[StoredMessage], checked: Checked) -> bool:
-    match entry:
-        case {"text": str(text), "kind": kind} if kind in KINDS and not asks(text):
-            source = next((said for said in block if _supports(sentences(said.text), text)), None)
-            if source and all(note["text"] != text for note in checked.notes):
-                checked.notes.append({"kind": kind, "text": text, "speaker": source.role, "source": source.link.hex()})
-                return True
-    return False
-
-
-def _claim(entry: object, name: str, block: Sequence[StoredMessage], checked: Checked) -> bool:
-    """The model only points. What is stored is the user's own sentence, so nothing invented can become a fact."""
-    about_user = name == "about_user"
-    for said in block if isinstance(entry, str) else ():
-        if said.role != "user" or (about_user and IN_CHARACTER.search(said.text)):
-            continue
-        for line in own_sentences(said.text):
-            personal = has("self" if about_user else "addressed", line) and not (asks(line) or has("hearsay", line))
-            if personal and len(line) <= LONGEST_ITEM and _supports([line], str(entry)):
-                if not any((facts_in if about_user else relationship_in)(line)):  # else the cues have it already
-                    checked.claims.append((Claim("fact" if about_user else "relationship", "others", line), said.link))
-                return True
-    return False
-
-
-def _supports(lines: Sequence[str], item: str) -> bool:
-    """Nearly all its words, every number and identifier, and no "not" gained or lost."""
-    source, words = " ".join(lines), terms(ABOUT_THE_USER.sub("", item))
-    if len(words) < 2 or len(item) > LONGEST_ITEM or len(words & terms(source)) < SUPPORT * len(words):
-        return False
-    if not set(NUMBER.findall(item)) <= set(NUMBER.findall(source)) or any(i not in source for i in identifiers(item)):
-        return False
-    closest = max((clause for line in lines for clause in line.split(", ")), key=lambda line: len(words & terms(line)))
-    return has("negation", item) == has("negation", closest)
+def save(state: ScopeState, new: ModelNotes | None = None, picked: Sequence[tuple[ItemKind, Location]] = ()) -> None:
+    """`picked` are the user's statements that the model pointed at. Anything may have been forgotten meanwhile."""
+    state.sync()
+    archive = state.archive
+    if new and new.link in archive.messages:
+        (state.model_notes[new.link, new.depth],) = without(
+            [new], {at: archive.messages[at].text for at in archive.redacted}
+        )
+    if state.store and (state.model_notes or picked):
+        with state.writing() as (rows, facts):
+            for kind, at in (entry for entry in picked if entry[1].link in archive.messages):
+                claims = Claims.of(archive.messages[at.link], archive, state.reader)
+                for statement in (s for s in claims.said if s.span[:2] == at[1:]):
+                    if kind != "fact" or not claims.is_role_play():
+                        item = replace(claims.item(kind, [statement]), slot="other", origin="model")
+                        facts.learn(item, is_latest=False)
+            if state.keeps_transcripts:
+                rows.put_written(state.model_notes.values())
+                rows.drop_written_before(state.clock() - CACHE_SECONDS)

@@ -11,17 +11,19 @@ from windowseat.settings import Policy
 
 @dataclass(frozen=True)
 class Session:
+    """The part of a chat that counts as going on."""
+
     conversation: Conversation
     links: Sequence[bytes]  # one for each of its messages
     trimmed: Sequence[bytes]  # of this session, but the client no longer sends them
     closed: Sequence[bytes]  # before this session
 
 
-def session_of(paths: MessageTree, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
+def session_of(tree: MessageTree, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
     """The rules apply to the whole chat, however much of it the client sends."""
-    seen, sent, openers = paths.messages, set(links), {links[at] for at in conversation.turns}
+    seen, sent, openers = tree.messages, set(links), {links[at] for at in conversation.turns}
     first = 0 if conversation.messages[0].sources else 1
-    whole = paths.with_trimmed(links, first)
+    whole = tree.with_trimmed(links, first)
     turns = [at for at, link in enumerate(whole) if (link in openers if link in sent else seen[link].role == "user")]
     times = [seen[link].time for link in whole if link in seen] if policy.idle_reset else []
     start, reason = _start(len(whole), turns, policy, _last_gap(turns[first + 1 :], times, policy.idle_reset))
@@ -44,7 +46,7 @@ def _last_gap(turns: Sequence[int], times: Sequence[float], seconds: float) -> i
 
 def _start(length: int, turns: Sequence[int], policy: Policy, gap: int) -> tuple[int, str]:
     if policy.max_messages and (excess := length - gap - policy.max_messages) > 0:
-        batch = max(policy.max_messages // 4, 1)  # one message at a time would move the front on every turn
+        batch = max(policy.max_messages // 4, 1)  # one message at a time would move the prefix on every turn
         least = gap + -(-excess // batch) * batch
         start = next((at for at in turns if at >= least), turns[-1])
         return start, f"a chat holds at most {policy.max_messages} messages"

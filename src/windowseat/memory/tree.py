@@ -18,22 +18,28 @@ EXCHANGE = 2  # messages; if no more are missing from the middle, the user delet
 
 
 class MessageTree:
+    """Messages by their links, each after its parent."""
+
     def __init__(self) -> None:
         self.messages: dict[bytes, StoredMessage] = {}
+        self.children: dict[bytes, list[bytes]] = {}
+        self.with_siblings: set[bytes] = set()
         self._pairs: defaultdict[bytes, list[bytes]] = defaultdict(list)  # two digests, and the links of the first
 
-    def join(self, said: StoredMessage) -> StoredMessage | None:
+    def join(self, message: StoredMessage) -> StoredMessage | None:
         """Returns its parent."""
-        self.messages[said.link] = said
-        if parent := self.messages.get(said.parent or b""):
-            self._pairs[parent.digest + said.digest].append(parent.link)
+        self.messages[message.link] = message
+        if parent := self.messages.get(message.parent or b""):
+            self._pairs[parent.digest + message.digest].append(parent.link)
+            (siblings := self.children.setdefault(parent.link, [])).append(message.link)
+            self.with_siblings.update(siblings[-2:] if len(siblings) > 1 else ())
         return parent
 
-    def path(self, said: StoredMessage | None) -> Iterator[StoredMessage]:
+    def path(self, message: StoredMessage | None) -> Iterator[StoredMessage]:
         """The message, and then all that came before it."""
-        while said:
-            yield said
-            said = self.messages.get(said.parent or b"")
+        while message:
+            yield message
+            message = self.messages.get(message.parent or b"")
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
         links = list(takewhile(self.messages.__contains__, conversation.chain))
@@ -50,8 +56,8 @@ class MessageTree:
         """The links, and between them those that the client left out. Its own messages begin at `first`."""
         whole, sent = list[bytes](), set(links)
         for at, link in enumerate(links):
-            if (said := self.messages.get(link)) and said.parent and said.parent not in sent:
-                before = (older.link for older in islice(self.path(said), 1, None))
+            if (message := self.messages.get(link)) and message.parent and message.parent not in sent:
+                before = (older.link for older in islice(self.path(message), 1, None))
                 missing = list(takewhile(lambda older: older not in sent, before))
                 whole += reversed(missing) if at == first or len(missing) > EXCHANGE else ()
                 sent.update(missing)

@@ -1,6 +1,6 @@
 """What is kept of the turns that leave the window."""
 
+from windowseat.notes.extractor import NoteContext, NoteExtractor, RankedNotes
 from windowseat.notes.note import Note
-from windowseat.notes.notebook import Known, Notebook, Notetaker
 
-__all__ = ["Known", "Note", "Notebook", "Notetaker"]
+__all__ = ["Note", "NoteContext", "NoteExtractor", "RankedNotes"]

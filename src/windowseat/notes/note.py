@@ -1,13 +1,18 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from windowseat.conversation import Role
+from windowseat.statements import Statement
 
 Kind = Literal["fact", "decision", "todo"]
+
+EVEN_ODDS = 6.0  # the score of a note that is as likely to matter as not. Scores are log-odds above or below it.
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """A line that stands in for a part of the turns that left the window."""
+
     kind: Kind
     text: str  # verbatim, but for a model's notes and the line that sums up a tool call
     speaker: Role
@@ -17,8 +22,16 @@ class Note:
     answer: str = ""  # the user's reply to a proposal or a question
     field: str = ""  # for a lone identifier, the name that it went by
     by_model: bool = False
+    date: str = ""  # on which it was said, where its meaning depends on that
 
     @property
     def binds(self) -> bool:
         """Whether later work depends on it. These outlast plain facts."""
         return self.rule or self.kind != "fact"
+
+
+class Candidate(NamedTuple):
+    """A note that is yet to be ranked, with the statement that it shows, if it shows one."""
+
+    note: Note
+    statement: Statement | None = None

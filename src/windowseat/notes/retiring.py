@@ -1,68 +1,58 @@
-"""Finds the notes that a later message takes back or finishes."""
+"""Finds the notes that a later statement takes back or finishes."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import nlargest
 
-from windowseat.language import has, terms, without
-from windowseat.notes.note import Note
-from windowseat.notes.speech import asks
+from windowseat.notes.note import Candidate, Note
+from windowseat.statements import Reader, Statement
 
-RIVALS = 50  # the latest notes on a term that a retraction is compared with
+MAY_RETRACT = 0.2
+RIVALS, COMPARED = 100, 4  # the latest notes that a retraction may mean, and of those the most alike
+SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.8}  # a rule that is lost by mistake does real harm
 
 
 @dataclass(frozen=True)
 class Retraction:
+    """A statement that may take back or finish something."""
+
     at: int
-    about: frozenset[str]
-    how: Literal["reversal", "done", "lifting"]
-    needs: float = 0.6  # in rarity: one rare word in common
+    statement: Statement
+    by_user: bool
 
 
-def retractions_in(lines: list[str], at: int, by_user: bool) -> Iterator[Retraction]:
-    """The assistant can only finish a todo, and must name it more fully."""
-    for place, line in enumerate(lines):
-        if asks(line):
-            continue
-        if by_user and has("reversal", line):  # "X ran out of memory. Scrap it."
-            about = terms(without("reversal", line)).union(*map(terms, lines[max(place - 1, 0) : place]))
-            yield Retraction(at, frozenset(about), "reversal")
-        if by_user and has("lifting", line):
-            yield Retraction(at, frozenset(terms(without("reversal", without("lifting", line)))), "lifting")
-        if has("done", line):
-            settled = " ".join(part for part in line.split(",") if not (has("todo", part) or has("unmet", part)))
-            if has("done", settled):
-                yield Retraction(at, frozenset(terms(settled)), "done", 0.6 if by_user else 2.0)
+def retractions_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterator[Retraction]:
+    """The assistant can only finish a todo."""
+    for place, statement in enumerate(said):
+        labels = statement.labels
+        if max(labels.done, labels.reversal * by_user) >= MAY_RETRACT and not statement.is_question:
+            yield Retraction(at, statement, by_user)
+            if place and by_user:  # "Teak is too dear. Scrap it."
+                before = said[place - 1]
+                joined = replace(
+                    statement, text=f"{before.text} {statement.text}", terms=before.terms | statement.terms
+                )
+                yield Retraction(at, joined, by_user)
 
 
-def retired_by(
-    notes: list[tuple[Note, set[str]]], retractions: list[Retraction], rarity: dict[str, float]
-) -> set[Note]:
-    """Each retraction retires the one earlier note that it most clearly names, if there is one."""
+def retired_by(candidates: Sequence[Candidate], retractions: Sequence[Retraction], reader: Reader) -> set[Note]:
+    """Each retraction retires the one earlier note that it most surely ends, if there is one. Both are in order."""
     retired: set[Note] = set()
-    mentions: defaultdict[str, list[tuple[Note, set[str]]]] = defaultdict(list)
-    waiting = notes[::-1]
+    earlier: list[tuple[Note, Statement]] = []
+    waiting = [(note, statement) for note, statement in reversed(candidates) if statement]
     for retraction in retractions:
         while waiting and waiting[-1][0].sources[-1] < retraction.at:
-            entry = waiting.pop()
-            for word in entry[1]:
-                mentions[word].append(entry)
-        evidence: defaultdict[Note, float] = defaultdict(float)
-        for word in sorted(retraction.about):
-            for note, words in mentions[word][-RIVALS:]:
-                if note not in retired and _can_retire(retraction, note, words):
-                    evidence[note] += rarity.get(word, 1.0)
-        clear = [note for note, weight in evidence.items() if weight >= retraction.needs + 0.7 * (not note.binds)]
-        if clear:
-            retired.add(max(clear, key=lambda note: (evidence[note] + note.binds / 2, note.sources)))
+            earlier.append(waiting.pop())
+        new = retraction.statement
+        rivals = [(note, old) for note, old in earlier[-RIVALS:] if retraction.by_user or note.kind == "todo"]
+        alike = nlargest(COMPARED, reversed(rivals), key=lambda rival: _likeness(rival[1], new))
+        odds = {note: reader.relation(old, new).replaces for note, old in alike if _likeness(old, new)}
+        best = max(odds, key=odds.__getitem__, default=None)
+        if best and odds[best] >= SURE["rule" if best.rule else best.kind] + (0 if retraction.by_user else 0.2):
+            retired.add(best)
     return retired
 
 
-def _can_retire(retraction: Retraction, note: Note, words: set[str]) -> bool:
-    """A rule lost by mistake does real harm, so it goes only when a sentence is about nothing else."""
-    if retraction.how == "lifting":
-        return note.rule and retraction.about <= words
-    if retraction.how == "done":
-        return note.kind == "todo"
-    return not note.rule and (note.speaker == "user" or note.binds)
+def _likeness(old: Statement, new: Statement) -> float:
+    by_meaning = 0 if old.vector is None or new.vector is None else float(old.vector @ new.vector)
+    return len(old.terms & new.terms) / 4 + by_meaning

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from heapq import nlargest
 
 from windowseat.conversation import Message, compact
-from windowseat.language import has, identifiers, sentences
+from windowseat.language import identifiers, sentences
+from windowseat.language.patterns import reports_error
 from windowseat.notes.note import Note
 
-HANDLES_A_MESSAGE = 40
+IDENTIFIERS_A_MESSAGE = 40
 UNNAMED = "mentioned"
 ID_FIELD, TOKEN = re.compile(r"(?:(?:^|_)id|Id|ID)s?$"), re.compile(r"\S{1,100}")
 BOOKKEEPING = re.compile(r"creat|updat|modif", re.IGNORECASE)  # when a record was written: long, and seldom asked for
@@ -22,24 +23,25 @@ WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 def step_note(result: Message, at: int) -> Iterator[Note]:
     if call := result.answers:
         lines = sentences(result.text[:20_000])
-        failure = next((line for line in lines if has("error", line)), "")
+        failure = next((line for line in lines if reports_error(line)), "")
         outcome = failure or (lines[0] if len(result.text) <= 80 and lines else "")
         arguments = ", ".join(value if isinstance(value, str) else compact(value) for value in call.arguments.values())
         text = f"{call.name}({_clip(arguments, 60)})" + (f" gave {_clip(outcome, 120)}" if outcome else "")
         yield Note("fact", text, "tool", (at,), FAILED_STEP if failure else STEP)
 
 
-def handles(message: Message, at: int) -> Iterator[Note]:
+def identifier_notes(message: Message, at: int) -> Iterator[Note]:
     """One note for each identifier. The deeper it lies in a result, the less it counts."""
-    found = [(WEIGHTS["call"], field, value) for call in message.calls for _, field, value in _named(call.arguments)]
-    for depth, field, value in _named(_parsed(message.own_text)):
-        is_bookkeeping = bool(BOOKKEEPING.search(field) and DATE.match(value))
-        found.append((WEIGHTS[message.role] - depth / 4 - 2 * is_bookkeeping, field, value))
+    found = [("call", 0, field, value) for call in message.calls for _, field, value in _named(call.arguments)]
+    found += ((message.role, *entry) for entry in _named(_parsed(message.own_text)))
     first: dict[str, Note] = {}
-    for score, field, value in found:
-        is_a_word = value.replace("_", "").isalpha() and value.islower()
-        first.setdefault(value, Note("fact", value, "tool", (at,), score - 2 * is_a_word, field=field))
-    yield from nlargest(HANDLES_A_MESSAGE, first.values(), key=lambda note: note.score)
+    for source, depth, field, value in found:
+        if value not in first:
+            is_a_word = value.replace("_", "").isalpha() and value.islower()
+            is_bookkeeping = source != "call" and bool(BOOKKEEPING.search(field) and DATE.match(value))
+            score = WEIGHTS[source] - depth / 4 - 2 * is_bookkeeping - 2 * is_a_word
+            first[value] = Note("fact", value, "tool", (at,), score, field=field)
+    yield from nlargest(IDENTIFIERS_A_MESSAGE, first.values(), key=lambda note: note.score)
 
 
 def _parsed(text: str) -> object:

@@ -9,8 +9,10 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from windowseat.language.cues import ENGLISH, LANGUAGES
-from windowseat.recall.index import Floats, Meaning
+from windowseat.recall.vectors import Meaning
+from windowseat.statements import Vectors
+from windowseat.statements.networks import Floats, fitted
+from windowseat.statements.reader import PROBE
 
 log = logging.getLogger("windowseat")
 
@@ -20,12 +22,26 @@ ON_SERVER = "server:"
 QUERY_SECONDS = 1.0
 RETRY_SECONDS = 300
 LAST_LATIN = "\u024f"
+SAME_MODEL = 0.97  # a cosine
+# Unrelated sentences, and their translations. A multilingual model pairs them up.
+PROBES = {
+    PROBE: "기차는 아침 일찍 출발한다.",
+    "The dog is sleeping in the garden.": "개가 정원에서 자고 있다.",
+    "I have to pay the electricity bill.": "전기 요금을 내야 한다.",
+    "This soup is too salty.": "이 수프는 너무 짜다.",
+    "She plays the piano very well.": "그녀는 피아노를 아주 잘 친다.",
+    "My computer will not turn on.": "내 컴퓨터가 켜지지 않는다.",
+}
+WITHOUT = "so recall uses keywords alone, and the light reader stands in"
 
 
 class Embedder:
+    """The model that the setting `embedder` names. `trouble` says what is missing while it does not work."""
+
     def __init__(self, name: str, on_server: Callable[[str, list[str]], Awaitable[list[list[float]]]]) -> None:
         self.name, self._embed_on_server = name, on_server
         self.trouble: str | None = None
+        self.suits_reader = False  # whether it is the encoder that the reader was fitted to
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
         self._retry_at, self._unrelated, self._multilingual = 0.0, 0.0, False
@@ -33,7 +49,7 @@ class Embedder:
     def start(self) -> None:
         if self.name != "none" and not self._model and time.monotonic() >= self._retry_at:
             self._retry_at = float("inf")
-            self.trouble = f"The embedding model {self.name} is still loading, so recall uses keywords alone."
+            self.trouble = f"The embedding model {self.name} is still loading, {WITHOUT}."
             self._loading = asyncio.create_task(self._load())
 
     async def ready(self) -> bool:
@@ -58,6 +74,10 @@ class Embedder:
             return None
         return Meaning(vector, self._unrelated)
 
+    async def vectors(self, texts: list[str]) -> Vectors:
+        distinct = list(dict.fromkeys(texts))
+        return dict(zip(distinct, await self.embed(distinct), strict=True)) if distinct else {}
+
     async def embed(self, texts: list[str]) -> Floats:
         """Unit vectors, and zeros for the texts that the model cannot read."""
         assert self._model
@@ -68,7 +88,7 @@ class Embedder:
 
     def fail(self, error: Exception) -> None:
         cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        self.trouble = f"The embedding model {self.name} failed, so recall uses keywords alone: {cause}."
+        self.trouble = f"The embedding model {self.name} failed, {WITHOUT}: {cause}."
 
     def _reads(self, text: str) -> bool:
         """To an English model, all Korean sentences look alike, which is worse than no opinion."""
@@ -79,7 +99,7 @@ class Embedder:
 
     async def _load(self) -> None:
         try:
-            model = self._on_server if self.name.startswith(ON_SERVER) else await _load_onnx(self.name)
+            model = self._on_server if self.name.startswith(ON_SERVER) else await _load_onnx(self.name, self._progress)
             await self._probe(model)
         except Exception as error:
             self.fail(error)
@@ -93,24 +113,30 @@ class Embedder:
                 "many languages" if self._multilingual else "English",
             )
 
+    def _progress(self, step: str) -> None:
+        self.trouble = f"The embedding model {self.name} is not ready ({step}), {WITHOUT}."
+        log.info("The embedding model %s: %s.", self.name, step)
+
     async def _probe(self, model: Embed) -> None:
-        """Each language has the same unrelated sentences. A multilingual model pairs them up."""
-        english = _unit(await model(ENGLISH.probes))
-        self._unrelated = min(float((english @ english.T)[np.triu_indices(len(english), 1)].mean()), 0.95)
-        for language in LANGUAGES:
-            if language is not ENGLISH:
-                pairs = (_unit(await model(language.probes)) @ english.T).argmax(axis=1)
-                self._multilingual = self._multilingual or bool((pairs == np.arange(len(english))).all())
+        english, korean = _unit(await model(list(PROBES))), _unit(await model(list(PROBES.values())))
+        self._unrelated = unrelated_cosine(english)
+        self._multilingual = bool(((korean @ english.T).argmax(axis=1) == np.arange(len(english))).all())
+        expected = fitted().probe
+        self.suits_reader = expected.shape == english[0].shape and float(expected @ english[0]) > SAME_MODEL
 
     async def _on_server(self, texts: list[str]) -> Floats:
         return np.array(await self._embed_on_server(self.name.removeprefix(ON_SERVER), texts), np.float32)
+
+
+def unrelated_cosine(probes: Floats) -> float:
+    return min(float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean()), 0.95)
 
 
 def _unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9), np.float32)
 
 
-async def _load_onnx(name: str) -> Embed:
+async def _load_onnx(name: str, progress: Callable[[str], None]) -> Embed:
     """On a daemon thread, so that a download does not keep the program from ending."""
     loaded: Future[Callable[[list[str]], Floats]] = Future()
     loaded.set_running_or_notify_cancel()
@@ -119,7 +145,7 @@ async def _load_onnx(name: str) -> Embed:
         try:
             from windowseat import encoder
 
-            loaded.set_result(encoder.load(name, lambda step: log.info("The embedding model %s: %s.", name, step)))
+            loaded.set_result(encoder.load(name, progress))
         except Exception as error:
             loaded.set_exception(error)
 

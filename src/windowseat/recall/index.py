@@ -1,121 +1,136 @@
 """Scores passages against a query, by keywords and by meaning.
 
-It lives in RAM, so the same code serves a stored archive, one that must not reach the disk, and any
-database. A score is a logistic function of the signs below; docs/memory.md says how it was calibrated.
+A passage is what is recalled as one: a short message, or a sentence of a long one. Keywords and vectors belong to
+its statements. The index lives in RAM, so the same code serves a stored archive, one that must not reach the disk,
+and any database.
 """
 
+import json
 import math
 from array import array
-from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
-from numpy.typing import NDArray
 
-from windowseat.language import keywords
+from windowseat.language.words import query_terms
 from windowseat.recall.postings import Places, Postings
-
-Floats = NDArray[np.float32]
-Mask = NDArray[np.bool_]
+from windowseat.recall.vectors import Mask, Meaning, VectorTable
+from windowseat.statements.networks import Floats, Network, sigmoid
+from windowseat.statements.packed import Packed
 
 NONE = -1  # as an index, it lands on the spare zero at the end of each array
-LENT = 0.7  # what a keyword is worth to the turns beside it
+SHORT_MESSAGE, SHORTEST_PASSAGE = 500, 50  # characters
+LENT = 0.7  # what a keyword is worth to the passages beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
-CLEAR_WINNER = 5.0  # a logit
-REAVERAGED_AT = 1.1  # times as many vectors; at every batch, a large scope would load in quadratic time
+SHORTLIST = 300
 
 
 @dataclass(frozen=True)
-class Meaning:
-    vector: Floats
-    unrelated: float  # the cosine that this model gives to texts with nothing in common
+class Signs:
+    """What speaks for each passage on a query's shortlist, one row each."""
+
+    passages: Places
+    by_keywords: Floats
+    by_meaning: Floats  # with the same columns first
+    has_vector: Mask
 
 
 class Index:
+    """Statements and passages are numbered in the order in which they were added."""
+
     def __init__(self) -> None:
-        self._postings, self._before = Postings(), array("i")
-        self._vectors: Floats = np.zeros((0, 0), np.float32)
-        self._embedded = np.zeros(0, bool)
-        self._average: Floats = np.zeros(0, np.float32)
-        self._averaged = 0  # how many vectors it was taken from
-        self._style: Floats = np.zeros(0, np.float32)  # each passage's likeness to the average one
+        self.postings, self.vectors = Postings(), VectorTable()
+        self.starts, self.stops, self.passage_of = array("I"), array("I"), array("i")  # for each statement
+        self.message_of, self._keywords = array("i"), array("i")  # and for each passage:
+        self._firsts, self._before, self._by_user, self._is_part = array("i"), array("i"), array("b"), array("b")
 
-    def __len__(self) -> int:
-        return len(self._before)
+    def add(self, packed: Packed, message: int, by_user: bool, before: int) -> range:
+        """Takes one message, and the passage before it. Returns the numbers of its statements."""
+        numbers = range(len(self.starts), len(self.starts) + len(packed.starts))
+        is_long, opened = bool(numbers) and packed.stops[-1] > SHORT_MESSAGE, None
+        for number, start, opens, count in zip(
+            numbers, packed.starts, packed.opens, packed.keyword_counts, strict=True
+        ):
+            if opened is None or (is_long and opens and start - opened >= SHORTEST_PASSAGE):
+                self._before.append(before if opened is None else len(self._firsts) - 1)
+                self._firsts.append(number)
+                self.message_of.append(message)
+                self._by_user.append(by_user)
+                self._is_part.append(is_long)
+                self._keywords.append(0)
+                opened = start
+            self._keywords[-1] += count
+            self.passage_of.append(len(self._firsts) - 1)
+        self.starts += packed.starts
+        self.stops += packed.stops
+        self.postings.add(packed)
+        return numbers
 
-    def add(self, keywords: bytes, before: int) -> range:
-        """Takes one message's packed keywords, and returns the places of its passages."""
-        self._postings.add(keywords)
-        places = range(len(self._before), len(self._postings.lengths))
-        self._before.fromlist([before, *places][:-1])
-        return places
+    def statements_of(self, passage: int) -> range:
+        is_last = passage + 1 == len(self._firsts)
+        return range(self._firsts[passage], len(self.starts) if is_last else self._firsts[passage + 1])
 
-    def holding(self, words: Collection[str]) -> list[int]:
-        holders = [set(places.tolist()) for places in self._postings.of(words)]
-        return sorted(set.intersection(*holders)) if holders else []
-
-    def set_vectors(self, places: list[int], vectors: Floats) -> None:
-        """A row of zeros says that the model could not read the passage."""
-        if max(places) >= len(self._vectors):
-            self._grow(len(self) + len(self) // 8 + 64, vectors.shape[1])
-        self._vectors[places] = vectors
-        self._embedded[places] = vectors.any(axis=1)
-        if (count := max(int(self._embedded.sum()), 1)) > self._averaged * REAVERAGED_AT:
-            self._average, self._averaged = self._vectors.sum(axis=0) / np.float32(count), count
-            self._style = self._vectors @ self._average
-        else:
-            self._style[places] = vectors @ self._average
-
-    def _grow(self, size: int, dimensions: int) -> None:
-        more = size - len(self._vectors)
-        self._vectors = np.pad(self._vectors.reshape(len(self._vectors), dimensions), ((0, more), (0, 0)))
-        self._embedded, self._style = np.pad(self._embedded, (0, more)), np.pad(self._style, (0, more))
-
-    def search(self, query: str, meaning: Meaning | None, allowed: Mask, limit: int) -> list[tuple[int, float]]:
-        """The best of the allowed passages, with their scores. The others lend nothing and count for nothing."""
-        places = np.flatnonzero(allowed)
-        if not len(places):
+    def search(self, query: str, meaning: Meaning | None, allowed: Mask) -> list[tuple[int, float]]:
+        """The best of the allowed passages, each with how likely it is to help. The others count for nothing."""
+        if not allowed.any():
             return []
-        before, after = np.append(self._before, NONE), np.full(len(self) + 1, NONE)
+        signs = self.signs(query, meaning, allowed)
+        logits = _score("keywords").logits(signs.by_keywords)
+        if signs.has_vector.any():
+            logits = np.where(signs.has_vector[:, None], _score("meaning").logits(signs.by_meaning), logits)
+        hits = zip(signs.passages.tolist(), sigmoid(logits[:, 0]).tolist(), strict=True)
+        return sorted(hits, key=lambda hit: (-hit[1], -hit[0]))
+
+    def signs(self, query: str, meaning: Meaning | None, allowed: Mask) -> Signs:
+        places, count = np.flatnonzero(allowed), len(allowed)
+        before, after = np.append(self._before, NONE), np.full(count + 1, NONE)
         after[before[places]] = places
         after[NONE] = NONE
-        matched, covered = self._keyword_signs(query, allowed, before, after)
-        logits = 1.6 * matched + 4.3 * covered - 1.1
-        if meaning and self._embedded.any():
-            embedded, cosine, distinct = self._meaning_signs(meaning, allowed)
-            around = (distinct[before] + distinct[before[before]] + distinct[after] + distinct[after[after]]) / 4
-            fused = 0.9 * matched + 3.0 * covered + 5.0 * cosine + 4.2 * distinct + 6.0 * around - 2.0
-            logits = np.where(embedded, fused, logits)
-        lengths = np.array(self._postings.lengths)[places] + 3
-        logits = logits[places] + np.log(lengths / lengths.mean()) / 2
-        logits -= max(logits.max() - CLEAR_WINNER, 0) / 2  # beside a sure answer, a weak match is less likely one
-        scores = 1 / (1 + np.exp(-logits))
-        best = np.argpartition(-scores, min(limit, len(scores) - 1))[:limit]
-        return sorted(((int(places[at]), float(scores[at])) for at in best), key=lambda hit: (-hit[1], -hit[0]))
+        matched, whole = self._keyword_signs(query, allowed, before, after)
+        has_vector, likeness = self._meaning_signs(meaning, allowed)
+        around = (likeness[before] + likeness[before[before]] + likeness[after] + likeness[after[after]]) / 4
+        by_user, is_part = np.array(self._by_user, np.float32), np.array(self._is_part, np.float32)
 
-    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, Floats]:
-        """How many rare words' worth each passage matches, and what share of the query that is."""
-        count = int(allowed.sum()) + PRIOR
-        postings = self._postings.of(sorted(keywords(query)))
-        matched, whole = np.zeros(len(self) + 1, np.float32), 0.0
-        for hits in sorted((found[allowed[found]] for found in postings), key=len)[:MOST_KEYWORDS]:
+        places = places[(matched[places] > 0) | has_vector[places]]
+        rough = (matched / whole + 3 * likeness + around)[places] - (is_part * (1 - by_user))[places] / 2
+        at = places[np.argpartition(-rough, SHORTLIST)[:SHORTLIST]] if len(places) > SHORTLIST else places
+        keywords = [
+            np.array(self._keywords)[at] <= 1,
+            np.log1p(matched[at]),
+            matched[at] / whole,
+            by_user[at] * is_part[at],
+            (1 - by_user[at]) * is_part[at],
+        ]
+        meanings = [likeness[at], around[at]]
+        return Signs(at, np.column_stack(keywords), np.column_stack([*keywords, *meanings]), has_vector[at])
+
+    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, float]:
+        """In rare words' worth: what each passage matches, with its neighbours' help, and the whole query."""
+        count, passage_of = int(allowed.sum()) + PRIOR, np.array(self.passage_of)
+        holders = (np.unique(passage_of[statements]) for statements in self.postings.of(query_terms(query)))
+        matched, whole = np.zeros(len(allowed) + 1, np.float32), 0.0
+        for hits in sorted((found[allowed[found]] for found in holders), key=len)[:MOST_KEYWORDS]:
             rarity = math.log(count / (max(len(hits), 1) + 0.5)) / math.log(count / 1.5)
-            worth = np.zeros_like(matched)
-            worth[np.concatenate([before[hits], after[hits], after[after[hits]]])] = LENT * rarity
-            worth[hits] = rarity
-            matched += worth
+            matched[np.concatenate([hits, before[hits], after[hits], after[after[hits]]])] += LENT * rarity  # once each
+            matched[hits] += (1 - LENT) * rarity
             whole += rarity
-        return matched, matched / np.float32(whole or 1)
+        return matched, whole or 1
 
-    def _meaning_signs(self, meaning: Meaning, allowed: Mask) -> tuple[Mask, Floats, Floats]:
-        """Which passages have a vector, their cosine, and what of it is not owed to the style of the whole chat."""
-        size = min(len(self), len(self._vectors))
-        embedded = np.zeros(len(self) + 1, bool)
-        embedded[:size] = self._embedded[:size] & allowed[:size]
-        cosine, distinct = np.zeros((2, len(self) + 1), np.float32)
-        cosine[:size] = self._vectors[:size] @ meaning.vector
-        distinct[:size] = cosine[:size] - self._style[:size]
-        distinct = np.where(embedded, distinct - (distinct[embedded].mean() if embedded.any() else 0), 0)
-        spread = np.float32(1 - meaning.unrelated)
-        return embedded, (cosine - np.float32(meaning.unrelated)) / spread, distinct / spread
+    def _meaning_signs(self, meaning: Meaning | None, allowed: Mask) -> tuple[Mask, Floats]:
+        """A passage is as like the query as its best statement."""
+        has_vector, likeness = np.zeros(len(allowed) + 1, bool), np.zeros(len(allowed) + 1, np.float32)
+        if meaning:
+            firsts, (filled, of_statements) = np.array(self._firsts), self.vectors.likeness(meaning, len(self.starts))
+            has_vector[:-1] = np.logical_or.reduceat(filled, firsts) & allowed
+            likeness[:-1] = np.maximum.reduceat(of_statements, firsts)
+        return has_vector, likeness * has_vector
+
+
+@cache
+def _score(name: str) -> Network:
+    """`make fit` makes these."""
+    layers = json.loads(files(__package__).joinpath("score.json").read_bytes())[name]
+    return Network([np.array(layer, np.float32) for layer in layers])

@@ -3,46 +3,48 @@
 from dataclasses import dataclass
 
 from windowseat.conversation import Conversation
-from windowseat.language import has, sentences, terms, well_formed
-from windowseat.notes.speech import asks, mood
+from windowseat.statements import Reader, spoken_text
+from windowseat.statements.statement import LIKELY
 
-THRESHOLD = 0.6
+THRESHOLD = 0.006  # how likely a passage must be to help
+SURE = 0.15
 WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
 MATERIAL, LONGEST_QUERY = 300, 1_000  # characters
 
 
 @dataclass(frozen=True)
 class Need:
+    """What to search for, and how much of what is found to show."""
+
     query: str = ""
     share: float = 0.0  # of the budget for recall
     threshold: float = THRESHOLD
 
 
-def need_of(conversation: Conversation) -> Need:
-    *earlier, text = (_ends(conversation.messages[at].own_text) for at in conversation.turns[-2:])
-    lines = sentences(text)
-    asking = [line for line in lines if asks(line) or has("request", line)]
-    looks_back = has("recollection", text)
-    if not (terms(" ".join(line for line in lines if not has("greeting", line))) or looks_back):
+def need_of(conversation: Conversation, reader: Reader) -> Need:
+    *earlier, text = (_ends(spoken_text(conversation.messages[at])) for at in conversation.turns[-2:])
+    said = reader.read(text)
+    asking = [statement for statement in said if statement.labels.ask >= LIKELY or statement.is_question]
+    in_earnest = [statement for statement in asking if statement.labels.ask > statement.labels.chatter]
+    rest = [statement for statement in said if statement not in asking]
+    looks_back = any(statement.labels.lookback >= LIKELY for statement in said)
+    words = {term for statement in said if statement.labels.chatter < LIKELY for term in statement.terms}
+    if not (words or looks_back or in_earnest):
         return Need()
-    if len(terms(text)) < 3 and has("pronoun", text):  # "And when is it due?"
+    if len(words) < 3 and any(statement.labels.leans >= LIKELY for statement in said):  # "And when is it due?"
         text = " ".join([*earlier, text])
     if looks_back and asking:
         return Need(text, WHOLE)
-    in_earnest = [line for line in asking if has("request", line) or not has("addressed", line)]
-    if in_earnest and not mood([line for line in lines if line not in asking]):
-        asked = " ".join(asking)
-        rest = len(" ".join(lines)) - len(asked)
-        if rest > max(MATERIAL, 3 * len(asked)) and has("pronoun", asked):  # a long text, then "Sum that up."
+    is_small_talk = any(statement.labels.chatter >= LIKELY for statement in rest)
+    if in_earnest and not is_small_talk:
+        asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
+        if told > max(MATERIAL, 3 * asked):  # a long text, then "Sum that up."
             return Need(text, GLIMPSE)
-        is_the_point = any(has("request", line) for line in asking) or len(asked) > rest
-        return Need(text, WHOLE if is_the_point else PART)
-    if asking or looks_back:
-        return Need(text, GLIMPSE, threshold=0.9)
-    return Need() if mood(lines) else Need(text, GLIMPSE, threshold=0.97)
+        return Need(text, WHOLE if asked > told else PART)
+    return Need() if is_small_talk and not (asking or looks_back) else Need(text, GLIMPSE, SURE)
 
 
 def _ends(text: str) -> str:
     """Around a pasted document, the request stands at the start or at the end."""
     half = LONGEST_QUERY // 2
-    return well_formed(text if len(text) <= LONGEST_QUERY else f"{text[:half]}\n{text[-half:]}")
+    return text if len(text) <= LONGEST_QUERY else f"{text[:half]}\n{text[-half:]}"

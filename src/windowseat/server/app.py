@@ -13,15 +13,15 @@ from starlette.routing import Mount, Route
 from windowseat.engine import Engine
 from windowseat.errors import NotFound
 from windowseat.server.chat import chat
+from windowseat.server.endpoints import ENDPOINTS, answering_routes
 from windowseat.server.keyring import Keyring
 from windowseat.server.management import management_routes
 from windowseat.server.metrics import Metrics
 from windowseat.server.middleware import METHODS, GuardMiddleware
 from windowseat.server.models import model_routes
 from windowseat.server.relay import relay_to_owner
-from windowseat.server.ways_in import WAYS_IN, answering_routes
 
-CHAT_ROUTES = tuple(path.removeprefix("/v1")[1:] for path, way in WAYS_IN.items() if way.answer is chat)
+CHAT_ROUTES = tuple(path.removeprefix("/v1")[1:] for path, way in ENDPOINTS.items() if way.answer is chat)
 
 
 def create_app(engine: Engine) -> Starlette:

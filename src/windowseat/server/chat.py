@@ -12,11 +12,9 @@ from starlette.types import Receive, Scope, Send
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.engine import Engine, unfitted
-from windowseat.engine.identify import as_agent
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
-from windowseat.wire.translate import translate
 
 HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
@@ -46,15 +44,9 @@ class Answer:
         return {TOKENS: f"{self.prompt_tokens}/{self.window}"} | ({REPORT: self.report} if self.report else {})
 
 
-async def translated(engine: Engine, request: ChatRequest, caller: Caller) -> ChatRequest:
-    model = as_agent(request, caller, engine.settings)[0].model
-    server = (await engine.fleet.locate(model))[0].server
-    return translate(request, server.kind, bool(server.hosted))
-
-
 @asynccontextmanager
 async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    async with engine.chat(await translated(engine, request, caller), caller) as (report, parts):
+    async with engine.chat(request, caller) as (report, parts):
         yield Answer(report["tokens"]["prompt"], report["window"], parts, report["id"])
 
 

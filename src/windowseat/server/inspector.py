@@ -12,7 +12,6 @@ from windowseat.engine import Engine
 from windowseat.engine.traces import Traces
 from windowseat.errors import NotFound
 from windowseat.fitting.pieces import as_given, labelled
-from windowseat.memory import sources
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
 from windowseat.store import Scope
@@ -28,6 +27,8 @@ HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "X-Co
 
 
 class Views:
+    """What the page asks for, each for one scope."""
+
     def __init__(self, engine: Engine) -> None:
         self._registry, self._traces = engine.memories, Traces(engine.memories)
         engine.watchers.append(self._traces.add)
@@ -55,12 +56,12 @@ class Views:
         return as_given(fitting.inputs, request.path_params["first"], request.path_params["last"])
 
     async def notes(self, scope: Scope, _: Request) -> object:
-        return await sources.notes(self._registry.keeper(scope))
+        return await self._registry.of(scope).notes()
 
     async def source(self, scope: Scope, request: Request) -> object:
         if agent := request.query_params.get("agent"):  # for a request to one of the user's agents
             scope = Scope(scope.user, scope.agent or agent)
-        return await self._registry.keeper(scope).run(sources.source, request.path_params["id"])
+        return await self._registry.of(scope).source(request.path_params["id"])
 
 
 async def _file(request: Request) -> Response:

@@ -1,7 +1,5 @@
 """The JSON routes under /windowseat/memory."""
 
-import asyncio
-import json
 from collections.abc import Awaitable, Callable
 
 from starlette.requests import Request
@@ -12,6 +10,7 @@ from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest
 from windowseat.memory.handle import AsyncMemory
 from windowseat.server.callers import caller_of
+from windowseat.server.chat import json_response
 from windowseat.server.limits import read_json
 from windowseat.wire.fields import expect
 
@@ -19,7 +18,12 @@ Action = Callable[[AsyncMemory, Request], Awaitable[object]]
 
 
 async def _list(memory: AsyncMemory, _: Request) -> object:
-    return {"pins": await memory.pins(), "facts": await memory.facts(), "relationship": await memory.relationship()}
+    return {
+        "pins": await memory.pins(),
+        "facts": await memory.facts(),
+        "relationship": await memory.relationship(),
+        "set_aside": await memory.set_aside(),
+    }
 
 
 async def _search(memory: AsyncMemory, request: Request) -> object:
@@ -41,17 +45,16 @@ async def _text(request: Request) -> str:
     return await read_json(request, lambda body: expect(body.get("text"), str, "text"))
 
 
-def _written_in_pieces(result: object) -> Response:
-    """For a large export, one call of `json.dumps` would hold up every stream."""
-    return Response("".join(json.JSONEncoder().iterencode(result)), media_type="application/json")
-
-
 ACTIONS: list[tuple[str, str, Action]] = [
     ("GET", "", _list),
     ("DELETE", "", lambda memory, _: memory.erase()),
     ("GET", "/search", _search),
     ("GET", "/export", lambda memory, _: memory.export()),
     ("POST", "/pins", _pin),
+    ("DELETE", "/pins/{id}", lambda memory, request: memory.unpin(request.path_params["id"])),
+    ("GET", "/chats", lambda memory, _: memory.chats()),
+    ("GET", "/{id}/preview", lambda memory, request: memory.preview(request.path_params["id"])),
+    ("POST", "/{id}/restore", lambda memory, request: memory.restore(request.path_params["id"])),
     ("PUT", "/{id}", _correct),
     ("DELETE", "/{id}", lambda memory, request: memory.forget(request.path_params["id"])),
 ]
@@ -61,9 +64,7 @@ def memory_routes(engine: Engine) -> list[Route]:
     def route(method: str, path: str, action: Action) -> Route:
         async def endpoint(request: Request) -> Response:
             result = await action(AsyncMemory(engine.memories, caller_of(request, engine.settings).scope), request)
-            if result is None:
-                return Response(status_code=204)
-            return await asyncio.to_thread(_written_in_pieces, result)
+            return Response(status_code=204) if result is None else json_response(result)
 
         return Route(f"/windowseat/memory{path}", endpoint, methods=[method])
 

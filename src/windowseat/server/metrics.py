@@ -20,7 +20,7 @@ class Metrics:
             "windowseat_wait_seconds", "Until a reply began", ["route"], registry=ours, buckets=SECONDS
         )
         self._tokens = Counter("windowseat_tokens", "In requests (original) and prompts", ["part"], registry=ours)
-        self._epochs = Counter("windowseat_epochs", "Prompts with a new front", registry=ours)
+        self._epochs = Counter("windowseat_epochs", "Prompts with a new prefix", registry=ours)
         self._warnings = Counter("windowseat_warned_requests", "Planned with a warning in the report", registry=ours)
 
     def counting(self, send: Send, route: str) -> Send:
@@ -34,8 +34,8 @@ class Metrics:
 
         return counted
 
-    def add(self, exchange: PendingReply) -> None:
-        report = exchange.report
+    def add(self, pending: PendingReply) -> None:
+        report = pending.report
         for part in ("original", "prompt", "memory", "notes", "recall"):
             self._tokens.labels(part).inc(report["tokens"][part])
         self._epochs.inc(report["epoch"]["new"])

@@ -11,11 +11,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from windowseat.errors import PromptRefused, WindowseatError
 from windowseat.server.chat import HEADERS, json_response
+from windowseat.server.endpoints import ENDPOINTS, write_error
 from windowseat.server.guard import check_host, check_origin
 from windowseat.server.keyring import Keyring
 from windowseat.server.limits import RequestLimiter
 from windowseat.server.metrics import Metrics
-from windowseat.server.ways_in import WAYS_IN, write_error
 from windowseat.settings import Settings
 from windowseat.wire.fields import given
 
@@ -45,7 +45,7 @@ class GuardMiddleware:
             return await self._app(scope, receive, send)
         scope["path"] = re.sub("/{2,}", "/", scope["path"])  # a base URL may end in a slash
         request, route, settings = Request(scope), OWNER.sub("", scope["path"]), self._settings
-        send = self._metrics.counting(send, route if route in WAYS_IN else "other")
+        send = self._metrics.counting(send, route if route in ENDPOINTS else "other")
         try:
             if settings.is_loopback or settings.allow_anyone:  # else a key is needed, which no foreign page has
                 check_host(request.headers, settings)

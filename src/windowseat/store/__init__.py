@@ -1,7 +1,18 @@
 """What is kept on disk."""
 
-from windowseat.store.records import Item, ItemKind, ModelNotes, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, ItemKind, Location, ModelNotes, Redaction, Scope, StoredMessage, Vector
 from windowseat.store.store import Store
 from windowseat.store.transaction import ScopeTransaction
 
-__all__ = ["Item", "ItemKind", "ModelNotes", "Scope", "ScopeTransaction", "Store", "StoredMessage", "Vector"]
+__all__ = [
+    "Item",
+    "ItemKind",
+    "Location",
+    "ModelNotes",
+    "Redaction",
+    "Scope",
+    "ScopeTransaction",
+    "Store",
+    "StoredMessage",
+    "Vector",
+]

@@ -45,7 +45,8 @@ class Database(ABC):
         with self.writing() as connection:
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
 
-    def migrate(self) -> None:
+    def migrate(self) -> bool:
+        """True if an older store was upgraded. All or nothing."""
         config = Config()
         config.set_main_option("script_location", "windowseat.store:migrations")
         known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
@@ -59,3 +60,4 @@ class Database(ABC):
         if found != known[0]:
             with _ALEMBIC, self.migrating() as config.attributes["connection"]:
                 command.upgrade(config, "head")
+        return found not in (None, known[0])

@@ -2,13 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from windowseat.conversation import Json, Role
 from windowseat.errors import InvalidRequest
 
 ItemKind = Literal["fact", "pin", "relationship"]
 Origin = Literal["chat", "model", "manual"]
+Ending = Literal["superseded", "evicted", "unpinned", "set_aside"]
 LONGEST_NAME = 300  # two such names fit an index entry of PostgreSQL
 STORED_FLOAT = ">f2"
 
@@ -48,23 +49,64 @@ class StoredMessage:
     digest: bytes
     chat: str
     role: Role
-    text: str  # empty once forgotten
+    text: str  # with a gap for each statement that was forgotten; empty if the whole message was
     time: float  # when it was first seen
+    name: str = ""  # the speaker's, if the caller gave one
+
+
+class Location(NamedTuple):
+    """Where a statement lies: its message, and its span in that message's text."""
+
+    link: bytes
+    start: int
+    stop: int
+
+    @property
+    def id(self) -> str:
+        return f"{short_id(self.link)}-{self.start}-{self.stop}"
+
+    def overlaps(self, other: "Location") -> bool:
+        return self.link == other.link and self.start < other.stop and other.start < self.stop
+
+
+class Redaction(NamedTuple):
+    """What stays of a forgotten statement. The key is a digest for every copy of a message, or `at` for one."""
+
+    key: bytes
+    start: int
+    stop: int
+
+    @staticmethod
+    def at(link: bytes) -> bytes:
+        return b"@" + link  # a first message's link is its digest
 
 
 @dataclass(frozen=True)
 class Item:
+    """A statement that is shown in every chat. It has its own text, since its message may not be kept."""
+
     id: str
     kind: ItemKind
-    slot: str  # what it is about, such as "home"
+    slot: str  # its topic, such as "home"
     text: str
     time: float
     origin: Origin
     link: bytes | None = None  # the message that it came from
     digest: bytes | None = None
     chat: str | None = None
-    ended: Literal["superseded", "evicted"] | None = None
+    ended: Ending | None = None
     number: int = 0
+    start: int | None = None  # None if it was entered directly, or stored in format 1
+    stop: int | None = None
+    pin: str | None = None  # if a fact is pinned, the id of that pin
+    replaced_by: str | None = None
+    name: str = ""  # the speaker's, where a chat has several people
+    is_dated: bool = True  # its meaning depends on when it was said
+    is_provisional: bool = False  # the light reader found it, and the full one will look again
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.kind == "pin" or self.pin is not None
 
     @property
     def mark(self) -> bytes:
@@ -83,8 +125,10 @@ class ModelNotes:
     used: float
 
 
-@dataclass(frozen=True, slots=True)
-class Vector:
+class Vector(NamedTuple):
+    """A statement's vector."""
+
     link: bytes
-    passage: int  # its number within the message
+    start: int
+    stop: int
     data: bytes  # numbers as STORED_FLOAT

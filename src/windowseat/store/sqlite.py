@@ -60,9 +60,10 @@ class Sqlite(Database):
             connection.exec_driver_sql("SELECT * FROM alembic_version").all()
             connection.exec_driver_sql("PRAGMA user_version = 0")  # SQLite skips an UPDATE that changes nothing
 
-    def migrate(self) -> None:
-        super().migrate()
+    def migrate(self) -> bool:
+        was_old = super().migrate()
         self._opened = self._path.stat() if self._path else None
+        return was_old
 
     def migrating(self) -> AbstractContextManager[Connection]:
         with self.engine.connect() as connection:

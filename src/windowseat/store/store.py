@@ -1,4 +1,4 @@
-"""Hands out shelves, each in a transaction, and names what goes wrong."""
+"""Hands out transactions, and names what goes wrong."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from sqlalchemy import Connection, Select, exists, select
+from sqlalchemy import Connection, Select, delete, exists, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from windowseat.errors import StoreError
@@ -16,6 +16,7 @@ from windowseat.store import tables
 from windowseat.store.database import Database
 from windowseat.store.postgres import Postgres
 from windowseat.store.records import Scope
+from windowseat.store.repacking import repack
 from windowseat.store.sqlite import Sqlite
 from windowseat.store.transaction import ScopeTransaction, insert
 
@@ -47,8 +48,8 @@ class Store:
         """All or nothing, and one writer of a scope at a time."""
         while True:
             with self.transaction() as connection:
-                if (shelf := ScopeTransaction(connection, scope, lock=True)).id is not None:
-                    yield shelf
+                if (rows := ScopeTransaction(connection, scope, lock=True)).id is not None:
+                    yield rows
                     return
                 # Committed by itself, since an id that was rolled back would look like an erasure.
                 row = asdict(scope) | {"revision": 0, "edition": 0}
@@ -87,9 +88,17 @@ class Store:
         )
         return self._scopes(exists().where(message.scope == tables.scopes.c.id, message.text != "", ~embedded))
 
+    def erase(self, owner: Scope) -> None:
+        """Every scope that `owner` covers, or none."""
+        if self.exists:
+            names = {"user": owner.user} | ({"agent": owner.agent} if owner.agent else {})
+            with self.transaction() as connection:
+                connection.execute(delete(tables.scopes).filter_by(**names))
+
     def wipe(self) -> None:
         with self._failures_named():
-            self._opened().wipe()
+            if self.exists:
+                self._opened().wipe()
 
     def close(self) -> None:
         self._database.engine.dispose()
@@ -111,7 +120,8 @@ class Store:
         with self._opening:
             if not self._is_open:
                 try:
-                    self._database.migrate()
+                    if self._database.migrate():
+                        repack(self._database)
                 except BaseException:
                     self.close()
                     raise

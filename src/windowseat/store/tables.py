@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -16,8 +17,6 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
-
-from windowseat.store.postgres import HalfVector
 
 metadata = MetaData()
 
@@ -41,7 +40,7 @@ scopes = Table(
     Column("user", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("revision", Integer, nullable=False),
-    Column("edition", Integer, nullable=False),  # counts the changes to its items and written notes
+    Column("edition", Integer, nullable=False),  # counts the changes to its items, branches and written notes
     UniqueConstraint("user", "agent"),
     sqlite_autoincrement=True,
 )
@@ -54,16 +53,18 @@ messages = _log(
     Column("role", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("time", Double, nullable=False),
-    Column("keywords", LargeBinary, nullable=False),  # as recall/postings.py packs them
+    Column("statements", LargeBinary, nullable=False),  # as statements/packed.py has them
+    Column("name", Text, nullable=False),
     UniqueConstraint("scope", "link"),
 )
 vectors = _log(
     "vectors",
     Column("link", LargeBinary, nullable=False),
-    Column("passage", Integer, nullable=False),
+    Column("start", Integer, nullable=False),
+    Column("stop", Integer, nullable=False),
     Column("embedder", Text, nullable=False),
-    Column("data", LargeBinary().with_variant(HalfVector(), "postgresql"), nullable=False),
-    UniqueConstraint("scope", "link", "passage"),
+    Column("data", LargeBinary, nullable=False),
+    UniqueConstraint("scope", "link", "start"),
 )
 epochs = _log(
     "epochs",
@@ -86,6 +87,13 @@ items = Table(
     Column("digest", LargeBinary),
     Column("chat", Text),
     Column("ended", Text),
+    Column("start", Integer),
+    Column("stop", Integer),
+    Column("pin", Text),
+    Column("replaced_by", Text),
+    Column("name", Text, nullable=False),
+    Column("is_dated", Boolean, nullable=False),
+    Column("is_provisional", Boolean, nullable=False),
 )
 written = Table(
     "written",
@@ -103,6 +111,15 @@ forgotten = Table(
     _scope(primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
 )
+redactions = Table(
+    "redactions",
+    metadata,
+    _scope(primary_key=True),
+    Column("key", LargeBinary, primary_key=True),
+    Column("start", Integer, primary_key=True),
+    Column("stop", Integer, primary_key=True),
+)
+abandoned = Table("abandoned", metadata, _scope(primary_key=True), Column("link", LargeBinary, primary_key=True))
 leases = Table(
     "leases",
     metadata,

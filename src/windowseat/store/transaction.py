@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from windowseat.conversation import Json
 from windowseat.store import tables
-from windowseat.store.records import Item, ModelNotes, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, ModelNotes, Redaction, Scope, StoredMessage, Vector
 
 SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
 LOCKED_SCOPE = SCOPE.with_for_update()
@@ -21,6 +21,8 @@ def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
 
 
 class ScopeTransaction:
+    """Reads and writes one scope's rows, on one connection. With none, the store is empty."""
+
     def __init__(self, connection: Connection | None, scope: Scope, lock: bool = False) -> None:
         self._connection, names = connection, {"u": scope.user, "a": scope.agent}
         row = connection.execute(LOCKED_SCOPE if lock else SCOPE, names).first() if connection else None
@@ -29,13 +31,13 @@ class ScopeTransaction:
         self.edition: int = row.edition if row else 0
 
     def messages(self, after: int, most: int) -> Iterator[tuple[int, StoredMessage, bytes]]:
-        """Each with its row's id and its keywords."""
-        rows = self._rows(_newer(tables.messages, "keywords", *_names(StoredMessage)), after=after, most=most)
-        return ((id, StoredMessage(*said), keywords) for id, keywords, *said in rows)
+        """Each with its row's id and its packed statements."""
+        rows = self._rows(_newer(tables.messages, "statements", *_names(StoredMessage)), after=after, most=most)
+        return ((id, StoredMessage(*message), packed) for id, packed, *message in rows)
 
     def vectors(self, after: int, most: int) -> list[tuple[int, str, Vector]]:
         """Each with its row's id and its embedder."""
-        rows = self._rows(_newer(tables.vectors, "embedder", *_names(Vector)), after=after, most=most)
+        rows = self._rows(_newer(tables.vectors, "embedder", *Vector._fields), after=after, most=most)
         return [(id, embedder, Vector(*vector)) for id, embedder, *vector in rows]
 
     def epochs(self, after: int, most: int) -> Iterable[tuple[int, str, bytes, str]]:
@@ -50,19 +52,31 @@ class ScopeTransaction:
     def forgotten(self) -> set[bytes]:
         return {row.digest for row in self._rows(_all(tables.forgotten, "digest"))}
 
+    def redactions(self) -> set[Redaction]:
+        return {Redaction(*row) for row in self._rows(_all(tables.redactions, *Redaction._fields))}
+
+    def abandoned(self) -> set[bytes]:
+        return {row.link for row in self._rows(_all(tables.abandoned, "link"))}
+
     def put_messages(self, messages: Iterable[tuple[StoredMessage, bytes]]) -> None:
-        """Of one that is there already, only the keywords change."""
+        """Each with its packed statements. Of one that is there already, only they and the text change."""
         names, new = _names(StoredMessage), insert(self._writer, tables.messages)
-        rows = [{name: getattr(said, name) for name in names} | {"keywords": keywords} for said, keywords in messages]
-        changed = {"keywords": new.excluded.keywords}
+        rows = [{name: getattr(m, name) for name in names} | {"statements": packed} for m, packed in messages]
+        changed = {name: new.excluded[name] for name in ("text", "statements")}
         self._put(new.on_conflict_do_update(index_elements=["scope", "link"], set_=changed), rows)
 
     def put_vectors(self, embedder: str, vectors: Collection[Vector]) -> None:
         """A new row, even in place of an old one, so that other processes see it."""
         table = tables.vectors
-        old = self._deletion(table).filter_by(link=bindparam("key"), passage=bindparam("number"))
-        self._each(old, [{"key": vector.link, "number": vector.passage} for vector in vectors])
-        self._put(table.insert(), [asdict(vector) | {"embedder": embedder} for vector in vectors])
+        old = self._deletion(table).filter_by(link=bindparam("key"), start=bindparam("at"))
+        self._each(old, [{"key": vector.link, "at": vector.start} for vector in vectors])
+        self._put(table.insert(), [vector._asdict() | {"embedder": embedder} for vector in vectors])
+
+    def put_branches(self, abandoned: Collection[bytes], resumed: Collection[bytes]) -> None:
+        table = tables.abandoned
+        self._put(insert(self._writer, table).on_conflict_do_nothing(), [{"link": link} for link in abandoned])
+        self._each(self._deletion(table).filter_by(link=bindparam("key")), [{"key": link} for link in resumed])
+        self._count("edition")
 
     def put_epoch(self, model: str, link: bytes, epoch: str, kept: int) -> int:
         """Only the latest few stay. Returns the row's id."""
@@ -79,20 +93,22 @@ class ScopeTransaction:
         self._upsert(tables.written, [asdict(block) for block in blocks])
 
     def drop_items(self, ids: Collection[str]) -> None:
-        self._each(self._deletion(tables.items).filter_by(id=bindparam("key")), [{"key": id} for id in ids])
-        self._count("edition")
+        if ids:
+            self._each(self._deletion(tables.items).filter_by(id=bindparam("key")), [{"key": id} for id in ids])
+            self._count("edition")
 
     def drop_written_before(self, time: float) -> None:
         self._writer.execute(self._deletion(tables.written).where(tables.written.c.used <= time))
 
-    def forget(self, marks: Collection[bytes], links: Collection[bytes]) -> None:
-        """Blanks the messages, but keeps their rows, which hold the chain together."""
-        keys = [{"key": link} for link in links]
-        self._each(
-            update(tables.messages).filter_by(scope=self.id, link=bindparam("key")).values(text="", keywords=b""), keys
-        )
-        self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), keys)
+    def put_tombstones(self, marks: Collection[bytes], redactions: Collection[Redaction]) -> None:
         self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": m} for m in marks])
+        self._put(insert(self._writer, tables.redactions).on_conflict_do_nothing(), [r._asdict() for r in redactions])
+
+    def redact(self, messages: Collection[tuple[StoredMessage, bytes]]) -> None:
+        """Rewrites those that are stored, and drops their vectors. Their rows stay, and hold the chain together."""
+        rows = [{"key": message.link, "text": message.text, "statements": packed} for message, packed in messages]
+        self._each(update(tables.messages).filter_by(scope=self.id, link=bindparam("key")), rows)
+        self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), [{"key": r["key"]} for r in rows])
 
     def lease(self, job: str, now: float, seconds: float) -> bool:
         """False if another process is on this job. A lease lapses, since its holder may be killed."""
@@ -107,9 +123,6 @@ class ScopeTransaction:
         """Tells every process to drop what it has cached of this scope."""
         self._writer.execute(self._deletion(tables.epochs))
         self._count("revision")
-
-    def erase(self) -> None:
-        self._writer.execute(delete(tables.scopes).filter_by(id=self.id))
 
     @property
     def _writer(self) -> Connection:
@@ -151,5 +164,5 @@ def _newer(table: Table, *names: str) -> Select[Any]:
 
 
 @cache
-def _names(record: type[StoredMessage | Item | ModelNotes | Vector]) -> list[str]:
+def _names(record: type[StoredMessage | Item | ModelNotes]) -> list[str]:
     return [field.name for field in fields(record)]

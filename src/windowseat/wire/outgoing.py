@@ -20,7 +20,7 @@ QUIET = frozenset(
 
 
 def with_call_ids(messages: Sequence[Message]) -> Iterator[Message]:
-    """Gives an id to each call that lacks a good one. It depends on the place alone, so the front holds still."""
+    """Gives an id to each call that lacks a good one. It depends on the place alone, so the prefix holds still."""
     taken: set[str] = set()
     owed: dict[tuple[str, str], deque[Call]] = {}
     for message in messages:

@@ -7,6 +7,7 @@ import { chip, count, day, empty, fill, h, heading, number, paged } from "./dom.
 const SECTIONS = {
   pins: ["Pins", "Always in the prompt.", "Nothing is pinned. Add a pin, or say “Remember that …” in a chat."],
   facts: ["Facts", "The user’s own lasting statements.", "No facts yet. They come from sentences such as “I live in Busan.”"],
+  set_aside: ["Set aside", "What the user asked in a chat to forget. It is in no prompt.", "Nothing is set aside."],
   relationship: ["Relationship", "What the user has said of their bond with this agent.", "Nothing yet. The character preset turns this on."],
   notes: ["Notes", "What stands in for the latest chats once they leave the window.", "No notes yet. Rules, decisions and todos in a chat become notes."],
   messages: ["Messages", "Matches in all of this user’s chats."],
@@ -88,14 +89,17 @@ function section(name, items, actions) {
     "section.card.memories",
     { "aria-label": title },
     h("header", h("h2", title), chip(number(items.length)), h("p", lead), exported),
-    items.length ? paged(items, (item) => entry(item, actions), { count: 30 }) : h("p.none", whenEmpty),
+    items.length ? paged(items, (item) => entry(item, actions, name === "set_aside"), { count: 30 }) : h("p.none", whenEmpty),
   );
 }
 
 /** A note has no id of its own: it is a sentence of its source messages. */
 const isNote = (item) => "sources" in item;
 
-function entry(item, actions) {
+/** What to forget: a pinned fact's own id, and of a message only the statements that are shown. */
+const idsOf = (item) => item.statements ?? [item.fact ?? item.statement ?? item.id];
+
+function entry(item, actions, isAside) {
   const [origin, speaker] = isNote(item) ? [item.by_model ? "model" : "chat", item.speaker] : [item.source.origin, item.source.speaker];
   const source = () => showSource(known, { id: item.id ?? item.sources[0], quotes: [item.text] });
   const button = (selector, label, action) => h(selector, { onclick: () => action(item) }, label);
@@ -114,8 +118,9 @@ function entry(item, actions) {
     ),
     h(
       ".actions",
-      item.kind !== "pin" && button("button.quiet", "Pin", actions.pin),
-      item.kind !== "message" && button("button.quiet", "Correct", actions.correct),
+      isAside && button("button.quiet", "Restore", actions.restore),
+      !isAside && (item.kind === "pin" ? button("button.quiet", "Unpin", actions.unpin) : button("button.quiet", "Pin", actions.pin)),
+      !isAside && item.kind !== "message" && button("button.quiet", "Correct", actions.correct),
       button("button.quiet.danger", "Forget", actions.forget),
     ),
   );
@@ -125,8 +130,8 @@ function controls(done) {
   const pin = (text) => call("memory/pins", "POST", { text });
   async function forget(item) {
     let messages = 0;
-    for (const id of item.sources ?? [item.id]) messages += (await call(`memory/${id}`, "DELETE")).messages;
-    return messages ? `Forgotten, with ${count(messages, "message")}` : "Forgotten";
+    for (const id of idsOf(item)) messages += (await call(`memory/${id}`, "DELETE")).messages;
+    return messages ? `Forgotten, in ${count(messages, "message")}` : "Forgotten";
   }
   function write(title, lead, verb, text, act) {
     const field = h("textarea", { rows: 3, required: true, autofocus: true, "aria-label": "Text" }, text);
@@ -135,9 +140,11 @@ function controls(done) {
   return {
     add: () => write("Add a pin", "A pin is in every prompt.", "Pin", "", (text) => pin(text).then(() => done("Pinned"))),
     pin: (item) => pin(item.text).then(() => done("Pinned")).catch(complain),
+    unpin: (item) => call(`memory/pins/${item.id}`, "DELETE").then(() => done("Unpinned")).catch(complain),
+    restore: (item) => call(`memory/${item.id}/restore`, "POST").then(() => done("Restored")).catch(complain),
     correct(item) {
       const lead = isNote(item)
-        ? "Your wording is pinned. The note’s source message is forgotten, with all else that came from it."
+        ? "Your wording is pinned. The note’s own statement is forgotten."
         : "The old wording stays in the history, marked as no longer true.";
       write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
         if (isNote(item)) await pin(text).then(() => forget(item));
@@ -145,15 +152,18 @@ function controls(done) {
         await done("Corrected");
       });
     },
-    forget: (item) =>
+    async forget(item) {
+      const going = await Promise.all(idsOf(item).map((id) => call(`memory/${id}/preview`))).catch(complain);
+      if (!going) return;
       ask({
         title: "Forget this?",
-        body: h("blockquote.text", item.text),
-        lead: `The messages that state it and the replies to them are wiped for good. ${ENDS_TRACES}`,
+        body: h("", going.flat().map((part) => h("blockquote.text", chip(part.kind === "message" ? part.source.speaker : part.kind), " ", part.text))),
+        lead: `All of this is wiped for good, and nothing else. ${ENDS_TRACES}`,
         verb: "Forget",
         isGrave: true,
         act: () => forget(item).then(done),
-      }),
+      });
+    },
     erase: () =>
       ask({
         title: "Erase everything?",

@@ -53,7 +53,7 @@ function summary(row, { tokens, window, counting, epoch }) {
       stat("Prompt", number(tokens.prompt), `of ${number(window)} tokens, ${counting}`),
       stat("The client sent", number(tokens.original), "tokens"),
       stat("First token", seconds(row.reply?.first_token_seconds), row.afresh !== null && `${count(row.afresh, "token")} read afresh`),
-      stat("Epoch", epoch.number, epoch.new ? `new: ${epoch.reason}` : "the front held still"),
+      stat("Epoch", epoch.number, epoch.new ? `new: ${epoch.reason}` : "the prefix held still"),
     ),
     bar(tokens),
     legend(tokens),

@@ -1,9 +1,7 @@
-"""The first stored format. Migrations are never edited once released."""
+"""The first stored format. Its release kept the vectors as pgvector's `halfvec`, which the next one drops."""
 
 import sqlalchemy as sa
 from alembic import op
-
-from windowseat.store.postgres import HalfVector
 
 revision = "1"
 down_revision = None
@@ -43,7 +41,7 @@ def upgrade() -> None:
         sa.Column("link", sa.LargeBinary, nullable=False),
         sa.Column("passage", sa.Integer, nullable=False),
         sa.Column("embedder", sa.Text, nullable=False),
-        sa.Column("data", sa.LargeBinary().with_variant(HalfVector(), "postgresql"), nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("scope", "link", "passage"),
     )
     create_log(

@@ -14,7 +14,7 @@ from windowseat.engine import Engine, unfitted
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.callers import caller_of
-from windowseat.server.chat import Answer, ReplyResponse, ReplyWriter, chat, completion, json_response, translated
+from windowseat.server.chat import Answer, ReplyResponse, ReplyWriter, chat, completion, json_response
 from windowseat.server.limits import read_json
 from windowseat.server.models import load
 from windowseat.wire import anthropic, anthropic_reply, completions, ollama, openai, responses, responses_reply
@@ -39,7 +39,7 @@ class Endpoint:
         return request
 
 
-WAYS_IN = {
+ENDPOINTS = {
     "/api/chat": Endpoint(ollama.read_request, ollama.ReplyWriter, only_loads=ollama.only_loads),
     "/v1/chat/completions": Endpoint(openai.read_request, openai.ReplyWriter),
     "/v1/responses": Endpoint(responses.read_request, responses_reply.ReplyWriter),
@@ -63,10 +63,10 @@ def answering_routes(engine: Engine) -> list[Route]:
     async def count_tokens(request: Request) -> Response:
         asked = await read_json(request, anthropic.read_request)
         caller = caller_of(request, engine.settings)
-        tokens = await unfitted.count(engine, await translated(engine, asked, caller), caller)
+        tokens = await unfitted.count(engine, asked, caller)
         return json_response({"input_tokens": tokens})
 
-    routes = [Route(path, partial(answer, endpoint), methods=["POST"]) for path, endpoint in WAYS_IN.items()]
+    routes = [Route(path, partial(answer, endpoint), methods=["POST"]) for path, endpoint in ENDPOINTS.items()]
     return [*routes, Route("/v1/messages/count_tokens", count_tokens, methods=["POST"])]
 
 

@@ -1,0 +1,88 @@
+"""Where a statement was repeated: by the same speaker, or by the assistant in a reply.
+
+What was said of somebody else in the same words is no echo, and neither is an answer to that.
+"""
+
+from functools import cache
+from itertools import islice
+
+from windowseat.language import terms
+from windowseat.language.patterns import is_impersonal
+from windowseat.language.words import keywords
+from windowseat.memory.archive import Archive
+from windowseat.statements import Reader
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item, Location, StoredMessage
+
+LOOKED_BACK = 6  # messages, in which the user may have brought the same word up for another reason
+UNMISTAKABLE = 6  # characters of a number or a code
+
+
+class Echoes:
+    """Of one item."""
+
+    def __init__(self, item: Item, archive: Archive, reader: Reader) -> None:
+        self._item, self._archive, self._reader = item, archive, reader
+        self._statement, self._value = reader.read_one(item.text), reader.value_of(item.text)
+        self.source = source_of(item, archive)
+        self.includes = cache(self._includes)
+
+    def find(self) -> list[Location]:
+        """With the statement itself."""
+        return [*filter(None, [self.source]), *filter(self.includes, self._archive.holding(self._value))]
+
+    def may_be_in(self, text: str) -> bool:
+        """A quick test, for text in lower case. A stem's last letter may not be its word's."""
+        return any(term[: max(len(term) - 1, 2)] in text for term in self._value)
+
+    def _includes(self, location: Location) -> bool:
+        if self.source and location.overlaps(self.source):
+            return True
+        message, said = self._archive.messages[location.link], self._archive.text_at(location)
+        if self._item.origin == "manual" and message.time < self._item.time:  # it may have been pinned from there
+            return False
+        return self._is_restated(message, said) if message.role == "user" else self._is_repeated(message, said)
+
+    def _is_restated(self, message: StoredMessage, said: str) -> bool:
+        if not self._value <= keywords(said) or (message.name or self._item.name) != self._item.name:
+            return False
+        old, new = self._statement, self._reader.read_one(said)
+        if (new.labels.third >= LIKELY) > (old.labels.third >= LIKELY):
+            return False
+        before, verbatim, _ = said.casefold().partition(old.text.casefold().rstrip(".!。"))
+        if (verbatim and not terms(before)) or max(new.labels.forget, new.labels.remember) >= LIKELY:
+            return True
+        codes = [term for term in self._value if any(map(str.isdigit, term))]
+        if sum(map(len, codes)) >= UNMISTAKABLE:
+            return True
+        return not new.is_question and self._reader.relation(old, new).repeats >= LIKELY / 2
+
+    def _is_repeated(self, message: StoredMessage, said: str) -> bool:
+        found, archive = keywords(said), self._archive
+        if not (shared := self._value & found):
+            return False
+        asked = [older for older in islice(archive.path(message), LOOKED_BACK) if older.role == "user"]
+        mentions = [
+            at for older in asked for at in archive.statements_of(older.link) if shared & keywords(archive.text_at(at))
+        ]
+        others = [self._reader.read_one(archive.text_at(at)) for at in mentions if not self.includes(at)]
+        if any((other.terms - self._statement.terms) & found for other in others if not other.is_question):
+            return False
+        turn = asked[0].link if asked else None
+        if turn == self._item.link or any(at.link == turn and self.includes(at) for at in mentions):
+            return 3 * len(shared) >= len(self._value)
+        if message.role == "tool" or message.time < self._item.time or 2 * len(shared) < len(self._value):
+            return False
+        if others or all(map(is_impersonal, [said, *(older.text for older in asked[:1])])):
+            return self._statement.terms <= found
+        return True
+
+
+def source_of(item: Item, archive: Archive) -> Location | None:
+    """An item of format 1 has no span, so its text is looked for."""
+    if item.link and item.start is not None and item.stop is not None:
+        return Location(item.link, item.start, item.stop)
+    if not (message := archive.messages.get(item.link or b"")):
+        return None
+    start = message.text.replace("\xa0", " ").replace("\n", " ").find(item.text)
+    return Location(message.link, start, start + len(item.text)) if start >= 0 else None

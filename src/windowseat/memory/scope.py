@@ -1,0 +1,255 @@
+"""One scope's memory. Whatever fails in here lowers a reply's quality and shows in its report, and no more."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from windowseat.conversation import Conversation, Json
+from windowseat.errors import StoreError
+from windowseat.fitting import Epoch
+from windowseat.imports import Chat, ExportedScope
+from windowseat.memory import embedding, learning, model_notes, retrieval, sources, transfer
+from windowseat.memory.queue import SerialQueue
+from windowseat.memory.retrieval import MemoryContext
+from windowseat.memory.state import ScopeState
+from windowseat.notes import NoteExtractor
+from windowseat.recall.embedder import Embedder
+from windowseat.recall.need import need_of
+from windowseat.recall.vectors import Meaning
+from windowseat.statements import Reader, Vectors, split, spoken_text
+from windowseat.statements.statement import plain
+from windowseat.store import ItemKind, Location, ModelNotes, StoredMessage
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The seconds that a reply waits: for memory, for a scope that is being loaded, and for the pins and facts alone.
+DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
+STORING = 5.0  # and that its end waits for the exchange to be stored
+LEASE_SECONDS, POLL_SECONDS, RETRY_SECONDS = 15, 0.5, 3
+SHORT_CHAT = 16  # messages; without a user, these are all in the prompt, so nothing needs a vector
+READ_AHEAD = 8  # statements
+
+
+class ScopeMemory:
+    """`quiet` waits for a moment in which background work holds up no reply."""
+
+    def __init__(
+        self, state: ScopeState, queue: SerialQueue, embedder: Embedder, quiet: Callable[[], Awaitable[None]]
+    ) -> None:
+        self.scope, self.policy = state.scope, state.policy
+        self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
+        self._state, self._queue, self._embedder, self._quiet = state, queue, embedder, quiet
+        self._recording: set[asyncio.Task[None]] = set()
+        self._embedding: asyncio.Task[None] | None = None
+        self._retrying: asyncio.Task[None] | None = None
+        self._reading_ahead: asyncio.Task[Vectors] | None = None
+
+    @property
+    def size(self) -> int:
+        return self._state.archive.size
+
+    @property
+    def revision(self) -> str:
+        """Changes when something is corrected or forgotten."""
+        return self._state.revision
+
+    async def synced_revision(self) -> str:
+        """While the store is down, nothing can have changed in it."""
+        with suppress(StoreError):
+            await self.run(ScopeState.sync)
+        return self.revision
+
+    def run(
+        self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> "asyncio.Future[T]":
+        """For this package's own jobs."""
+        self._state.reads_vectors = self._embedder.suits_reader
+        return self._queue.submit(partial(job, self._state, *args, **kwargs))
+
+    # A request's way
+
+    async def retrieve(self, conversation: Conversation, chat: str) -> MemoryContext:
+        state, need = self._state, need_of(conversation, Reader())
+        searches = need.share and (self.scope.user or len(conversation.messages) > SHORT_CHAT)
+        meaning = await self.meaning(need.query) if searches else None
+        warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
+        retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
+        if self.scope.user and self._embedder.suits_reader:
+            self._reading_ahead = asyncio.create_task(self._read_ahead(conversation))
+        try:
+            await asyncio.wait([retrieving], timeout=DEADLINE)
+            context = await asyncio.wait_for(retrieving, LOADING if state.is_loading else 0)
+        except Exception as error:
+            cause = "It is busy or still loading." if isinstance(error, TimeoutError) else str(error)
+            try:
+                glance = asyncio.to_thread(retrieval.at_a_glance, state, conversation, chat, need.query)
+                context = await asyncio.wait_for(glance, GLANCE)
+                warnings.append(f"This reply went without memory, but for pins and facts. {cause}")
+            except Exception:
+                context = retrieval.without_memory(state, conversation, chat)
+                warnings.append(f"This reply went without memory. {cause}")
+        return replace(context, warnings=warnings)
+
+    async def meaning(self, query: str) -> Meaning | None:
+        """A query's vector, if it can be had at once. The next job then has stored vectors to compare it with."""
+        if meaning := await self._embedder.meaning(query):
+            self.run(embedding.load, self._embedder.name)
+        return meaning
+
+    async def look_ahead(self, context: MemoryContext, ahead: Conversation) -> MemoryContext:
+        """For a conversation whose last message is a stand-in, which is not taken in."""
+        return await self.run(retrieval.retrieve, ahead, context.chat, None, None)
+
+    def epoch(self, model: str, context: MemoryContext) -> Epoch | None:
+        return self._state.epochs.find(model, context.conversation)
+
+    def keep_epoch(self, model: str, context: MemoryContext, epoch: Epoch) -> None:
+        """A forgotten statement that the client still sends must not reach the disk in a shortened message."""
+        may_store = context.memories.for_notes.redacted.keys().isdisjoint(epoch.plan.shortened)
+        self._state.epochs.keep(model, context.conversation.chain[epoch.length - 1], epoch, may_store)
+        if not epoch.announced:  # no exchange is about to take it along
+            self.run(ScopeState.flush)
+
+    async def record(self, context: MemoryContext, answered: Conversation, warn: Callable[[str], None]) -> None:
+        """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
+        ahead = self._reading_ahead
+        vectors = ahead.result() if ahead and ahead.done() and not ahead.cancelled() else {}
+        stored = self.run(learning.record, answered, context.chat, context.generation, vectors)
+
+        async def follow_up() -> None:
+            try:
+                for warning in await stored:
+                    warn(warning)
+                self.troubles.pop("store", None)
+            except Exception as error:
+                self.troubles["store"] = f"The exchange is not stored yet, and will be once the store works. {error}"
+                warn(self.troubles["store"])
+                if isinstance(error, StoreError) and (self._retrying is None or self._retrying.done()):
+                    self._retrying = asyncio.create_task(self._retry())
+            if self.scope.user or len(answered.messages) > SHORT_CHAT:
+                self._start_embedding()
+
+        self._recording.add(task := asyncio.create_task(follow_up()))
+        task.add_done_callback(self._recording.discard)
+        if self.scope.user and self.policy.keep != "nothing" and not (await asyncio.wait([task], timeout=STORING))[0]:
+            warn("The store is slow, so the reply ended before the exchange was stored.")
+
+    # Background work
+
+    async def read_all(self) -> bool:
+        """Returns once every statement has its vector. False if there is no model to make them."""
+        await asyncio.wait([self._start_embedding()])
+        return await self._embedder.ready()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*self._recording)
+        self.stop()
+        await asyncio.gather(*self._background, return_exceptions=True)
+        with suppress(StoreError):
+            await self.run(learning.store_due if "store" in self.troubles else lambda _: None)
+
+    def stop(self) -> None:
+        for task in self._background:
+            task.cancel()
+
+    @property
+    def _background(self) -> "list[asyncio.Task[Any]]":
+        return [task for task in (self._embedding, self._reading_ahead, self._retrying) if task]
+
+    @asynccontextmanager
+    async def leased(self, job: str, seconds: float) -> AsyncIterator[bool]:
+        """Whether this process may do a job whose result all of them will see."""
+
+        def lease(state: ScopeState) -> None:
+            with state.writing() as (rows, _):
+                won.append(rows.lease(job, time.time(), seconds))
+
+        def release(state: ScopeState) -> None:
+            if any(won):
+                with state.writing() as (rows, _):
+                    rows.release(job)
+
+        won: list[bool] = []
+        try:
+            if self._state.keeps_transcripts:
+                await self.run(lease)
+            yield all(won)
+        finally:
+            self.run(release)
+
+    # For the writer model
+
+    async def messages(self, links: Sequence[bytes]) -> list[StoredMessage]:
+        return await self.run(lambda state: [state.archive.messages[link] for link in links])
+
+    async def model_notes(self) -> dict[tuple[bytes, int], ModelNotes]:
+        """By the link of each block's last message, and its depth."""
+        return await self.run(lambda state: dict(state.model_notes))
+
+    async def save_notes(self, new: ModelNotes | None = None, picked: Sequence[tuple[ItemKind, Location]] = ()) -> None:
+        await self.run(model_notes.save, new and replace(new, used=self._state.clock()), picked)
+
+    # For imports and the inspector
+
+    async def import_chats(self, chats: Sequence[Chat]) -> int:
+        return await self.run(transfer.take_chats, chats)
+
+    async def import_scope(self, scope: ExportedScope) -> int:
+        return await self.run(transfer.restore, scope)
+
+    async def notes(self) -> list[Json]:
+        """Notes are not stored, so they are taken anew, and outside the queue, where a reply would wait for them."""
+        branches = await self.run(sources.latest_branches)
+        return await asyncio.to_thread(sources.notes, branches, NoteExtractor(self._state.reader))
+
+    async def source(self, id: str) -> list[Json]:
+        return await self.run(sources.source, id)
+
+    async def _read_ahead(self, conversation: Conversation) -> Vectors:
+        """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
+        text = spoken_text(conversation.messages[conversation.turns[-1]])[:4000]
+        said = [plain(text, span) for span in split(text) if span.voice != "code"][:READ_AHEAD]
+        try:
+            return await self._embedder.vectors([*said, *await self.run(embedding.items_without_vectors)])
+        except Exception:
+            return {}  # the light reader stands in, and the background work says what is wrong
+
+    async def _retry(self) -> None:
+        """The user may have left, so no later exchange would make up for it."""
+        while "store" in self.troubles:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(StoreError):
+                await self.run(learning.store_due)
+                self.troubles.pop("store", None)
+
+    def _start_embedding(self) -> asyncio.Task[None]:
+        if self._embedding is None or self._embedding.done():
+            self._embedding = asyncio.create_task(self._embed())
+        return self._embedding
+
+    async def _embed(self) -> None:
+        embedder = self._embedder
+        try:
+            while await embedder.ready():
+                await self._quiet()
+                if await self.run(embedding.load, embedder.name):
+                    continue
+                if not await self.run(embedding.waiting):
+                    return
+                async with self.leased("embed", LEASE_SECONDS) as is_ours:
+                    if is_ours and not await self.run(embedding.load, embedder.name):
+                        batch = await self.run(embedding.waiting)
+                        items = await self.run(embedding.items_without_vectors) if embedder.suits_reader else []
+                        vectors = await embedder.vectors([*batch.values(), *items])
+                        await self.run(embedding.attach, embedder.name, batch, vectors)
+                if not is_ours:
+                    await asyncio.sleep(POLL_SECONDS)
+        except StoreError as error:
+            self.troubles["store"] = f"The embeddings are not stored yet. {error}"
+        except Exception as error:
+            embedder.fail(error)

@@ -1,0 +1,38 @@
+"""Memories as the owner sees them through any door."""
+
+from datetime import UTC, datetime
+
+from windowseat.conversation import Json
+from windowseat.store import Item, Location, StoredMessage
+from windowseat.store.records import short_id
+
+
+def when(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
+
+
+def of_item(item: Item) -> Json:
+    source = {"origin": item.origin, "chat": item.chat, "message": item.link and short_id(item.link), "speaker": "user"}
+    source |= {"name": item.name} if item.name else {}
+    return {"id": item.id, "kind": item.kind, "text": item.text, "time": when(item.time), "source": source}
+
+
+def as_listed(item: Item) -> Json:
+    """A pinned fact shows as its pin, which names the fact."""
+    return of_item(item) | ({"id": item.pin, "kind": "pin", "fact": item.id} if item.pin else {})
+
+
+def of_message(message: StoredMessage) -> Json:
+    source = {"origin": "chat", "chat": message.chat, "message": short_id(message.link), "speaker": message.role}
+    source |= {"name": message.name} if message.name else {}
+    return {
+        "id": short_id(message.link),
+        "kind": "message",
+        "text": message.text,
+        "time": when(message.time),
+        "source": source,
+    }
+
+
+def of_statement(message: StoredMessage, at: Location) -> Json:
+    return of_message(message) | {"text": message.text[at.start : at.stop], "statement": at.id}

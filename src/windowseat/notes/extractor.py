@@ -1,0 +1,181 @@
+"""Reads a history block by block, retires what was taken back, and ranks the rest."""
+
+import hashlib
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+
+from cachetools import TTLCache
+
+from windowseat.conversation import Conversation, Message, compact
+from windowseat.conversation.order import OPENING
+from windowseat.language import terms
+from windowseat.notes.note import EVEN_ODDS, Candidate, Note
+from windowseat.notes.retiring import Retraction, retired_by, retractions_in
+from windowseat.notes.speech import assistants_notes, users_notes
+from windowseat.notes.steps import UNNAMED, identifier_notes, step_note
+from windowseat.statements import Reader, Statement, spoken_text
+from windowseat.statements.statement import LIKELY
+
+BLOCK = 16  # messages
+CACHE_SECONDS = 24 * 3600
+WORTH_KEEPING = 3.0
+RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where they begin to
+IDENTIFIER = 3.0  # one costs a fraction of a sentence
+INSTRUCTIONS = 3
+DIGITS = re.compile(r"[0-9]+")
+
+
+@dataclass(frozen=True)
+class RankedNotes:
+    """All the notes on a stretch of history."""
+
+    notes: tuple[Note, ...] = ()  # best first
+    retired: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class NoteContext:
+    """What a user's memory adds to the notes, and takes from them. Messages are named by their places."""
+
+    by_model: tuple[Note, ...] = ()
+    redacted: Mapping[int, str] = field(default_factory=dict)  # what may be shown of a message, if not all
+    outdated: tuple[str, ...] = ()  # facts that no longer hold
+    unread: frozenset[int] = frozenset()  # those that await their vectors
+    date_of: Callable[[int], str] = lambda _: ""
+
+
+@dataclass(frozen=True)
+class _Block:
+    """What one block of messages gave."""
+
+    candidates: list[Candidate]
+    retractions: list[Retraction]
+    frequency: Counter[str]
+
+
+class NoteExtractor:
+    """Caches each block by a hash of all that is read of it, for a day since its last use."""
+
+    def __init__(self, reader: Reader, clock: Callable[[], float] = lambda: 0) -> None:
+        self._reader = reader
+        self._blocks: TTLCache[object, _Block] = TTLCache(4096, CACHE_SECONDS, clock)
+        self._lock = Lock()
+
+    def extract(self, conversation: Conversation, cut: int, context: NoteContext) -> RankedNotes:
+        """Notes on the messages before `cut`. The one at `cut` is read too, as it may accept a proposal."""
+        messages = [Message("assistant"), *conversation.messages[: cut + 1]]  # so that each has one before it
+        for at, text in context.redacted.items():
+            messages[at + 1 : at + 2] = [Message.of(message.role, text) for message in messages[at + 1 : at + 2]]
+        blocks = [
+            self._block(messages[start : start + BLOCK + 2], start, bool(conversation.tools), context.unread)
+            for start in range(0, cut, BLOCK)
+        ]
+        found = list(_worthy(blocks, cut, context))
+        found += _news([note for note in context.by_model if note.sources[-1] < cut], found)
+        found = [c for c in found if not any(old in c.note.text for old in context.outdated)]
+        found.sort(key=lambda candidate: candidate.note.sources[0])
+        retired = retired_by(found, [retraction for block in blocks for retraction in block.retractions], self._reader)
+        standing = [*(note for note, _ in found if note not in retired), *_instructions(conversation, cut)]
+        ranked = _best_first(_varied(_best_first(_merged(standing))))
+        return RankedNotes(tuple(ranked), tuple(sorted(retired, key=lambda note: (note.sources, note.text))))
+
+    def _block(self, messages: Sequence[Message], start: int, with_tools: bool, unread: frozenset[int]) -> _Block:
+        calls = compact([(message.answers.name, message.answers.arguments) for message in messages if message.answers])
+        content = hashlib.sha256(b"".join([message.digest for message in messages]) + calls.encode(errors="replace"))
+        key = content.digest(), start, with_tools, unread.intersection(range(start - 1, start + len(messages) - 1))
+        with self._lock:
+            cached = self._blocks.get(key)
+        block = cached or self._read(messages, start, with_tools)
+        with self._lock:
+            self._blocks[key] = block
+        return block
+
+    def _read(self, messages: Sequence[Message], start: int, with_tools: bool) -> _Block:
+        """The first message and the last are only its surroundings."""
+        said = [*map(self._statements, messages), []]
+        worth = [
+            self._reader.worth(said[place - 1], said[place], said[place + 1], message.role == "user") if place else []
+            for place, message in enumerate(messages)
+        ]
+        block, found = _Block([], [], Counter()), list[Candidate]()
+        for place, message in enumerate(messages[1:-1], 1):
+            at, own = start + place - 1, said[place]
+            block.frequency.update({term for statement in own for term in statement.terms})
+            block.retractions.extend(retractions_in(own, at, by_user=message.role == "user"))
+            if message.role == "user":
+                found += users_notes(own, worth[place], at)
+            elif message.role == "assistant":
+                found += assistants_notes(own, worth[place], at, said[place + 1], worth[place + 1])
+            else:
+                found += map(Candidate, step_note(message, at))
+            if with_tools:
+                found += map(Candidate, identifier_notes(message, at))
+        block.candidates.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)
+        return block
+
+    def _statements(self, message: Message) -> list[Statement]:
+        """Notes stand in the system message, which nothing pasted may enter."""
+        said = [] if message.text == OPENING else self._reader.read(spoken_text(message), message.role)
+        return [statement for statement in said if statement.span.voice in ("own", "fiction")]
+
+
+def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Candidate]:
+    """Rare words set an agreement apart from talk that goes round and round. Of equals, the later wins."""
+    frequency: Counter[str] = Counter()
+    for block in blocks:
+        frequency.update(block.frequency)
+    for note, statement in (candidate for block in blocks for candidate in block.candidates):
+        score, date = note.score + note.sources[0] / cut * (0.1 if statement else 1), ""
+        if statement:
+            rarest = sorted(frequency[term] for term in statement.terms)[:4]
+            rarity = sum((1 - math.log(count) / math.log(cut + 8)) ** 2 for count in rarest) / 4
+            score += RARITY * (rarity - USUAL_RARITY)
+            date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""
+        if score >= WORTH_KEEPING or note.field:
+            yield Candidate(replace(note, score=score, date=date), statement)
+
+
+def _news(by_model: Iterable[Note], found: list[Candidate]) -> Iterator[Candidate]:
+    """A model's note adds nothing where a verbatim one from the same message says as much."""
+    verbatim: defaultdict[int, set[str]] = defaultdict(set)
+    for note, statement in found:
+        verbatim[note.sources[0]] |= statement.terms if statement else set()
+    for note in by_model:
+        if len((words := terms(note.text)) - verbatim[note.sources[0]]) > len(words) / 3:
+            yield Candidate(note)
+
+
+def _best_first(notes: Iterable[Note]) -> list[Note]:
+    """Below even odds, a "never" is as likely to be small talk."""
+    return sorted(notes, key=lambda note: (not (note.rule and note.score >= EVEN_ODDS), -note.score))
+
+
+def _varied(ranked: list[Note]) -> Iterator[Note]:
+    """The tenth flight number is worth less than the first card number."""
+    taken: Counter[str] = Counter()
+    for note in ranked:
+        taken[note.field] += 1
+        yield replace(note, score=note.score + IDENTIFIER - math.log(taken[note.field]) / 2) if note.field else note
+
+
+def _instructions(conversation: Conversation, cut: int) -> list[Note]:
+    """The caller's latest system messages. Some front ends send one each turn, with only the clock changed."""
+    asides = ((at, aside) for at, aside in conversation.asides if at < cut and aside.strip())
+    latest = {DIGITS.sub("", aside): Note("fact", aside, "system", (at,), EVEN_ODDS, rule=True) for at, aside in asides}
+    return sorted(latest.values(), key=lambda note: note.sources)[-INSTRUCTIONS:]
+
+
+def _merged(notes: list[Note]) -> list[Note]:
+    """What was said twice is one note. An identifier gains by each mention."""
+    by_text: dict[tuple[str, str], Note] = {}
+    for note in notes:
+        if earlier := by_text.get((note.text, note.answer)):
+            score = max(note.score, earlier.score) + (0.25 if note.field and len(earlier.sources) < 4 else 0)
+            name = note.field if earlier.field == UNNAMED else earlier.field
+            note = replace(earlier, score=score, field=name, sources=earlier.sources[:3] + note.sources)
+        by_text[note.text, note.answer] = note
+    return list(by_text.values())

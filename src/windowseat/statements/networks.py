@@ -1,0 +1,92 @@
+"""The fitted weights. `make fit` makes them, from the data in `training/`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from windowseat.memo import memoized
+from windowseat.statements.features import grams_of, tokens_of
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Network:
+    """Dense layers, with a rectifier between them. One layer alone is a logistic regression."""
+
+    layers: Sequence[Floats]  # each with its biases as the last row
+
+    def logits(self, inputs: Any) -> Floats:
+        values = np.asarray(inputs, np.float32)
+        for depth, layer in enumerate(self.layers):
+            values = (np.maximum(values, 0) if depth else values) @ layer[:-1] + layer[-1]
+        return values
+
+
+class GramScores:
+    """A linear model over a text's words, their pairs and their letters. It gives a first opinion on each label."""
+
+    def __init__(self, grams: Sequence[str], weights: Floats) -> None:
+        rows, self._weights = {gram: row for row, gram in enumerate(grams)}, weights
+        self._rows_of: Callable[[str], list[int]] = memoized(lambda t: [rows[g] for g in grams_of(t) if g in rows])
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        sums = np.empty((len(texts), self._weights.shape[1]), np.float32)
+        for at, text in enumerate(texts):
+            rows = list({row for token in tokens_of(text) for row in self._rows_of(token)})
+            sums[at] = self._weights.take(rows, axis=0).sum(axis=0) / max(len(rows), 1) ** 0.5
+        sums += self._weights[-1]
+        return sums
+
+
+@dataclass(frozen=True)
+class Heads:
+    """What one reader has learned."""
+
+    labels: Network
+    worth: Network
+    relation: Network
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Both readers: the light one, and the one that also sees the encoder's vector."""
+
+    grams: GramScores
+    light: Heads
+    full: Heads
+    probe: Floats  # the vector of one sentence, which tells whether an encoder is the one
+    frame_terms: frozenset[str]  # those with which facts are told, such as "live" and "allergic"
+    request_terms: frozenset[str]  # with which one asks to remember or forget
+    lookback_terms: frozenset[str]  # with which one points at earlier talk
+    common_words: frozenset[str]  # which are no names
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, Any]) -> "Weights":
+        def strings(name: str) -> list[str]:
+            return list(arrays[name].tobytes().decode().split("\n"))
+
+        def network(name: str) -> Network:
+            names = takewhile(arrays.__contains__, (f"{name}.{depth}" for depth in count()))
+            return Network([arrays[layer].astype(np.float32) for layer in names])
+
+        light, full = (Heads(*(network(f"{r}.{head}") for head in Heads.__annotations__)) for r in ("light", "full"))
+        grams = GramScores(strings("grams"), arrays["gram_weights"] * arrays["gram_scale"])
+        lists = ("frame_terms", "request_terms", "lookback_terms", "common_words")
+        return cls(grams, light, full, arrays["probe"], *(frozenset(strings(name)) for name in lists))
+
+
+@cache
+def fitted() -> Weights:
+    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as arrays:
+        return Weights.of(arrays)
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.clip(logits, -30, 30))), np.float32)

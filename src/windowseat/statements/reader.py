@@ -1,0 +1,143 @@
+"""Gives each statement its labels, and tells how two statements relate.
+
+A statement with a vector is read with it. For any other, the light reader stands in: the same models,
+fitted without the vector.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from windowseat.conversation import Role
+from windowseat.language import terms
+from windowseat.statements import features
+from windowseat.statements.split import Span, split
+from windowseat.statements.statement import LIKELY, ONE_VALUE, Labels, Statement, plain
+
+if TYPE_CHECKING:
+    from windowseat.statements.networks import Floats, Heads, Weights
+
+Vectors = Mapping[str, "Floats"]  # by a statement's text
+
+PROBE = "The train leaves early in the morning."
+RELATED = 0.35  # a cosine
+LONG_MESSAGE = 1_500  # characters. Its middle is mostly somebody else's words.
+OWN_PARAGRAPH = 400  # characters
+
+
+class Relation(NamedTuple):
+    """How likely a newer statement is to say the same as an older one, or to end it. Otherwise both hold."""
+
+    repeats: float
+    replaces: float
+
+
+class Reader:
+    """`vectors_of` gives the vectors that there are for a message's statements."""
+
+    def __init__(self, vectors_of: Callable[[str], Vectors] = lambda _: {}, weights: "Weights | None" = None) -> None:
+        self.vectors_of, self._given = vectors_of, weights
+
+    @cached_property
+    def weights(self) -> "Weights":
+        from windowseat.statements.networks import fitted  # a chat that fits its window needs no numpy
+
+        return self._given or fitted()
+
+    def read(self, text: str, role: Role = "user") -> list[Statement]:
+        """All that a message says, but for its code."""
+        spans = [span for span in split(text, role) if span.voice != "code"]
+        statements = self.labelled([plain(text, span) for span in spans], spans, self.vectors_of(text), role == "user")
+        return list(_voiced(statements, text)) if role == "user" else statements
+
+    def read_one(self, text: str) -> Statement:
+        """A text of the user's that counts as one statement, such as a pin."""
+        return self.labelled([text], [Span(0, len(text))], self.vectors_of(text), by_user=True)[0]
+
+    def labelled(self, texts: list[str], spans: list[Span], vectors: Vectors, by_user: bool) -> list[Statement]:
+        from windowseat.statements.networks import sigmoid
+
+        statements, count = [], len(Labels._fields)
+        for text, span, opinion in zip(texts, spans, self.weights.grams.logits(texts)[:, :-2], strict=True):
+            vector = vectors.get(text)
+            signs = [
+                *opinion.tolist(),
+                *features.form(text, by_user),
+                *features.cues(text),
+                *([] if vector is None else vector.tolist()),
+            ]
+            scores = sigmoid(self._heads(vector is not None).labels.logits(signs))
+            labels, topics = Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
+            statements.append(Statement(text, span, frozenset(terms(text)), labels, topics, vector))
+        return statements
+
+    def worth(
+        self, before: Sequence[Statement], own: Sequence[Statement], reply: Sequence[Statement], by_user: bool
+    ) -> list[float]:
+        """For each of a message's statements, the log-odds that it will matter much later."""
+        signs = (features.surroundings(statement, by_user, before, own, reply) for statement in own)
+        return [
+            float(self._heads(s.vector is not None).worth.logits(row)[0]) for s, row in zip(own, signs, strict=True)
+        ]
+
+    def relation(self, old: Statement, new: Statement) -> Relation:
+        from windowseat.statements.networks import sigmoid
+
+        if old.text.casefold().rstrip(".!。") == new.text.casefold().rstrip(".!。"):
+            return Relation(1, 0)
+        if not _may_relate(old, new):
+            return Relation(0, 0)
+        pairs = {False: (replace(old, vector=None), new)}
+        pairs |= {} if old.vector is None or new.vector is None else {True: (old, new)}
+        # Each reader makes its own mistakes here, so the full one also hears the light one.
+        opinions = [
+            sigmoid(self._heads(is_full).relation.logits(self.contrast(*pair))) for is_full, pair in pairs.items()
+        ]
+        repeats, replaces = (float(sum(scores)) / len(opinions) for scores in zip(*opinions, strict=True))
+        is_vital = old.labels.fact >= LIKELY and old.topic in ("allergy", "health")
+        if is_vital and replaces >= LIKELY and self.value_of(old.text) != self.value_of(new.text):
+            replaces = 0  # to hide one of these by mistake could do harm, so only its own denial ends it
+        return Relation(repeats, replaces)
+
+    def contrast(self, old: Statement, new: Statement) -> list[float]:
+        """What `relation` sees. The last two of the grams' opinions are on an older text and a newer one."""
+        opinions = self.weights.grams.logits([old.text, new.text])[:, -2:].diagonal().tolist()
+        vectors = [] if old.vector is None or new.vector is None else [*old.vector.tolist(), *new.vector.tolist()]
+        return [*opinions, *features.contrast(old, new, self.weights.frame_terms), *vectors]
+
+    def value_of(self, text: str) -> frozenset[str]:
+        """The terms that tell a fact from others of its kind: "walnut" in "I'm allergic to walnuts"."""
+        found = frozenset(terms(text))
+        codes = frozenset(term for term in found if len(term) > 2 and any(map(str.isdigit, term)))
+        value = codes or found - self.weights.frame_terms - self.weights.request_terms
+        return found if all(term.isdigit() and len(term) <= 2 for term in value) else value
+
+    def _heads(self, has_vector: bool) -> "Heads":
+        return self.weights.full if has_vector else self.weights.light
+
+
+def _may_relate(old: Statement, new: Statement) -> bool:
+    """Whatever the model says, there must be something in common: a word, a topic with one value, or the meaning."""
+    are_facts = min(old.labels.fact, new.labels.fact) >= LIKELY
+    if old.terms & new.terms or (are_facts and old.topic == new.topic and old.topic in ONE_VALUE):
+        return True
+    return old.vector is not None and new.vector is not None and float(old.vector @ new.vector) >= RELATED
+
+
+def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
+    """Marks as pasted what the user announces as such, and the middle of a long message."""
+    first_break, last_break = text.find("\n"), text.rfind("\n\n")
+    own_until = len(text) if len(text) <= LONG_MESSAGE else min(first_break % len(text), OWN_PARAGRAPH)
+    has_own_end = last_break > 0 and len(text) - last_break <= OWN_PARAGRAPH
+    for at, statement in enumerate(statements):
+        start, stop, voice, _ = statement.span
+        is_request = has_own_end and start > last_break and statement.labels.ask >= LIKELY
+        if voice == "own" and start > own_until and not is_request:
+            statement = replace(statement, span=statement.span._replace(voice="pasted"))
+        elif voice == "own" and statement.labels.intro >= max(LIKELY, statement.labels.rule, statement.labels.todo):
+            line_end = stop if statement.text.endswith((":", "：")) else text.find("\n", stop, stop + OWN_PARAGRAPH)
+            after = next((later.span for later in statements[at + 1 : at + 8] if later.span.start > line_end), None)
+            is_delimited = not after or after.voice != "own" or text[line_end : after.start].strip()
+            own_until = own_until if line_end < 0 or is_delimited else min(own_until, line_end)
+        yield statement

@@ -1,0 +1,132 @@
+"""Splits a message into statements, by syntax alone.
+
+The spans are in order, never overlap, and hold no outer white space and no gap. The time is linear in the text.
+"""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from windowseat.conversation import Message, Role
+from windowseat.language import well_formed
+from windowseat.language.sentences import Range, clause_ranges, sentence_ranges, trimmed
+from windowseat.wire.think import without_reasoning
+
+Voice = Literal["own", "fiction", "quoted", "pasted", "code"]
+
+GAP = "█"  # stands for each character that was forgotten, so that the other statements keep their places
+LONGEST_TEXT = 500_000  # characters that are split; the rest of a message is only stored
+STRETCH = 500  # characters of code or of a tool's result
+RECALL_OPENING, RECALL_CLOSING = "<recalled>\n", "\n</recalled>"
+RECALL_LEAD = "Reply in your own words to this message:"  # without it, small models go on quoting
+
+# Where text that is not the speaker's prose begins.
+FOREIGN = re.compile(
+    r"(?P<fence>```|^~~~)|<(?P<tag>[a-zA-Z]\w{1,30})(?: [^<>\n]{0,200})?>|(?P<json>^\[?\{\s{0,40}\")"
+    r"|(?P<line>^>.*|^\[[^\]\n]{0,80}\d[^\]\n]{0,80}\](?= ))"
+    r"|(?P<mail>^-{2,20} ?\w[\w ]{5,30} ?-{2,20}\r?$|^(?:From|Von|De|От): .{1,200}\n[\w-]{2,12}: )",
+    re.MULTILINE,
+)
+QUOTATION = re.compile(r'["“„«「][^"“”„«»「」]{12,2000}["”“»」]')
+ACTION = re.compile(r"(?<!\S)\*[^*\n ][^*\n]{0,300} [^*\n ]{1,40}\*(?!\S)")  # *draws a sword*
+UNFORGOTTEN = re.compile(f"[^{GAP}]+")
+HAS_CONTENT = re.compile(r"\w").search
+JSON_TRIES = 8
+
+
+class Span(NamedTuple):
+    """Where a statement lies in its message."""
+
+    start: int
+    stop: int
+    voice: Voice = "own"
+    opens: bool = True  # false for a later clause of a sentence
+
+
+def spoken_text(message: Message) -> str:
+    """What a message says, as it is stored: without reasoning, or our own recall that a caller sent back."""
+    text = without_reasoning(message.own_text) if message.role == "assistant" else message.own_text
+    before, opening, rest = text.partition(RECALL_OPENING)
+    if opening and RECALL_CLOSING in rest:
+        text = before + rest.partition(RECALL_CLOSING)[2].lstrip("\n").removeprefix(f"{RECALL_LEAD}\n")
+    return storable(text)
+
+
+def storable(text: str) -> str:
+    return well_formed(text).replace("\0", "").strip()
+
+
+def split(text: str, role: Role = "user") -> list[Span]:
+    text = text[:LONGEST_TEXT]
+    own: Voice = "fiction" if "*" in text and ACTION.search(text) else "own"
+    regions = [Span(0, len(text), "code")] if role == "tool" else _regions(text, own)
+    return [
+        span
+        for region in regions
+        for part in UNFORGOTTEN.finditer(text, region.start, region.stop)
+        for span in (
+            _stretches(text, *part.span()) if region.voice == "code" else _prose(text, *part.span(), region.voice)
+        )
+        if HAS_CONTENT(text, span.start, span.stop)
+    ]
+
+
+def _regions(text: str, own: Voice) -> Iterator[Span]:
+    """The speaker's prose, and between it code, envelopes, block quotes, documents in tags and forwarded mail."""
+    start = at = 0
+    unclosed: set[str] = set()
+    json_tries = JSON_TRIES
+    while found := FOREIGN.search(text, at):
+        stop = at = found.end()
+        if fence := found["fence"]:
+            stop = closing + 3 if (closing := text.find(fence, at)) >= 0 else len(text)
+        elif tag := found["tag"]:
+            if tag in unclosed or len(unclosed) > 32 or (closing := text.find(f"</{tag}>", at)) < 0:
+                unclosed.add(tag)
+                continue
+            stop = closing + len(tag) + 3
+        elif found["json"]:
+            if not (json_tries and (stop := _end_of_json(text, found.start()))):
+                json_tries = max(json_tries - 1, 0)
+                continue
+        elif found["mail"]:
+            stop = len(text)
+        yield Span(start, found.start(), own)
+        yield Span(found.start(), stop, "code" if fence or found["json"] else "pasted")
+        start = at = stop
+    yield Span(start, len(text), own)
+
+
+def _end_of_json(text: str, start: int) -> int:
+    try:
+        return json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return 0
+
+
+def _stretches(text: str, start: int, stop: int) -> Iterator[Span]:
+    while start < stop:
+        edges = (text.rfind(mark, start + STRETCH // 3, start + STRETCH) + 1 for mark in ("\n\n", "\n", ". ", ",", " "))
+        edge = stop if stop - start <= STRETCH else next(filter(None, edges), start + STRETCH)
+        yield Span(*trimmed(text, start, edge), "code")
+        start = edge
+
+
+def _prose(text: str, start: int, stop: int, voice: Voice) -> Iterator[Span]:
+    """In fiction, what stands in quotation marks is what the speaker says."""
+    quotations = [found.span() for found in QUOTATION.finditer(text, start, stop)] if voice == "own" else []
+    for sentence in sentence_ranges(text, start, stop):
+        if _is_quoted(sentence, quotations):
+            yield Span(*sentence, "quoted")
+        else:
+            for number, clause in enumerate(clause_ranges(text, *sentence)):
+                yield Span(*trimmed(text, *clause), voice, opens=not number)
+
+
+def _is_quoted(sentence: Range, quotations: list[Range]) -> bool:
+    (start, stop), nearest = sentence, bisect_right(quotations, (sentence[1], 0)) - 1
+    return nearest >= 0 and min(stop, quotations[nearest][1]) - max(start, quotations[nearest][0]) > 0.6 * (
+        stop - start
+    )

@@ -1,0 +1,68 @@
+"""A statement that has been read."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from windowseat.statements.split import Span
+
+if TYPE_CHECKING:
+    from windowseat.statements.networks import Floats
+
+LIKELY = 0.5
+ONE_VALUE = tuple("name age birthday origin phone email address home job employer partner diet car".split())
+TOPICS = (*ONE_VALUE, "allergy", "health", "taste", "habit", "tool", "family", "other")
+
+
+class Labels(NamedTuple):
+    """How likely each label is to apply. `training/README.md` defines them."""
+
+    fact: float = 0
+    third: float = 0
+    rule: float = 0
+    decision: float = 0
+    todo: float = 0
+    done: float = 0
+    reversal: float = 0
+    event: float = 0
+    remember: float = 0
+    forget: float = 0
+    bond: float = 0
+    feeling: float = 0
+    trust: float = 0
+    ask: float = 0
+    lookback: float = 0
+    chatter: float = 0
+    proposal: float = 0
+    accept: float = 0
+    refuse: float = 0
+    supposed: float = 0
+    intro: float = 0
+    when: float = 0
+    denies: float = 0
+    leans: float = 0
+    keep: float = 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    """A sentence, a clause, a list item or a stretch of code, with what it means."""
+
+    text: str  # verbatim, but for white space
+    span: Span
+    terms: frozenset[str]
+    labels: Labels
+    topics: "Floats"  # how likely each of TOPICS is, if this is a fact
+    vector: "Floats | None"  # None where the light reader stood in
+
+    @property
+    def topic(self) -> str:
+        return TOPICS[int(self.topics.argmax())]
+
+    @property
+    def is_question(self) -> bool:
+        return self.text.rstrip("\"”'*)").endswith(("?", "？", "؟"))
+
+
+def plain(text: str, span: Span) -> str:
+    """A statement's text, which is also what its vector is made from."""
+    return " ".join(text[span.start : span.stop].split())

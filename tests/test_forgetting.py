@@ -1,0 +1,246 @@
+"""Forgetting, correcting and pinning touch one statement, and branches that were left do not count."""
+
+import json
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.chats import assistant, on_disk, say, small_talk, step, texts, tool, user
+from support.command import run
+from support.real_ollama import MODEL
+from windowseat import NotFound
+
+
+def stored(memory):
+    return [text for scope in memory.export()["scopes"] for text in texts(scope["messages"]) if text]
+
+
+def tell(seat, prompter, *exchanges):
+    """Each in a chat of its own."""
+    for line, reply in exchanges:
+        prompter.script = [reply]
+        say(seat, line)
+    prompter.script = ["Aye."]
+    return seat.memory("ana")
+
+
+def holding(word, memories):
+    return next(memory["id"] for memory in memories if word in memory["text"])
+
+
+def test_a_statement_goes_with_its_echoes_and_nothing_else(seat, prompter, data):
+    memory = tell(
+        seat,
+        prompter,
+        ("I live in Tromso. The ferry leaves at 14:20.", "Tromso is lovely. Mind the ferry."),
+        ("My brother lives in Tromso and his number is 555-0199.", "So your brother is in Tromso."),
+        ("Where could I swim?", "As your home is Tromso, try the fjord. Bring a towel."),
+        ("As I said, I live in Tromso.", "Aye."),
+    )
+    id = holding("I live", memory.facts())
+    assert texts(memory.preview(id)) == [
+        "I live in Tromso.",
+        "I live in Tromso.",
+        "Tromso is lovely.",
+        "As your home is Tromso, try the fjord.",
+        "As I said, I live in Tromso.",
+    ]
+    assert memory.forget(id) == {"items": 1, "messages": 4}
+    assert [text.strip("█ ") for text in stored(memory)] == [
+        "The ferry leaves at 14:20.",
+        "Mind the ferry.",
+        "My brother lives in Tromso and his number is 555-0199.",
+        "So your brother is in Tromso.",
+        "Where could I swim?",
+        "Bring a towel.",
+        "Aye.",
+    ]
+    assert b"I live in" not in on_disk(data)
+    say(seat, "When does the ferry leave?")
+    assert 'user: "The ferry leaves at 14:20."' in prompter.prompt
+
+
+def test_a_reply_that_repeats_what_the_client_still_sends_is_not_stored(seat, prompter, data):
+    session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
+    session.say("I am allergic to sesame.")
+    memory.forget(memory.facts()[0]["id"])
+    prompter.script = ["You should skip the sesame. Try rice."]
+    session.say("What should I cook?")
+    assert b"sesame" not in on_disk(data) and stored(memory)[-1].endswith("Try rice.")
+
+
+def test_the_calls_of_a_forgotten_statements_turn_leave_the_notes(seat, prompter):
+    chat = [user("I live in Tromso."), *step("Rain.", city="Tromso"), assistant("Wet."), *small_talk(90)]
+    seat.chat(MODEL, [*chat, user("Hm.")], user="ana", tools=[tool("lookup")])
+    assert "lookup(Tromso)" in prompter.prompt
+    seat.memory("ana").forget(seat.memory("ana").facts()[0]["id"])
+    seat.chat(MODEL, [*chat, user("Hm!")], user="ana", tools=[tool("lookup")])
+    assert "Tromso" not in prompter.prompt
+
+
+def test_earlier_wordings_go_too(seat, data):
+    say(seat, "I live in Busan.")
+    memory = seat.memory("ana")
+    pin = memory.correct(memory.pin("The safe opens with 88-14-Q.")["id"], "The safe has a new code.")
+    fact = memory.correct(memory.correct(memory.facts()[0]["id"], "I live in Ulsan.")["id"], "I live in Seoul.")
+    assert [memory.forget(item["id"])["items"] for item in (pin, fact)] == [2, 3]
+    assert not any(word in on_disk(data) for word in (b"88-14-Q", b"Busan", b"Ulsan", b"Seoul"))
+
+
+def test_a_search_hit_can_be_forgotten_without_its_message(seat):
+    say(seat, f"The mast is split near the top, and will need a sleeve. {'The gulls are loud out here. ' * 20}")
+    memory = seat.memory("ana")
+    (hit,) = [hit for hit in memory.search("mast sleeve") if "mast" in hit["text"]]
+    memory.forget(hit["statement"])
+    assert "mast" not in stored(memory)[0] and stored(memory)[0].count("gulls") == 20
+
+
+def test_a_correction_leaves_its_neighbours_true(seat, prompter):
+    say(seat, "I live in Busan. The spare key is brass.")
+    seat.memory("ana").correct(holding("Busan", seat.memory("ana").facts()), "I live in Seoul.")
+    say(seat, "What is the spare key made of?")
+    assert 'user: "The spare key is brass."' in prompter.prompt
+    assert 'user (no longer true): "I live in Busan."' in prompter.prompt
+
+
+@pytest.mark.parametrize("remove", ["unpin", "forget"])
+def test_a_pinned_fact_shows_once_follows_its_corrections_and_outlasts_its_pin(seat, prompter, remove):
+    say(seat, "I live in Busan.")
+    memory = seat.memory("ana")
+    (fact,) = memory.facts()
+    pin = memory.pin(fact["text"])
+    assert (memory.pins(), memory.facts(), pin["fact"]) == ([pin], [], fact["id"])
+    memory.correct(fact["id"], "I live in Ulsan.")
+    say(seat, "Hello")
+    assert prompter.prompt.count("I live in") == 1 and 'pinned: "I live in Ulsan."' in prompter.prompt
+    getattr(memory, remove)(pin["id"])
+    assert (memory.pins(), texts(memory.facts())) == ([], ["I live in Ulsan."])
+
+
+def test_unpinning_leaves_the_message_and_a_resent_history_pins_nothing(open_seat):
+    chat, memory = [user("Remember that we launch at high tide.")], open_seat().memory("ana")
+    open_seat().chat(MODEL, chat, user="ana")
+    memory.unpin(memory.pins()[0]["id"])
+    open_seat().chat(MODEL, chat, user="ana")
+    assert memory.pins() == [] and stored(memory)[0] == chat[0]["content"]
+
+
+def test_a_regenerated_reply_leaves_once_the_chat_goes_on_and_returns_if_the_chat_does(open_seat, prompter):
+    def suggested():
+        found = str(open_seat().fit(MODEL, [user("Which hotel in Porto did you suggest?")], user="ana").messages)
+        return [hotel for hotel in replies if hotel in found]
+
+    seat, ask = open_seat(), [*small_talk(2), user("Any hotel in Porto?")]
+    replies = {hotel: f"I suggest the hotel {hotel} in Porto." for hotel in ("Zarzuela", "Verde")}
+    for reply in replies.values():
+        prompter.script = [reply]
+        seat.chat(MODEL, ask, user="ana")
+    prompter.script = ["Aye."]
+    assert suggested() == ["Zarzuela", "Verde"]
+    for hotel in ("Verde", "Zarzuela"):
+        seat.chat(MODEL, [*ask, assistant(replies[hotel]), user("Thanks.")], user="ana")
+        assert suggested() == [hotel]
+
+
+def test_a_fact_that_was_edited_away_goes_and_what_it_replaced_is_back(seat):
+    say(seat, "I live in Busan.")
+    for last, known in (("I live in Leds.", "I live in Leds."), ("Thanks.", "I live in Busan.")):
+        seat.chat(MODEL, [*small_talk(3), user(last)], user="ana")
+        assert texts(seat.memory("ana").facts()) == [known]
+
+
+@pytest.mark.parametrize(("opening", "names"), [(1, ["", ""]), (3, ["monday", "tuesday"])])
+def test_another_chat_that_opens_alike_is_no_edit(seat, opening, names):
+    for line, name in zip(("I live in Busan.", "I love tea."), names, strict=True):
+        seat.chat(MODEL, [*small_talk(opening), user(line)], user="ana", conversation=name)
+    assert len(seat.memory("ana").facts()) == 2
+
+
+@pytest.mark.parametrize("by", ["id", "name"])
+@pytest.mark.parametrize("name", ["", "trip/june"])
+def test_a_whole_chat_is_listed_and_forgotten(seat, data, name, by):
+    chat, memory = [user("Good day, bosun."), *small_talk(2)[1:], user("I live in Busan.")], seat.memory("ana")
+    seat.chat(MODEL, chat, user="ana", conversation=name)
+    say(seat, "I love tea.")
+    (listed,) = [chat for chat in memory.chats() if chat["opening"] == "Good day, bosun."]
+    assert (len(memory.chats()), listed["messages"], len(memory.preview(listed[by]))) == (2, 6, 7)
+    assert memory.forget(name if by == "name" and name else listed[by]) == {"items": 1, "messages": 6}
+    seat.chat(MODEL, chat, user="ana", conversation=name)
+    assert stored(memory) == ["I love tea.", "Aye."] and b"Busan" not in on_disk(data)
+    with pytest.raises(NotFound):
+        memory.forget(listed["id"])
+
+
+def test_the_routes_and_the_command_line_list_first(proxy):
+    def command(*words):
+        return run("memory", *words, "--user", "first", "--data-dir", proxy.data)[1]
+
+    base = "/u/first/windowseat/memory"
+    proxy.chat([user("I live in Busan. The keel is sound.")], "/u/first")
+    (fact,), (chat,) = proxy.http.get(base).json()["facts"], proxy.http.get(f"{base}/chats").json()
+    assert texts(proxy.http.get(f"{base}/{fact['id']}/preview").json()) == ["I live in Busan."] * 2
+    assert json.loads(command("chats", "--json")) == [chat] and chat["id"] in command("chats")
+    assert "keel" in command("forget", chat["id"], "--dry-run") and "keel" not in command(
+        "forget", fact["id"], "--dry-run"
+    )
+    pin = proxy.http.post(f"{base}/pins", json={"text": fact["text"]}).json()
+    assert proxy.http.delete(f"{base}/pins/{pin['id']}").status_code == 204
+    command("pin", fact["text"])
+    assert f"The fact stays, with the id {fact['id']}" in command("forget", pin["id"])
+    assert proxy.http.get(base).json()["facts"] == [fact]
+
+
+FACTS = ["I love {} tea.", "I am allergic to {}.", "I collect {} stamps."]
+FILLERS = ["The {} buoy has drifted.", "Pier {} is closed today.", "Is the {} crane free?"]
+sentences = st.lists(st.sampled_from(FACTS + FILLERS), min_size=1, max_size=3)
+actions = st.tuples(st.sampled_from(["forget", "forget", "correct", "pin", "unpin"]), st.integers(0, 20))
+
+
+def test_after_any_changes_the_forgotten_is_nowhere_and_all_else_is_as_it_was(open_seat, prompter, data):
+    seat, serial, ever_forgotten = open_seat(warm_up=False), count(), set()
+
+    def word():
+        return "zq" + "".join("bcdfghklmn"[int(digit)] for digit in str(next(serial))) + "x"
+
+    @settings(max_examples=20)
+    @given(st.lists(sentences, min_size=2, max_size=4), st.lists(actions, min_size=2, max_size=6))
+    def check(script, changes):
+        who, said, chat = word(), {}, []
+        memory = seat.memory(who)
+        for forms in script:
+            lines = {(secret := word()): form.format(secret) for form in forms}
+            echoes = {secret: f"You mention {secret}." for secret in lines}
+            said |= {secret: [lines[secret], echoes[secret]] for secret in lines}
+            chat += [user(" ".join(lines.values())), assistant(" ".join(echoes.values()))]
+        chat += small_talk(70)
+        seat.chat(MODEL, [*chat, user("Hm.")], user=who)
+        wordings = {item["id"]: [s for s in said if s in item["text"]] for item in memory.facts()}
+        gone = set()
+        for action, pick in changes:
+            if not (items := memory.pins() + memory.facts()):
+                break
+            item = items[pick % len(items)]
+            id = item.get("fact", item["id"])
+            if action == "forget":
+                memory.forget(id)
+                gone.update(wordings.pop(id))
+            elif action == "correct":
+                new = memory.correct(item["id"], f"I keep {(secret := word())} bees.")
+                wordings[new.get("fact", new["id"])] = [*wordings.pop(id), secret]
+            elif action == "pin":
+                memory.pin(item["text"])
+            elif item["kind"] == "pin":
+                memory.unpin(item["id"])
+        report = seat.chat(
+            MODEL, [*chat, user(f"What about {' '.join(said.keys() - gone)} tea and stamps?")], user=who
+        ).report
+        everywhere = on_disk(data) + (prompter.prompt + str(report) + str(memory.export())).encode()
+        assert not [secret for secret in gone if secret.encode() in everywhere]
+        assert all(line in " ".join(stored(memory)) for secret in said.keys() - gone for line in said[secret])
+        assert {item.get("fact", item["id"]) for item in memory.pins() + memory.facts()} == wordings.keys()
+        ever_forgotten.update(gone)
+
+    check()
+    assert len(ever_forgotten) > 10
