@@ -188,7 +188,9 @@ class FactSet:
             return False  # it only adds to it
         same_thing = float(was.topics @ now.topics) * (was.topic in ONE_VALUE)  # such as the town, which has one value
         needed = SURE_OF_A_PIN if old.is_pinned else SURE - same_thing / 2
-        return self._reader.relation(was, now).replaces >= needed
+        repeats, replaces = self._reader.relation(was, now)
+        has_other_value = bool(self._value(old) - now.terms and self._value(new) - was.terms)
+        return replaces + repeats * same_thing * has_other_value / 2 >= needed
 
     def _value(self, item: Item) -> frozenset[str]:
         return self._reader.value_of(item.text)
