@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.chats import assistant, on_disk, say, small_talk, step, texts, tool, user
 from support.command import run
 from support.real_ollama import MODEL
-from windowseat import NotFound
+from windowseat import NotFound, WindowseatError
 
 
 def stored(memory):
@@ -190,6 +190,136 @@ def test_the_routes_and_the_command_line_list_first(proxy):
     command("pin", fact["text"])
     assert f"The fact stays, with the id {fact['id']}" in command("forget", pin["id"])
     assert proxy.http.get(base).json()["facts"] == [fact]
+
+
+def test_a_reply_that_was_running_does_not_bring_the_forgotten_back(seat, data):
+    say(seat, "I live in Tromso.")
+    running, memory = seat.fit(MODEL, [user("Where could I swim?")], user="ana"), seat.memory("ana")
+    memory.forget(memory.facts()[0]["id"])
+    seat.observe(running.id, "As your home is Tromso, try the fjord. Bring a towel.")
+    assert stored(memory)[-1].endswith("Bring a towel.") and b"Tromso" not in on_disk(data)
+
+
+def test_saying_it_again_in_the_same_chat_brings_it_back(seat):
+    session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
+    session.say("I live in Busan.")
+    memory.forget(memory.facts()[0]["id"])
+    session.say("The tide is out. I live in Busan.")
+    assert texts(memory.facts()) == ["I live in Busan."]
+
+
+def test_one_speakers_statement_goes_with_their_repeats_and_spares_anothers(seat):
+    lines = [("Bo", "I live in Busan."), ("Cy", "I live in Busan."), ("Bo", "As I said, I live in Busan.")]
+    chat = [message for name, line in lines for message in (user(line) | {"name": name}, assistant("Aye."))]
+    seat.chat(MODEL, [*small_talk(1), *chat, user("Hm.")], user="ana")
+    memory = seat.memory("ana")
+    hits = [hit for hit in memory.search("Busan") if "statement" in hit and hit["text"] == lines[0][1]]
+    memory.forget(next(hit["statement"] for hit in hits if hit["source"]["name"] == "Bo"))
+    messages = memory.export()["scopes"][0]["messages"]
+    assert [message["source"]["name"] for message in messages if "Busan" in message["text"]] == ["Cy"]
+
+
+def test_a_pin_goes_back_when_the_fact_that_it_followed_is_edited_away(seat):
+    say(seat, "I live in Busan.")
+    memory = seat.memory("ana")
+    pin = memory.pin("I live in Busan.")
+    for last in ("I moved to Leeds.", "Thanks.", "I moved to York.", "Hm."):
+        known = last if "moved" in last else "I live in Busan."
+        seat.chat(MODEL, [*small_talk(3), user(last)], user="ana")
+        assert [(held["id"], held["text"]) for held in memory.pins() + memory.facts()] == [(pin["id"], known)]
+
+
+def test_forgetting_what_was_edited_away_leaves_what_it_had_replaced(seat):
+    say(seat, "I live in Busan.")
+    for last in ("I live in Leds.", "Thanks."):
+        seat.chat(MODEL, [*small_talk(3), user(last)], user="ana", conversation="typo")
+    seat.memory("ana").forget("typo")
+    assert texts(seat.memory("ana").facts()) == ["I live in Busan."]
+
+
+def test_a_pin_that_was_corrected_and_then_unpinned_stays_away(open_seat, clock):
+    seat, line = open_seat(), "Remember that we launch at high tide."
+    say(seat, line)
+    memory = seat.memory("ana")
+    memory.unpin(memory.correct(memory.pins()[0]["id"], "We launch at dawn.")["id"])
+    clock.advance(hours=1)
+    say(seat, line)
+    assert memory.pins() == []
+
+
+def test_a_pin_is_not_restored_beyond_the_quota(open_seat):
+    seat = open_seat(pin_quota=25)
+    memory = seat.memory("ana")
+    memory.pin("My phone number is 555-0199.")
+    say(seat, "Forget my phone number.")
+    memory.pin("The spare key hangs behind the door of the shed.")
+    with pytest.raises(WindowseatError, match="quota"):
+        memory.restore(memory.set_aside()[0]["id"])
+
+
+def bring(export, data):
+    (file := data.parent / "export.json").write_text(json.dumps(export))
+    return run("import", file, "--data-dir", data)
+
+
+def test_an_export_brings_no_new_echo_of_what_was_forgotten_here(open_seat, prompter, data):
+    here, there = open_seat(), open_seat(data_dir=data.parent / "there")
+    say(there, "I live in Tromso.")
+    bring(there.memory("ana").export(), data)
+    here.memory("ana").forget(here.memory("ana").facts()[0]["id"])
+    tell(there, prompter, ("Where could I swim?", "As your home is Tromso, try the fjord. Bring a towel."))
+    bring(there.memory("ana").export(), data)
+    assert b"Bring a towel." in on_disk(data) and b"Tromso" not in on_disk(data)
+
+
+def test_an_export_brings_no_fact_whose_statement_was_forgotten_here(open_seat, data):
+    here, there = open_seat(facts=False), open_seat(data_dir=data.parent / "there")
+    for seat in (here, there):
+        say(seat, "I live in Tromso.")
+    here.memory("ana").forget(here.memory("ana").search("Tromso")[0]["statement"])
+    bring(there.memory("ana").export(), data)
+    assert b"Tromso" not in on_disk(data)
+
+
+def test_what_was_forgotten_where_an_export_was_made_leaves_the_file_here(open_seat, data):
+    here, there = open_seat(), open_seat(data_dir=data.parent / "there")
+    for seat in (here, there):
+        say(seat, "I live in Tromso.")
+    there.memory("ana").forget(there.memory("ana").facts()[0]["id"])
+    bring(there.memory("ana").export(), data)
+    assert b"Tromso" not in on_disk(data)
+
+
+def test_an_older_export_does_not_undo_the_choice_of_a_branch(seat, data):
+    def choose(line):
+        seat.chat(MODEL, [*small_talk(3), user(line)], user="ana")
+        return seat.memory("ana").export()
+
+    _, older, _ = map(choose, ("I love tea.", "Thanks.", "I love tea."))
+    bring(older, data)
+    assert texts(seat.memory("ana").facts()) == ["I love tea."]
+
+
+def test_an_export_keeps_its_pins_beside_what_is_there(open_seat, data):
+    here, there = open_seat(), open_seat(data_dir=data.parent / "there")
+    say(here, "Hello. I live in Busan.")
+    say(there, "I live in Busan.")
+    here.memory("ana").pin("Dock 4")
+    pins = [there.memory("ana").pin(text)["text"] for text in ("I live in Busan.", "Dock 4 floods in spring.")]
+    bring(there.memory("ana").export(), data)
+    assert set(pins) <= set(texts(here.memory("ana").pins()))
+
+
+@pytest.mark.parametrize("name", ["two\nlines", "x" * 299])
+def test_an_agent_with_a_bad_name_is_named_and_skipped(open_seat, data, name):
+    there = open_seat(data_dir=data.parent / "there")
+    for agent in ("bad", "mira"):
+        say(there, "I love tea.", agent=agent)
+    export = there.memory("ana").export()
+    export["scopes"][0]["agent"] = name
+    status, out, errors = bring(export, data)
+    assert not status and "Records skipped: 1" in out and name[:3] in errors and "printable" in errors
+    assert [scope["agent"] for scope in open_seat().memory("ana").export()["scopes"]] == ["mira"]
 
 
 FACTS = ["I love {} tea.", "I am allergic to {}.", "I collect {} stamps."]

@@ -165,6 +165,18 @@ def test_a_failed_write_fails_no_chat_and_is_made_up_for(seat, prompter, store):
 
 
 @only_sqlite
+def test_an_edit_whose_write_failed_halfway_is_made_up_for(open_seat, store):
+    seat = open_seat()
+    seat.chat(MODEL, [*small_talk(3), user("I love tea.")], user="ana")
+    store.sql("CREATE TRIGGER full BEFORE INSERT ON items BEGIN SELECT RAISE(FAIL, 'disk full'); END")
+    reply = seat.chat(MODEL, [*small_talk(3), user("I live in Busan.")], user="ana")
+    assert "not stored yet" in str(reply.report["warnings"])
+    store.sql("DROP TRIGGER full")
+    seat.close()
+    assert texts(open_seat().memory("ana").facts()) == ["I live in Busan."]
+
+
+@only_sqlite
 def test_a_store_that_cannot_be_read_fails_no_chat_and_is_left_alone(open_seat, store, data):
     data.mkdir()
     (data / "memory.sqlite").write_bytes(b"not a database" * 100)

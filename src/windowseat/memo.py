@@ -11,6 +11,8 @@ ENTRY = 150
 
 
 class _Memo(dict[K, V]):
+    """A function's results by argument, emptied when they outgrow their room."""
+
     def __init__(self, function: Callable[[K], V], weigh: Callable[[K], int]) -> None:
         self._function, self._weigh, self._used = function, weigh, 0
 

@@ -73,6 +73,8 @@ class Choices(BaseModel):
 
 
 class Agent(Choices):
+    """A named character: its model, its persona, and the choices that it makes its own way."""
+
     model: str | None = None
     persona: str | dict[Literal["compact", "standard", "full"], str] = {}
 
@@ -115,6 +117,8 @@ class Server(BaseModel):
 
 
 class Settings(BaseSettings, Choices):
+    """Every setting, from flags, the environment and the file."""
+
     model_config = SettingsConfigDict(env_prefix="WINDOWSEAT_", env_ignore_empty=True, frozen=True)
 
     upstream: Url = "http://127.0.0.1:11434"

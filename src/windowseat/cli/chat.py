@@ -34,6 +34,8 @@ COMMANDS = {
 
 
 class Talk:
+    """One chat in the terminal."""
+
     def __init__(self, seat: Windowseat, model: str, user: str, agent: str, system: str) -> None:
         self._seat, self._model, self._user, self._agent, self._system = seat, model, user, agent, system
         self._terminal, self._is_typed = console(), sys.stdin.isatty()

@@ -20,6 +20,7 @@ from windowseat.imports import Chat, Export, Fault, read_chats
 from windowseat.memory import ScopeMemory
 from windowseat.settings import Settings
 from windowseat.store import Scope
+from windowseat.store.records import check_name
 
 BATCH = 1000  # messages a transaction, so that a running proxy gets its turn at the store
 FAULTS_SHOWN = 50
@@ -65,6 +66,11 @@ class Import:
     async def _restore(self, export: Export) -> None:
         self._tally.update(exports=1)
         for scope in export.scopes:
+            try:
+                check_name("agent", scope.agent or "", self._engine.settings.max_name_length)
+            except InvalidRequest as error:
+                self._report(Fault(f"the agent {(scope.agent or '')[:60]!r}", str(error)))
+                continue
             memory = self._memory(self._user or export.user, scope.agent or self._agent)
             chats = {message.source.chat for message in scope.messages if message.source.speaker != "user"}
             self._tally.update(chats=len(chats), new=await memory.import_scope(scope))

@@ -17,6 +17,8 @@ def compact(value: object) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """A part of a message that is text."""
+
     text: str
     wire: Json | None = None  # the content part as sent, or None for a plain string
     aside: bool = False  # a system message from mid-chat, riding inside a user message
@@ -25,6 +27,8 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """A part of a message that is not text, such as an image."""
+
     kind: str  # "image", or the wire's name for a part that we do not know
     source: str  # a URL or bare base64
     wire: Any
@@ -35,6 +39,8 @@ Part = Text | Attachment
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A model's call of a tool."""
+
     name: str
     arguments: Json
     id: str = ""
@@ -56,6 +62,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that the caller offers to the model."""
+
     name: str
     wire: Json
 
@@ -67,6 +75,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class Message:
+    """One message, in the same form whichever protocol brought it."""
+
     role: Role
     parts: tuple[Part, ...] = ()
     calls: tuple[Call, ...] = ()

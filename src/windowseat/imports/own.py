@@ -14,6 +14,8 @@ Offset = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Source(BaseModel):
+    """Who said something, and in which chat."""
+
     origin: Literal["chat", "model", "manual"]
     chat: Text | None
     speaker: Role
@@ -21,17 +23,23 @@ class Source(BaseModel):
 
 
 class ItemHashes(BaseModel):
+    """Those of the message that an item came from, if any."""
+
     link: Hash | None
     digest: Hash | None
 
 
 class MessageHashes(BaseModel):
+    """A message's place in its chat's tree, and its own hash."""
+
     link: Hash
     digest: Hash
     parent: Hash | None
 
 
 class ExportedItem(BaseModel):
+    """A fact, a pin or a line of the relationship, current or ended."""
+
     id: Id
     kind: Literal["fact", "pin", "relationship"]
     slot: Text
@@ -47,6 +55,8 @@ class ExportedItem(BaseModel):
 
 
 class ExportedMessage(BaseModel):
+    """A stored message."""
+
     text: Text
     time: AwareDatetime
     source: Source
@@ -55,12 +65,16 @@ class ExportedMessage(BaseModel):
 
 
 class Block(BaseModel, frozen=True):
+    """The run of messages that a model took notes on."""
+
     link: Hash
     depth: Literal[1, 2]
     length: int = Field(ge=1, le=1000)
 
 
 class ExportedNote(BaseModel):
+    """A note by the writer model."""
+
     kind: Literal["fact", "decision", "todo"]
     text: Text
     speaker: Role
@@ -69,6 +83,8 @@ class ExportedNote(BaseModel):
 
 
 class ExportedScope(BaseModel):
+    """All that is stored of one agent, or of the user alone."""
+
     agent: str | None
     items: list[ExportedItem]
     messages: list[ExportedMessage]
@@ -78,6 +94,8 @@ class ExportedScope(BaseModel):
 
 
 class Export(BaseModel):
+    """One user's memory."""
+
     version: Literal[1]
     user: str
     scopes: list[ExportedScope]

@@ -35,6 +35,8 @@ def needs(extra: str, requirement: str) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Original:
+    """A framework's own value, carried through fitting uncopied, with the JSON that it was read as."""
+
     value: Any
     read_as: Json
 
@@ -79,6 +81,8 @@ def content(message: Json, write_text: Callable[[str], Any]) -> str | list[Any]:
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments that every integration takes."""
+
     max_tokens: int | None
     thinking: bool
     counter: Callable[[str], int] | None
@@ -87,6 +91,8 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Changes:
+    """What fitting made of a request: its messages, and the tools that were shortened or left out."""
+
     messages: list[Json]
     briefs: dict[str, Json]  # by the tool's name
     left_out: set[str]
@@ -99,6 +105,8 @@ class Changes:
 
 @dataclass(frozen=True)
 class Fitter:
+    """Fits a framework's requests into one window, with fixed options."""
+
     window: int
     max_tokens: int | None = None
     thinking: bool = False

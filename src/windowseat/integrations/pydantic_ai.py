@@ -38,6 +38,8 @@ class WindowseatCapability(AbstractCapability[Any]):
 
 
 class _FittedModel(WrapperModel):
+    """A model whose requests are fitted before they reach it."""
+
     def __init__(self, wrapped: Model, fit: bridge.Fitter) -> None:
         super().__init__(wrapped)
         self._fit = fit

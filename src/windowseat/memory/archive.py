@@ -4,11 +4,12 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
 from windowseat.conversation import Message
+from windowseat.language.patterns import opens_role_play
 from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.tree import OPENING, MessageTree
 from windowseat.recall.index import NONE, Index
@@ -39,6 +40,7 @@ class Archive(MessageTree):
         self._entries: dict[bytes, int] = {}  # a message's entry in the index. A redaction gives it a new one.
         self._links: list[bytes] = []  # for each entry
         self._chats = array("i")  # for each entry; NONE once there is a newer one
+        self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
         self._roots: dict[bytes, bytes] = {}
         self._chat_numbers: dict[tuple[str, bytes], int] = {}
 
@@ -112,6 +114,19 @@ class Archive(MessageTree):
 
     def order_of(self, link: bytes | None) -> int:
         return self._entries.get(link or b"", NONE)
+
+    def was_sent_by_another(self, message: StoredMessage) -> bool:
+        """In a group, two people may send the very same words."""
+        copies = (other for other in self.messages.values() if other.digest == message.digest)
+        return bool(message.name) and any(other.name not in ("", message.name) for other in copies)
+
+    def is_role_play(self, message: StoredMessage) -> bool:
+        """Once the user has proposed it, the rest of the chat is not about them."""
+        unknown = list(takewhile(lambda older: older.link not in self._role_play, self.path(message)))
+        for older in reversed(unknown):
+            goes_on = self._role_play.get(older.parent or b"", False)
+            self._role_play[older.link] = goes_on or bool(older.role == "user" and opens_role_play(older.text[:2000]))
+        return self._role_play[message.link]
 
     def text_at(self, location: Location) -> str:
         return " ".join(self.messages[location.link].text[location.start : location.stop].split())

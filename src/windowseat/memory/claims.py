@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
-from windowseat.language.patterns import opens_role_play
 from windowseat.memory.archive import Archive
 from windowseat.memory.facts import item_id
 from windowseat.statements import Reader, Statement
@@ -119,7 +118,4 @@ class Claims:
         return names[-1] if earlier is None or earlier.name or PREFIX.match(earlier.text) else ""
 
     def is_role_play(self) -> bool:
-        """Once the user has proposed it, the rest of the chat is not about them."""
-        return any(
-            older.role == "user" and opens_role_play(older.text[:2000]) for older in self.archive.path(self.message)
-        )
+        return self.archive.is_role_play(self.message)

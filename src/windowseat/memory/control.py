@@ -57,11 +57,12 @@ def unpin(state: ScopeState, id: str) -> None:
             raise NotFound(f"No pin has the id {id!r}. List them to see their ids.")
         if item.pin or item.slot:
             facts.put(replace(item, pin=None, kind="fact" if item.kind == "pin" else item.kind))
-        elif item.link:
-            facts.put(replace(item, ended="unpinned"))  # so that a resent history does not pin it again
         else:
             for wording in facts.wordings(item):
-                facts.drop(wording)
+                if wording.link:
+                    facts.put(replace(wording, ended="unpinned"))  # so that a resent history does not pin it again
+                else:
+                    facts.drop(wording)
         rows.revise()
 
 
@@ -77,9 +78,8 @@ def restore(state: ScopeState, id: str) -> Json:
     with state.writing() as (rows, facts):
         if not (item := facts.items.get(id)) or item.ended != "set_aside":
             raise NotFound(f"Nothing that is set aside has the id {id!r}. List them to see their ids.")
-        facts.put(item := replace(item, ended=None))
         rows.revise()
-        return views.as_listed(item)
+        return views.as_listed(facts.restore(item))
 
 
 def _current(facts: FactSet, id: str) -> Item:

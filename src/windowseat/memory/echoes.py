@@ -3,6 +3,7 @@
 What was said of somebody else in the same words is no echo, and neither is an answer to that.
 """
 
+from collections.abc import Container
 from functools import cache
 from itertools import islice
 
@@ -19,7 +20,7 @@ UNMISTAKABLE = 6  # characters of a number or a code
 
 
 class Echoes:
-    """Of one item."""
+    """Finds the statements that repeat one item."""
 
     def __init__(self, item: Item, archive: Archive, reader: Reader) -> None:
         self._item, self._archive, self._reader = item, archive, reader
@@ -27,9 +28,10 @@ class Echoes:
         self.source = source_of(item, archive)
         self.includes = cache(self._includes)
 
-    def find(self) -> list[Location]:
-        """With the statement itself."""
-        return [*filter(None, [self.source]), *filter(self.includes, self._archive.holding(self._value))]
+    def find(self, among: Container[bytes] | None = None) -> list[Location]:
+        """With the statement itself. `among` limits the search to the messages with these links."""
+        candidates = [*filter(None, [self.source]), *self._archive.holding(self._value)]
+        return [at for at in candidates if (among is None or at.link in among) and self.includes(at)]
 
     def may_be_in(self, text: str) -> bool:
         """A quick test, for text in lower case. A stem's last letter may not be its word's."""
@@ -76,6 +78,12 @@ class Echoes:
         if others or all(map(is_impersonal, [said, *(older.text for older in asked[:1])])):
             return self._statement.terms <= found
         return True
+
+
+def as_item(message: StoredMessage, start: int, stop: int) -> Item:
+    """Stands in for a statement that never became an item, so that its echoes can be found."""
+    text = " ".join(message.text[start:stop].split())
+    return Item("", "fact", "", text, message.time, "chat", message.link, start=start, stop=stop, name=message.name)
 
 
 def source_of(item: Item, archive: Archive) -> Location | None:

@@ -55,13 +55,16 @@ class FactSet:
         """What was said on an abandoned branch does not count, so what it replaced is back."""
         if self._is_abandoned(item):
             return False
-        while item.ended == "superseded" and self._is_abandoned(
-            successor := self.items.get(item.replaced_by or "", item)
-        ):
-            if successor.number <= item.number:
+        while item.ended == "superseded":
+            successor = self.items.get(item.replaced_by or "")
+            if not (successor and successor.number > item.number and self._is_abandoned(successor)):
                 break
             item = successor
         return not item.ended
+
+    def with_pin(self, id: str) -> Item | None:
+        """The fact that bears the pin with this id."""
+        return next((item for item in self.current() if item.pin == id), None)
 
     def outdated(self) -> list[Item]:
         """What was replaced, and has not been said again since."""
@@ -116,7 +119,7 @@ class FactSet:
             return
         rivals = [other for other in self.current() if other.name == item.name and _are_comparable(item, other)]
         if same := next((other for other in rivals if self._repeats(other, item)), None):
-            if item.kind == "pin":
+            if item.is_pinned:
                 self.pin(same)
             return
         later = [] if is_latest else [other for other in rivals if self._when(other) > self._when(item)]
@@ -124,24 +127,24 @@ class FactSet:
             self.append(replace(item, ended="superseded", replaced_by=successor.id))
             return
         ended = [other for other in rivals if other not in later and self.replaces(other, item)]
-        if item.kind == "pin":
+        if item.is_pinned:
             self._check_quota(item, ended)
         self.supersede(ended, item)
         self._evict(item)
 
     def supersede(self, ended: Collection[Item], item: Item) -> Item:
-        """A pin follows its fact."""
+        """A pin follows its fact. The old fact keeps it too, for the case that the new one is edited away."""
         if not item.is_pinned and (pinned := next((old for old in ended if old.is_pinned), None)):
-            item = replace(item, pin=pinned.pin or item_id(item.id, "pin"), is_provisional=False)
+            item = replace(item, pin=pinned.pin or _pin_id(pinned), is_provisional=False)
         for old in ended:
-            self.put(replace(old, ended="superseded", replaced_by=item.id, pin=None))
+            self.put(replace(old, ended="superseded", replaced_by=item.id))
         return self.append(item)
 
     def pin(self, item: Item) -> Item:
         """Marks a fact, or enters a new pin."""
         if not (item.is_pinned and item.id in self.items):
             self._check_quota(item, ())
-            item = self.append(item) if item.kind == "pin" else replace(item, pin=item_id(item.id, "pin"))
+            item = self.append(item) if item.kind == "pin" else replace(item, pin=_pin_id(item))
             self.put(item := replace(item, is_provisional=False))
         return item
 
@@ -150,6 +153,20 @@ class FactSet:
             self._check_quota(new, [old])
         self.put(old := replace(old, is_provisional=False))
         return self.supersede([old], new)
+
+    def restore(self, item: Item) -> Item:
+        """Brings back what was set aside."""
+        if item.is_pinned:
+            self._check_quota(item, ())
+        self.put(item := replace(item, ended=None))
+        return item
+
+    def forget(self, item: Item) -> None:
+        """What it replaced stays outdated, unless that is back already."""
+        if self._is_abandoned(item):
+            self.withdraw(item)
+        else:
+            self.drop(item)
 
     def withdraw(self, item: Item) -> None:
         """As if it had never been entered."""
@@ -201,7 +218,7 @@ class FactSet:
         return self._reader.relation(self.statement(old.text), self.statement(new.text)).repeats >= LIKELY
 
     def _is_old_news(self, item: Item, other: Item) -> bool:
-        if item.link == other.link and (item.text in other.text or other.text in item.text):
+        if item.link and item.link == other.link and (item.text in other.text or other.text in item.text):
             return True
         return bool(other.ended) and other.name == item.name and item.text.casefold() == other.text.casefold()
 
@@ -212,7 +229,8 @@ class FactSet:
         return not self.is_current(known) and item.time > known.time and not is_corrected
 
     def _is_abandoned(self, item: Item) -> bool:
-        return item.link in self._abandoned and item.pin is None
+        """Not if the owner pinned this very item. A pin that only followed it has another's id."""
+        return item.link in self._abandoned and item.pin != _pin_id(item)
 
     def _when(self, item: Item) -> tuple[float, bool, int]:
         return item.time, item.origin == "manual", self._order_of(item.link)
@@ -234,6 +252,10 @@ class FactSet:
                 f"That pin would bring the pins to about {tokens} tokens, and their quota is {self._pin_quota}. "
                 "Forget a pin, or raise the setting pin_quota."
             )
+
+
+def _pin_id(item: Item) -> str:
+    return item_id(item.id, "pin")
 
 
 def _are_comparable(item: Item, other: Item) -> bool:

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from windowseat.conversation import Json
 from windowseat.errors import NotFound
 from windowseat.memory import control, model_notes, views
-from windowseat.memory.chats import chats_of
-from windowseat.memory.echoes import Echoes, source_of
+from windowseat.memory.chats import Chat, chats_of
+from windowseat.memory.echoes import Echoes, as_item, source_of
 from windowseat.memory.facts import FactSet
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import Tombstones
 from windowseat.statements import GAP
 from windowseat.statements.packed import pack
-from windowseat.store import Item, Location, Redaction, ScopeTransaction
+from windowseat.store import Item, Location, Redaction, ScopeTransaction, StoredMessage
 from windowseat.store.records import short_id
+
+TO_THE_END = 2**31 - 1  # of a message whose length is not known
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Removal:
 
 def preview(state: ScopeState, id: str) -> list[Json]:
     facts, archive = state.sync(), state.archive
-    if pinned := _pinned(facts, id):
+    if pinned := facts.with_pin(id):
         return [views.as_listed(pinned)]
     removal = _plan(state, facts, id)
     shown = list(map(views.of_item, removal.items))
@@ -40,7 +42,8 @@ def preview(state: ScopeState, id: str) -> list[Json]:
 
 def forget(state: ScopeState, id: str) -> Json:
     """The pin on a fact goes alone."""
-    if _pinned(facts := state.sync(), id):
+    facts = state.sync()
+    if facts.with_pin(id):
         control.unpin(state, id)
         return {"items": 1, "messages": 0}
     _plan(state, facts, id)  # an unknown id must not create a store
@@ -57,16 +60,12 @@ def remove(state: ScopeState, rows: ScopeTransaction, facts: FactSet, removal: R
     """Returns how many messages lost something."""
     changed = state.archive.changed_by(removal.tombstones)
     for item in removal.items:
-        facts.drop(item)
+        facts.forget(facts.items[item.id])
     rows.put_tombstones(removal.tombstones.marks | {item.mark for item in removal.items}, removal.tombstones.redactions)
     rows.redact([(message, pack(message.text, message.role)) for message in changed])
     rows.put_written(model_notes.without(rows.written(), {message.link: message.text for message in changed}))
     rows.revise()
     return len(changed)
-
-
-def _pinned(facts: FactSet, id: str) -> Item | None:
-    return next((item for item in facts.current() if item.pin == id), None)
 
 
 def _plan(state: ScopeState, facts: FactSet, id: str) -> Removal:
@@ -77,30 +76,35 @@ def _plan(state: ScopeState, facts: FactSet, id: str) -> Removal:
     message_id, *span = id.split("-")
     for message in (m for link, m in archive.messages.items() if m.text and short_id(link) == message_id):
         if not span:
-            mark = message.digest if len(state.reader.read_one(message.text[:500]).terms) > 1 else message.link
-            removal = _with_echoes(state, facts, [i for i in facts.items.values() if mark in (i.digest, i.link)])
-            return Removal(removal.items, removal.tombstones | Tombstones(frozenset([mark])))
-        for at in _named(archive.statements_of(message.link), id):
-            told = Item(
-                "", "fact", "", archive.text_at(at), message.time, "chat", *at[:1], start=at.start, stop=at.stop
-            )
-            return _with_echoes(state, facts, [], [told] * (message.role == "user"), [at])
+            return _of_message(state, facts, message)
+        if at := _named(archive.statements_of(message.link), span[0], span[-1]):
+            told = [as_item(message, at.start, at.stop)] if message.role == "user" else []
+            return _with_echoes(state, facts, [], told, [at])
     for chat in chats_of(state, facts):
         if id in (chat.id, chat.name):
-            spans = {Redaction(Redaction.at(m.link), 0, len(m.text)) for m in chat.messages}
-            spans.update(Redaction(Redaction.at(i.link), 0, 2**31 - 1) for i in chat.items if i.link)
-            return Removal(chat.items, Tombstones(redactions=frozenset(spans)))
+            return _of_chat(chat)
     raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
 
 
-def _named(statements: list[Location], id: str) -> list[Location]:
-    """The run of statements with this id, if there is one."""
-    span = id.split("-")[1:]
-    starts, stops = (
-        [at for at in statements if str(at.start) == span[0]],
-        [at for at in statements if str(at.stop) == span[-1]],
-    )
-    return [first._replace(stop=last.stop) for first in starts for last in stops if first.start < last.stop]
+def _named(statements: list[Location], start: str, stop: str) -> Location | None:
+    """The run of statements between these two places of an id, if there is one."""
+    first = next((at for at in statements if str(at.start) == start), None)
+    last = next((at for at in statements if str(at.stop) == stop), None)
+    return first._replace(stop=last.stop) if first and last and first.start < last.stop else None
+
+
+def _of_message(state: ScopeState, facts: FactSet, message: StoredMessage) -> Removal:
+    """Every copy of it goes, unless it is as bare as "yes", or somebody else has sent the same."""
+    is_telling = len(state.reader.read_one(message.text[:500]).terms) > 1
+    mark = message.digest if is_telling and not state.archive.was_sent_by_another(message) else message.link
+    removal = _with_echoes(state, facts, [item for item in facts.items.values() if mark in (item.digest, item.link)])
+    return Removal(removal.items, removal.tombstones | Tombstones(frozenset([mark])))
+
+
+def _of_chat(chat: Chat) -> Removal:
+    spans = {Redaction(Redaction.at(message.link), 0, len(message.text)) for message in chat.messages}
+    spans.update(Redaction(Redaction.at(item.link), 0, TO_THE_END) for item in chat.items if item.link)
+    return Removal(chat.items, Tombstones(redactions=frozenset(spans)))
 
 
 def _with_echoes(

@@ -25,21 +25,21 @@ def record(state: ScopeState, conversation: Conversation, chat: str, generation:
     """An exchange that began before an erasure must not undo it."""
     try:
         state.sync()
-    finally:
-        links = _answered(state, conversation, chat) if generation == state.generation else []
-    if state.store is None or not links:
+    finally:  # if the store is down, the exchange waits in RAM
+        if generation == state.generation:
+            _take_in(state, conversation, chat)
+    if state.store is None or generation != state.generation:
         return []
-    if len(conversation.turns) == 1 + (not conversation.messages[0].sources):  # a new chat may open as an old one
-        state.unlearned[links[conversation.turns[-1]]] = True, state.clock()
     state.fresh_vectors = {**state.fresh_vectors, **vectors}
-    return store_due(state, state.archive.with_trimmed(links, not conversation.messages[0].sources), bool(chat))
+    return store_due(state)
 
 
-def store_due(state: ScopeState, path: Sequence[bytes] = (), is_named: bool = False) -> list[str]:
-    """Stores every finished exchange that is not stored yet. `path` is the whole chat of the latest."""
+def store_due(state: ScopeState) -> list[str]:
+    """Stores every finished exchange that is not stored yet."""
     warnings = []
     with state.writing() as (rows, facts):
-        _settle_branches(state, rows, path, is_named)
+        for (_, name), path in state.unsettled.items():
+            _settle_branches(state, rows, path, is_named=bool(name))
         for link, (is_latest, time) in state.unlearned.items():
             if link not in state.unanswered:
                 claims = Claims.of(replace(state.archive.messages[link], time=time), state.archive, state.reader)
@@ -47,6 +47,7 @@ def store_due(state: ScopeState, path: Sequence[bytes] = (), is_named: bool = Fa
                 if any(statement.vector is None for statement in claims.said):
                     state.lightly_read[link] = is_latest
         state.fresh_vectors = with_items(state, facts, {})
+    state.unsettled.clear()
     state.unlearned = {link: said for link, said in state.unlearned.items() if link in state.unanswered}
     return warnings[-1:]
 
@@ -78,12 +79,18 @@ def with_items(state: ScopeState, facts: FactSet, vectors: Vectors) -> Vectors:
     return {item.text: known[item.text] for item in facts.current() if item.text in known} | dict(vectors)
 
 
-def _answered(state: ScopeState, conversation: Conversation, chat: str) -> list[bytes]:
+def _take_in(state: ScopeState, conversation: Conversation, chat: str) -> None:
+    """Marks a chat as answered, and notes what `store_due` has to do for it."""
     links, archive = state.follow(conversation, chat), state.archive
     state.unanswered.difference_update(links)
     if state.unanswered:  # a failed request may have brought what the client has trimmed since
         state.unanswered.difference_update(message.link for message in archive.path(archive.messages[links[-1]]))
-    return links
+    if state.store:
+        first = 0 if conversation.messages[0].sources else 1  # before it stands an opening of our own
+        if len(conversation.turns) == first + 1:  # a new chat may open as an old one
+            state.unlearned[links[conversation.turns[-1]]] = True, state.clock()
+        path = archive.with_trimmed(links, first)
+        state.unsettled[path[0], chat] = path
 
 
 def _settle_branches(state: ScopeState, rows: ScopeTransaction, path: Sequence[bytes], is_named: bool) -> None:

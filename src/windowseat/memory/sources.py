@@ -29,7 +29,8 @@ def notes(branches: list[Branch], extractor: NoteExtractor) -> list[Json]:
 
 def source(state: ScopeState, id: str) -> list[Json]:
     """The message with this id, or the one that this item came from, after the one before it."""
-    item, archive = next((i for i in state.sync().items.values() if id in (i.id, i.pin)), None), state.archive
+    facts, archive = state.sync(), state.archive
+    item = facts.items.get(id) or facts.with_pin(id)
     if item and not item.link:
         raise NotFound("This was entered directly, so no message is its source.")
     wanted = short_id(item.link) if item and item.link else id

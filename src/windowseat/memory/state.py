@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from windowseat.conversation import Conversation
 from windowseat.memory.archive import Archive
-from windowseat.memory.echoes import Echoes
+from windowseat.memory.echoes import Echoes, as_item
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.facts import FactSet
 from windowseat.memory.tombstones import Tombstones
@@ -21,6 +21,7 @@ from windowseat.store import Item, Location, ModelNotes, Redaction, Scope, Scope
 
 MESSAGES_AT_ONCE = 5_000
 ECHOES_HELD = 1024
+UNKNOWN = -1  # no stored edition has this number, so the next job loads items and branches again
 
 
 class ScopeState:
@@ -41,12 +42,14 @@ class ScopeState:
         self.abandoned: set[bytes] = set()
         self.unanswered: set[bytes] = set()  # known only to the requests that sent them
         self.unlearned: dict[bytes, tuple[bool, float]] = {}  # the user's: whether it was just said, and when
+        self.unsettled: dict[tuple[bytes, str], list[bytes]] = {}  # each chat's latest path, by its root and name
         self.lightly_read: dict[bytes, bool] = {}  # those that the full reader will look at again, and the same
         self.fresh_vectors: Vectors = {}  # of the items and of the latest messages
         self.last_vector = 0
         self._items: list[Item] = []
         self._unsaved: dict[bytes, bytes] = {}  # with their packed statements
         self._unsaved_redactions: set[Redaction] = set()
+        self._still_shown: list[tuple[Item, frozenset[bytes]]] = []  # forgotten while these messages awaited a reply
         self._stored_id: int | None = None
         self._last_row = self._stored_revision = self._stored_edition = 0
         self._drop_caches()
@@ -80,9 +83,11 @@ class ScopeState:
                 rows.put_messages((self.archive.messages[link], self._unsaved[link]) for link in due)
                 last_epoch = self.epochs.save(rows, self.revision)
             rows.put_tombstones((), self._unsaved_redactions)
+            edition, self._stored_edition = self._stored_edition, UNKNOWN  # stays so if the job's changes are lost
             yield rows, facts
             rows.drop_items(facts.dropped)
             rows.put_items(facts.changed.values())
+        self._stored_edition = edition
         self.epochs.saved(last_epoch)
         self._unsaved_redactions.clear()
         for link in due:
@@ -113,8 +118,9 @@ class ScopeState:
                 self.unanswered.add(message.link)
             if self.store and message.role == "user":
                 self.unlearned[message.link] = message.link == links[conversation.turns[-1]], message.time
-        if new and self.archive.tombstones.redactions:
-            self._redact_echoes(self._still_sent(conversation, links), set(new))
+        if new and self.archive.tombstones:
+            said_anew = links[conversation.turns[-1]]  # which is how the user brings a statement back
+            self.redact_echoes([*self._still_sent(conversation, links), *self._shown_to(links)], set(new) - {said_anew})
         return links
 
     def echoes(self, item: Item) -> Echoes:
@@ -126,7 +132,17 @@ class ScopeState:
         """The user's message goes wherever it is repeated. But a bare "yes" or a reply means something else there."""
         message = self.archive.messages[location.link]
         is_telling = message.role == "user" and len(self.reader.read_one(self.archive.text_at(location)).terms) > 1
-        return Redaction(message.digest if is_telling else Redaction.at(message.link), location.start, location.stop)
+        everywhere = is_telling and not self.archive.was_sent_by_another(message)
+        return Redaction(message.digest if everywhere else Redaction.at(message.link), location.start, location.stop)
+
+    def redact_echoes(self, forgotten: Iterable[Item], among: Collection[bytes]) -> None:
+        """For messages that whoever forgot these items could not see."""
+        if not among:
+            return
+        found = {at for item in forgotten for at in Echoes(item, self.archive, self.reader).find(among)}
+        if redactions := {self.redaction(at) for at in found} - self.archive.tombstones.redactions:
+            self._unsaved_redactions |= redactions
+            self._forget(Tombstones(redactions=frozenset(redactions)))
 
     def _vectors_of(self, text: str) -> Vectors:
         return (self.archive.vectors_of(text) or self.fresh_vectors) if self.reads_vectors else {}
@@ -150,7 +166,8 @@ class ScopeState:
             before, self._items, self.abandoned = self._items, rows.items(), rows.abandoned()
             gone = [item for item in before if item.mark in self.archive.tombstones.marks and item not in self._items]
             # Another process that forgets an item cannot see the messages that only this one holds.
-            self._redact_echoes(gone, self._unsaved if self.keeps_transcripts else self.archive.messages)
+            self.redact_echoes(gone, self._unsaved if self.keeps_transcripts else self.archive.messages)
+            self._still_shown += [(item, frozenset(self.unanswered)) for item in gone if self.unanswered]
         self.epochs.load(rows, self.revision)
         self._stored_id, self._stored_revision, self._stored_edition = rows.id, rows.revision, rows.edition
         return self._facts()
@@ -173,14 +190,13 @@ class ScopeState:
         for at in (at for at in conversation.turns if links[at] in self.archive.redacted):
             message = conversation.messages[at]
             for start, stop in self.archive.tombstones.spans.get(message.digest, ()):
-                item = Item("", "fact", "", spoken_text(message)[start:stop], 0, "chat", links[at])
-                yield replace(item, start=start, stop=stop, name=self.archive.messages[links[at]].name)
+                sent = replace(self.archive.messages[links[at]], text=spoken_text(message))
+                yield as_item(sent, start, stop)
 
-    def _redact_echoes(self, items: Iterable[Item], among: Collection[bytes]) -> None:
-        found = {at for item in items for at in Echoes(item, self.archive, self.reader).find() if at.link in among}
-        if redactions := {self.redaction(at) for at in found} - self.archive.tombstones.redactions:
-            self._unsaved_redactions |= redactions
-            self._forget(Tombstones(redactions=frozenset(redactions)))
+    def _shown_to(self, links: list[bytes]) -> list[Item]:
+        """What was forgotten while the model was answering this chat. Its prompt may have held that."""
+        self._still_shown = [(item, waiting) for item, waiting in self._still_shown if waiting & self.unanswered]
+        return [item for item, waiting in self._still_shown if not waiting.isdisjoint(links)]
 
     def _forget(self, tombstones: Tombstones) -> None:
         changed = self.archive.forget(tombstones)

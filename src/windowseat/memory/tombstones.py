@@ -7,7 +7,7 @@ from functools import cached_property
 
 from windowseat.language.sentences import Range
 from windowseat.statements import GAP
-from windowseat.store import Redaction
+from windowseat.store import Item, Redaction
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,19 @@ class Tombstones:
         return digest in self.marks or link in self.marks
 
     def apply(self, link: bytes, digest: bytes, text: str) -> str:
-        spans = [*self.spans.get(digest, ()), *self.spans.get(Redaction.at(link), ())]
-        return "" if self.covers(link, digest) else with_gaps(text, spans)
+        return "" if self.covers(link, digest) else with_gaps(text, self._spans_in(link, digest))
+
+    def reaches(self, item: Item) -> bool:
+        """Whether the item was forgotten, or the statement that it was learned from."""
+        link, digest = item.link or b"", item.digest or b""
+        if item.mark in self.marks or self.covers(link, digest):
+            return True
+        if item.start is None or item.stop is None:
+            return False
+        return any(start < item.stop and item.start < stop for start, stop in self._spans_in(link, digest))
+
+    def _spans_in(self, link: bytes, digest: bytes) -> list[Range]:
+        return [*self.spans.get(digest, ()), *self.spans.get(Redaction.at(link), ())]
 
 
 def with_gaps(text: str, spans: Iterable[Range]) -> str:

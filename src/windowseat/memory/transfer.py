@@ -1,13 +1,14 @@
 """Export, and import. An import returns how many messages were new."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from windowseat.conversation import Json
 from windowseat.imports import Chat, ExportedScope
 from windowseat.imports.own import Block, ExportedItem, ExportedMessage
 from windowseat.memory import model_notes, views
+from windowseat.memory.facts import FactSet
 from windowseat.memory.forgetting import Removal, remove
 from windowseat.memory.learning import learn_old
 from windowseat.memory.state import ScopeState
@@ -57,37 +58,51 @@ def take_chats(state: ScopeState, chats: Sequence[Chat]) -> int:
 def restore(state: ScopeState, scope: ExportedScope) -> int:
     """What has been forgotten here since the export stays forgotten."""
     state.sync()
+    _forget_the_same(state, scope)
+    archive, items, new = state.archive, list(map(_item, scope.items)), set[bytes]()
+    for message in map(_message, scope.messages):
+        if message.link not in archive.messages:
+            state.take(message if message.parent in archive.messages else replace(message, parent=None))
+            new.add(message.link)
+    state.redact_echoes(filter(archive.tombstones.reaches, items), new)
+    with state.writing() as (rows, facts):
+        _restore_items(facts, (item for item in items if not archive.tombstones.reaches(item)))
+        abandoned = {bytes.fromhex(message.hashes.link) for message in scope.messages if message.abandoned}
+        rows.put_branches(abandoned & new, ())
+    _restore_notes(state, scope)
+    return len(new)
+
+
+def _forget_the_same(state: ScopeState, scope: ExportedScope) -> None:
+    """What had been forgotten where the export was made goes here too."""
     redactions = frozenset(Redaction(bytes.fromhex(key), start, stop) for key, start, stop in scope.redactions)
     tombstones = Tombstones(frozenset(map(bytes.fromhex, scope.forgotten)), redactions)
     if tombstones | state.archive.tombstones != state.archive.tombstones:
         with state.writing() as (rows, facts):
-            remove(
-                state, rows, facts, Removal([i for i in facts.items.values() if _is_gone(i, tombstones)], tombstones)
-            )
+            gone = list(filter(tombstones.reaches, facts.items.values()))
+            changed = remove(state, rows, facts, Removal(gone, tombstones))
         state.sync()
-    archive, before = state.archive, len(state.archive.messages)
-    for message in map(_message, scope.messages):
-        if message.link not in archive.messages:
-            state.take(message if message.parent in archive.messages else replace(message, parent=None))
-    with state.writing() as (rows, facts):
-        was_empty = not facts.items
-        for item in map(
-            _item, scope.items
-        ):  # into an empty scope exactly as they were, and into any other by its rules
-            if item.id not in facts.items and not _is_gone(item, archive.tombstones):
-                facts.append(item) if was_empty or item.ended else facts.learn(item, is_latest=False)
-        rows.put_branches([bytes.fromhex(message.hashes.link) for message in scope.messages if message.abandoned], ())
+        if state.store and (gone or changed):
+            state.store.wipe()
+
+
+def _restore_items(facts: FactSet, items: Iterable[Item]) -> None:
+    """Into an empty scope exactly as they were, and into any other by its rules."""
+    was_empty = not facts.items
+    for item in (item for item in items if item.id not in facts.items):
+        if was_empty or item.ended:
+            facts.append(item)
+        else:
+            facts.learn(item, is_latest=False)
+
+
+def _restore_notes(state: ScopeState, scope: ExportedScope) -> None:
     blocks: defaultdict[Block, list[Json]] = defaultdict(list)
     for note in scope.notes:
-        if bytes.fromhex(note.source) in archive.messages:
+        if bytes.fromhex(note.source) in state.archive.messages:
             blocks[note.block].append(note.model_dump(exclude={"block"}))
     for block, notes in blocks.items():
         model_notes.save(state, ModelNotes(bytes.fromhex(block.link), block.depth, block.length, notes, state.clock()))
-    return len(archive.messages) - before
-
-
-def _is_gone(item: Item, tombstones: Tombstones) -> bool:
-    return bool(tombstones.marks & {item.mark, item.digest})
 
 
 def _exported(item: Item) -> Json:

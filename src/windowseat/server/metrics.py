@@ -11,6 +11,8 @@ SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300)
 
 
 class Metrics:
+    """One proxy's counters, as Prometheus reads them."""
+
     def __init__(self) -> None:
         ours = self.registry = CollectorRegistry()
         ProcessCollector(registry=ours)
