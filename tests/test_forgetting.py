@@ -200,6 +200,14 @@ def test_a_reply_that_was_running_does_not_bring_the_forgotten_back(seat, data):
     assert stored(memory)[-1].endswith("Bring a towel.") and b"Tromso" not in on_disk(data)
 
 
+@pytest.mark.parametrize(("code", "question"), [("4471", "What is the gate code?"), ("447129", "How to get in?")])
+def test_a_code_that_a_reply_gave_alone_goes_with_its_pin(seat, prompter, code, question):
+    pin = seat.memory("ana").pin(f"The gate code is {code}.")
+    memory = tell(seat, prompter, (question, f"It is {code}."), ("What is 4470 plus 1?", "That makes 4471."))
+    memory.forget(pin["id"])
+    assert stored(memory) == [question, "What is 4470 plus 1?", "That makes 4471."]
+
+
 def test_saying_it_again_in_the_same_chat_brings_it_back(seat):
     session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
     session.say("I live in Busan.")

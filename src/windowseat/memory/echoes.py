@@ -3,7 +3,7 @@
 What was said of somebody else in the same words is no echo, and neither is an answer to that.
 """
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from functools import cache
 from itertools import islice
 
@@ -54,8 +54,7 @@ class Echoes:
         before, verbatim, _ = said.casefold().partition(old.text.casefold().rstrip(".!。"))
         if (verbatim and not terms(before)) or max(new.labels.forget, new.labels.remember) >= LIKELY:
             return True
-        codes = [term for term in self._value if any(map(str.isdigit, term))]
-        if sum(map(len, codes)) >= UNMISTAKABLE:
+        if _code_length(self._value) >= UNMISTAKABLE:
             return True
         return not new.is_question and self._reader.relation(old, new).repeats >= LIKELY / 2
 
@@ -75,9 +74,22 @@ class Echoes:
             return 3 * len(shared) >= len(self._value)
         if message.role == "tool" or message.time < self._item.time or 2 * len(shared) < len(self._value):
             return False
+        if not others and shared == self._value and self._is_asked_for(shared, asked[:1]):
+            return True
         if others or all(map(is_impersonal, [said, *(older.text for older in asked[:1])])):
             return self._statement.terms <= found
         return True
+
+    def _is_asked_for(self, value: Collection[str], asked: list[StoredMessage]) -> bool:
+        """A reply may give a code alone: "It is 4471". A short one counts only if the question named the rest."""
+        if not (length := _code_length(value)):
+            return False
+        rest = self._statement.terms - self._value - self._reader.weights.request_terms
+        return length >= UNMISTAKABLE or any(rest and rest <= keywords(question.text) for question in asked)
+
+
+def _code_length(value: Collection[str]) -> int:
+    return sum(len(term) for term in value if any(map(str.isdigit, term)))
 
 
 def as_item(message: StoredMessage, start: int, stop: int) -> Item:

@@ -7,11 +7,12 @@ import hashlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from windowseat.errors import InvalidRequest
 from windowseat.fitting import MemoryLine
 from windowseat.language import terms
-from windowseat.statements import Reader, Statement
+from windowseat.statements import Reader
 from windowseat.statements.statement import LIKELY, ONE_VALUE
 from windowseat.store import Item
 from windowseat.tokens import Estimate
@@ -46,7 +47,7 @@ class FactSet:
         self.dropped: set[str] = set()
         self._abandoned, self._pin_quota, self._reader, self._order_of = abandoned, pin_quota, reader, order_of
         self._stored = set(self.items)
-        self._statements: dict[str, Statement] = {}
+        self.statement, self._value_of = cache(reader.read_one), cache(reader.value_of)
 
     def current(self) -> list[Item]:
         return list(filter(self.is_current, self.items.values()))
@@ -104,11 +105,6 @@ class FactSet:
             )
             for item in (*pins, *bonds, *facts)
         )
-
-    def statement(self, text: str) -> Statement:
-        if text not in self._statements:
-            self._statements[text] = self._reader.read_one(text)
-        return self._statements[text]
 
     def learn(self, item: Item, is_latest: bool) -> None:
         """Unless it was just said, it may be old news, and must not bring an old value back."""
@@ -210,7 +206,7 @@ class FactSet:
         return replaces + repeats * same_thing * has_other_value / 2 >= needed
 
     def _value(self, item: Item) -> frozenset[str]:
-        return self._reader.value_of(item.text)
+        return self._value_of(item.text)
 
     def _repeats(self, old: Item, new: Item) -> bool:
         if self._value(old) != self._value(new):
