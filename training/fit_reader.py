@@ -247,11 +247,16 @@ def word_lists(lines):
     words = Counter(word for line in lines for word in set(features.TOKEN.findall(line.text)) if not word[0].isupper())
     common = {word for word, count in words.items() if count > 1 and word.isalpha()}
     told = set(frequent([line for line in facts if not (line.has("remember") or line.has("forget"))], 0, 3))
+    looking_back = [line for line in lines if line.has("lookback")]
+    theirs, anyones = (Counter(term for line in some for term in terms(line.text)) for some in (looking_back, lines))
+    pointing = {term for term, count in theirs.items() if count > max(1, anyones[term] / 8)} | {
+        *frequent(looking_back, 0.05, 3)
+    }
     labels = {"update", "note", "edit", "ps", "fyi", "question", "reminder", "todo", "user", "me"}  # as in "Update: …"
     return {
         "frame_terms": frames - set(filter(str.isdigit, frames)),
         "request_terms": asking - told | set(frequent(requests, 0.1, 3)),
-        "lookback_terms": set(frequent([line for line in lines if line.has("lookback")], 0.02, 2)),
+        "lookback_terms": pointing,
         "common_words": common | labels,
     }
 

@@ -13,6 +13,7 @@ from windowseat.errors import InvalidRequest
 from windowseat.fitting import MemoryLine
 from windowseat.language import terms
 from windowseat.statements import Reader
+from windowseat.statements.features import has_cue
 from windowseat.statements.statement import LIKELY, ONE_VALUE
 from windowseat.store import Item
 from windowseat.tokens import Estimate
@@ -199,7 +200,10 @@ class FactSet:
             return False  # a denial ends only just what it names
         if self._value(old) < self._value(new) and now.labels.reversal < LIKELY:
             return False  # it only adds to it
-        same_thing = float(was.topics @ now.topics) * (was.topic in ONE_VALUE)  # such as the town, which has one value
+        has_one_value = was.topic in ONE_VALUE or (
+            was.topic == "tool" and has_cue("change", now) and len(was.terms & now.terms) > 1
+        )
+        same_thing = float(was.topics @ now.topics) * has_one_value  # such as the town, or the tool for one job
         needed = SURE_OF_A_PIN if old.is_pinned else SURE - same_thing / 2
         repeats, replaces = self._reader.relation(was, now)
         has_other_value = bool(self._value(old) - now.terms and self._value(new) - was.terms)

@@ -1,15 +1,17 @@
 """Finds the notes that a later statement takes back or finishes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from heapq import nlargest
 
 from windowseat.notes.note import Candidate, Note
 from windowseat.statements import Reader, Statement
+from windowseat.statements.features import has_cue
+from windowseat.statements.statement import LIKELY
 
 MAY_RETRACT = 0.2
-RIVALS, COMPARED = 100, 4  # the latest notes that a retraction may mean, and of those the most alike
-SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.8}  # a rule that is lost by mistake does real harm
+RIVALS, COMPARED = 100, 3  # the latest notes that a retraction may mean, and of those the most alike
+SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.95}
 
 
 @dataclass(frozen=True)
@@ -19,15 +21,19 @@ class Retraction:
     at: int
     statement: Statement
     by_user: bool
+    odds: dict[Statement, float] = field(default_factory=dict)  # that it ends each, since its block is cached
 
 
 def retractions_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterator[Retraction]:
     """The assistant can only finish a todo."""
     for place, statement in enumerate(said):
         labels = statement.labels
-        if max(labels.done, labels.reversal * by_user) >= MAY_RETRACT and not statement.is_question:
+        if (
+            max(labels.done, labels.reversal * by_user) >= (MAY_RETRACT if by_user else LIKELY)
+            and not statement.is_question
+        ):
             yield Retraction(at, statement, by_user)
-            if place and by_user:  # "Teak is too dear. Scrap it."
+            if place and by_user and labels.reversal >= LIKELY:  # "Teak is too dear. Scrap it."
                 before = said[place - 1]
                 joined = replace(
                     statement, text=f"{before.text} {statement.text}", terms=before.terms | statement.terms
@@ -46,11 +52,21 @@ def retired_by(candidates: Sequence[Candidate], retractions: Sequence[Retraction
         new = retraction.statement
         rivals = [(note, old) for note, old in earlier[-RIVALS:] if retraction.by_user or note.kind == "todo"]
         alike = nlargest(COMPARED, reversed(rivals), key=lambda rival: _likeness(rival[1], new))
-        odds = {note: reader.relation(old, new).replaces for note, old in alike if _likeness(old, new)}
+        retraction.odds.update(
+            {old: reader.relation(old, new).replaces for _, old in alike if old not in retraction.odds}
+        )
+        odds = {note: retraction.odds[old] for note, old in alike}
         best = max(odds, key=odds.__getitem__, default=None)
-        if best and odds[best] >= SURE["rule" if best.rule else best.kind] + (0 if retraction.by_user else 0.2):
+        if best and odds[best] >= _needed(best, retraction):
             retired.add(best)
     return retired
+
+
+def _needed(note: Note, retraction: Retraction) -> float:
+    """A rule that is lost by mistake does real harm, and news of its subject is no lifting."""
+    if note.rule:
+        return SURE["fact"] if has_cue("lifting", retraction.statement) else SURE["rule"]
+    return SURE[note.kind] + (0 if retraction.by_user else 0.2)
 
 
 def _likeness(old: Statement, new: Statement) -> float:

@@ -8,11 +8,13 @@ from itertools import takewhile
 from windowseat.language import terms
 from windowseat.notes.note import EVEN_ODDS, Candidate, Kind, Note
 from windowseat.statements import Statement
+from windowseat.statements.features import has_cue
 from windowseat.statements.statement import LIKELY
 
 USERS_NOTES, ASSISTANTS_NOTES = 8, 2  # a message, at most
 SURE_FACT, PERSONAL = 0.9, 0.0  # what the user tells of themselves has at least this worth, whatever the work is
 UNANSWERED = -1.5  # for the assistant's words that the user did not take up
+AGREED = -1.5  # and what the user did take up has at least this
 ITEMS_A_NOTE = 4
 SHORT_ANSWER = 24  # characters
 BULLETS = ("- ", "* ", "• ", *(f"{number}{mark} " for number in range(1, 21) for mark in ".)"))
@@ -48,10 +50,10 @@ def assistants_notes(
         said = said[:-1]
     for shown, (place, *_) in nlargest(ASSISTANTS_NOTES, _units(said, worth), key=lambda unit: worth[unit[1][0]]):
         note = Note("fact", shown, "assistant", (at,), EVEN_ODDS + worth[place] + UNANSWERED)
-        if answer and accepts and max(2 * said[place].labels.proposal, answer.labels.decision) >= LIKELY:
+        if answer and accepts and (said[place].labels.proposal >= LIKELY / 2 or has_cue("approval", answer)):
             quoted = answer.text if len(answer.text) <= 2 * SHORT_ANSWER else answer.text.partition(", ")[0]
             kind: Kind = "todo" if answer.labels.todo >= LIKELY else "decision"
-            note = Note(kind, shown, "assistant", (at, at + 1), EVEN_ODDS + worth[place], answer=quoted)
+            note = Note(kind, shown, "assistant", (at, at + 1), EVEN_ODDS + max(worth[place], AGREED), answer=quoted)
         yield Candidate(note, said[place])
 
 

@@ -123,13 +123,13 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> lis
         *(now.reversal, now.done, now.ask, now.supposed, now.chatter, now.when),
         was.todo * now.done,
         was.todo * now.done * _share(old.terms, new.terms),
-        was.rule * _has("lifting", new),
-        _has("detail", old) and _has("detail", new) and bool(old_value & new_value),
+        was.rule * has_cue("lifting", new),
+        has_cue("detail", old) and has_cue("detail", new) and bool(old_value & new_value),
         min(len(list(takewhile(bool, map(eq, old.text.lower(), new.text.lower())))), 24) / 24,
     ]
 
 
-def _has(cue: str, statement: Statement) -> bool:
+def has_cue(cue: str, statement: Statement) -> bool:
     return bool(_cues("ko" if HANGUL.search(statement.text) else "en")[cue].search(statement.text.lower()))
 
 

@@ -125,6 +125,12 @@ def _may_relate(old: Statement, new: Statement) -> bool:
     return old.vector is not None and new.vector is not None and float(old.vector @ new.vector) >= RELATED
 
 
+def _introduces(statement: Statement, text: str) -> bool:
+    """A blank line after it is a sign of its own."""
+    labels, stands_apart = statement.labels, text[statement.span.stop : statement.span.stop + 5].count("\n") > 1
+    return labels.intro >= max(LIKELY / 2 if stands_apart else LIKELY, labels.rule, labels.todo, labels.fact)
+
+
 def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
     """Marks as pasted what the user announces as such, and the middle of a long message."""
     first_break, last_break = text.find("\n"), text.rfind("\n\n")
@@ -135,7 +141,7 @@ def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
         is_request = has_own_end and start > last_break and statement.labels.ask >= LIKELY
         if voice == "own" and start > own_until and not is_request:
             statement = replace(statement, span=statement.span._replace(voice="pasted"))
-        elif voice == "own" and statement.labels.intro >= max(LIKELY, statement.labels.rule, statement.labels.todo):
+        elif voice == "own" and _introduces(statement, text):
             line_end = stop if statement.text.endswith((":", "：")) else text.find("\n", stop, stop + OWN_PARAGRAPH)
             after = next((later.span for later in statements[at + 1 : at + 8] if later.span.start > line_end), None)
             is_delimited = not after or after.voice != "own" or text[line_end : after.start].strip()
