@@ -99,8 +99,9 @@ def test_a_taken_port_is_named():
 def test_the_demo_needs_no_model_server():
     code, out, _ = run("demo")
     assert code == 0 and "No model was asked" in out
-    assert [line.count("kept:") for line in out.splitlines() if " lost " in line] == [1] * 6
-    assert "old coin down in the bilge" in out and "allergic to shellfish" in out.partition("A new chat")[2]
+    assert len(re.findall(r" lost +kept", out)) == 6 and len(out.splitlines()) <= 24
+    plain, ours = re.search(r"before it can answer +([\d,]+) +([\d,]+)", out).groups()
+    assert int(plain.replace(",", "")) > 5 * int(ours) and "recalls: The budget for the whole refit" in out
 
 
 def test_the_demo_asks_a_model_both_ways(prompter):

@@ -30,6 +30,7 @@ LEAST_INPUT = 1024
 
 Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
+LongMessages = Literal["refuse", "excerpt"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
     "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "tool_bias": True},
@@ -50,6 +51,7 @@ class Policy:
     relationships: bool = False
     top_k: int = 0
     pin_quota: int = 500
+    long_messages: LongMessages = "refuse"
     recall: float = 1.0  # the share of the budget for recall
 
 
@@ -67,6 +69,7 @@ class Choices(BaseModel):
     relationships: bool | None = None
     top_k: int | None = Field(default=None, ge=0)
     pin_quota: int | None = Field(default=None, ge=0)
+    long_messages: LongMessages | None = None
 
     def chosen(self) -> dict[str, Any]:
         return self.model_dump(include=set(Choices.model_fields) - {"preset"}, exclude_none=True)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,7 @@ def serve(
     config: Config = None,
 ) -> None:
     """Run the proxy in front of your model server."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads: the other cores belong to the model
     from windowseat.cli.serve import run
     from windowseat.settings import load_settings
 

@@ -2,25 +2,25 @@
 
 import asyncio
 import tomllib
+from collections.abc import Sequence
 from contextlib import aclosing
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rich.box import SIMPLE_HEAD
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from windowseat.backends.api import Api
-from windowseat.cli.drawing import budget_bar
 from windowseat.cli.terminal import console, printable
-from windowseat.conversation import Delta, Json
+from windowseat.conversation import Delta, Json, Message
 from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
-from windowseat.fitting import Budget, FitInput, fit_conversation
-from windowseat.fitting.memories import memory_block
+from windowseat.fitting import Budget, FitInput, Fitting, fit_conversation
+from windowseat.fitting.pieces import read_afresh
 from windowseat.fitting.truncation import plain_cut
-from windowseat.library.fit import fit
 from windowseat.memory import Caller
 from windowseat.settings import Settings
 from windowseat.store import Scope
@@ -40,15 +40,24 @@ def sample_chat() -> list[Json]:
 
 def run(settings: Settings, model: str | None) -> None:
     terminal, chat = console(), sample_chat()
-    fitted, truncated = fit(chat, window=WINDOW), _truncated(chat)
-    terminal.print(f"A chat of {len(chat)} messages meets a window of {WINDOW:,} tokens.\n")
-    terminal.print(budget_bar(fitted.report, terminal))
-    table = _sides("")
-    table.add_row("The model reads", _outline(truncated), _outline(fitted.messages), end_section=True)
-    for label, words in SAMPLE["agreements"].items():
-        table.add_row(label, _verdict(words, truncated), _verdict(words, fitted.messages))
+    before, fitted = asyncio.run(_fit_two_turns(settings, chat))
+    inputs = fitted.inputs
+    kept = inputs.messages[plain_cut(inputs) :]
+    table = _sides("Said early in the chat")
+    for words in SAMPLE["agreements"]:
+        table.add_row(Text(words), _verdict(words, kept), _verdict(words, fitted.prompt.messages))
+    table.add_section()
+    afresh = sum(inputs.sizes[plain_cut(inputs) :]), read_afresh(fitted, before)
+    table.add_row("Tokens to read before it can answer", *(f"{tokens:,}" for tokens in afresh))
+    tokens = sum(inputs.usage(inputs.untouched()).values())
+    terminal.print(f"A chat of {len(chat)} messages has {tokens:,} tokens, and the model's window holds {WINDOW:,}.")
+    terminal.print("A server then drops the oldest, and reads all the rest again on every turn.")
     terminal.print(table)
-    asyncio.run(_show_memory(terminal, settings, chat))
+    terminal.print(Text.assemble(("\nThe user asks: ", "bold"), chat[-1]["content"]))
+    best, *more = fitted.epoch.plan.recalled[inputs.latest]
+    terminal.print(
+        Text.assemble(("Windowseat recalls: ", "bold"), best.text, (f" (and {len(more)} more)" * bool(more), "dim"))
+    )
     try:
         asyncio.run(_ask_both_ways(terminal, settings, model, chat))
     except UpstreamError as error:
@@ -57,28 +66,20 @@ def run(settings: Settings, model: str | None) -> None:
         terminal.print(f"\nNo model was asked. {printable(str(error))}", style="dim")
 
 
-def _truncated(chat: list[Json]) -> list[Json]:
-    inputs = FitInput(read_conversation(chat), Budget(WINDOW), Meter(Estimate()))
-    system, *turns = chat
-    return [system, *turns[plain_cut(inputs) :]]
-
-
 def _sides(corner: str) -> Table:
-    table = Table(expand=True)
-    table.add_column(Text(corner), style="bold", ratio=2)
-    table.add_column("Plain truncation", ratio=4)
-    table.add_column("Windowseat", ratio=6)
-    return table
+    return Table(
+        Column(Text(corner)),
+        "Plain truncation",
+        "Windowseat",
+        box=SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        title=" ",
+    )
 
 
-def _outline(messages: list[Json]) -> Text:
-    system, first, *middle, last = (message["content"] for message in messages)
-    return Text.assemble(system, "\n\n", first, (f"\n[{len(middle)} more messages]\n", "dim"), last)
-
-
-def _verdict(words: str, messages: list[Json]) -> Text:
-    kept = any(words in message["content"] for message in messages)
-    return Text(f"kept: {words}", "green") if kept else Text("lost", "red")
+def _verdict(words: str, messages: Sequence[Message]) -> Text:
+    return Text("kept", "green") if any(words in message.text for message in messages) else Text("lost", "red")
 
 
 def _engine(settings: Settings, folder: str) -> Engine:
@@ -87,23 +88,16 @@ def _engine(settings: Settings, folder: str) -> Engine:
     return Engine.of(Settings.model_construct(upstream=settings.upstream, data_dir=Path(folder), **choices))
 
 
-async def _show_memory(terminal: Console, settings: Settings, chat: list[Json]) -> None:
-    budget, meter = Budget(WINDOW), Meter(Estimate())
-    table = Table("", "What Windowseat adds to the prompt", expand=True, show_lines=True)
+async def _fit_two_turns(settings: Settings, chat: list[Json]) -> list[Fitting]:
+    """The last turn, after the one that left its prompt in the server's cache."""
+    fittings: list[Fitting] = []
     with TemporaryDirectory() as folder:
         async with aclosing(_engine(settings, folder)) as engine:
-            for label, history, line in (("Later on", chat[:-1], SAMPLE["later"]), ("A new chat", [], SAMPLE["next"])):
-                conversation = read_conversation([*history, {"role": "user", "content": line}])
-                memory = engine.memories.of(Scope("skipper"))
-                context = await memory.retrieve(conversation, "")
-                inputs = FitInput(conversation, budget, meter, context.memories)
-                plan = fit_conversation(inputs).epoch.plan
-                added = (
-                    inputs.recall_block(plan.recalled.get(inputs.latest, ())) if history else memory_block(plan.memory)
-                )
-                table.add_row(Text.assemble((f"{label}\n", "bold"), line), Text(added.strip()))
-                await memory.record(context, conversation, terminal.print)
-    terminal.print(table)
+            for conversation in map(read_conversation, (chat[:-2], chat)):
+                context = await engine.memories.of(Scope()).retrieve(conversation, "")
+                inputs = FitInput(conversation, Budget(WINDOW), Meter(Estimate()), context.memories)
+                fittings.append(fit_conversation(inputs, fittings[-1].epoch if fittings else None))
+    return fittings
 
 
 async def _ask_both_ways(terminal: Console, settings: Settings, model: str | None, chat: list[Json]) -> None:
@@ -119,7 +113,7 @@ async def _ask_both_ways(terminal: Console, settings: Settings, model: str | Non
                 async with engine.chat(read_request(body), Caller()) as (_, parts):
                     ours = "".join([part.text async for part in parts if isinstance(part, Delta)])
     table = _sides(printable(model))
-    table.add_row(chat[-1]["content"], Text(printable(without_reasoning(bare))), Text(printable(ours)))
+    table.add_row("answers", Text(printable(without_reasoning(bare))), Text(printable(ours)))
     terminal.print(table)
 
 

@@ -92,7 +92,7 @@ class Engine:
             request = replace(request, conversation=context.conversation)
         epoch = memory.epoch(model.id, context) if context else None
         memories = context.memories if context else Memories()
-        inputs = await fit_input(model, request, memories, epoch, memory.policy.tool_bias)
+        inputs = await fit_input(model, request, memories, epoch, memory.policy)
         return PendingReply(memory, context, await fit_request(model, request, inputs, epoch), window_source)
 
     def _announce(self, pending: PendingReply, *warnings: str) -> PendingReply:

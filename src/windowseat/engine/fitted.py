@@ -8,6 +8,7 @@ from windowseat.conversation import ChatRequest, Prompt
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation
 from windowseat.memory import MemoryContext, ScopeMemory
+from windowseat.settings import Policy
 
 ROUNDS = 5
 ESTIMATE_MARGIN = 0.03
@@ -58,13 +59,18 @@ class PendingReply:
 
 
 async def fit_input(
-    model: Model, request: ChatRequest, memories: Memories, epoch: Epoch | None, tool_bias: bool
+    model: Model, request: ChatRequest, memories: Memories, epoch: Epoch | None, policy: Policy
 ) -> FitInput:
     assert request.window
     limits = request.window, request.max_tokens, model.thinks(request), model.hosted
-    budget = Budget(*limits, model.upstream.server.max_input_tokens, drift=epoch.drift if epoch else 0)
+    budget = Budget(
+        *limits,
+        model.upstream.server.max_input_tokens,
+        policy.long_messages == "excerpt",
+        drift=epoch.drift if epoch else 0,
+    )
     memories = replace(memories, sticky=not model.rewinds)
-    return FitInput(request.conversation, budget, await model.meter(request), memories, tool_bias)
+    return FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
 
 
 async def fit_request(

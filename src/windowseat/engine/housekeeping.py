@@ -33,9 +33,7 @@ class Housekeeping:
         fitted = pending.fitted
         if not (reply.calls or fitted.request.unloads):  # a tool's result follows at once
             self._last_chats[fitted.model.id] = pending, reply
-            # Recalled text leaves with its turn, and what followed it in the cache must be read again.
-            is_stale = bool(fitted.fitting.epoch.plan.recalled) and fitted.model.rewinds
-            self.idle.schedule(fitted.model.id, partial(self._prepare, pending, reply, is_stale))
+            self.idle.schedule(fitted.model.id, partial(self._prepare, pending, reply, is_stale=False))
 
     def after_side_request(self, model: Model) -> None:
         if last := self._last_chats.get(model.id):
@@ -67,6 +65,8 @@ class Housekeeping:
         inputs = replace(inputs, conversation=ahead.conversation, budget=budget, memories=memories)
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
             draft = await asyncio.to_thread(fit_conversation, inputs, epoch)
+            # Where recalled text leaves with its turn, what followed it in the cache must be read again.
+            is_stale |= bool(epoch and epoch.plan.recalled.keys() - draft.epoch.plan.recalled.keys())
             warms = (is_stale or draft.began) and self._settings.warm_up and not model.hosted
             if not (warms or self._writer):
                 return

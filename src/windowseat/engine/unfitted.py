@@ -15,6 +15,7 @@ from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Memories
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.memory import Caller
+from windowseat.settings import Policy
 from windowseat.wire.think import OPEN
 
 
@@ -57,7 +58,7 @@ def _opens_think(model: Model, request: ChatRequest, prompt: Prompt, measure: Me
 
 async def _measured(model: Model, request: ChatRequest) -> tuple[ChatRequest, Prompt, Measure]:
     request, _ = await model.resolve(request, model.upstream.server.window)
-    inputs = await fit_input(model, request, Memories(), None, tool_bias=False)
+    inputs = await fit_input(model, request, Memories(), None, Policy())
     plan = inputs.untouched()
     prompt, usage = inputs.prompt(plan), await asyncio.to_thread(inputs.usage, plan)
     return request, prompt, await model.measure(request, prompt, sum(usage.values()))

@@ -8,6 +8,8 @@ from windowseat.errors import InvalidRequest
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
 RECENT_TURNS = 8
+LONG_REPLY = 250  # tokens
+SENTENCES_RECALLED = 700  # tokens. Out of long messages come single sentences, of which fewer tokens say as much.
 GROWTH = 4  # usual turns that must fit beside the recent ones
 NOTES, FACTS, RECALL = 1400, 800, 3200  # tokens, at scale 1
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
@@ -23,6 +25,7 @@ class Budget:
     thinking: bool = False
     hosted: bool = False
     max_input: int | None = None
+    excerpts: bool = False  # a message that is larger than the window is cut to what its question needs
     headroom: int = 0  # kept free for a message that has not come yet
     drift: int = 0  # what the server counts beyond the meter
 

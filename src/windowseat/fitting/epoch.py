@@ -67,8 +67,7 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
         return _begin(inputs, _afresh(inputs), 1, "first request")
     if reason := _outside_change(inputs, epoch):
         return _begin(inputs, _afresh(inputs), epoch.number + 1, reason)
-    recalled = {at: found for at, found in epoch.plan.recalled.items() if inputs.memories.sticky or at == inputs.latest}
-    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recalled)
+    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.staying(inputs, epoch.plan))
     in_tool_loop = inputs.latest < epoch.length
     room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
     if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
@@ -85,7 +84,7 @@ def _afresh(inputs: FitInput) -> Plan:
     shown, opener = set(map(id, plan.notes)), (inputs.opener(plan.cut),)
     rest = [note for note in plan.ranked.notes if id(note) not in shown and note.sources != opener]
     omitted = OmittedNotes(plan.ranked.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
-    return recall.with_passages(inputs, replace(plan, ranked=RankedNotes(), omitted=omitted))
+    return recall.with_passages(inputs, replace(plan, ranked=RankedNotes(), growth=0, omitted=omitted))
 
 
 def _hashed(offered: tuple[Tool, ...]) -> str:

@@ -50,17 +50,21 @@ def batch_cuts(inputs: FitInput, plan: Plan, floor: int, singly_at_last: bool = 
     cuts = edges + ([at for at in steps if at > edges[-1]] if singly_at_last else [floor])
     earliest = min(horizon(inputs), floor)
     for cut in cuts:
-        if cut > plan.cut and cut >= earliest and (cut == floor or inputs.spare(replace(plan, cut=cut, notes=())) >= 0):
+        if (
+            cut > plan.cut
+            and cut >= earliest
+            and (cut == floor or inputs.spare(replace(plan, cut=cut, notes=(), growth=0)) >= 0)
+        ):
             yield cut
 
 
-def lasts(inputs: FitInput, plan: Plan) -> bool:
+def _growth(inputs: FitInput, cut: int) -> int:
     """A cut at the recent turns moves with each new one. With no room to grow, every turn would void the cache."""
-    if plan.cut != inputs.recent or not plan.cut or any(message.calls for message in inputs.messages[plan.cut :]):
-        return True
+    if cut != inputs.recent or not cut or any(message.calls for message in inputs.messages[cut:]):
+        return 0
     turns = [sum(inputs.sizes[start:end]) for start, end in pairwise(inputs.conversation.turns[-3 * RECENT_TURNS :])]
     usual = min(median_low(turns), median_low(turns[1 - RECENT_TURNS :]))  # neither a wordy spell nor a past one counts
-    return inputs.spare(replace(plan, held=0)) >= GROWTH * usual
+    return GROWTH * usual
 
 
 def _weight(inputs: FitInput, at: int) -> int:
@@ -75,7 +79,7 @@ def condensed(inputs: FitInput, plan: Plan, cut: int, room_for_plain: int) -> Pl
     opener = (inputs.opener(cut),)
     unseen = [note for note in ranked.notes if note.sources != opener]
     notes = choose(unseen, inputs.meter.text, inputs.budget.notes, room_for_plain)
-    return replace(plan, cut=cut, notes=notes, ranked=ranked)
+    return replace(plan, cut=cut, notes=notes, ranked=ranked, growth=_growth(inputs, cut))
 
 
 def shortening(inputs: FitInput, plan: Plan, places: Iterable[int], limit: int, reason: str) -> Plan:

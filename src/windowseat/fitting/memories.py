@@ -52,10 +52,12 @@ class Passage:
     outdated: bool
     score: float = field(compare=False)
     name: str = ""  # the speaker's, where a chat has several people
+    changed: bool = False  # a later passage seems to give a new value
 
     @cached_property
     def line(self) -> str:
-        return f'{quote(self.name) or self.speaker}{" (no longer true)" * self.outdated}: "{quote(self.text)}"'
+        mark = " (no longer true)" if self.outdated else " (changed later)" * self.changed
+        return f'{quote(self.name) or self.speaker}{mark}: "{quote(self.text)}"'
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Memories:
     need: float | None = 0.0  # the share of that which this message needs; None for a message yet to come
     top_k: int = 0
     sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
+    has_epochs: bool = False  # the plan is kept for the next turn, so a cut need not fall on a block's edge
     revision: object = None  # changes when something is corrected or forgotten
     extractor: NoteExtractor = LIGHT_EXTRACTOR
     for_notes: NoteContext = field(default_factory=NoteContext)

@@ -4,10 +4,11 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
+from statistics import median
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
-from windowseat.fitting.budget import RECENT_TURNS, Budget
+from windowseat.fitting.budget import LONG_REPLY, RECENT_TURNS, Budget
 from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_block, recall_lines
 from windowseat.fitting.notes_block import notes_block
 from windowseat.notes import Note, RankedNotes
@@ -53,6 +54,7 @@ class Plan:
     omitted: OmittedNotes = OmittedNotes()
     memory: tuple[MemoryLine, ...] = ()
     held: int = 0  # tokens kept free for recall
+    growth: int = 0  # and for the next turns, of which recall may have a part meanwhile
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
 
@@ -78,6 +80,13 @@ class FitInput:
     @property
     def recent(self) -> int:
         return self.conversation.turns[-RECENT_TURNS:][0]
+
+    @cached_property
+    def has_long_replies(self) -> bool:
+        """Then few turns fit, and each reading of one is costly."""
+        turns = pairwise(self.conversation.turns[-RECENT_TURNS:])
+        replies = [self.sizes[end - 1] for start, end in turns if end - start == 2]
+        return self.memories.has_epochs and bool(replies) and median(replies) > LONG_REPLY
 
     @property
     def usual_message(self) -> int:
@@ -144,7 +153,8 @@ class FitInput:
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""
-        return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
+        free = self.budget.headroom + max(plan.growth - plan.held, 0)
+        return self.budget.room(plan.reserve) - free - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
         system = _extended(_extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes))

@@ -2,15 +2,29 @@
 
 from dataclasses import replace
 
+from windowseat.fitting.budget import SENTENCES_RECALLED
 from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.selection import select
 
+BREVITY = 0.5  # how far a short passage is preferred to a likelier one
 KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
 
 
 def allowance(inputs: FitInput) -> int:
-    return int(inputs.budget.recall * inputs.memories.recall)
+    most = min(inputs.budget.recall, SENTENCES_RECALLED) if inputs.has_long_replies else inputs.budget.recall
+    return int(most * inputs.memories.recall)
+
+
+def staying(inputs: FitInput, plan: Plan) -> dict[int, tuple[Passage, ...]]:
+    """Recalled text leaves with its turn, unless reading that turn again costs more than the room that it takes."""
+    return {
+        at: passages
+        for at, passages in plan.recalled.items()
+        if inputs.memories.sticky
+        or at == inputs.latest
+        or (inputs.has_long_replies and inputs.recall_size(passages) < sum(inputs.sizes[at : at + 2]))
+    }
 
 
 def wanted(inputs: FitInput, plan: Plan) -> int:
@@ -39,8 +53,8 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> tuple[Passage, ...]:
     chosen = select(
         reversed(new.values()),
         room,
-        value=lambda passage: passage.score,
+        value=lambda passage: passage.score / len(passage.line) ** BREVITY,
         cost=lambda passage, _: count(f"{passage.line}\n"),
         size=inputs.recall_size,  # the frame and the dates take room too
     )
-    return tuple(chosen[: memories.top_k or None])
+    return tuple(sorted(chosen, key=lambda passage: -passage.score)[: memories.top_k or None])

@@ -9,6 +9,7 @@ from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
 from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import FitInput, Plan
+from windowseat.fitting.stages import EXCERPTED
 from windowseat.notes import Note
 
 Report = dict[str, Any]
@@ -95,6 +96,8 @@ def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
     if plan.reserve < budget.reserve:
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
+    if (short := plan.shortened.get(inputs.latest)) and short.reason == EXCERPTED:
+        yield f"The model read an excerpt of the latest message: {short.size} of {inputs.sizes[inputs.latest]} tokens."
     if rules := plan.omitted.rules:
         yield f"There was no room for {rules} of the rules from earlier turns."
 

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from windowseat.conversation import Text
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
-from windowseat.fitting.budget import LEAST_RESERVE
-from windowseat.fitting.history import batch_cuts, condensed, lasts, room_for_turns, shortening, small_result
+from windowseat.fitting.budget import LEAST_RESERVE, RECENT_TURNS
+from windowseat.fitting.excerpt import excerpt
+from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
 from windowseat.fitting.memories import MemoryLine
 from windowseat.fitting.notes_block import leaving_order
-from windowseat.fitting.plan import FitInput, Plan
+from windowseat.fitting.plan import FitInput, Plan, Shortened
 from windowseat.selection import select
+
+EXCERPTED = "it is larger than the window, so it was cut to its question and the passages that this needs"
 
 Stage = Callable[[FitInput, Plan], Iterator[Plan]]
 
@@ -25,7 +29,7 @@ def give_way(inputs: FitInput) -> Plan:
         for smaller in stage(inputs, plan):
             if smaller != plan:
                 plan = replace(smaller, stages=stages)
-                if inputs.spare(plan) >= 0 and lasts(inputs, plan):
+                if inputs.spare(plan) >= 0:
                     return plan
     raise _overflow(inputs, plan)
 
@@ -36,18 +40,49 @@ def oversized_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 
 def oversized_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
-    room = room_for_turns(inputs, plan) - inputs.sizes[inputs.latest]
-    oversized = [at for at in range(inputs.recent, len(inputs.messages)) if inputs.sizes[at] > room]
+    """What recall will bring of such a message is worth more than a cut that knows no question."""
+    latest = plan.shortened[inputs.latest].size if inputs.latest in plan.shortened else inputs.sizes[inputs.latest]
+    room, places = room_for_turns(inputs, plan) - latest, range(inputs.recent, len(inputs.messages))
+    oversized = [at for at in places if inputs.sizes[at] > room and at not in plan.shortened]
+    room -= plan.held
     yield shortening(inputs, plan, oversized, max(room * 2 // 3, 2 * small_result(inputs)), "it could never fit whole")
+
+
+def long_message(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """The user's own question stays whole, with as much of what they pasted as there is room for."""
+    message, room = inputs.messages[inputs.latest], room_for_turns(inputs, plan) - inputs.budget.headroom
+    if inputs.budget.excerpts and inputs.sizes[inputs.latest] > room:
+        rest = inputs.budget.lean_notes * (inputs.latest > 0) + room // 3 * (inputs.latest < len(inputs.messages) - 1)
+        text = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
+        limit = room - rest - (inputs.sizes[inputs.latest] - inputs.meter.text(text))
+        short = message.with_text(excerpt(text, limit, inputs.meter.text))
+        cut = Shortened(short.parts, (), inputs.size(short, inputs.latest), EXCERPTED)
+        yield replace(plan, shortened={**plan.shortened, inputs.latest: cut}, held=0)
+
+
+def long_replies(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """One deep cut, which lasts. The previous turn stays whole, and before it the user's words outlast the replies."""
+    *older, previous, _ = [0, *inputs.conversation.turns[-RECENT_TURNS + 1 :]]
+    if inputs.has_long_replies and older[1:]:
+        replies = [at for at in range(older[1], previous) if inputs.messages[at].role == "assistant"]
+        plan = shortening(inputs, plan, replies, small_result(inputs) // 3, "an older long reply gives way first")
+        sizes = {
+            at: plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
+            for at in range(older[1], previous)
+        }
+        affordable = (at for at in older[1:] if sum(sizes[n] for n in range(at, previous)) <= inputs.budget.span // 16)
+        plan = condensed(inputs, plan, next(affordable, previous), inputs.budget.notes)
+        yield plan
+        yield condensed(inputs, plan, previous, inputs.budget.lean_notes)
 
 
 def old_turns(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """The batch leaves room for a question's recall, even if this message is none."""
-    roomy = replace(plan, held=recall.allowance(inputs))
+    roomy = replace(plan, held=recall.allowance(inputs) * (inputs.latest not in plan.shortened))
     for cut in batch_cuts(inputs, roomy, floor=inputs.recent):
         plan = condensed(inputs, roomy, cut, inputs.budget.notes)
         yield plan
-    yield replace(plan, held=recall.wanted(inputs, plan))
+    yield replace(plan, held=min(recall.wanted(inputs, plan), roomy.held * 2))
 
 
 def answered_results(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -137,7 +172,9 @@ def rules(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 STAGES: tuple[Stage, ...] = (
     oversized_tools,
+    long_message,
     oversized_messages,
+    long_replies,
     old_turns,
     answered_results,
     tools_over_their_share,
@@ -209,6 +246,8 @@ def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
         "steps after it": "Make fewer tool calls at once",
     }
     remedy = remedies[max(remedies, key=parts.__getitem__)]
+    if remedy == remedies["latest message"] and not inputs.budget.excerpts:
+        remedy += ', set long_messages = "excerpt" to have it cut to what its question needs'
     enough, budget = -(-sum(parts.values()) // 1024) * 1024, inputs.budget
     room = budget.room(plan.reserve)
     limit = "max_input_tokens" if room == budget.max_input else "the window"

@@ -149,6 +149,21 @@ class Archive(MessageTree):
         for passage, score in self.index.search(query, meaning, allowed):
             yield list(map(self._location, self.index.statements_of(passage))), passage, score
 
+    def latest_chat(self, allowed: Mask, beside: StoredMessage) -> list[tuple[list[Location], int, float]]:
+        """As `search` gives them: how each message of the last other chat begins, the user's and the earliest first."""
+        passages, chats = np.flatnonzero(allowed), np.array(self._chats)[np.array(self.index.message_of)]
+        if not len(others := passages[chats[passages] != self._chats[self._entries[beside.link]]]):
+            return []
+        path = list(self.path(self.messages[self._links[self.index.message_of[others[-1]]]]))[::-1]
+        firsts = [(m, self.passages_of(m.link)[0]) for m in path if self._statements[m.link] and m.role != "tool"]
+        firsts = sorted(
+            ((m, passage) for m, passage in firsts if allowed[passage]), key=lambda first: first[0].role != "user"
+        )
+        return [
+            (list(map(self._location, self.index.statements_of(p))), p, 0.5 / (1 + rank))
+            for rank, (_, p) in enumerate(firsts)
+        ]
+
     def within(
         self, shown: Iterable[bytes], hidden: Iterable[bytes], beside: StoredMessage | None, elsewhere: bool
     ) -> Mask:

@@ -1,11 +1,13 @@
 """What one scope's memory has for one request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, takewhile, zip_longest
+from heapq import merge
+from itertools import groupby, islice, takewhile, zip_longest
 
 from windowseat.conversation import Conversation, Message
 from windowseat.fitting import Memories, MemoryLine, Passage
+from windowseat.memory.changes import newest_first
 from windowseat.memory.facts import FactSet, day
 from windowseat.memory.model_notes import as_notes, in_use, survives
 from windowseat.memory.session import Session, in_session, session_of
@@ -19,6 +21,7 @@ from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 
 CANDIDATES = 120
+FAR_BEHIND = 0.02  # beside a likely answer, a weak match is not worth its wait
 TRIMMED_NOTES = 24
 
 
@@ -46,9 +49,12 @@ def retrieve(
     lines = facts.lines(need.query if need else "")
     memories = Memories(
         lines=_mingled(lines, _on_trimmed(state, session.trimmed, facts, aside)),
-        passages=tuple(_passages(state, session, need, meaning, facts, aside)) if need and need.share else (),
+        passages=tuple(newest_first(list(_passages(state, session, need, meaning, facts, aside)), state.reader))
+        if need and need.share
+        else (),
         recall=state.policy.recall,
         need=need.share if need else None,
+        has_epochs=True,
         top_k=state.policy.top_k,
         revision=state.revision,
         extractor=state.extractor,
@@ -123,9 +129,13 @@ def _passages(
         beside=latest,
         elsewhere=bool(state.scope.user),
     )
-    outdated, hits = facts.outdated(), archive.search(need.query, meaning, allowed)
-    for _, (statements, order, score) in zip(range(CANDIDATES), hits, strict=False):
-        if score < need.threshold:
+    outdated = facts.outdated()
+    hits: Iterable[tuple[list[Location], int, float]] = archive.search(need.query, meaning, allowed)
+    if need.is_about_last_chat:
+        hits = merge(hits, archive.latest_chat(allowed, beside=latest), key=lambda hit: -hit[2])
+    best = 0.0
+    for statements, order, score in islice(hits, CANDIDATES):
+        if score < max(need.threshold, (best := max(best, score)) * FAR_BEHIND):
             return
         message = archive.messages[statements[0].link]
         for status, run in groupby(statements, lambda at: _status(state, at, facts, outdated, aside)):

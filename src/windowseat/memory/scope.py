@@ -31,7 +31,10 @@ T = TypeVar("T")
 DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
 STORING = 5.0  # and that its end waits for the exchange to be stored
 LEASE_SECONDS, POLL_SECONDS, RETRY_SECONDS = 15, 0.5, 3
-SHORT_CHAT = 16  # messages; without a user, these are all in the prompt, so nothing needs a vector
+SHORT_CHAT, SHORT_TEXT = (
+    16,
+    6_000,
+)  # messages and characters. Without a user, these are all in the prompt, so nothing needs a vector
 READ_AHEAD = 8  # statements
 
 
@@ -75,7 +78,7 @@ class ScopeMemory:
 
     async def retrieve(self, conversation: Conversation, chat: str) -> MemoryContext:
         state, need = self._state, need_of(conversation, Reader())
-        searches = need.share and (self.scope.user or len(conversation.messages) > SHORT_CHAT)
+        searches = need.share and self._is_worth_embedding(conversation)
         meaning = await self.meaning(need.query) if searches else None
         warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
         retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
@@ -131,7 +134,7 @@ class ScopeMemory:
                 warn(self.troubles["store"])
                 if isinstance(error, StoreError) and (self._retrying is None or self._retrying.done()):
                     self._retrying = asyncio.create_task(self._retry())
-            if self.scope.user or len(answered.messages) > SHORT_CHAT:
+            if self._is_worth_embedding(answered):
                 self._start_embedding()
 
         self._recording.add(task := asyncio.create_task(follow_up()))
@@ -210,6 +213,10 @@ class ScopeMemory:
     async def source(self, id: str) -> list[Json]:
         return await self.run(sources.source, id)
 
+    def _is_worth_embedding(self, conversation: Conversation) -> bool:
+        messages = conversation.messages
+        return bool(self.scope.user) or len(messages) > SHORT_CHAT or sum(len(m.text) for m in messages) > SHORT_TEXT
+
     async def _read_ahead(self, conversation: Conversation) -> Vectors:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
         text = spoken_text(conversation.messages[conversation.turns[-1]])[:4000]
@@ -241,7 +248,7 @@ class ScopeMemory:
                     continue
                 if not await self.run(embedding.waiting):
                     return
-                async with self.leased("embed", LEASE_SECONDS) as is_ours:
+                async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
                     if is_ours and not await self.run(embedding.load, embedder.name):
                         batch = await self.run(embedding.waiting)
                         items = await self.run(embedding.items_without_vectors) if embedder.suits_reader else []

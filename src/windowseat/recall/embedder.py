@@ -42,6 +42,7 @@ class Embedder:
         self.name, self._embed_on_server = name, on_server
         self.trouble: str | None = None
         self.suits_reader = False  # whether it is the encoder that the reader was fitted to
+        self.background = asyncio.Lock()  # one scope reads at a time, so that it takes one core
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
         self._retry_at, self._unrelated, self._multilingual = 0.0, 0.0, False

@@ -9,7 +9,8 @@ from windowseat.statements.statement import LIKELY
 THRESHOLD = 0.006  # how likely a passage must be to help
 SURE = 0.15
 WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
-MATERIAL, LONGEST_QUERY = 300, 1_000  # characters
+MATERIAL, LONGEST_QUERY, TOPIC = 300, 1_000, 200  # characters
+FEW_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Need:
     query: str = ""
     share: float = 0.0  # of the budget for recall
     threshold: float = THRESHOLD
+    is_about_last_chat: bool = False  # it names no topic, as in "What did we talk about last time?"
 
 
 def need_of(conversation: Conversation, reader: Reader) -> Need:
-    *earlier, text = (_ends(spoken_text(conversation.messages[at])) for at in conversation.turns[-2:])
+    messages, latest = conversation.messages, conversation.turns[-1]
+    text = _ends(spoken_text(messages[latest]))
     said = reader.read(text)
     asking = [statement for statement in said if statement.labels.ask >= LIKELY or statement.is_question]
     in_earnest = [statement for statement in asking if statement.labels.ask > statement.labels.chatter]
@@ -31,10 +34,15 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     words = {term for statement in said if statement.labels.chatter < LIKELY for term in statement.terms}
     if not (words or looks_back or in_earnest):
         return Need()
-    if len(words) < 3 and any(statement.labels.leans >= LIKELY for statement in said):  # "And when is it due?"
-        text = " ".join([*earlier, text])
+    if len(words) <= FEW_WORDS and any(
+        statement.labels.leans >= LIKELY for statement in asking
+    ):  # "And when is it due?"
+        before = (
+            spoken_text(message) for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"
+        )
+        text = " ".join([*(earlier[:TOPIC] for earlier in before), text])
     if looks_back and asking:
-        return Need(text, WHOLE)
+        return Need(text, WHOLE, is_about_last_chat=words <= reader.weights.lookback_terms)
     is_small_talk = any(statement.labels.chatter >= LIKELY for statement in rest)
     if in_earnest and not is_small_talk:
         asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))

@@ -11,7 +11,7 @@ Mask = NDArray[np.bool_]
 
 FEWEST, SAMPLE = 64, 4000  # vectors, from which a scope's common directions are told
 PRIOR, RIDGE = 400, 0.7  # so that a short chat's few topics do not count as common
-ESTIMATED_AGAIN_AT = 1.25  # times as many vectors; at every batch, a large scope would load in quadratic time
+ESTIMATED_AGAIN_AT = 1.5  # times as many vectors; at every batch, a large scope would load in quadratic time
 UNWHITENED = 0.6  # brings a plain cosine to the same scale
 
 

@@ -1,0 +1,75 @@
+"""Cuts a message that is larger than the window down to its question, and the passages that the question needs."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from windowseat.language.sentences import Range, sentence_ranges
+from windowseat.language.stems import language_of
+from windowseat.language.words import keywords, query_terms, words
+from windowseat.selection import select
+from windowseat.tokens import Count
+
+GAP = "\n[…]\n"
+OWN_WORDS = 600  # characters at either end, in a paragraph of their own
+STEM = 5  # letters, by which words match where no stemmer knows their language
+NEIGHBOURS = {-2: 0.2, -1: 0.45, 1: 0.45, 2: 0.2}  # what a sentence's matches are worth to those around it
+PARAGRAPH = re.compile(r"\n\s*\n")
+
+
+def excerpt(text: str, limit: int, count: Count) -> str:
+    """Verbatim and in order, with a mark for each gap. The user's own words stay whole, even beyond `limit`."""
+    sentences = list(sentence_ranges(text, 0, len(text)))
+    own = _own(text, sentences)
+    scores = _scores(text, sentences, own)
+
+    def joined(chosen: Sequence[int]) -> str:
+        runs = [
+            [at for _, at in run] for _, run in groupby(enumerate(sorted(chosen)), lambda entry: entry[1] - entry[0])
+        ]
+        edges = [""] * (runs[0][0] > 0), [""] * (runs[-1][-1] < len(sentences) - 1)
+        return GAP.join([*edges[0], *(text[sentences[run[0]][0] : sentences[run[-1]][1]] for run in runs), *edges[1]])
+
+    chosen = select(
+        range(len(sentences)),
+        limit,
+        value=scores.__getitem__,
+        cost=lambda at, _: count(text[slice(*sentences[at])]) + 1,
+        size=lambda some: count(joined(some)) if some else 0,
+        required=own.__contains__,
+    )
+    return joined(chosen) if chosen else text
+
+
+def _own(text: str, sentences: list[Range]) -> set[int]:
+    """The user's words stand before what they paste, or after it. Where neither stands apart, they are the last."""
+    breaks = [found.start() for found in PARAGRAPH.finditer(text.strip())] or [
+        text.find("\n"),
+        text.rstrip().rfind("\n"),
+    ]
+    opening = breaks[0] if 0 < breaks[0] <= OWN_WORDS else 0
+    closing = breaks[-1] if breaks[-1] > 0 and len(text) - breaks[-1] <= OWN_WORDS else len(text)
+    ends = [{at for at, (start, _) in enumerate(sentences) if start < opening}]
+    ends.append({at for at, (start, _) in enumerate(sentences) if start > closing})
+    asking = [end for end in ends if any(text[sentences[at][1] - 1] in "?？؟:：" for at in end)]
+    return set().union(*(asking or ends)) or set(range(len(sentences))[-2:])
+
+
+def _scores(text: str, sentences: list[Range], own: set[int]) -> list[float]:
+    """By the question's rare words. With no match, as for "Sum this up", the text's beginning wins."""
+    language = language_of(words(text[:4000])) or "english"
+    held = [keywords(text[start:stop], language) for start, stop in sentences]
+    held = [set() if at in own else found | {keyword[:STEM] for keyword in found} for at, found in enumerate(held)]
+    question = " ".join(text[slice(*sentences[at])] for at in sorted(own))
+    scores = [-at / len(sentences) / 100 for at in range(len(sentences))]
+    for forms in query_terms(question)[:200]:
+        wanted = forms | {form[:STEM] for form in forms}
+        holders = [at for at, found in enumerate(held) if not wanted.isdisjoint(found)]
+        shares = {at + step: 0.0 for at in holders for step in NEIGHBOURS}
+        for at in holders:
+            shares |= {at + step: max(shares[at + step], share) for step, share in NEIGHBOURS.items()}
+        for at, share in (shares | dict.fromkeys(holders, 1.0)).items():
+            if 0 <= at < len(scores):
+                scores[at] += share * math.log(1 + len(sentences) / len(holders)) ** 1.5
+    return scores
