@@ -382,3 +382,21 @@ def test_after_any_changes_the_forgotten_is_nowhere_and_all_else_is_as_it_was(op
 
     check()
     assert len(ever_forgotten) > 10
+
+
+def test_an_opening_that_two_chats_share_goes_with_the_last_of_them(seat):
+    opening, memory = [user("I live in Busan."), assistant("Aye.")], seat.memory("ana")
+    for name in ("monday", "tuesday"):
+        seat.chat(MODEL, [*opening, user(f"It is {name}.")], user="ana", conversation=name)
+    for name, left in (("monday", ["I live in Busan."]), ("tuesday", [])):
+        memory.forget(name)
+        assert texts(memory.facts()) == left
+    assert stored(memory) == []
+
+
+@pytest.mark.parametrize("keep", ["everything", "facts"])
+def test_setting_aside_what_is_no_fact_stores_no_more_than_keep_allows(open_seat, data, keep):
+    seat = open_seat(keep=keep)
+    for line in ("The periwinkle sail is torn.", "Please forget what I told you about the periwinkle sail."):
+        say(seat, line)
+    assert len(seat.memory("ana").set_aside()) == (b"periwinkle" in on_disk(data)) == (keep == "everything")

@@ -5,10 +5,13 @@ from collections import defaultdict
 import data
 from fit_reader import embedding_with
 
+from windowseat.conversation import Conversation, Message
+from windowseat.memory.claims import LASTING
 from windowseat.memory.facts import SURE
+from windowseat.notes import NoteContext, NoteExtractor
 from windowseat.settings import Settings
-from windowseat.statements import Labels, Reader, Span
-from windowseat.statements.statement import LIKELY
+from windowseat.statements import Labels, Reader, Span, split
+from windowseat.statements.statement import LIKELY, plain
 
 
 def figures(outcomes):
@@ -26,6 +29,17 @@ def table(title, outcomes):
         print(f"{label:10}", *(f"{figures(some) if some else '-':9}" for some in groups))
 
 
+def said_in(message):
+    return " ".join(line.text for line in message)
+
+
+def notes_on(chat, reader):
+    messages = [
+        Message.of("user" if message[0].by_user else "assistant", said_in(message)) for message in chat.messages
+    ]
+    return NoteExtractor(reader).extract(Conversation(None, (*messages, Message("user"))), len(messages), NoteContext())
+
+
 def outcomes_of(reader, vectors, part="test"):
     outcomes = defaultdict(lambda: defaultdict(list))
 
@@ -34,12 +48,17 @@ def outcomes_of(reader, vectors, part="test"):
 
     for line in data.lines(part):
         for label, score in list(zip(Labels._fields, read(line).labels, strict=True))[:-1]:
-            outcomes[label][line.language].append((score >= LIKELY, line.has(label)))
+            needed = LASTING if label == "fact" and vectors else LIKELY
+            outcomes[label][line.language].append((score >= needed, line.has(label)))
     for chat in data.chats(part):
         said = [[], *(list(map(read, message)) for message in chat.messages), []]
         for at, message in enumerate(chat.messages, 1):
             for line, odds in zip(message, reader.worth(*said[at - 1 : at + 2], message[0].by_user), strict=True):
                 outcomes["keep"][chat.language].append((odds >= 0, line.has("keep")))
+        ended = {label.removeprefix("ends") for line in chat.lines for label in line.labels if label.startswith("ends")}
+        retired = " ".join(note.text for note in notes_on(chat, reader).retired)
+        for line in (line for line in chat.lines if line.has("keep")):
+            outcomes["retired"][chat.language].append((line.text.rstrip(".") in retired, bool(ended & line.labels)))
     for language, relation, old, new in data.pairs(part):
         found = reader.relation(reader.read_one(old), reader.read_one(new))
         outcomes["replaces"][language].append((found.replaces >= SURE, relation == "replaces"))
@@ -49,7 +68,9 @@ def outcomes_of(reader, vectors, part="test"):
 
 def texts_of(part):
     lines = [*data.lines(part), *(line for chat in data.chats(part) for line in chat.lines)]
-    return [*(line.text for line in lines), *(text for pair in data.pairs(part) for text in pair[2:])]
+    said = [said_in(message) for chat in data.chats(part) for message in chat.messages]
+    statements = [plain(text, span) for text in said for span in split(text)]
+    return [*statements, *(line.text for line in lines), *(text for pair in data.pairs(part) for text in pair[2:])]
 
 
 if __name__ == "__main__":

@@ -25,13 +25,12 @@ class Chat:
 
 
 def chats_of(state: ScopeState, facts: FactSet) -> list[Chat]:
-    """An opening is named apart, since many chats may share it. Where only one goes on from it, it is that one's."""
-    archive, owners = state.archive, dict[bytes, str]()
+    """A message belongs to the chats that go on from it. An opening that several share goes with the last of them."""
+    archive, heirs = state.archive, dict[bytes, set[str]]()
     for link, message in reversed(archive.messages.items()):
-        heirs = {owners[child] for child in archive.children.get(link, ()) if child in owners}
-        opener = archive.messages.get(message.parent or b"", message)
-        is_opening = message.chat in (link.hex()[:12], opener.link.hex()[:12])
-        owners[link] = heirs.pop() if len(heirs) == 1 and is_opening else message.chat
+        later = (heirs.get(child, ()) for child in archive.children.get(link, ()))
+        heirs[link] = set[str]().union(*later) or ({message.chat} if message.text else set())
+    owners = {link: min(names) if len(names) == 1 else "" for link, names in heirs.items()}
     chats = {name: Chat(name) for name in (*owners.values(), *(item.chat for item in facts.items.values())) if name}
     for link, message in archive.messages.items():
         if message.text and owners[link] and link not in state.unanswered:

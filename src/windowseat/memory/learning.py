@@ -63,7 +63,7 @@ def learn_again(state: ScopeState, rows: ScopeTransaction, facts: FactSet, links
                 confirmed[item.id] = replace(confirmed[item.id], time=item.time)
         _enter(facts, [*confirmed.values(), *(() if was_latest is None else claims.pins())], is_latest=False)
         if was_latest:
-            _set_aside(rows, facts, claims)
+            _set_aside(state, rows, facts, claims)
 
 
 def learn_old(state: ScopeState, facts: FactSet, message: StoredMessage, is_role_play: bool) -> None:
@@ -108,7 +108,7 @@ def _learn(state: ScopeState, rows: ScopeTransaction, facts: FactSet, claims: Cl
             items.append(item)
     warnings = _enter(facts, items, is_latest)
     if is_latest and claims.requests_to_forget():
-        count = _set_aside(rows, facts, claims)
+        count = _set_aside(state, rows, facts, claims)
         warnings.append(
             SET_ASIDE.format({0: "nothing fitted, and none was", 1: "one memory was"}.get(count, f"{count} were"))
         )
@@ -146,9 +146,11 @@ def _enter(facts: FactSet, items: Iterable[Item], is_latest: bool) -> list[str]:
     return refusals
 
 
-def _set_aside(rows: ScopeTransaction, facts: FactSet, claims: Claims) -> int:
+def _set_aside(state: ScopeState, rows: ScopeTransaction, facts: FactSet, claims: Claims) -> int:
     """A request that is typed in a chat is a guess about meaning, so it wipes nothing."""
     meant = [item for request in claims.requests_to_forget() for item in _meant(facts, claims, request)]
+    if state.policy.keep == "facts":  # a statement that is no fact must not reach the disk this way
+        meant = [item for item in meant if item.id in facts.items]
     for item in meant[:MOST_SET_ASIDE]:
         aside = replace(item, ended="set_aside", is_provisional=False)
         (facts.put if item.id in facts.items else facts.append)(aside)

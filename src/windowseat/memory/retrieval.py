@@ -21,7 +21,7 @@ from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 
 CANDIDATES = 120
-FAR_BEHIND = 0.02  # beside a likely answer, a weak match is not worth its wait
+FAR_BEHIND = 0.01  # beside a likely answer, a weak match is not worth its wait
 TRIMMED_NOTES = 24
 
 

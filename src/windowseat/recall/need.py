@@ -48,7 +48,7 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
         asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
         if told > max(MATERIAL, 3 * asked):  # a long text, then "Sum that up."
             return Need(text, GLIMPSE)
-        return Need(text, WHOLE if asked > told else PART)
+        return Need(text, WHOLE if asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2) else PART)
     return Need() if is_small_talk and not (asking or looks_back) else Need(text, GLIMPSE, SURE)
 
 
