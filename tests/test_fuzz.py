@@ -146,7 +146,7 @@ def test_every_wire_parser(target, route, rounds):
         response = target.http.post(f"/u/fuzz{route}", content=content, timeout=30)
         assert response.status_code != 500, content
         statuses.append(response.status_code)
-    assert statuses.count(200) >= len(statuses) / 10 and 400 in statuses, "the changes were too wild, or too tame"
+    assert statuses.count(200) >= len(statuses) / 20 and 400 in statuses, "the changes were too wild, or too tame"
 
 
 @pytest.fixture

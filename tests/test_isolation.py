@@ -83,7 +83,8 @@ def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, pro
             reply = seat.chat(MODEL, chat, user=who)
             blocker.close()
             assert reply.text == "Aye." and "4471" in prompter.prompt
-            eventually(lambda: prompter.writer_calls)
+            if turn != locked_turn:  # without the store, the writer may have to wait for the next turn
+                eventually(lambda: prompter.writer_calls)
             chat.append(reply.message)
         assert texts(seat.memory(who).facts()) == [f"I love tea number {turn}." for turn in range(len(faults) + 1)]
 

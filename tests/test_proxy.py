@@ -241,6 +241,12 @@ def test_bad_input_is_named_in_the_callers_protocol(proxy, route, body, status, 
     assert cause in (error["message"] if "v1" in route else error)
 
 
+def test_template_arguments_must_be_an_object(proxy):
+    body = {"model": MODEL, "messages": [user("Hi")], "reasoning_effort": "none", "chat_template_kwargs": "x"}
+    refusal = proxy.http.post("/v1/chat/completions", json=body)
+    assert refusal.status_code == 400 and "chat_template_kwargs" in refusal.text
+
+
 def test_an_overflow_has_openais_code(proxy):
     with pytest.raises(openai.BadRequestError) as caught:
         reply_to(proxy, "openai", True, messages=[user("word " * 3000)])

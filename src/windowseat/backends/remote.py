@@ -97,7 +97,7 @@ class RemoteModel(Model):
 
     def thinks(self, request: ChatRequest) -> bool:
         switch = (request.extra.get("chat_template_kwargs") or {}) if request.dialect == "openai" else {}
-        think = switch.get("enable_thinking", request.think) if isinstance(switch, dict) else request.think
+        think = switch.get("enable_thinking", request.think)
         return self._thinks_by_default if think is None else bool(think)
 
     async def meter(self, request: ChatRequest) -> Meter:

@@ -26,8 +26,10 @@ class SerialQueue:
             if len(self._jobs) == 1:
                 self._pool.submit(self._work)
         queued = asyncio.wrap_future(done)
-        queued.add_done_callback(lambda future: future.cancelled() or future.exception())
-        return asyncio.shield(queued)
+        shielded = asyncio.shield(queued)
+        for future in (queued, shielded):  # or asyncio logs each failure that nobody waited for
+            future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        return shielded
 
     def _work(self) -> None:
         while True:

@@ -48,6 +48,7 @@ class ScopeMemory:
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self._state, self._queue, self._embedder, self._quiet = state, queue, embedder, quiet
         self._recording: set[asyncio.Task[None]] = set()
+        self._unreleased: set[str] = set()  # jobs whose leases are still ours, since the store failed as they ended
         self._embedding: asyncio.Task[None] | None = None
         self._retrying: asyncio.Task[None] | None = None
         self._reading_ahead: asyncio.Task[Vectors] | None = None
@@ -170,12 +171,14 @@ class ScopeMemory:
 
         def lease(state: ScopeState) -> None:
             with state.writing() as (rows, _):
-                won.append(rows.lease(job, time.time(), seconds))
+                won.append(rows.lease(job, time.time(), seconds) or job in self._unreleased)
 
         def release(state: ScopeState) -> None:
             if any(won):
+                self._unreleased.add(job)
                 with state.writing() as (rows, _):
                     rows.release(job)
+                self._unreleased.remove(job)
 
         won: list[bool] = []
         try:

@@ -31,6 +31,7 @@ def read_request(body: Json) -> ChatRequest:
     stop = [body["stop"]] if isinstance(body.get("stop"), str) else optional(body, "stop", list)
     options = (optional(body, "options", dict) or {}) | sampling(body, *SAMPLING) | given({"stop": stop or None})
     optional(body, "stream_options", dict)
+    optional(body, "chat_template_kwargs", dict)
     return ChatRequest(
         model_name(body),
         allowed_only(conversation, allowed) if allowed else conversation,
