@@ -31,6 +31,7 @@ LEAST_INPUT = 1024
 Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
 LongMessages = Literal["refuse", "excerpt"]
+MoveToEnd = Literal["nothing", "messages", "lines"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
     "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "tool_bias": True},
@@ -52,6 +53,8 @@ class Policy:
     top_k: int = 0
     pin_quota: int = 500
     long_messages: LongMessages = "refuse"
+    move_to_end: MoveToEnd = "messages"
+    shared_playthroughs: bool = False
     recall: float = 1.0  # the share of the budget for recall
 
 
@@ -70,6 +73,8 @@ class Choices(BaseModel):
     top_k: int | None = Field(default=None, ge=0)
     pin_quota: int | None = Field(default=None, ge=0)
     long_messages: LongMessages | None = None
+    move_to_end: MoveToEnd | None = None
+    shared_playthroughs: bool | None = None
 
     def chosen(self) -> dict[str, Any]:
         return self.model_dump(include=set(Choices.model_fields) - {"preset"}, exclude_none=True)
@@ -141,6 +146,7 @@ class Settings(BaseSettings, Choices):
     user_from_body: bool = False
     embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     writer: str = "none"
+    side_model: str | None = None
     agents: dict[str, Agent] = {}
     allow_anyone: bool = False
     allowed_hosts: Patterns = ()
