@@ -4,7 +4,7 @@ READY := .venv/ready
 VENV = $(PYTHON) -m venv
 INSTALL = $(BIN)/python -m pip install
 
-.PHONY: demo test pytest test-slow lint bench fit pins
+.PHONY: demo test pytest test-slow test-clients lint bench fit pins
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -17,6 +17,9 @@ pytest: $(READY)
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+test-clients: $(READY)
+	$(BIN)/pytest tests/clients
 
 lint: $(READY)
 	$(BIN)/ruff check
