@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 from filelock import FileLock
@@ -21,12 +22,18 @@ def from_npm(command, package, *flags):
     return _installed(package, install) / "node_modules" / ".bin" / command
 
 
-def from_pip(command, requirement, *more):
-    """The same from PyPI. `more` are further arguments of `pip install`."""
+def from_pip(command, requirement, *more, without=()):
+    """The same from PyPI. `more` are further arguments of `pip install`, and `without` names dependencies to skip."""
 
     def install(folder):
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "--quiet", requirement, *more], check=True)
+        pip = [folder / "bin" / "python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, requirement, *more, *["--no-deps"] * bool(without)], check=True)
+        if without:
+            site = map(str, folder.glob("lib/*/site-packages"))
+            [package] = distributions(name=requirement.partition("==")[0], path=list(site))
+            needs = [need for need in package.requires if re.match(r"[\w.-]+", need)[0] not in without]
+            subprocess.run([*pip, "--no-warn-conflicts", *needs, *more], check=True)
 
     return _installed(requirement, install) / "bin" / command
 
