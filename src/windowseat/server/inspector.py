@@ -10,10 +10,12 @@ from starlette.routing import Route
 
 from windowseat.engine import Engine
 from windowseat.engine.traces import Traces
-from windowseat.errors import NotFound
+from windowseat.errors import NotFound, Refused
 from windowseat.fitting.pieces import as_given, labelled
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
+from windowseat.server.memory import memory_routes
+from windowseat.settings import Settings
 from windowseat.store import Scope
 
 PAGE = {file.name: file for file in files("windowseat.server").joinpath("page").iterdir()}
@@ -64,6 +66,14 @@ class Views:
         return await self._registry.of(scope).source(request.path_params["id"])
 
 
+def _named_owner(request: Request, settings: Settings) -> Scope:
+    """The page names whom it shows. By now its address or its key may stand for somebody else."""
+    owner = Scope(request.query_params.get("user", ""), request.query_params.get("agent", ""))
+    if not caller_of(request, settings).scope.covers(owner):
+        raise Refused("Nothing was done, since this page now belongs to another user.", 409, "other_owner")
+    return owner
+
+
 async def _file(request: Request) -> Response:
     if (name := request.path_params.get("name", "index.html")) not in PAGE:
         raise NotFound(f"The inspector has no file {name!r}.")
@@ -88,4 +98,5 @@ def inspector_routes(engine: Engine) -> list[Route]:
         route("requests/{id}/messages/{first:int}-{last:int}", views.messages),
         route("notes", views.notes),
         route("sources/{id}", views.source),
+        *memory_routes(engine, "/windowseat/inspector/memory", _named_owner),
     ]

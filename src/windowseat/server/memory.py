@@ -12,6 +12,8 @@ from windowseat.memory.handle import AsyncMemory
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
 from windowseat.server.limits import read_json
+from windowseat.settings import Settings
+from windowseat.store import Scope
 from windowseat.wire.fields import expect
 
 Action = Callable[[AsyncMemory, Request], Awaitable[object]]
@@ -60,12 +62,18 @@ ACTIONS: list[tuple[str, str, Action]] = [
 ]
 
 
-def memory_routes(engine: Engine) -> list[Route]:
+def _callers_own(request: Request, settings: Settings) -> Scope:
+    return caller_of(request, settings).scope
+
+
+def memory_routes(
+    engine: Engine, base: str = "/windowseat/memory", owner_of: Callable[[Request, Settings], Scope] = _callers_own
+) -> list[Route]:
     def route(method: str, path: str, action: Action) -> Route:
         async def endpoint(request: Request) -> Response:
-            result = await action(AsyncMemory(engine.memories, caller_of(request, engine.settings).scope), request)
+            result = await action(AsyncMemory(engine.memories, owner_of(request, engine.settings)), request)
             return Response(status_code=204) if result is None else json_response(result)
 
-        return Route(f"/windowseat/memory{path}", endpoint, methods=[method])
+        return Route(base + path, endpoint, methods=[method])
 
     return [route(*entry) for entry in ACTIONS]

@@ -1,4 +1,4 @@
-// What is remembered of the user. Every change goes through the public routes under /windowseat/memory.
+// What is remembered of the user. Every change names its owner.
 
 import { baseUrl, call, known, refresh } from "./api.js";
 import { ask, chooseScope, showSource, toast } from "./dialogs.js";
@@ -127,10 +127,12 @@ function entry(item, actions, isAside) {
 }
 
 function controls(done) {
-  const pin = (text) => call("memory/pins", "POST", { text });
+  const owner = new URLSearchParams({ user: known.user, agent: known.agent });
+  const change = (path, ...rest) => call(`inspector/${path}?${owner}`, ...rest);
+  const pin = (text) => change("memory/pins", "POST", { text });
   async function forget(item) {
     let messages = 0;
-    for (const id of idsOf(item)) messages += (await call(`memory/${id}`, "DELETE")).messages;
+    for (const id of idsOf(item)) messages += (await change(`memory/${id}`, "DELETE")).messages;
     return messages ? `Forgotten, in ${count(messages, "message")}` : "Forgotten";
   }
   function write(title, lead, verb, text, act) {
@@ -140,20 +142,20 @@ function controls(done) {
   return {
     add: () => write("Add a pin", "A pin is in every prompt.", "Pin", "", (text) => pin(text).then(() => done("Pinned"))),
     pin: (item) => pin(item.text).then(() => done("Pinned")).catch(complain),
-    unpin: (item) => call(`memory/pins/${item.id}`, "DELETE").then(() => done("Unpinned")).catch(complain),
-    restore: (item) => call(`memory/${item.id}/restore`, "POST").then(() => done("Restored")).catch(complain),
+    unpin: (item) => change(`memory/pins/${item.id}`, "DELETE").then(() => done("Unpinned")).catch(complain),
+    restore: (item) => change(`memory/${item.id}/restore`, "POST").then(() => done("Restored")).catch(complain),
     correct(item) {
       const lead = isNote(item)
         ? "Your wording is pinned. The note’s own statement is forgotten."
         : "The old wording stays in the history, marked as no longer true.";
       write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
         if (isNote(item)) await pin(text).then(() => forget(item));
-        else await call(`memory/${item.id}`, "PUT", { text });
+        else await change(`memory/${item.id}`, "PUT", { text });
         await done("Corrected");
       });
     },
     async forget(item) {
-      const going = await Promise.all(idsOf(item).map((id) => call(`memory/${id}/preview`))).catch(complain);
+      const going = await Promise.all(idsOf(item).map((id) => change(`memory/${id}/preview`))).catch(complain);
       if (!going) return;
       ask({
         title: "Forget this?",
@@ -171,7 +173,7 @@ function controls(done) {
         lead: "This cannot be undone. Export first if you want a copy.",
         verb: "Erase",
         isGrave: true,
-        act: () => call("memory", "DELETE").then(() => done("Erased")),
+        act: () => change("memory", "DELETE").then(() => done("Erased")),
       }),
   };
 }
