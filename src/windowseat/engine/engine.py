@@ -12,8 +12,10 @@ from windowseat.conversation import ChatRequest, Delta, Message
 from windowseat.engine.fitted import PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_side_request
+from windowseat.engine.progress import sending, timed
 from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
+from windowseat.engine.traces import Traces
 from windowseat.errors import PromptRefused
 from windowseat.fitting import Memories, Report
 from windowseat.memory import Caller, MemoryRegistry
@@ -34,7 +36,8 @@ class Engine:
         self.housekeeping = Housekeeping(settings, fleet)
         self.memories = MemoryRegistry(settings, store, embedder, clock, self.housekeeping.idle.quiet)
         self.reports = Reports(self.memories, settings.log_text)
-        self.watchers: list[Callable[[PendingReply], None]] = []
+        self.traces = Traces(self.memories)
+        self.watchers: list[Callable[[PendingReply], None]] = [sending]
 
     @classmethod
     def of(cls, settings: Settings, clock: Clock = time.time) -> Self:
@@ -51,6 +54,7 @@ class Engine:
             stack.enter_context(self.housekeeping.idle.paused(model.id))
             pending, warnings = await self._plan(model, model.translated(request), caller), []
             fitted = pending.fitted
+            sending(pending)
             try:
                 parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
             except PromptRefused as refusal:
@@ -87,7 +91,8 @@ class Engine:
         check_name("conversation", caller.chat, self.settings.max_name_length)
         request, window_source = await model.resolve(request, model.upstream.server.window)
         memory = self.memories.of(caller.scope, request.conversation.chain[0])
-        context = None if is_side_request(request) else await memory.retrieve(request.conversation, caller.chat)
+        with timed("recall"):
+            context = None if is_side_request(request) else await memory.retrieve(request.conversation, caller.chat)
         if context:
             request = replace(request, conversation=context.conversation)
         epoch = memory.epoch(model.id, context) if context else None
