@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from windowseat.backends.upstream import Measure, Model
 from windowseat.conversation import ChatRequest, Prompt
+from windowseat.engine.progress import timed
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation
 from windowseat.memory import MemoryContext, ScopeMemory
@@ -78,7 +79,8 @@ async def fit_request(
 ) -> FittedRequest:
     """`draft` is the fitting of these inputs, if it has been made already."""
     for _ in range(ROUNDS):
-        fitting = draft or await asyncio.to_thread(fit_conversation, inputs, epoch)
+        with timed("fitting"):
+            fitting = draft or await asyncio.to_thread(fit_conversation, inputs, epoch)
         prompt = fitting.prompt
         measure = await model.measure(request, prompt, fitting.tokens - inputs.budget.drift)
         fitting = fitting.measured(measure.tokens, "exact" if measure.exact else "estimate")
