@@ -74,7 +74,7 @@ def test_only_an_admin_manages(keyed, route):
 
 
 def test_what_needs_a_key_and_what_does_not(keyed, prompter):
-    for route in ("/", "/api/tags", "/api/ps", "/v1/models", "/windowseat/memory", "/windowseat/inspector/scope"):
+    for route in ("/", "/api/tags", "/api/ps", "/v1/models", "/windowseat/memory", "/windowseat/inspector/requests"):
         assert [keyed.http.get(route, headers=given).status_code for given in ({}, keyed.key["ana"])] == [401, 200]
     for route in ("/windowseat/health", "/windowseat/", "/u/ana/windowseat/page/app.js"):
         assert keyed.http.get(route).is_success
