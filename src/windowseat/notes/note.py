@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 from windowseat.conversation import Role
 from windowseat.statements import Statement
 
-Kind = Literal["fact", "decision", "todo"]
+Kind = Literal["fact", "decision", "todo", "event"]
 
 EVEN_ODDS = 6.0  # the score of a note that is as likely to matter as not. Scores are log-odds above or below it.
 
