@@ -55,6 +55,7 @@ class Policy:
     long_messages: LongMessages = "refuse"
     move_to_end: MoveToEnd = "messages"
     shared_playthroughs: bool = False
+    playthroughs: bool = False  # the scope holds many characters, and each chat is a story of its own
     recall: float = 1.0  # the share of the budget for recall
 
 
@@ -185,7 +186,8 @@ class Settings(BaseSettings, Choices):
         """An agent's preset replaces the general one, but cannot make `keep` keep more."""
         agent = self.agents.get(agent_name) or Agent()
         keep = {"keep": PRESETS[self.preset].get("keep", Policy.keep)}
-        return Policy(**keep | PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen())
+        chosen = keep | PRESETS[agent.preset or self.preset] | self.chosen() | agent.chosen()
+        return Policy(**chosen, playthroughs=self.preset == "character" and not agent_name)
 
     def agent_and_model(self, agent_name: str, model: str) -> tuple[str, str]:
         """A front end that can only pick a model picks an agent by naming it as the model."""

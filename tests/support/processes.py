@@ -48,7 +48,7 @@ def eventually(condition, seconds=30):
 
 
 @contextmanager
-def listening(argv, port, log, env=None, start=subprocess.Popen):
+def listening(argv, port, log, env=None, start=subprocess.Popen, seconds=30):
     def answers():
         assert process.poll() is None, log.read_text()
         with socket.socket() as probe:
@@ -57,7 +57,7 @@ def listening(argv, port, log, env=None, start=subprocess.Popen):
     with log.open("w") as out, Path(os.devnull).open() as nothing:
         process = start(argv, stdin=nothing, stdout=out, stderr=out, env=os.environ | (env or {}))
     try:
-        eventually(answers)
+        eventually(answers, seconds)
         yield process, f"http://127.0.0.1:{port}"
     finally:
         process.terminate()
