@@ -48,6 +48,7 @@ class FactSet:
         self.dropped: set[str] = set()
         self._abandoned, self._pin_quota, self._reader, self._order_of = abandoned, pin_quota, reader, order_of
         self._stored = set(self.items)
+        self.is_foreign: Callable[[Item], bool] = lambda _: False  # of another playthrough than the one at hand
         self.statement, self._value_of = cache(reader.read_one), cache(reader.value_of)
 
     def current(self) -> list[Item]:
@@ -71,7 +72,8 @@ class FactSet:
     def outdated(self) -> list[Item]:
         """What was replaced, and has not been said again since."""
         held = {item.text for item in self.current()}
-        return [item for item in self.items.values() if item.ended == "superseded" and item.text not in held]
+        replaced = (item for item in self.items.values() if item.ended == "superseded")
+        return [item for item in replaced if item.text not in held and not self.is_foreign(item)]
 
     def set_aside(self) -> list[Item]:
         return [item for item in self.items.values() if item.ended == "set_aside"]
@@ -220,7 +222,8 @@ class FactSet:
     def _is_old_news(self, item: Item, other: Item) -> bool:
         if item.link and item.link == other.link and (item.text in other.text or other.text in item.text):
             return True
-        return bool(other.ended) and other.name == item.name and item.text.casefold() == other.text.casefold()
+        is_same = other.name == item.name and item.text.casefold() == other.text.casefold()
+        return bool(other.ended) and is_same and not self.is_foreign(other)
 
     def _comes_back(self, item: Item, known: Item) -> bool:
         """The same words, said again. They may be a regeneration, so they undo nothing that the owner did."""
@@ -230,7 +233,7 @@ class FactSet:
 
     def _is_abandoned(self, item: Item) -> bool:
         """Not if the owner pinned this very item. A pin that only followed it has another's id."""
-        return item.link in self._abandoned and item.pin != _pin_id(item)
+        return (item.link in self._abandoned or self.is_foreign(item)) and item.pin != _pin_id(item)
 
     def _when(self, item: Item) -> tuple[float, bool, int]:
         return item.time, item.origin == "manual", self._order_of(item.link)
