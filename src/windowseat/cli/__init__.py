@@ -121,6 +121,18 @@ def doctor(
         run(load_settings(config, upstream=upstream, window=window), model, system_file, as_json)
 
 
+@app.command()
+def mcp(
+    user: User = None, agent: Agent = "", data_dir: DataDir = None, database: Database = None, config: Config = None
+) -> None:
+    """Serve a user's memory to an MCP client, over standard input and output."""
+    from windowseat.cli.mcp import run
+    from windowseat.settings import load_settings
+
+    with clear_errors():
+        run(load_settings(config, user=user, data_dir=data_dir, database=database, embedder="none"), agent)
+
+
 @app.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(help="From ChatGPT, Claude, Open WebUI and others, or Windowseat.")],

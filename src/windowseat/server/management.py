@@ -11,6 +11,7 @@ from windowseat.server.chat import json_response
 from windowseat.server.health import Health
 from windowseat.server.inspector import inspector_routes
 from windowseat.server.keyring import Keyring
+from windowseat.server.mcp import McpEndpoint
 from windowseat.server.memory import memory_routes
 from windowseat.server.metrics import Metrics
 
@@ -33,6 +34,7 @@ def management_routes(engine: Engine, keyring: Keyring, metrics: Metrics) -> lis
         Route("/windowseat/reports/{id}", report),
         Route("/windowseat/health", state),
         Route("/windowseat/metrics", counts),
+        Route("/windowseat/mcp", McpEndpoint(engine), methods=["GET", "POST", "DELETE"]),
         *memory_routes(engine),
         *inspector_routes(engine),
     ]
