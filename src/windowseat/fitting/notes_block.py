@@ -50,7 +50,8 @@ def _line(note: Note) -> str:
         return f'- {note.kind}, in short: "{quote(note.text)}"'
     date = f" (said {note.date})" if note.date else ""
     answer = f' User: "{quote(note.answer)}"' if note.answer else ""
-    return f'- {"rule" if note.rule else note.kind}, {note.speaker}: "{quote(note.text)}"{date}{answer}'
+    speaker = quote(note.name) or note.speaker
+    return f'- {"rule" if note.rule else note.kind}, {speaker}: "{quote(note.text)}"{date}{answer}'
 
 
 def choose(ranked: Sequence[Note], count: Count, room: int, room_for_plain: int) -> tuple[Note, ...]:

@@ -45,14 +45,15 @@ class Archive(MessageTree):
         self._chat_numbers: dict[tuple[str, bytes], int] = {}
 
     def unseen(
-        self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float]
+        self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float], whose: str = ""
     ) -> Iterator[StoredMessage]:
-        """Add each before taking the next, which builds on it."""
+        """Add each before taking the next, which builds on it. `whose` begins the name of a character's chat."""
         for at, (message, link, time) in enumerate(zip(messages, links, times, strict=False)):
             if link not in self.messages:
                 parent = self.messages[links[at - 1]] if at else None
                 goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
-                its_chat = chat or (parent.chat if parent and goes_on else link.hex()[:12])
+                inherited = parent.chat if parent and goes_on and parent.chat.startswith(whose) else ""
+                its_chat = chat or inherited or whose + link.hex()[:12]
                 text = spoken_text(message) if message.sources or at else ""
                 name = storable(str(message.extra.get("name") or ""))[:LONGEST_NAME] if message.role != "tool" else ""
                 before = parent.link if parent else None

@@ -43,6 +43,7 @@ def store_due(state: ScopeState) -> list[str]:
         for link, (is_latest, time) in state.unlearned.items():
             if link not in state.unanswered:
                 claims = Claims.of(replace(state.archive.messages[link], time=time), state.archive, state.reader)
+                state.narrow(facts, link)
                 warnings += _learn(state, rows, facts, claims, is_latest)
                 if any(statement.vector is None for statement in claims.said):
                     state.lightly_read[link] = is_latest
@@ -56,6 +57,7 @@ def learn_again(state: ScopeState, rows: ScopeTransaction, facts: FactSet, links
     """Once these messages have their vectors, the full reader's facts replace the light one's."""
     for message in sorted(map(state.archive.messages.__getitem__, links), key=lambda m: state.archive.order_of(m.link)):
         claims, was_latest = Claims.of(message, state.archive, state.reader), state.lightly_read.pop(message.link, None)
+        state.narrow(facts, message.link)
         confirmed = {item.id: item for item in _facts_in(state, claims)}
         for item in [item for item in facts.items.values() if item.link == message.link and item.is_provisional]:
             facts.withdraw(item)
@@ -74,9 +76,9 @@ def learn_old(state: ScopeState, facts: FactSet, message: StoredMessage, is_role
 
 
 def with_items(state: ScopeState, facts: FactSet, vectors: Vectors) -> Vectors:
-    """These vectors, and those that are known of the current items."""
+    """These vectors, and those that are known of the items."""
     known = state.fresh_vectors
-    return {item.text: known[item.text] for item in facts.current() if item.text in known} | dict(vectors)
+    return {item.text: known[item.text] for item in facts.items.values() if item.text in known} | dict(vectors)
 
 
 def _take_in(state: ScopeState, conversation: Conversation, chat: str) -> None:

@@ -55,6 +55,7 @@ def save(state: ScopeState, new: ModelNotes | None = None, picked: Sequence[tupl
     if state.store and (state.model_notes or picked):
         with state.writing() as (rows, facts):
             for kind, at in (entry for entry in picked if entry[1].link in archive.messages):
+                state.narrow(facts, at.link)
                 claims = Claims.of(archive.messages[at.link], archive, state.reader)
                 for statement in (s for s in claims.said if s.span[:2] == at[1:]):
                     if kind != "fact" or not claims.is_role_play():

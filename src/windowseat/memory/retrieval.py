@@ -6,10 +6,12 @@ from heapq import merge
 from itertools import groupby, islice, takewhile, zip_longest
 
 from windowseat.conversation import Conversation, Message
+from windowseat.conversation.speakers import cast_of, speaker_at
 from windowseat.fitting import Memories, MemoryLine, Passage
 from windowseat.memory.changes import newest_first
 from windowseat.memory.facts import FactSet, day
 from windowseat.memory.model_notes import as_notes, in_use, survives
+from windowseat.memory.playthroughs import narrow
 from windowseat.memory.session import Session, in_session, session_of
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import Tombstones, with_gaps
@@ -42,23 +44,26 @@ def retrieve(
     state: ScopeState, whole: Conversation, chat: str, need: Need | None, meaning: Meaning | None
 ) -> MemoryContext:
     """With no `need`, this is a look ahead: nothing is taken in, and nothing recalled."""
-    facts = state.sync()
+    state.sync()
     links = state.follow(whole, chat) if need else state.links_of(whole)
     session = session_of(state.archive, whole, links, state.policy)
+    own = [*links, *session.trimmed]
+    facts, latest = state.facts(own), next((link for link in reversed(links) if link in state.archive.messages), b"")
+    foreign = state.narrow(facts, latest, own)
     aside = {at for item in facts.set_aside() for at in state.echoes(item).find()}
+    cast = cast_of(whole)
     lines = facts.lines(need.query if need else "")
+    found = _passages(state, session, need, meaning, facts, aside, foreign, cast) if need and need.share else ()
     memories = Memories(
-        lines=_mingled(lines, _on_trimmed(state, session.trimmed, facts, aside)),
-        passages=tuple(newest_first(list(_passages(state, session, need, meaning, facts, aside)), state.reader))
-        if need and need.share
-        else (),
+        lines=_mingled(lines, _on_trimmed(state, session.trimmed, facts, aside, cast)),
+        passages=tuple(newest_first(list(found), state.reader)),
         recall=state.policy.recall,
         need=need.share if need else None,
         has_epochs=True,
         top_k=state.policy.top_k,
         revision=state.revision,
         extractor=state.extractor,
-        for_notes=note_context(state, session.links, facts, aside),
+        for_notes=replace(note_context(state, session.links, facts, aside), cast=cast),
     )
     return MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links)
 
@@ -71,6 +76,8 @@ def at_a_glance(state: ScopeState, whole: Conversation, chat: str, topic: str) -
         found = without_memory(
             state, whole, chat, Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
         )
+    if state.has_playthroughs:
+        narrow(facts, set(whole.chain))
     hidden = tuple(item.text for item in (*facts.outdated(), *facts.set_aside()))
     for_notes = replace(found.memories.for_notes, outdated=hidden)
     return replace(found, memories=replace(found.memories, lines=facts.lines(topic), for_notes=for_notes))
@@ -119,13 +126,20 @@ def notes_on(path: Sequence[StoredMessage], extractor: NoteExtractor, context: N
 
 
 def _passages(
-    state: ScopeState, session: Session, need: Need, meaning: Meaning | None, facts: FactSet, aside: set[Location]
+    state: ScopeState,
+    session: Session,
+    need: Need,
+    meaning: Meaning | None,
+    facts: FactSet,
+    aside: set[Location],
+    foreign: set[bytes],
+    cast: frozenset[str],
 ) -> Iterator[Passage]:
     archive, places = state.archive, {link: at for at, link in enumerate(session.links)}
     latest = archive.messages[session.links[session.conversation.turns[-1]]]
     allowed = archive.within(
         shown=[link for link in (*session.trimmed, *session.links) if link != latest.link],
-        hidden=[*session.closed, *state.unanswered, *state.abandoned, latest.link],
+        hidden=[*session.closed, *state.unanswered, *state.abandoned, *foreign, latest.link],
         beside=latest,
         elsewhere=bool(state.scope.user),
     )
@@ -138,11 +152,12 @@ def _passages(
         if score < max(need.threshold, (best := max(best, score)) * FAR_BEHIND):
             return
         message = archive.messages[statements[0].link]
-        for status, run in groupby(statements, lambda at: _status(state, at, facts, outdated, aside)):
+        for status, group in groupby(statements, lambda at: _status(state, at, facts, outdated, aside)):
             if status != "aside":
-                text, date = _text_of(message, list(run), statements), day(message.time)
+                text, date = _text_of(message, run := list(group), statements), day(message.time)
+                name = message.name or speaker_at(message.text, run[0].start, cast)
                 where = short_id(message.link), order, message.role, text, date, places.get(message.link)
-                yield Passage(*where, outdated=status == "outdated", score=score, name=message.name)
+                yield Passage(*where, outdated=status == "outdated", score=score, name=name)
 
 
 def _status(state: ScopeState, at: Location, facts: FactSet, outdated: list[Item], aside: set[Location]) -> str:
@@ -167,14 +182,15 @@ def _text_of(message: StoredMessage, run: list[Location], passage: list[Location
 
 
 def _on_trimmed(
-    state: ScopeState, links: Sequence[bytes], facts: FactSet, aside: set[Location]
+    state: ScopeState, links: Sequence[bytes], facts: FactSet, aside: set[Location], cast: frozenset[str]
 ) -> Iterator[MemoryLine]:
     """Notes on turns that the client no longer sends. They stand among the facts, and share their budget."""
     path = [state.archive.messages[link] for link in links]
-    for note in (
-        notes_on(path, state.extractor, note_context(state, links, facts, aside))[:TRIMMED_NOTES] if path else ()
-    ):
-        label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.speaker}"
+    if not path:
+        return
+    context = replace(note_context(state, links, facts, aside), cast=cast)
+    for note in notes_on(path, state.extractor, context)[:TRIMMED_NOTES]:
+        label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.name or note.speaker}"
         yield MemoryLine(
             short_id(links[note.sources[0]]), "fact", note.text, note.date, label=label, answer=note.answer
         )

@@ -9,6 +9,7 @@ from itertools import repeat
 from cachetools import LRUCache
 
 from windowseat.conversation import Conversation
+from windowseat.memory import playthroughs
 from windowseat.memory.archive import Archive
 from windowseat.memory.echoes import Echoes, as_item
 from windowseat.memory.epochs import Epochs
@@ -63,12 +64,29 @@ class ScopeState:
     def keeps_transcripts(self) -> bool:
         return self.store is not None and self.policy.keep == "everything"
 
+    @property
+    def has_playthroughs(self) -> bool:
+        return self.policy.playthroughs and bool(self.scope.user)
+
+    def narrow(self, facts: FactSet, link: bytes, more: Iterable[bytes] = ()) -> set[bytes]:
+        """Limits the facts to the playthrough of this message, and returns the messages that lie outside it."""
+        if not self.has_playthroughs:
+            return set()
+        own = playthroughs.playthrough(self.archive, link, self.policy.shared_playthroughs).union(more)
+        playthroughs.narrow(facts, own)
+        return self.archive.messages.keys() - own
+
     def sync(self) -> FactSet:
         """Catches up with what this or another process has stored, forgotten or erased."""
         if self.store is None:
-            return self._facts()
+            return self.facts()
         with self.store.reading(self.scope) as rows:
             return self._catch_up(rows)
+
+    def facts(self, resumed: Iterable[bytes] = ()) -> FactSet:
+        """A chat that returns to a branch has its facts back at once, before that is stored."""
+        abandoned = self.abandoned.difference(resumed) if resumed else self.abandoned
+        return FactSet(self._items, abandoned, self.policy.pin_quota, self.reader, self.archive.order_of)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[ScopeTransaction, FactSet]]:
@@ -111,7 +129,8 @@ class ScopeState:
     def follow(self, conversation: Conversation, chat: str) -> list[bytes]:
         """Takes in the messages that are new, and returns the link of each."""
         links, new = self.links_of(conversation), []
-        for message in self.archive.unseen(conversation.messages, links, chat, repeat(self.clock())):
+        whose = playthroughs.character_of(self.archive, conversation, links) if self.has_playthroughs else ""
+        for message in self.archive.unseen(conversation.messages, links, chat, repeat(self.clock()), whose):
             self.take(message)
             new.append(message.link)
             if self.store:
@@ -147,9 +166,6 @@ class ScopeState:
     def _vectors_of(self, text: str) -> Vectors:
         return (self.archive.vectors_of(text) or self.fresh_vectors) if self.reads_vectors else {}
 
-    def _facts(self) -> FactSet:
-        return FactSet(self._items, self.abandoned, self.policy.pin_quota, self.reader, self.archive.order_of)
-
     def _catch_up(self, rows: ScopeTransaction) -> FactSet:
         if self._stored_id not in (None, rows.id):
             self.reset()
@@ -170,7 +186,7 @@ class ScopeState:
             self._still_shown += [(item, frozenset(self.unanswered)) for item in gone if self.unanswered]
         self.epochs.load(rows, self.revision)
         self._stored_id, self._stored_revision, self._stored_edition = rows.id, rows.revision, rows.edition
-        return self._facts()
+        return self.facts()
 
     def _load_messages(self, rows: ScopeTransaction) -> None:
         try:

@@ -14,6 +14,7 @@ from windowseat.store import StoredMessage
 
 OPENING = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
 TRIED = 8  # places that hold the same two messages
+TELLING = 80  # characters
 EXCHANGE = 2  # messages; if no more are missing from the middle, the user deleted or edited them
 
 
@@ -25,12 +26,15 @@ class MessageTree:
         self.children: dict[bytes, list[bytes]] = {}
         self.with_siblings: set[bytes] = set()
         self._pairs: defaultdict[bytes, list[bytes]] = defaultdict(list)  # two digests, and the links of the first
+        self._replies: dict[bytes, bytes] = {}  # by digest, those too long to be said twice. Greetings are none.
 
     def join(self, message: StoredMessage) -> StoredMessage | None:
         """Returns its parent."""
         self.messages[message.link] = message
         if parent := self.messages.get(message.parent or b""):
             self._pairs[parent.digest + message.digest].append(parent.link)
+            if message.role == "assistant" and parent.parent and len(message.text) >= TELLING:
+                self._replies[message.digest] = message.link
             (siblings := self.children.setdefault(parent.link, [])).append(message.link)
             self.with_siblings.update(siblings[-2:] if len(siblings) > 1 else ())
         return parent
@@ -47,7 +51,9 @@ class MessageTree:
         for at in range(len(links), len(digests)):
             link = linked(links[-1], digests[at]) if at else digests[0]
             if link not in self.messages:
-                link = self._rejoined(digests, at, taken) or link
+                is_all_that_is_left = at == 1 and not conversation.messages[0].sources and len(digests) == OPENING
+                lone = self._replies.get(digests[at]) if is_all_that_is_left else None
+                link = self._rejoined(digests, at, taken) or lone or link
             links.append(link)
             taken.add(link)
         return links

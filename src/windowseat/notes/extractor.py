@@ -12,6 +12,7 @@ from cachetools import TTLCache
 
 from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.order import OPENING
+from windowseat.conversation.speakers import speaker_at
 from windowseat.language import terms
 from windowseat.notes.note import EVEN_ODDS, Candidate, Note
 from windowseat.notes.retiring import Retraction, retired_by, retractions_in
@@ -46,6 +47,7 @@ class NoteContext:
     outdated: tuple[str, ...] = ()  # facts that no longer hold
     unread: frozenset[int] = frozenset()  # those that await their vectors
     date_of: Callable[[int], str] = lambda _: ""
+    cast: frozenset[str] = frozenset()  # the characters of a group chat
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class NoteExtractor:
             self._block(messages[start : start + BLOCK + 2], start, bool(conversation.tools), context.unread)
             for start in range(0, cut, BLOCK)
         ]
-        found = list(_worthy(blocks, cut, context))
+        found = [_with_name(candidate, messages, context.cast) for candidate in _worthy(blocks, cut, context)]
         found += _news([note for note in context.by_model if note.sources[-1] < cut], found)
         found = [c for c in found if not any(old in c.note.text for old in context.outdated)]
         found.sort(key=lambda candidate: candidate.note.sources[0])
@@ -137,6 +139,12 @@ def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Ca
             date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""
         if score >= WORTH_KEEPING or note.field:
             yield Candidate(replace(note, score=score, date=date), statement)
+
+
+def _with_name(candidate: Candidate, messages: Sequence[Message], cast: frozenset[str]) -> Candidate:
+    note, statement = candidate
+    name = cast and statement and speaker_at(messages[note.sources[0] + 1].text, statement.span.start, cast)
+    return Candidate(replace(note, name=name), statement) if name else candidate
 
 
 def _news(by_model: Iterable[Note], found: list[Candidate]) -> Iterator[Candidate]:

@@ -23,6 +23,7 @@ class Note:
     field: str = ""  # for a lone identifier, the name that it went by
     by_model: bool = False
     date: str = ""  # on which it was said, where its meaning depends on that
+    name: str = ""  # the speaker's, in a group of characters
 
     @property
     def binds(self) -> bool:
