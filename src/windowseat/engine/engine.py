@@ -1,24 +1,26 @@
 """A request from start to end: identify, recall, fit, send, record, schedule."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Self
 
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
-from windowseat.conversation import ChatRequest, Delta, Message
+from windowseat.conversation import ChatRequest, Delta, End, Message
 from windowseat.engine.fitted import PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import Housekeeping
-from windowseat.engine.identify import as_agent, is_side_request
+from windowseat.engine.identify import as_agent
 from windowseat.engine.progress import sending, timed
 from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
+from windowseat.engine.side.continuation import CachedChats
+from windowseat.engine.side.recognise import is_side_request
 from windowseat.engine.traces import Traces
 from windowseat.errors import PromptRefused
 from windowseat.fitting import Memories, Report
-from windowseat.memory import Caller, MemoryRegistry
+from windowseat.memory import Caller, MemoryRegistry, ScopeMemory
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
 from windowseat.store import Store
@@ -26,6 +28,8 @@ from windowseat.store.records import check_name
 from windowseat.wire.outgoing import QUIET
 
 Clock = Callable[[], float]
+
+CONTINUED = "It was asked as the next message of the chat that it is about, whose prompt the server has cached."
 
 
 class Engine:
@@ -38,6 +42,7 @@ class Engine:
         self.reports = Reports(self.memories, settings.log_text)
         self.traces = Traces(self.memories)
         self.watchers: list[Callable[[PendingReply], None]] = [sending]
+        self._cached_chats = CachedChats()
 
     @classmethod
     def of(cls, settings: Settings, clock: Clock = time.time) -> Self:
@@ -48,30 +53,28 @@ class Engine:
     @asynccontextmanager
     async def chat(self, request: ChatRequest, caller: Caller) -> AsyncIterator[tuple[Report, Parts]]:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
-        began, (request, caller) = time.monotonic(), as_agent(request, caller, self.settings)
+        began, (request, caller) = time.monotonic(), self._identified(request, caller)
+        if caller.side_request and self.settings.side_model and len(request.conversation.messages) == 1:
+            request = replace(request, model=self.settings.side_model, window=None, think=request.think and None)
         async with AsyncExitStack() as stack:
             model, request = await self.fleet.open(request)
             stack.enter_context(self.housekeeping.idle.paused(model.id))
-            pending, warnings = await self._plan(model, model.translated(request), caller), []
-            fitted = pending.fitted
-            sending(pending)
-            try:
-                parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
-            except PromptRefused as refusal:
-                warnings.append(f"The server refused a prompt counted at {fitted.measure.tokens}, so it was refitted.")
-                model.refused(fitted.prompt, fitted.measure, refusal)
-                fitted = await fitted.smaller(refusal)
-                parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
-            pending = self._announce(replace(pending, fitted=fitted), *warnings)
-            parts = part_reasoning(parts, fitted, drop=self.settings.reasoning == "drop")
+            request, window_source = await model.resolve(model.translated(request), model.upstream.server.window)
+            if caller.side_request and (answer := await self._cached_chats.answer(model, request, caller)):
+                pending = PendingReply(self._memory_of(request, caller), None, answer[0], window_source)
+                pending, parts = self._announce(pending, CONTINUED), _replayed(answer[1])
+            else:
+                pending, parts = await self._send(await self._plan(model, request, caller, window_source), stack)
+            parts = part_reasoning(parts, pending.fitted, drop=self.settings.reasoning == "drop")
             yield pending.report, self._recorded(parts, pending, began)
 
     async def fit(self, request: ChatRequest, caller: Caller) -> PendingReply:
         """For a caller who sends the prompt. `finish` takes the reply."""
-        request, caller = as_agent(request, caller, self.settings)
+        request, caller = self._identified(request, caller)
         model, request = await self.fleet.open(request)
         with self.housekeeping.idle.paused(model.id):
-            return self._announce(await self._plan(model, request, caller))
+            request, window_source = await model.resolve(request, model.upstream.server.window)
+            return self._announce(await self._plan(model, request, caller, window_source))
 
     async def finish(self, pending: PendingReply, reply: Message) -> None:
         with self.housekeeping.idle.paused(pending.fitted.model.id):
@@ -79,6 +82,7 @@ class Engine:
                 self.housekeeping.after_side_request(pending.fitted.model)
                 return
             self.housekeeping.after_reply(pending, reply)
+            self._cached_chats.keep(pending, reply)
             answered = pending.context.whole.continued(reply)
             await pending.memory.record(pending.context, answered, pending.report["warnings"].append)
 
@@ -87,18 +91,37 @@ class Engine:
         await self.memories.aclose()
         await self.fleet.aclose()
 
-    async def _plan(self, model: Model, request: ChatRequest, caller: Caller) -> PendingReply:
+    def _identified(self, request: ChatRequest, caller: Caller) -> tuple[ChatRequest, Caller]:
         check_name("conversation", caller.chat, self.settings.max_name_length)
-        request, window_source = await model.resolve(request, model.upstream.server.window)
-        memory = self.memories.of(caller.scope, request.conversation.chain[0])
+        if caller.side_request is None:
+            caller = replace(caller, side_request=is_side_request(request))
+        return as_agent(request, caller, self.settings)
+
+    def _memory_of(self, request: ChatRequest, caller: Caller) -> ScopeMemory:
+        return self.memories.of(caller.scope, request.conversation.chain[0], caller.temporary)
+
+    async def _plan(self, model: Model, request: ChatRequest, caller: Caller, window_source: str) -> PendingReply:
+        memory = self._memory_of(request, caller)
         with timed("recall"):
-            context = None if is_side_request(request) else await memory.retrieve(request.conversation, caller.chat)
+            context = None if caller.side_request else await memory.retrieve(request.conversation, caller.chat)
         if context:
             request = replace(request, conversation=context.conversation)
         epoch = memory.epoch(model.id, context) if context else None
         memories = context.memories if context else Memories()
         inputs = await fit_input(model, request, memories, epoch, memory.policy)
         return PendingReply(memory, context, await fit_request(model, request, inputs, epoch), window_source)
+
+    async def _send(self, pending: PendingReply, stack: AsyncExitStack) -> tuple[PendingReply, Parts]:
+        fitted, model, warnings = pending.fitted, pending.fitted.model, []
+        sending(pending)
+        try:
+            parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
+        except PromptRefused as refusal:
+            warnings.append(f"The server refused a prompt counted at {fitted.measure.tokens}, so it was refitted.")
+            model.refused(fitted.prompt, fitted.measure, refusal)
+            fitted = await fitted.smaller(refusal)
+            parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
+        return self._announce(replace(pending, fitted=fitted), *warnings), parts
 
     def _announce(self, pending: PendingReply, *warnings: str) -> PendingReply:
         """Once a prompt is final, it gets its report and its epoch is kept."""
@@ -130,12 +153,17 @@ class Engine:
             yield part
 
 
+async def _replayed(parts: Iterable[Delta | End]) -> Parts:
+    for part in parts:
+        yield part
+
+
 def _went_without(pending: PendingReply) -> Iterator[str]:
     model, request = pending.fitted.model, pending.fitted.request
     if pending.context:
         yield from pending.context.warnings
-    elif len(request.conversation.turns) > 1:
-        yield "This looks like a front end's request for a title or tags, so it went without memory."
+    elif len(request.conversation.messages) > 1:
+        yield "This is taken for a program's side request, such as for a summary, so nothing was recalled or stored."
     yield from request.warnings
     if unsent := sorted(set(model.unsent(request)) - QUIET):
         yield f"This model's server cannot take {', '.join(unsent)}, so the request went without."

@@ -29,6 +29,8 @@ class Caller:
 
     scope: Scope = field(default_factory=Scope)
     chat: str = ""  # the conversation's name, if the caller gave one
+    temporary: bool = False  # the chat neither reads the scope's memory nor leaves anything in it
+    side_request: bool | None = None  # None unless the caller says whether it is one
 
 
 class MemoryRegistry:
@@ -55,16 +57,20 @@ class MemoryRegistry:
         except StoreError as error:
             log.warning("%s", error)
 
-    def of(self, scope: Scope, root: bytes = b"") -> ScopeMemory:
-        """With no user, chats that open alike share a memory. It has no store, and shows each only its own path."""
-        held, key = (self._named, (scope, b"")) if scope.user else (self._nameless, (scope, root))
-        if key not in held or (not scope.user and held[key].size > self._room):
+    def of(self, scope: Scope, root: bytes = b"", temporary: bool = False) -> ScopeMemory:
+        """With no user, chats that open alike share a memory. It has no store, and shows each only its own path.
+
+        A user's temporary chats are held in the same way.
+        """
+        user = "" if temporary else scope.user
+        held, key = (self._named, (scope, b"")) if user else (self._nameless, (scope, root + bytes([temporary])))
+        if key not in held or (not user and held[key].size > self._room):
             for what, name in (("user", scope.user), ("agent", scope.agent)):
                 check_name(what, name, self._settings.max_name_length)
             policy = self._settings.policy(scope.agent)
-            store = None if not scope.user else self._ram if policy.keep == "nothing" else self.disk
-            state = ScopeState(scope, policy, store, self._clock)
-            held[key] = ScopeMemory(state, SerialQueue(self._pool), self.embedder, self._quiet)
+            store = None if not user else self._ram if policy.keep == "nothing" else self.disk
+            state = ScopeState(Scope(user, scope.agent), policy, store, self._clock)
+            held[key] = ScopeMemory(scope, state, SerialQueue(self._pool), self.embedder, self._quiet, temporary)
         held.move_to_end(key)
         self._make_room()
         return held[key]
@@ -84,7 +90,7 @@ class MemoryRegistry:
 
     async def erase(self, owner: Scope) -> None:
         """All that `owner` covers, in one transaction. Also from the disk, where an earlier `keep` may have put it."""
-        held = [memory for memory in self._named.values() if owner.covers(memory.scope)]
+        held = [memory for memory in (*self._named.values(), *self._nameless.values()) if owner.covers(memory.scope)]
         await asyncio.gather(*(memory.run(ScopeState.reset) for memory in held))  # so that no job writes it back
         for store in (self._ram, self.disk):
             await asyncio.to_thread(store.erase, owner)

@@ -22,7 +22,7 @@ from windowseat.recall.need import need_of
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader, Vectors, split, spoken_text
 from windowseat.statements.statement import plain
-from windowseat.store import ItemKind, Location, ModelNotes, StoredMessage
+from windowseat.store import ItemKind, Location, ModelNotes, Scope, StoredMessage
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,9 +42,15 @@ class ScopeMemory:
     """`quiet` waits for a moment in which background work holds up no reply."""
 
     def __init__(
-        self, state: ScopeState, queue: SerialQueue, embedder: Embedder, quiet: Callable[[], Awaitable[None]]
+        self,
+        scope: Scope,
+        state: ScopeState,
+        queue: SerialQueue,
+        embedder: Embedder,
+        quiet: Callable[[], Awaitable[None]],
+        is_temporary: bool,
     ) -> None:
-        self.scope, self.policy = state.scope, state.policy
+        self.scope, self.policy, self.is_temporary = scope, state.policy, is_temporary
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self._state, self._queue, self._embedder, self._quiet = state, queue, embedder, quiet
         self._recording: set[asyncio.Task[None]] = set()
@@ -83,7 +89,7 @@ class ScopeMemory:
         meaning = await self.meaning(need.query) if searches else None
         warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
         retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
-        if self.scope.user and self._embedder.suits_reader:
+        if self._state.store and self._embedder.suits_reader:
             self._reading_ahead = asyncio.create_task(self._read_ahead(conversation))
         try:
             await asyncio.wait([retrieving], timeout=DEADLINE)
@@ -140,7 +146,7 @@ class ScopeMemory:
 
         self._recording.add(task := asyncio.create_task(follow_up()))
         task.add_done_callback(self._recording.discard)
-        if self.scope.user and self.policy.keep != "nothing" and not (await asyncio.wait([task], timeout=STORING))[0]:
+        if self._state.store and self.policy.keep != "nothing" and not (await asyncio.wait([task], timeout=STORING))[0]:
             warn("The store is slow, so the reply ended before the exchange was stored.")
 
     # Background work
@@ -218,7 +224,7 @@ class ScopeMemory:
 
     def _is_worth_embedding(self, conversation: Conversation) -> bool:
         messages = conversation.messages
-        return bool(self.scope.user) or len(messages) > SHORT_CHAT or sum(len(m.text) for m in messages) > SHORT_TEXT
+        return bool(self._state.store) or len(messages) > SHORT_CHAT or sum(len(m.text) for m in messages) > SHORT_TEXT
 
     async def _read_ahead(self, conversation: Conversation) -> Vectors:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""

@@ -1,5 +1,6 @@
 """Who is calling: by the key, else by the URL, else by a header, else by the body if the settings allow it."""
 
+import re
 from urllib.parse import unquote
 
 from starlette.requests import Request
@@ -11,6 +12,10 @@ from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.store.keys import Key
 from windowseat.wire.fields import optional
+
+OPEN_WEBUI_CHAT = "X-OpenWebUI-Chat-Id"
+NOT_SAVED = ("temporary:", "local:")  # how its ids of temporary chats begin, now and in earlier versions
+CODEX_COMPACTS = re.compile(r'"request_kind":\s*"compaction"')
 
 
 def caller_of(request: Request, settings: Settings, body: Json | None = None) -> Caller:
@@ -29,7 +34,17 @@ def caller_of(request: Request, settings: Settings, body: Json | None = None) ->
     if key and not user and settings.user:  # all of a front end's users would share one memory
         raise forbidden(f"A front end must name its user, in the URL or the header {settings.user_header}.")
     agent = request.path_params.get("agent") or header("X-Windowseat-Agent")
-    return Caller(Scope(user or settings.user, agent), header("X-Windowseat-Conversation"))
+    chat = header("X-Windowseat-Conversation") or header(OPEN_WEBUI_CHAT)
+    is_temporary = _flag(request, "X-Windowseat-Temporary") or header(OPEN_WEBUI_CHAT).startswith(NOT_SAVED)
+    is_compaction = CODEX_COMPACTS.search(header("X-Codex-Turn-Metadata"))
+    is_side_request = True if is_compaction else _flag(request, "X-Windowseat-Side-Request")
+    return Caller(Scope(user or settings.user, agent), chat, is_temporary, is_side_request)
+
+
+def _flag(request: Request, name: str) -> bool | None:
+    """Any value but a plain no is a yes: a front end may fill in its task's name, and a typo must not store a chat."""
+    value = request.headers.get(name)
+    return None if value is None else value.strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def require_admin(request: Request) -> None:
