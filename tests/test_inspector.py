@@ -1,13 +1,18 @@
-"""The inspector, in a real Chromium."""
+"""The inspector, in a real Chromium. test_inspector_live.py has what needs a real Ollama, TLS or a long wait."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import chromium, watched_page
-from support.chats import assistant, small_talk, step, user
+from support.browser import chromium, press, region, row, watched_page
+from support.chats import assistant, small_talk, step, texts, user
 from support.command import run
+from support.processes import free_port
+from support.prompter import BREAK_OFF, HANG
+from support.proxy import running_proxy
+from support.real_ollama import MODEL
 
 expect.set_options(timeout=20_000)
 LONG = [user("Well now. Never moor at pier 9."), assistant("Aye."), *small_talk(90)]
@@ -26,6 +31,17 @@ def page(browser, proxy):
         yield page
 
 
+def rows(proxy, base):
+    return proxy.http.get(f"{base}/windowseat/inspector/requests").json()["rows"]
+
+
+def facts(proxy, base):
+    return texts(proxy.http.get(f"{base}/windowseat/memory").json()["facts"])
+
+
+# Requests and conversations
+
+
 def test_a_request_arrives_live_and_a_note_leads_to_its_source(page, proxy):
     page.goto("/u/live/windowseat/")
     expect(page.get_by_text("Waiting for a request")).to_be_visible()
@@ -40,45 +56,252 @@ def test_a_request_arrives_live_and_a_note_leads_to_its_source(page, proxy):
 def test_the_pieces_add_up_to_the_prompt_that_was_sent(proxy, prompter):
     proxy.chat([user("I live in Busan. The spare key is brass.")], "/u/sum")
     report = proxy.report(proxy.chat([*LONG, user("What is the spare key made of?")], "/u/sum"), "/u/sum")
-    shown = proxy.http.get(f"/u/sum/windowseat/inspector/requests/{report['id']}").json()["prompt"]
-    texts = ["".join(p["text"] for p in pieces) for pieces in (shown["system"], *(t["pieces"] for t in shown["turns"]))]
-    assert texts == [message["content"] for message in prompter.chats[-1]["messages"]]
+    shown = proxy.http.get(f"/u/sum/windowseat/inspector/requests/{report['id']}/prompt").json()
+    sent = ["".join(p["text"] for p in pieces) for pieces in (shown["system"], *(t["pieces"] for t in shown["turns"]))]
+    assert sent == [message["content"] for message in prompter.chats[-1]["messages"]]
     assert all(report[part] for part in ("memory", "notes", "recalled"))
 
 
-def test_a_fact_is_corrected_then_forgotten_and_each_shows_in_the_next_prompt(page, proxy, prompter):
-    proxy.chat([user("I live in Busan.")], "/u/mover")
+def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
+    base = "/u/woes"
+    proxy.chat([user("Huge. " + "barnacle " * 3000)], base)
+    prompter.first = [[{"error": "the runner fell over"}], ["Half a ", BREAK_OFF]]
+    proxy.chat([user("Doomed")], base)
+    proxy.chat([user("Cut short")], base, stream=True)
+    proxy.http.post(f"{base}/api/generate", json={"model": MODEL, "prompt": "Once upon a tide"})
+    prompter.first = [["Well", HANG]]
+    with proxy.http.stream("POST", f"{base}/api/chat", json={"model": MODEL, "messages": [user("Never mind")]}):
+        pass
+    page.goto(f"{base}/windowseat/")
+    expect(page.locator("a.row small > .chip:first-child")).to_have_text(
+        ["cancelled", "broken off", "failed", "refused"]
+    )
+    expect(row(page, "Once upon a tide")).to_contain_text("completion")
+    for title, told in [
+        ("Huge.", "but the window is 2048. Shorten"),
+        ("Doomed", "See its log"),
+        ("Cut short", "broke off before its end"),
+    ]:
+        row(page, title).click()
+        expect(region(page, "Outcome")).to_contain_text(told)
+        expect(region(page, "The reply").filter(has_text="Half a")).to_have_count(int(title == "Cut short"))
+        page.keyboard.press("Escape")
+    assert f"{MODEL}: the reply broke off" in proxy.log.read_text("utf-8")
+    proxy.http.delete(f"{base}/windowseat/memory")
+    assert not rows(proxy, base)
+
+
+def test_a_request_is_listed_while_it_waits_and_tells_why_it_did(page, proxy, prompter):
+    page.goto("/u/queue/windowseat/")
+    prompter.first = [[HANG], [0.3, "Aye."]]
+    with ThreadPoolExecutor() as pool:
+        body = {"model": MODEL, "messages": [user("Anyone there?")]}
+        pool.submit(proxy.http.post, "/u/queue/api/chat", json=body, timeout=2.5)
+        expect(row(page, "Anyone there?")).to_contain_text("Waiting for the server")
+        (waiting,) = rows(proxy, "/u/queue")
+        proxy.chat([user("Next")], "/u/queue")
+    expect(row(page, "Anyone there?")).to_contain_text("The client hung up while it waited")
+    assert rows(proxy, "/u/queue")[0]["time"] == waiting["time"]
+    row(page, "Next").click()
+    expect(region(page, "Where the wait went")).to_contain_text("This chat was new to the model")
+
+
+@pytest.mark.parametrize(
+    ("spent", "between", "cause", "why"),
+    [
+        ("load_duration", None, "Model load", "had to load"),
+        ("total_duration", None, "Queue", "busy with another"),
+        ("prompt_eval_duration", "another chat", "Re-read", "Another request used the model"),
+        ("prompt_eval_duration", "a new system prompt", "Re-read", "the system prompt changed"),
+        ("prompt_eval_duration", "a question", "Recall", "were recalled"),
+    ],
+)
+def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cause, why):
+    base, chat = f"/u/{request.node.callspec.id}", [user("Hello"), assistant("Aye.")]
+    proxy.chat([user("The spare key is brass, and hangs behind the tide table in the boat shed.")], base)
+    proxy.chat(chat[:1], base)
+    if between == "another chat":
+        proxy.chat([user("Meanwhile")], "/u/other")
+    timings = dict.fromkeys(("load_duration", "prompt_eval_duration", "eval_duration"), 0)
+    prompter.script = [0.7, "Aye.", {"done": True, **timings, "total_duration": 7 * 10**8, spent: 7 * 10**8}, BREAK_OFF]
+    chat[:0] = [{"role": "system", "content": "Be brief."}] * (between == "a new system prompt")
+    proxy.chat([*chat, user("Where is the spare key?" if between == "a question" else "Thanks!")], base)
+    delay = rows(proxy, base)[-1]["delay"]
+    assert delay["cause"] == cause and why in delay["why"]
+
+
+def test_chats_that_open_alike_stay_apart_and_a_regeneration_is_a_try(page, proxy, prompter):
+    for reply in ("Ahoy.", "Morning."):
+        prompter.script = [reply]
+        proxy.chat([user("hi")], "/u/twins")
+    for _ in range(2):
+        proxy.chat([user("hi"), assistant("Ahoy."), user("Any news?")], "/u/twins")
+    proxy.chat([user("Any news?"), assistant("Morning."), user("I dropped my oldest messages.")], "/u/twins")
+    first, _, *later = rows(proxy, "/u/twins")
+    assert [(one["chat"], one["turn"]) for one in later] == [(first["chat"], turn) for turn in (2, 2, 3)]
+    page.goto("/u/twins/windowseat/#/conversations")
+    expect(page.locator("a.row")).to_contain_text(["3 turns4 tries", "1 turn"])
+    page.locator("a.row").first.click()
+    expect(row(page, "Any news?")).to_contain_text(["Turn 2, try 2 of 2", "Turn 2, try 1 of 2"])
+    expect(region(page, "The slowest turn")).to_contain_text("to the first token")
+
+
+def test_recall_has_its_own_tokens_and_the_reply_and_the_terms_are_shown(page, proxy, prompter):
+    proxy.chat([user("The spare key is brass.")], "/u/key")
+    prompter.script = ["Brass, ", "you said."]
+    report = proxy.report(proxy.chat([user("What is the spare key made of?")], "/u/key"), "/u/key")
+    page.goto(f"/u/key/windowseat/#/requests/{report['id']}")
+    recall, message = (page.locator(f".prompt [data-tone={tone}] header small") for tone in ("recall", "turns"))
+    expect(recall).to_have_text(f"{report['tokens']['recall']} tokens")
+    assert int(message.inner_text().split()[0]) <= report["tokens"]["turns"] < report["tokens"]["recall"]
+    expect(region(page, "The reply")).to_contain_text("Brass, you said.")
+    page.get_by_text("What the terms mean").click()
+    for term in ("Epoch", "Prefix", "Read afresh"):
+        expect(page.locator(".terms dt", has_text=term)).to_be_visible()
+
+
+# Memory
+
+
+def test_a_fact_is_pinned_corrected_and_forgotten_and_each_shows_in_the_next_prompt(page, proxy, prompter):
+    prompter.script = ["So you live in Busan. How is the weather?"]
+    proxy.chat([user("I live in Busan. The ferry was late again today.")], "/u/mover")
     page.goto("/u/mover/windowseat/#/memory")
-    facts, dialog = page.get_by_role("region", name="Facts"), page.get_by_role("dialog")
-    facts.get_by_role("button", name="Correct").click()
+    entry, dialog = (
+        page.locator(".memory", has=page.get_by_text("I live in Busan.", exact=True)),
+        page.locator("dialog"),
+    )
+    entry.get_by_role("button", name="Pin").dblclick()
+    expect(region(page, "Pins")).to_contain_text("Busan")
+    expect(entry).to_have_count(1)
+    press(entry, "Unpin")
+    press(region(page, "Facts"), "Source")
+    expect(dialog).to_contain_text("The ferry was late")
+    expect(dialog.locator("mark")).to_have_text("I live in Busan.")
+    page.keyboard.press("Escape")
+    press(region(page, "Facts"), "Correct")
     dialog.get_by_label("Text").fill("I live in Ulsan.")
-    dialog.get_by_role("button", name="Save").click()
-    expect(facts).to_contain_text("Ulsan")
+    press(dialog, "Save")
+    expect(region(page, "Replaced")).to_contain_text("I live in Busan.Replaced by: I live in Ulsan.")
+    prompter.script = ["Aye."]
     proxy.chat([user("Hello")], "/u/mover")
     assert "Ulsan" in prompter.prompt
-    facts.get_by_role("button", name="Forget").click()
-    dialog.get_by_role("button", name="Forget").click()
-    expect(facts).to_contain_text("No facts yet")
+    region(page, "Facts").get_by_role("button", name="Forget").dblclick()
+    expect(dialog.locator("blockquote")).to_have_text(
+        [
+            "fact I live in Ulsan.",
+            "fact I live in Busan.",
+            "said by the user I live in Busan.",
+            "said by the assistant So you live in Busan.",
+        ]
+    )
+    press(dialog, "Forget")
+    expect(region(page, "Facts")).to_contain_text("No facts yet")
     proxy.chat([user("Hello again")], "/u/mover")
     assert prompter.prompt == "Hello again"
 
 
-def test_memory_is_searched_pinned_and_exported_at_a_phones_width(page, proxy):
-    proxy.chat([user("The periwinkle sail is torn.")], "/u/phone")
-    page.set_viewport_size({"width": 360, "height": 700})
+def test_memory_is_live_and_what_is_set_aside_comes_back_and_a_chat_goes(page, proxy):
+    page.goto("/u/busy/windowseat/#/memory")
+    proxy.chat([user("I live in Busan.")], "/u/busy")
+    (entry := region(page, "Facts").locator(".memory", has_text="Busan")).focus()
+    proxy.chat([user("I am allergic to shellfish.")], "/u/busy")
+    proxy.chat([user("I work as a welder.")], "/u/busy/a/mira")
+    proxy.chat([user("Forget my allergy.")], "/u/busy")
+    expect(region(page, "Set aside")).to_contain_text("shellfish")
+    expect(entry).to_be_focused()
+    press(region(page, "Set aside"), "Restore")
+    expect(region(page, "Facts")).to_contain_text("shellfish")
+    page.get_by_role("link", name="mira").click()
+    press(region(page, "Chats").filter(has_text="welder"), "Forget")
+    expect(page.locator("dialog blockquote")).to_contain_text(["welder", "welder", "Aye."])
+    press(page.locator("dialog"), "Forget")
+    expect(region(page, "Chats")).to_contain_text("No chat is stored")
+    assert (len(facts(proxy, "/u/busy")), facts(proxy, "/u/busy/a/mira")) == (2, [])
+
+
+def test_a_search_marks_its_matches_and_says_what_it_covered_and_a_question_shows_its_recall(page, proxy, prompter):
+    knots = [m for n in range(28) for m in (user(f"Is periwinkle {n} there?"), assistant(f"Periwinkle {n}? Hm."))]
+    proxy.chat([*small_talk(200), *knots, user("The spare key is brass.")], "/u/seek")
+    proxy.chat([user("Was a periwinkle on the hull?")], "/u/seek/a/mira")
+    page.goto("/u/seek/windowseat/")
+    expect(page.locator("a.row")).to_have_count(2)
+    page.keyboard.press("/")
+    expect(page.get_by_label("Search memory")).to_be_focused()
+    page.keyboard.type("periwinkles")
+    expect(page.get_by_text("and the agent mira. There are more messages.")).to_be_visible()
+    press(page, "Show more messages")
+    expect(page.get_by_text("That is all.")).to_be_visible()
+    expect(page.locator("mark")).to_have_text(["periwinkle"] * 57, ignore_case=True)
+    before = proxy.http.get("/u/seek/windowseat/memory/export").json(), len(prompter.chats)
+    page.get_by_label("A question").fill("I live in Ulsan. What is the spare key made of?")
+    page.keyboard.press("Enter")
+    best = region(page, "Would be recalled").locator(".memory").first
+    expect(best).to_contain_text("The spare key is brass.")
+    assert 0 < float(best.locator(".figure").inner_text()) <= 1
+    assert (proxy.http.get("/u/seek/windowseat/memory/export").json(), len(prompter.chats)) == before
+
+
+def test_memory_is_exported_erased_and_imported_at_a_phones_width(page, proxy):
+    proxy.chat([user("I live in Busan.")], "/u/phone")
+    proxy.chat([user("I work as a welder.")], "/u/phone/a/mira")
+    page.set_viewport_size({"width": 320, "height": 700})
     page.goto("/u/phone/windowseat/#/memory")
-    page.get_by_label("Search memory").fill("periwinkle")
-    page.get_by_role("region", name="Messages").get_by_role("button", name="Pin").first.click()
-    expect(page.get_by_role("region", name="Pins")).to_contain_text("periwinkle")
+    dialog = page.locator("dialog")
+    press(page, "Export")
     with page.expect_download() as download:
-        page.get_by_role("button", name="Export", exact=True).click()
-    assert json.loads(download.value.path().read_text("utf-8"))["scopes"][0]["items"][0]["kind"] == "pin"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        press(dialog, "Save the file")
+    press(page, "Erase all")
+    press(dialog, "Erase")
+    expect(region(page, "Facts")).to_contain_text("No facts yet")
+    press(page, "Import")
+    dialog.get_by_label("File").set_input_files({"name": "a.zip", "mimeType": "application/zip", "buffer": b"PK.."})
+    press(dialog, "Import")
+    expect(dialog.get_by_role("alert")).to_contain_text("Unpack it")
+    dialog.get_by_label("File").set_input_files(download.value.path())
+    press(dialog, "Import")
+    expect(dialog).to_contain_text("2 chats read, 4 new messages, 0 records skipped.")
+    expect(region(page, "Facts")).to_contain_text("Busan")
+    assert proxy.http.get("/u/phone/windowseat/memory/export").json() == json.loads(download.value.path().read_bytes())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
-def test_a_conversations_plot_is_reached_by_keyboard_and_marks_the_epochs(page, proxy):
+def test_an_import_stays_within_its_owner(proxy):
+    proxy.chat([user("I live in Busan.")], "/u/giver/a/mira")
+    export = proxy.http.get("/u/giver/windowseat/memory/export").content
+    answer = proxy.http.post("/u/taker/a/bosun/windowseat/inspector/import?user=taker&agent=bosun", content=export)
+    assert "another agent's" in answer.text and not facts(proxy, "/u/taker/a/mira")
+    assert proxy.http.post("/u/taker/windowseat/inspector/import?user=giver", content=export).status_code == 409
+
+
+# Connection, keys and keyboard
+
+
+def test_it_recovers_from_a_restart_and_erases_nobody_but_the_user_it_named(browser, prompter, tmp_path):
+    port = free_port()
+    with watched_page(browser, f"http://127.0.0.1:{port}") as page:
+        with running_proxy(tmp_path, prompter.url, port, user="ana", window=2048) as proxy:
+            for name in ("ana", "bo"):
+                proxy.chat([user("I live in Busan.")], f"/u/{name}")
+            page.goto("/windowseat/#/memory")
+            press(page, "Erase all")
+            expect(page.locator("dialog b")).to_have_text("ana")
+        expect(page.locator("#status")).to_have_text("Offline")
+        page.route("**/inspector/requests?*", lambda route: route.abort())  # the press comes before the next poll
+        with running_proxy(tmp_path, prompter.url, port, user="bo", window=2048) as proxy:
+            press(page.locator("dialog"), "Erase")
+            expect(page.locator("dialog")).to_contain_text("Nothing was done")
+            assert facts(proxy, "/u/ana") == facts(proxy, "/u/bo") == ["I live in Busan."]
+            page.unroute_all()
+            expect(page.locator("main")).to_contain_text("remembers of bo")
+            expect(page.locator("#status")).to_have_text("Live")
+            expect(page.locator("dialog")).to_have_count(0)
+
+
+def test_the_keyboard_goes_there_and_back_and_keeps_its_place(page, proxy):
     for turns in range(0, 100, 20):
         proxy.chat([user("Plot this."), assistant("Aye."), *small_talk(turns + 1)[:-1]], "/u/plot")
+    page.set_viewport_size({"width": 320, "height": 700})
     page.goto("/u/plot/windowseat/")
     expect(page.locator("a.row")).to_have_count(5)
     page.keyboard.press("2")
@@ -86,7 +309,18 @@ def test_a_conversations_plot_is_reached_by_keyboard_and_marks_the_epochs(page, 
     for key in ("j", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".plot a.turn")).to_have_count(5)
-    expect(page.get_by_role("region", name="Where each epoch ended")).to_contain_text("Compaction")
+    expect(region(page, "Where each epoch ended")).to_contain_text("Compaction")
+    for key in "jj":
+        page.keyboard.press(key)
+    proxy.chat([user("Plot this."), assistant("Aye."), *small_talk(82)[:-1]], "/u/plot")
+    expect(page.locator("a.row")).to_have_count(6)
+    expect(row(page, "day 60")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    page.keyboard.press("Enter")
+    expect(region(page, "What gave way")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    page.keyboard.press("Escape")
+    expect(row(page, "day 60")).to_be_focused()
 
 
 def test_markup_shows_as_text(page, proxy):
@@ -102,16 +336,27 @@ def test_markup_shows_as_text(page, proxy):
     expect(page.locator("img[src=x], .text b")).to_have_count(0)
 
 
-def test_it_shows_a_scope_only_to_its_owner(browser, prompter, start_proxy, data):
+def test_a_key_shows_its_own_scope_until_it_is_revoked_or_signed_out(browser, prompter, start_proxy, data):
     keys = {name: run("keys", "create", name, "--data-dir", data)[1].strip() for name in ("ana", "bo")}
     proxy = start_proxy(prompter.url, window=2048, data_dir=data)
     for name, key in keys.items():
         proxy.chat([user(f"This is {name}.")], headers={"Authorization": f"Bearer {key}"})
-    with watched_page(browser, proxy.url) as page:
-        page.goto("/windowseat/")
-        page.get_by_label("API key").fill(keys["bo"])
+
+    def sign_in(key):
+        page.get_by_label("API key").fill(key)
         page.keyboard.press("Enter")
-        expect(page.locator("a.row strong")).to_have_text(["This is bo."])
+
+    with watched_page(browser, proxy.url) as page:
         page.goto("/u/ana/windowseat/")
-        expect(page.get_by_role("dialog")).to_contain_text("needs a key")
-        expect(page.locator("a.row")).to_have_count(0)
+        sign_in("wrong")
+        expect(page.locator("main")).to_contain_text("unknown, or it was revoked")
+        sign_in(keys["bo"])
+        page.get_by_role("link", name="Open this key’s own page").click()
+        expect(page.locator("a.row strong")).to_have_text(["This is bo."])
+        press(page, "Sign out")
+        sign_in(keys["ana"])
+        expect(page.locator("a.row strong")).to_have_text(["This is ana."])
+        listed = json.loads(run("keys", "list", "--json", "--data-dir", data)[1])
+        run("keys", "revoke", next(key["id"] for key in listed if key["name"] == "ana"), "--data-dir", data)
+        expect(page.locator("main")).to_contain_text("it was revoked")
+        assert "ana" not in page.locator("body").text_content()

@@ -18,13 +18,25 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, origin):
+def watched_page(browser, origin, **options):
     """Fails on a script's error, a breach of the security policy, or a request to another site."""
     faults = []
-    with browser.new_context(base_url=origin) as context:
+    with browser.new_context(base_url=origin, **options) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
         yield page
     assert not faults
+
+
+def row(page, text):
+    return page.locator("a.row").filter(has_text=text)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()

@@ -1,45 +1,37 @@
 """The latest requests, held in RAM for the inspector. Holding one costs a reference; its views are built on demand."""
 
-import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from cachetools import FIFOCache
 
-from windowseat.conversation import Json
+from windowseat.conversation import Conversation, Delta, End, Json, Message
+from windowseat.engine.delays import delays_of
 from windowseat.engine.fitted import PendingReply
+from windowseat.engine.progress import watched
 from windowseat.engine.reports import HELD
-from windowseat.errors import NotFound
-from windowseat.fitting import Fitting, Report
+from windowseat.engine.trace import Trace
+from windowseat.engine.turns import turn_of
+from windowseat.errors import InvalidRequest, NotFound, WindowseatError
+from windowseat.fitting import Fitting, report
 from windowseat.fitting.pieces import read_afresh
-from windowseat.memory import MemoryContext, MemoryRegistry
+from windowseat.memory import MemoryRegistry
 from windowseat.store import Scope
 
-ROOM = 64 * 2**20  # bytes, for the histories and prompts. Past that, the oldest requests keep only their reports.
-FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES = 96 * 1024, 1024, 12
-EXCERPT = 160  # characters
+ROOM = 64 * 2**20  # bytes, for the histories, prompts and replies. Past that, the oldest requests keep their figures.
+FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES, CHARACTER_BYTES = 96 * 1024, 1024, 12, 4
+PATIENCE = 0.5  # seconds for a busy memory to tell whether another process has changed it
 
 
 @dataclass(frozen=True)
-class Trace:
-    """One request, as the inspector lists it."""
+class Contents:
+    """What is large about a request."""
 
-    scope: Scope
-    revision: object
-    report: Report
-    time: float
-    chat: str | None  # the id of its conversation's first request; None for a side request
-    opening: str
-    latest: str
-    is_step: bool  # whether it carries a tool's result
-    afresh: int | None  # None if the prompt before it is no longer held
-
-    @property
-    def row(self) -> Json:
-        shown = {key: self.report[key] for key in ("id", "model", "window", "tokens", "epoch", "reply")}
-        own = {key: getattr(self, key) for key in ("time", "chat", "opening", "latest", "is_step", "afresh")}
-        return shown | own | {"agent": self.scope.agent, "warnings": len(self.report["warnings"])}
+    fitting: Fitting | None = None
+    reply: Message | None = None
 
 
 class Traces:
@@ -48,65 +40,146 @@ class Traces:
     def __init__(self, registry: MemoryRegistry) -> None:
         self._registry = registry
         self._traces: FIFOCache[str, Trace] = FIFOCache(HELD)
-        self._fittings: FIFOCache[str, Fitting] = FIFOCache(ROOM, _bytes)
-        self._ends: FIFOCache[tuple[Scope, bytes | str], str] = FIFOCache(HELD)  # where a next request can join on
+        self._contents: FIFOCache[str, Contents] = FIFOCache(ROOM, _bytes)
+        self._dating: set[asyncio.Task[None]] = set()
 
-    def add(self, pending: PendingReply) -> None:
-        scope, context, fitted, report = pending.memory.scope, pending.context, pending.fitted, pending.report
-        id, fitting, inputs = report["id"], fitted.fitting, fitted.fitting.inputs
-        before = self._join(scope, context, id) if context else None
-        afresh: int | None = fitted.measure.tokens
-        if before and before.report["model"] == report["model"]:
-            earlier = self._fittings.get(before.report["id"])
-            afresh = read_afresh(fitting, earlier) if earlier else None
-        self._traces[id] = Trace(
-            scope,
-            revision=inputs.memories.revision or pending.memory.revision,
-            report=report,
-            time=time.time(),
-            chat=(before.chat if before else id) if context else None,
-            opening=next((m.own_text for m in inputs.messages if m.sources and m.role == "user"), "")[:EXCERPT],
-            latest=inputs.messages[inputs.latest].own_text[:EXCERPT],
-            is_step=inputs.messages[-1].role == "tool",
-            afresh=afresh,
-        )
-        with suppress(ValueError):  # it is larger than all the room
-            self._fittings[id] = fitting
+    # While a request is answered
+
+    @contextmanager
+    def following(self, trace: Trace, conversation: Conversation) -> Iterator[None]:
+        """Lists a request at once. Unless `hear` gets its reply's end, it ends with whatever leaves the block."""
+        self._traces[trace.id] = trace
+        self._place(trace, conversation, is_chat=not trace.is_completion)
+        token = watched.set(trace.progress)
+        try:
+            yield
+        except BaseException as error:
+            self.end(trace, error)
+            raise
+        finally:
+            watched.reset(token)
+
+    def hear(self, trace: Trace, part: Delta | End) -> None:
+        trace.hear(part)
+        if isinstance(part, End):
+            self.end(trace, told=part.extra)
+
+    def refused(self, scope: Scope, error: WindowseatError) -> None:
+        """For a request that could not be read."""
+        trace = Trace(scope)
+        self._traces[trace.id] = trace
+        self.end(trace, error)
+
+    def end(self, trace: Trace, error: BaseException | None = None, told: Json | None = None) -> None:
+        if trace.ended:
+            return
+        self._catch_up()
+        trace.end(error)
+        trace.delays = delays_of(trace, told or {}, self._traces.values())
+        reply, trace.deltas, trace.progress.pending = _reply(trace), [], None
+        if reply:
+            self._hold(trace, replace(self._contents.get(trace.id, Contents()), reply=reply))
+        if trace.turn:
+            trace.turn.reply, trace.turn.has_failed = reply.digest if reply else None, trace.state != "done"
+        if trace.scope.user and not trace.revision:
+            self._dating.add(task := asyncio.create_task(self._date(trace)))
+            task.add_done_callback(self._dating.discard)
+
+    # For the page
 
     async def of(self, owner: Scope) -> list[Trace]:
         """Oldest first."""
-        for scope in {trace.scope for trace in self._owned(owner) if trace.scope.user}:
-            await self._end_outdated(scope)
+        self._catch_up()
+        await asyncio.gather(*map(self._end_outdated, {trace.scope for trace in self._owned(owner) if trace.revision}))
         return self._owned(owner)
 
-    async def get(self, owner: Scope, id: str) -> tuple[Trace, Fitting | None]:
+    async def get(self, owner: Scope, id: str) -> tuple[Trace, Contents]:
+        """By its own id, or by its report's."""
         for trace in await self.of(owner):
-            if trace.report["id"] == id:
-                return trace, self._fittings.get(id)
-        raise NotFound("No such request. Only the latest are held, until a memory is corrected or forgotten.")
+            if id in (trace.id, (trace.report or {}).get("id")):
+                held = self._contents.get(trace.id, Contents())
+                return trace, held if trace.ended else replace(held, reply=_reply(trace))
+        raise NotFound(
+            "No such request. The latest are held until a restart, or until a memory is corrected or forgotten."
+        )
 
     def _owned(self, owner: Scope) -> list[Trace]:
         return [trace for trace in self._traces.values() if owner.covers(trace.scope)]
 
+    def _before(self, trace: Trace) -> list[Trace]:
+        """Newest first."""
+        return list(takewhile(lambda other: other is not trace, self._traces.values()))[::-1]
+
+    def _place(self, trace: Trace, conversation: Conversation, is_chat: bool) -> None:
+        trace.describe(conversation)
+        kin = (
+            other for other in self._before(trace) if (other.scope, other.chat_name) == (trace.scope, trace.chat_name)
+        )
+        earlier = [other.turn for other in kin if other.turn]
+        trace.turn = turn_of(conversation, trace.id, earlier, bool(trace.chat_name)) if is_chat else None
+
+    def _catch_up(self) -> None:
+        """Prompts are taken in only when they are asked for, so that no first token waits for it."""
+        for trace in self._traces.values():
+            if pending := trace.progress.pending:
+                trace.progress.pending = None
+                self._take(trace, pending)
+
+    def _take(self, trace: Trace, pending: PendingReply) -> None:
+        fitting, context = pending.fitted.fitting, pending.context
+        if not context or not trace.turn:  # only the engine knows a side request, or the chat within a completion
+            self._place(trace, context.whole if context else fitting.inputs.conversation, is_chat=bool(context))
+        trace.report, trace.model_id = pending.report or report(fitting), pending.fitted.model.id
+        trace.revision = fitting.inputs.memories.revision
+        read = [other for other in self._before(trace) if other.model_id == trace.model_id and other.state != "failed"]
+        last = next((other for other in read if other.turn and trace.turn and other.turn.chat == trace.turn.chat), None)
+        if last:
+            earlier = self._contents.get(last.id, Contents()).fitting
+            trace.afresh = read_afresh(fitting, earlier) if earlier else None
+            trace.is_first, trace.is_displaced = False, last is not read[0]
+        else:
+            trace.afresh = pending.fitted.measure.tokens
+        self._hold(trace, Contents(fitting))
+
+    def _hold(self, trace: Trace, contents: Contents) -> None:
+        if trace.id in self._traces:
+            with suppress(ValueError):  # it is larger than all the room
+                self._contents[trace.id] = contents
+
+    async def _date(self, trace: Trace) -> None:
+        """A request that never reached memory must end with an erasure too."""
+        try:
+            trace.revision = await self._registry.of(trace.scope).synced_revision()
+        except InvalidRequest:  # no page can be opened under such a name
+            self._drop(trace)
+
     async def _end_outdated(self, scope: Scope) -> None:
         """A trace quotes memories, so it ends when one of them is corrected or forgotten."""
-        revision = await self._registry.of(scope).synced_revision()
-        for id in [id for id, t in self._traces.items() if t.scope == scope and t.revision != revision]:
-            del self._traces[id]
-            self._fittings.pop(id, None)
+        memory = self._registry.of(scope)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(memory.synced_revision(), PATIENCE)
+        for trace in self._owned(scope):
+            if trace.scope == scope and trace.revision and trace.revision != memory.revision:
+                self._drop(trace)
 
-    def _join(self, scope: Scope, context: MemoryContext, id: str) -> Trace | None:
-        """The request that this one continues: by the conversation's name, else by a shorter history's hash."""
-        links = context.links or context.whole.chain
-        ends: Sequence[bytes | str] = [context.chat] if context.chat else links[-2::-1]
-        before = next((self._ends[scope, end] for end in ends if (scope, end) in self._ends), "")
-        self._ends[scope, context.chat or links[-1]] = id
-        return self._traces.get(before)
+    def _drop(self, trace: Trace) -> None:
+        self._traces.pop(trace.id, None)
+        self._contents.pop(trace.id, None)
 
 
-def _bytes(fitting: Fitting) -> int:
+def _reply(trace: Trace) -> Message | None:
+    reply = Delta.joined(trace.deltas)
+    return replace(Message.of("assistant", reply.text), calls=reply.calls, reasoning=reply.reasoning) if reply else None
+
+
+def _bytes(contents: Contents) -> int:
     """An estimate from above, out of figures that are already known."""
-    inputs = fitting.inputs
-    tokens = sum(inputs.usage(inputs.untouched()).values())
-    attached = sum(len(attachment.source) for message in inputs.messages for attachment in message.attachments)
-    return FITTING_BYTES + MESSAGE_BYTES * len(inputs.messages) + TOKEN_BYTES * tokens + attached
+    size = 0
+    if reply := contents.reply:
+        size += CHARACTER_BYTES * sum(map(len, [reply.text, reply.reasoning, *(c.as_written for c in reply.calls)]))
+    if contents.fitting:
+        inputs = contents.fitting.inputs
+        tokens = sum(inputs.usage(inputs.untouched()).values())
+        attached = sum(len(attachment.source) for message in inputs.messages for attachment in message.attachments)
+        size += FITTING_BYTES + MESSAGE_BYTES * len(inputs.messages) + TOKEN_BYTES * tokens + attached
+    return size

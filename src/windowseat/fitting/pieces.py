@@ -29,10 +29,30 @@ def labelled(fitting: Fitting) -> Json:
 def as_given(inputs: FitInput, first: int, last: int) -> list[Json]:
     """The caller's messages from `first` to `last`, by the caller's numbers."""
     return [
-        {"role": message.role, "sources": message.sources, "pieces": list(_own(message))}
+        {"role": message.role, "sources": message.sources, "pieces": parts_of(message)}
         for message in inputs.messages
         if any(first <= source <= last for source in message.sources)
     ]
+
+
+def parts_of(message: Message) -> list[Json]:
+    return list(_own(message))
+
+
+def offered(fitting: Fitting) -> Json:
+    """All that memory had for a request, each with whether it found room."""
+    inputs, plan = fitting.inputs, fitting.epoch.plan
+    recalled = plan.recalled.get(inputs.latest, ())
+    fields = ("id", "text", "speaker", "name", "date", "score", "outdated")
+    return {
+        "is_needed": bool(inputs.memories.need),
+        "tokens": inputs.recall_size(recalled),
+        "passages": [
+            {field: getattr(passage, field) for field in fields} | {"is_shown": passage in recalled}
+            for passage in inputs.memories.passages
+        ],
+        "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.memory],
+    }
 
 
 def read_afresh(fitting: Fitting, before: Fitting) -> int:
@@ -41,7 +61,7 @@ def read_afresh(fitting: Fitting, before: Fitting) -> int:
     shared = len(list(takewhile(lambda pair: pair[0][0] == pair[1][0], zip(now, then, strict=False))))
     if shared == len(then) < len(now):
         shared += 1  # the model's own reply is in the cache too
-    return fitting.tokens - sum(tokens for _, tokens in now[:shared])
+    return max(fitting.tokens - sum(tokens for _, tokens in now[:shared]), 0)  # the pieces' counts run a little high
 
 
 def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
@@ -83,14 +103,14 @@ def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
 
 
 def _turn(inputs: FitInput, plan: Plan, at: int, sent: Message) -> Json:
-    pieces = list(_own(sent))
-    if passages := plan.recalled.get(at):
-        pieces[:1] = [
-            _quoting("recall", inputs.recall_block(passages), {p.line: _passage(inputs, p) for p in passages}),
-            {"origin": "text", "text": pieces[0]["text"].removeprefix(inputs.recall_block(passages))},
-        ]
+    pieces, passages = parts_of(sent), plan.recalled.get(at, ())
+    if passages:
+        block = inputs.recall_block(passages)
+        recall = _quoting("recall", block, {p.line: _passage(inputs, p) for p in passages})
+        own = {"origin": "text", "text": pieces[0]["text"].removeprefix(block)}
+        pieces[:1] = [recall | {"tokens": inputs.recall_size(passages)}, own]
     shortened = {"reason": plan.shortened[at].reason, "from": inputs.sizes[at]} if at in plan.shortened else None
-    size = _size(inputs, plan, at)
+    size = _size(inputs, plan, at) - inputs.recall_size(passages)
     return {"role": sent.role, "sources": sent.sources, "tokens": size, "shortened": shortened, "pieces": pieces}
 
 
@@ -133,7 +153,7 @@ def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, 
 
 def _passage(inputs: FitInput, passage: Passage) -> Json:
     sources = [] if passage.at is None else _sources(inputs, [passage.at])
-    return {"kind": "passage", "quotes": [passage.text], "id": passage.id, "sources": sources}
+    return {"kind": "passage", "quotes": [passage.text], "id": passage.id, "sources": sources, "score": passage.score}
 
 
 def _sources(inputs: FitInput, places: Iterable[int]) -> list[int]:

@@ -48,7 +48,7 @@ def _branches(state: ScopeState) -> Iterator[Branch]:
     facts, seen = state.sync(), set[str]()
     aside = {at for item in facts.set_aside() for at in state.echoes(item).find()}
     for last in sorted(state.archive.messages.values(), key=lambda message: message.time)[::-1]:
-        if last.chat not in seen and last.link not in state.abandoned:
+        if last.chat not in seen and last.link not in state.abandoned and last.link not in state.unanswered:
             path = list(state.archive.path(last))[::-1]
             seen.update(message.chat for message in path)
             yield path, note_context(state, [message.link for message in path], facts, aside)

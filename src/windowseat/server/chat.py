@@ -1,8 +1,9 @@
 """Sends a model's reply for as long as its client stays on the line."""
 
 import json
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,9 +13,13 @@ from starlette.types import Receive, Scope, Send
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.engine import Engine, unfitted
-from windowseat.errors import WindowseatError
+from windowseat.engine.identify import as_agent
+from windowseat.engine.trace import Trace
+from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
+
+log = logging.getLogger("windowseat")
 
 HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
@@ -46,14 +51,39 @@ class Answer:
 
 @asynccontextmanager
 async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    async with engine.chat(request, caller) as (report, parts):
-        yield Answer(report["tokens"]["prompt"], report["window"], parts, report["id"])
+    with _traced(engine, request, caller) as heard:
+        async with engine.chat(request, caller) as (report, parts):
+            yield Answer(report["tokens"]["prompt"], report["window"], heard(parts), report["id"])
 
 
 @asynccontextmanager
 async def completion(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    async with unfitted.complete(engine, request, caller) as answer:
-        yield Answer(*answer)
+    with _traced(engine, request, caller, is_completion=True) as heard:
+        async with unfitted.complete(engine, request, caller) as (tokens, window, parts):
+            yield Answer(tokens, window, heard(parts))
+
+
+@contextmanager
+def _traced(
+    engine: Engine, request: ChatRequest, caller: Caller, is_completion: bool = False
+) -> Iterator[Callable[[Parts], Parts]]:
+    """Shows a request in the inspector. Its reply must pass through what this gives."""
+
+    async def heard(parts: Parts) -> Parts:
+        try:
+            async for part in parts:
+                engine.traces.hear(trace, part)
+                yield part
+        except WindowseatError as error:  # in a stream, it goes no further than the client
+            engine.traces.end(trace, error)
+            log.warning("%s: the reply broke off, %s.", request.model, error.code)
+            raise
+
+    with suppress(InvalidRequest):  # the engine says so, and then the request is listed as refused
+        caller = as_agent(request, caller, engine.settings)[1]
+    trace = Trace(caller.scope, request.model[: engine.settings.max_name_length], caller.chat, is_completion)
+    with engine.traces.following(trace, request.conversation):
+        yield heard
 
 
 def json_response(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

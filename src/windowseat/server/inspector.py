@@ -1,7 +1,8 @@
 """The inspector: its files, and the JSON that only it reads."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import time
+from contextlib import suppress
 from importlib.resources import files
 
 from starlette.requests import Request
@@ -9,13 +10,11 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from windowseat.engine import Engine
-from windowseat.engine.traces import Traces
-from windowseat.errors import NotFound, Refused
-from windowseat.fitting.pieces import as_given, labelled
+from windowseat.errors import NotFound, Refused, WindowseatError
+from windowseat.fitting.pieces import as_given, labelled, parts_of
+from windowseat.server import memory, memory_views
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
-from windowseat.server.memory import memory_routes
-from windowseat.settings import Settings
 from windowseat.store import Scope
 
 PAGE = {file.name: file for file in files("windowseat.server").joinpath("page").iterdir()}
@@ -28,50 +27,12 @@ POLICY = (
 HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-class Views:
-    """What the page asks for, each for one scope."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._registry, self._traces = engine.memories, Traces(engine.memories)
-        engine.watchers.append(self._traces.add)
-
-    async def scope(self, scope: Scope, _: Request) -> object:
-        agents = sorted(other.agent for other in await self._registry.scopes(Scope(scope.user)) if other.agent)
-        return {"user": scope.user, "agent": scope.agent, "agents": agents if scope.user and not scope.agent else []}
-
-    async def requests(self, scope: Scope, request: Request) -> object:
-        """The page asks every second, so no connection stays open to hold up a shutdown."""
-        traces = await self._traces.of(scope)
-        stamp = str(hash(tuple((t.report["id"], bool(t.report["reply"]), len(t.report["warnings"])) for t in traces)))
-        is_seen = request.query_params.get("seen") == stamp
-        return {"stamp": stamp, "rows": None if is_seen else [trace.row for trace in traces]}
-
-    async def request(self, scope: Scope, request: Request) -> object:
-        trace, fitting = await self._traces.get(scope, request.path_params["id"])
-        prompt = await asyncio.to_thread(labelled, fitting) if fitting else None
-        return {"row": trace.row, "report": trace.report, "prompt": prompt}
-
-    async def messages(self, scope: Scope, request: Request) -> object:
-        _, fitting = await self._traces.get(scope, request.path_params["id"])
-        if fitting is None:
-            raise NotFound("This request's messages are no longer held. Newer requests took their room.")
-        return as_given(fitting.inputs, request.path_params["first"], request.path_params["last"])
-
-    async def notes(self, scope: Scope, _: Request) -> object:
-        return await self._registry.of(scope).notes()
-
-    async def source(self, scope: Scope, request: Request) -> object:
-        if agent := request.query_params.get("agent"):  # for a request to one of the user's agents
-            scope = Scope(scope.user, scope.agent or agent)
-        return await self._registry.of(scope).source(request.path_params["id"])
-
-
-def _named_owner(request: Request, settings: Settings) -> Scope:
-    """The page names whom it shows. By now its address or its key may stand for somebody else."""
-    owner = Scope(request.query_params.get("user", ""), request.query_params.get("agent", ""))
-    if not caller_of(request, settings).scope.covers(owner):
-        raise Refused("Nothing was done, since this page now belongs to another user.", 409, "other_owner")
-    return owner
+def list_refusal(request: Request, error: WindowseatError) -> None:
+    """For a request to a model that was refused before it could be read, if it is known whose it was."""
+    engine: Engine = request.app.state.engine
+    if hasattr(request.state, "key") and not engine.settings.user_from_body:
+        with suppress(WindowseatError):
+            engine.traces.refused(caller_of(request, engine.settings).scope, error)
 
 
 async def _file(request: Request) -> Response:
@@ -80,23 +41,67 @@ async def _file(request: Request) -> Response:
     return Response(PAGE[name].read_bytes(), headers=HEADERS, media_type=TYPES[name.rpartition(".")[2]])
 
 
+async def _requests(engine: Engine, owner: Scope, request: Request) -> object:
+    """The page asks every second, so no connection stays open to hold up a shutdown."""
+    traces = await engine.traces.of(owner)
+    states = ((t.id, t.state, t.stage, t.report and len(t.report["warnings"])) for t in traces)
+    stamp = str(hash((owner, *states)))
+    rows = None if request.query_params.get("seen") == stamp else [trace.row for trace in traces]
+    return {"user": owner.user, "agent": owner.agent, "now": time.time(), "stamp": stamp, "rows": rows}
+
+
+async def _request(engine: Engine, owner: Scope, request: Request) -> object:
+    trace, held = await engine.traces.get(owner, request.path_params["id"])
+    reply = held.reply and parts_of(held.reply)
+    return {"row": trace.row, "report": trace.report, "delays": trace.delays, "reply": reply}
+
+
+async def _prompt(engine: Engine, owner: Scope, request: Request) -> object:
+    _, held = await engine.traces.get(owner, request.path_params["id"])
+    return held.fitting and await asyncio.to_thread(labelled, held.fitting)
+
+
+async def _messages(engine: Engine, owner: Scope, request: Request) -> object:
+    _, held = await engine.traces.get(owner, request.path_params["id"])
+    if held.fitting is None:
+        raise NotFound("This request's messages are no longer held. Newer requests took their room.")
+    return as_given(held.fitting.inputs, request.path_params["first"], request.path_params["last"])
+
+
+def _callers_own(engine: Engine, request: Request) -> Scope:
+    return caller_of(request, engine.settings).scope
+
+
+def _named(engine: Engine, request: Request) -> Scope:
+    """The page names whom it shows, since by now its address or its key may stand for somebody else."""
+    owner = Scope(request.query_params.get("user", ""), request.query_params.get("agent", ""))
+    if not _callers_own(engine, request).covers(owner):
+        raise Refused("Nothing was done, since this page now belongs to another user.", 409, "other_owner")
+    return owner
+
+
 def inspector_routes(engine: Engine) -> list[Route]:
-    def route(path: str, view: Callable[[Scope, Request], Awaitable[object]]) -> Route:
+    def route(method: str, path: str, view: memory.View, is_named: bool = True) -> Route:
         async def endpoint(request: Request) -> Response:
-            return json_response(await view(caller_of(request, engine.settings).scope, request), headers=HEADERS)
+            result = await view(engine, (_named if is_named else _callers_own)(engine, request), request)
+            response = result if isinstance(result, Response) else json_response(result)
+            response.headers.update(HEADERS)
+            return response
 
-        return Route(f"/windowseat/inspector/{path}", endpoint)
+        return Route(f"/windowseat/inspector/{path}", endpoint, methods=[method])
 
-    views = Views(engine)
     return [
         Route("/windowseat", lambda _: RedirectResponse("windowseat/")),
         Route("/windowseat/", _file),
         Route("/windowseat/page/{name}", _file),
-        route("scope", views.scope),
-        route("requests", views.requests),
-        route("requests/{id}", views.request),
-        route("requests/{id}/messages/{first:int}-{last:int}", views.messages),
-        route("notes", views.notes),
-        route("sources/{id}", views.source),
-        *memory_routes(engine, "/windowseat/inspector/memory", _named_owner),
+        route("GET", "requests", _requests, is_named=False),
+        route("GET", "requests/{id}", _request, is_named=False),
+        route("GET", "requests/{id}/prompt", _prompt, is_named=False),
+        route("GET", "requests/{id}/messages/{first:int}-{last:int}", _messages, is_named=False),
+        route("GET", "overview", memory_views.overview),
+        route("GET", "matches", memory_views.matches),
+        route("GET", "sources/{id}", memory_views.source),
+        route("POST", "recall", memory_views.recall),
+        route("POST", "import", memory_views.import_file),
+        *(route(method, f"memory{path}", memory.as_view(action)) for method, path, action in memory.ACTIONS),
     ]

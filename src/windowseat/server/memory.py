@@ -12,11 +12,11 @@ from windowseat.memory.handle import AsyncMemory
 from windowseat.server.callers import caller_of
 from windowseat.server.chat import json_response
 from windowseat.server.limits import read_json
-from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.wire.fields import expect
 
 Action = Callable[[AsyncMemory, Request], Awaitable[object]]
+View = Callable[[Engine, Scope, Request], Awaitable[object]]
 
 
 async def _list(memory: AsyncMemory, _: Request) -> object:
@@ -28,29 +28,29 @@ async def _list(memory: AsyncMemory, _: Request) -> object:
     }
 
 
-async def _search(memory: AsyncMemory, request: Request) -> object:
+def search_of(request: Request) -> tuple[str, int]:
     query, limit = request.query_params.get("q"), request.query_params.get("limit", "10")
     if not query or not (limit.isdecimal() and len(limit) < 7):
         raise InvalidRequest("A search needs ?q=WORDS, and takes a whole number as &limit=.")
-    return await memory.search(query, int(limit))
+    return query, int(limit)
 
 
 async def _pin(memory: AsyncMemory, request: Request) -> object:
-    return await memory.pin(await _text(request))
+    return await memory.pin(await text_of(request))
 
 
 async def _correct(memory: AsyncMemory, request: Request) -> object:
-    return await memory.correct(request.path_params["id"], await _text(request))
+    return await memory.correct(request.path_params["id"], await text_of(request))
 
 
-async def _text(request: Request) -> str:
+async def text_of(request: Request) -> str:
     return await read_json(request, lambda body: expect(body.get("text"), str, "text"))
 
 
 ACTIONS: list[tuple[str, str, Action]] = [
     ("GET", "", _list),
     ("DELETE", "", lambda memory, _: memory.erase()),
-    ("GET", "/search", _search),
+    ("GET", "/search", lambda memory, request: memory.search(*search_of(request))),
     ("GET", "/export", lambda memory, _: memory.export()),
     ("POST", "/pins", _pin),
     ("DELETE", "/pins/{id}", lambda memory, request: memory.unpin(request.path_params["id"])),
@@ -62,18 +62,16 @@ ACTIONS: list[tuple[str, str, Action]] = [
 ]
 
 
-def _callers_own(request: Request, settings: Settings) -> Scope:
-    return caller_of(request, settings).scope
+def as_view(action: Action) -> View:
+    return lambda engine, owner, request: action(AsyncMemory(engine.memories, owner), request)
 
 
-def memory_routes(
-    engine: Engine, base: str = "/windowseat/memory", owner_of: Callable[[Request, Settings], Scope] = _callers_own
-) -> list[Route]:
+def memory_routes(engine: Engine) -> list[Route]:
     def route(method: str, path: str, action: Action) -> Route:
         async def endpoint(request: Request) -> Response:
-            result = await action(AsyncMemory(engine.memories, owner_of(request, engine.settings)), request)
+            result = await as_view(action)(engine, caller_of(request, engine.settings).scope, request)
             return Response(status_code=204) if result is None else json_response(result)
 
-        return Route(base + path, endpoint, methods=[method])
+        return Route(f"/windowseat/memory{path}", endpoint, methods=[method])
 
     return [route(*entry) for entry in ACTIONS]

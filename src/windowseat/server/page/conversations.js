@@ -1,110 +1,127 @@
 // The conversations, and one of them plotted over its turns.
 
-import { known } from "./api.js";
+import { known, onNews } from "./api.js";
 import { key } from "./bar.js";
-import { capital, card, chip, clock, count, empty, fill, h, heading, number, paged, seconds } from "./dom.js";
-import { stat } from "./request.js";
-import { requestTable, waiting } from "./requests.js";
+import { fill, h } from "./dom.js";
+import { capital, clock, count, number, seconds } from "./format.js";
+import { stateChip } from "./outcome.js";
+import { card, chip, empty, heading, paged, pagesOf, stat } from "./parts.js";
+import { columns, requestTable, turnName, waiting } from "./requests.js";
+import { glossary } from "./terms.js";
 
 const SPARK_TURNS = 48;
 const percent = (part, whole) => `${(100 * part) / whole}%`;
-const wait = (row) => row.reply?.first_token_seconds;
-const endsEpoch = (row, at) => at > 0 && row.epoch.new;
-const chats = () => Map.groupBy(known.rows.filter((row) => row.chat), (row) => row.chat);
+const endsEpoch = (row, at) => at > 0 && row.epoch?.new;
+
+/** `rows` are all the tries, oldest first, and `turns` the latest try of each turn. */
+function chats() {
+  const groups = Map.groupBy(known.rows.filter((row) => row.chat), (row) => row.chat);
+  return [...groups].map(([id, rows]) => {
+    const turns = [...new Map(rows.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
+    return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || "(no text)" };
+  });
+}
 
 export async function conversationsView(element) {
-  const shown = { count: 50 };
-  function draw() {
-    const latestFirst = [...chats().values()].sort((a, b) => b.at(-1).time - a.at(-1).time);
-    const columns = ["Latest", "Opens with", "Tokens by turn", "Turns", "Epoch"].map((name) => h("span", name));
-    fill(
-      element,
-      heading("Conversations", "Requests that continue one history."),
-      latestFirst.length ? h(".card.table", h(".columns", columns), paged(latestFirst, chatRow, shown)) : waiting("No conversation yet"),
-    );
-  }
-  draw();
-  return draw;
+  const pages = pagesOf(50);
+  return onNews(() => {
+    const latestFirst = chats().sort((a, b) => b.last.time - a.last.time);
+    const table = h(".card.table", columns("Latest", "Opens with", "Tokens by turn", "Turns", "Slowest"), paged(latestFirst, chatRow, pages));
+    fill(element, heading("Conversations", "Requests that continue one history."), latestFirst.length ? table : waiting("No conversation yet"));
+  });
 }
 
-function chatRow(rows) {
-  const last = rows.at(-1);
-  return h(
+const slowestOf = (rows) => rows.reduce((slowest, row) => (row.first_token > slowest.first_token ? row : slowest));
+
+const chatRow = ({ id, rows, turns, last, title }) =>
+  h(
     "a.row",
-    { href: `#/conversations/${last.chat}`, "data-stop": true },
+    { href: `#/conversations/${id}`, "data-stop": true, "data-key": id },
     h("time", clock(last.time)),
-    h(".what", h("strong", rows[0].opening || "(no text)"), h("small", h("span", last.model), last.agent !== known.agent && chip(last.agent, "system"))),
-    h(".spark", rows.slice(-SPARK_TURNS).map((row) => tokenColumn(row, row.window))),
-    h(".figure", number(rows.length), h("small.narrow", rows.length === 1 ? " turn" : " turns")),
-    h(".figure.wait", h("small.narrow", "epoch "), last.epoch.number),
+    h(".what", h("strong", title), h("small", stateChip(last), h("span", last.model), last.agent !== known.agent && chip(last.agent, "system"))),
+    h(".spark", turns.slice(-SPARK_TURNS).map((row) => tokenColumn(row, row.window))),
+    h(".figure", count(turns.length, "turn"), rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries"))),
+    h(".figure.wait", seconds(slowestOf(rows).first_token)),
   );
-}
 
 export async function conversationView(element, id) {
-  const shown = { count: 20 };
-  function draw() {
-    const rows = chats().get(id);
-    if (!rows) return fill(element, empty("This conversation is no longer held", h("a", { href: "#/conversations" }, "All conversations")));
-    const epochs = rows.flatMap((row, at) => (endsEpoch(row, at) ? [epochEnd(row, at)] : []));
+  const pages = pagesOf(20);
+  return onNews(() => {
+    const chat = chats().find((other) => other.id === id);
+    if (!chat) return fill(element, empty("This conversation is no longer held", h("a", { href: "#/conversations" }, "All conversations")));
+    const { rows, turns, last, title } = chat;
+    const epochs = turns.filter(endsEpoch).map((row) => link(row, `before turn ${row.turn}`, "notes", capital(row.epoch.reason)));
     fill(
       element,
-      heading(rows[0].opening || "(no text)", `${rows.at(-1).model} · since ${clock(rows[0].time)}`),
-      h(".card.summary", totals(rows), plot(rows)),
+      heading(title, `${last.model} · since ${clock(rows[0].time)}`),
+      h(".card.summary", totals(chat), plot(turns)),
+      slowestCard(slowestOf(rows)),
       epochs.length > 0 && card("Where each epoch ended", h(".epochs", epochs)),
-      requestTable(rows.toReversed(), shown),
+      requestTable(rows.toReversed(), pages),
+      glossary(),
     );
-  }
-  draw();
-  return draw;
+  });
 }
 
-const epochEnd = (row, at) =>
-  h("a.quote", { href: `#/requests/${row.id}` }, chip(`after turn ${at}`, "notes"), h("span", capital(row.epoch.reason)));
+const link = (row, label, tone, ...text) => h("a.quote", { href: `#/requests/${row.id}` }, chip(label, tone), h("span", text));
 
-function totals(rows) {
+const slowestCard = ({ delay, ...row }) =>
+  delay &&
+  card("The slowest turn", link(row, turnName(row), "tools", `${seconds(row.first_token)} to the first token. `, h("b", delay.cause), ` took ${seconds(delay.seconds)}. ${delay.why}`));
+
+function totals({ rows, turns }) {
   const sum = (of) => rows.reduce((total, row) => total + (row.afresh === null ? 0 : of(row)), 0);
-  const waits = rows.map(wait).filter((value) => value != null).sort((a, b) => a - b);
+  const waits = rows.map((row) => row.first_token).filter((value) => value !== null).sort((a, b) => a - b);
   const spared = 1 - sum((row) => row.afresh) / sum((row) => row.tokens.prompt);
+  const tries = rows.length > turns.length ? `${count(rows.length, "try", "tries")}, ` : "";
   return h(
     "dl.stats",
-    stat("Turns", number(rows.length), `in ${count(rows.filter(endsEpoch).length + 1, "epoch")}`),
-    stat("The client now sends", number(rows.at(-1).tokens.original), "tokens"),
+    stat("Turns", number(turns.length), `${tries}${count(turns.filter(endsEpoch).length + 1, "epoch")}`),
+    stat("The client now sends", number(rows.findLast((row) => row.tokens)?.tokens.original), "tokens"),
     stat("Held still", Number.isNaN(spared) ? "–" : `${Math.round(100 * spared)}%`, "of all prompt tokens"),
     stat("First token", seconds(waits[waits.length >> 1]), "median"),
   );
 }
 
-const tokenColumn = ({ tokens, afresh }, most) =>
-  h(
-    "i.column",
-    { "data-tone": "used", style: { height: percent(tokens.prompt, most) } },
-    h("i", { "data-tone": "system", style: { height: percent(afresh ?? 0, tokens.prompt) } }),
-  );
+const tokenColumn = ({ tokens, afresh, error }, most) =>
+  tokens && !error
+    ? h(
+        "i.column",
+        { "data-tone": "used", style: { height: percent(tokens.prompt, most) } },
+        h("i", { "data-tone": "system", style: { height: percent(afresh ?? 0, tokens.prompt) } }),
+      )
+    : h("i.column", { "data-tone": error ? "danger" : "free", style: { height: tokens ? percent(tokens.prompt, most) : "4px" } });
+
+const describe = (row) =>
+  [`Turn ${row.turn}: ${row.error ? row.state : `${number(row.tokens?.prompt)} used, ${number(row.afresh)} afresh`}`, seconds(row.first_token), row.delay?.cause]
+    .filter(Boolean)
+    .join(", ");
 
 /** The table below the plot holds the same turns for the keyboard. */
-function plot(rows) {
-  const most = Math.max(...rows.map((row) => row.window));
-  const slowest = Math.max(...rows.map((row) => wait(row) ?? 0), 0.01);
-  const describe = (row, at) =>
-    `Turn ${at + 1}: ${number(row.tokens.prompt)} used, ${row.afresh === null ? "unknown" : number(row.afresh)} afresh, ${seconds(wait(row))}`;
-  const readout = h("output", describe(rows.at(-1), rows.length - 1));
-  const every = [1, 2, 5, 10, 20, 50, 100, 200].find((step) => rows.length / step <= 10);
+function plot(turns) {
+  const most = Math.max(...turns.map((row) => row.window ?? row.error?.window ?? 0));
+  const slowest = Math.max(...turns.map((row) => row.first_token), 0.01);
+  const every = [1, 2, 5, 10, 20, 50, 100, 200].find((step) => turns.length / step <= 10);
+  const readOut = (row) => (event) => fill(event.target.closest("figure").querySelector("output"), describe(row));
   const turn = (row, at) =>
     h(
       endsEpoch(row, at) ? "a.turn.edge" : "a.turn",
-      { href: `#/requests/${row.id}`, tabindex: -1, "aria-label": describe(row, at), onpointerenter: () => fill(readout, describe(row, at)) },
+      { href: `#/requests/${row.id}`, tabindex: -1, "aria-label": describe(row), onpointerenter: readOut(row) },
       h("", tokenColumn(row, most)),
-      h("", h("i.column", { "data-tone": "tools", style: { height: percent(wait(row) ?? 0, slowest) } })),
-      h("small", (at + 1) % every === 0 && at + 1),
+      h("", h("i.column", { "data-tone": "tools", style: { height: percent(row.first_token, slowest) } })),
+      h("small", row.turn % every === 0 && row.turn),
     );
-  const keys = [key("used", "Tokens used"), key("system", "Read afresh"), key("tools", "Time to first token"), key("edge", "End of an epoch")];
+  const keys = [
+    key("used", "Tokens used"),
+    key("system", "Read afresh"),
+    key("tools", "Time to first token"),
+    key("edge", "End of an epoch"),
+    turns.some((row) => row.error) && key("danger", "Went wrong"),
+  ];
+  const ticks = (...values) => h("", values.map((value) => h("span", value)));
   return h(
     "figure",
-    h("figcaption", h("ul.legend", keys), readout),
-    h(
-      ".plot",
-      h(".axis", h("", [most, most / 2, 0].map((tick) => h("span", number(Math.round(tick))))), h("", h("span", seconds(slowest)), h("span", 0)), h("small", "turn")),
-      h(".turns", rows.map(turn)),
-    ),
+    h("figcaption", h("ul.legend", keys), h("output", describe(turns.at(-1)))),
+    h(".plot", h(".axis", ticks(number(most), number(most >> 1), 0), ticks(seconds(slowest), 0), h("small", "turn")), h(".turns", turns.map(turn))),
   );
 }

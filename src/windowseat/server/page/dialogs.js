@@ -1,101 +1,66 @@
-// Everything that opens over the page.
+// What opens over the page. There is never more than one dialog.
 
-import { baseUrl, call, known } from "./api.js";
-import { capital, day, fill, h, paged, span } from "./dom.js";
-import { messageBody } from "./message.js";
+import { wake } from "./api.js";
+import { fill, h } from "./dom.js";
 
-function open(title, ...children) {
-  const dialog = h("dialog", { "aria-label": title, closedby: "any", onclose: () => dialog.remove() });
+export const openDialog = () => document.querySelector("dialog[open]");
+
+/** Returns the dialog's body. */
+function open(title) {
+  const body = h(".body");
   const close = h("button.quiet.square", { onclick: () => dialog.close(), "aria-label": "Close" }, "✕");
-  document.body.append(fill(dialog, h("header", h("h2", title), close), h(".body", children)));
+  const onclick = (event) => void (event.target === dialog && dialog.close()); // only the backdrop is the dialog's own
+  const dialog = h("dialog", { "aria-label": title, onclick, onclose: () => dialog.remove() }, h("header", h("h2", title), close), body);
+  openDialog()?.close();
+  document.body.append(dialog);
   dialog.showModal();
-  return dialog;
+  return body;
 }
 
-/** A small form. It stays open, with what was typed, if `act` fails. */
-export function ask({ title, lead, body, verb, isGrave, act }) {
-  const problem = h("p.problem", { role: "alert" });
+/** Opens at once, and shows what `load` gives when it is there. */
+export async function showLoaded(title, load) {
+  const body = fill(open(title), progress("Loading…"));
+  const loaded = await load().catch((error) => h("p.problem", { role: "alert" }, error.message));
+  body.replaceChildren(h("", loaded));
+  body.querySelector("[autofocus]")?.focus();
+  body.querySelector("mark")?.scrollIntoView({ block: "center" });
+}
+
+export const progress = (text, share) => h(".progress", { role: "status" }, h("progress", { value: share, "aria-label": text }), h("small", text));
+
+/** A dialog's form. `act` may tell how far it is, and returns a line or an element. If it fails, what was typed stays. */
+export function form({ body, lead, verb, doing, isGrave, act }) {
+  const outcome = h(".outcome");
   const submit = h(isGrave ? "button.grave" : "button.primary", verb);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close(), autofocus: isGrave }, "Cancel");
+  const close = () => element.closest("dialog").close();
+  const cancel = h("button", { type: "button", onclick: close, autofocus: isGrave }, "Cancel");
+  const tell = (text, share) => fill(outcome, progress(text, share));
   async function onsubmit(event) {
     event.preventDefault();
-    submit.disabled = true;
+    if (submit.ariaDisabled) return;
+    submit.ariaDisabled = true; // a disabled button would lose the focus
+    cancel.textContent = "Close";
+    tell(doing);
     try {
-      await act();
-      dialog.close();
+      const news = await act(tell);
+      close();
+      if (news instanceof Node) open(verb).append(news);
+      else toast(news);
     } catch (error) {
-      fill(problem, error.message);
-      submit.disabled = false;
+      fill(outcome, h("p.problem", { role: "alert" }, error.message));
+      if (!element.isConnected) toast(error.message);
+      submit.ariaDisabled = null;
     }
+    wake();
   }
-  const dialog = open(title, h("form", { onsubmit, autocomplete: "off" }, body, h("p.fine", lead), problem, h(".actions", cancel, submit)));
+  const element = h("form", { onsubmit, autocomplete: "off" }, body, h("p.fine", lead), outcome, h(".actions", cancel, submit));
+  return element;
 }
 
-export function chooseScope() {
-  const user = h("input", { value: known.user, autofocus: true, pattern: "[^\\/]*" });
-  const agent = h("input", { value: known.agent, list: "agents", pattern: "[^\\/]*" });
-  const agents = h("datalist", { id: "agents" }, known.agents.map((value) => h("option", { value })));
-  const view = location.hash.split("/").slice(0, 2).join("/");
-  ask({
-    title: "Choose a user",
-    body: [h("label", "User", user), h("label", "Agent (optional)", agent), agents],
-    lead: "Each user has a page of their own. Leave the name empty for requests that name no user.",
-    verb: "Open",
-    act: () => location.assign(`${baseUrl(user.value.trim(), agent.value.trim())}/windowseat/${view}`),
-  });
-}
-
-/** The key lasts as long as the tab. A cookie would also ride along on other sites' requests. */
-export function askForKey() {
-  const key = h("input", { type: "password", required: true, autofocus: true, pattern: "\\s*[!-~]+\\s*" });
-  ask({
-    title: "This server needs a key",
-    body: h("label", "API key", key),
-    lead: "Use the key that your chat client uses. It decides whose requests and memory you see.",
-    verb: "Open",
-    async act() {
-      sessionStorage.apiKey = key.value.trim();
-      await call("inspector/scope");
-      location.reload();
-    },
-  });
-}
-
-const message = (role, where, body, isContext) =>
-  h(isContext ? "article.piece.context" : "article.piece", { "data-tone": "turns" }, h("header", h("h3", capital(role)), h("span", where)), body);
-
-async function showLoaded(title, loading) {
-  const dialog = open(title, await loading.catch((error) => h("p", error.message)));
-  dialog.querySelector("mark")?.scrollIntoView({ block: "center" });
-}
-
-const given = (row, first, last) => call(`inspector/requests/${row.id}/messages/${first}-${last}`);
-
-const drawGiven = ({ role, sources, pieces }, quotes) =>
-  message(role, span(sources[0], sources.at(-1)), messageBody(pieces, quotes));
-
-export function showMessages(row, first, last) {
-  const draw = (messages) => paged(messages, (one) => drawGiven(one), { count: 50 });
-  return showLoaded(`${capital(span(first, last))}, as the client sent`, given(row, first, last).then(draw));
-}
-
-/** A quote's sources are places in its request, or else it has an id in the user's memory. */
-export function showSource(row, { id, sources = [], quotes = [] }) {
-  async function fromRequest() {
-    const found = (await Promise.all(sources.map((at) => given(row, at, at)))).flat();
-    return [...new Map(found.map((one) => [one.sources[0], one])).values()].map((one) => drawGiven(one, quotes));
-  }
-  async function fromMemory() {
-    const found = await call(`inspector/sources/${id}?agent=${encodeURIComponent(row.agent)}`);
-    return found.map(({ role, text, time, is_source }) =>
-      message(role, day(time * 1000), messageBody([{ origin: "text", text }], is_source ? quotes : []), !is_source),
-    );
-  }
-  return showLoaded("Source", sources.length ? fromRequest() : fromMemory());
-}
+export const ask = (title, question) => showLoaded(title, async () => form(question));
 
 export function toast(text) {
   const note = h("span", text);
-  fill(document.querySelector("#toast"), note);
-  setTimeout(() => note.remove(), 4000);
+  document.querySelector("#toast").replaceChildren(text ? note : "");
+  setTimeout(() => note.remove(), 6000);
 }

@@ -1,65 +1,69 @@
 // Builds the page. Text only ever becomes a text node, and the security policy forbids any other way.
 
+const handlers = new WeakMap();
+const isGiven = (value) => ![false, null, undefined, ""].includes(value);
+const nodes = (children) => children.flat(Infinity).filter(isGiven).map((child) => (child instanceof Node ? child : new Text(child)));
+
 /** `h("a.row", {href}, ...children)`. The attributes are optional, and false, null and "" are skipped. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
-  element.classList.add(...classes);
   const { style = {}, ...attributes } = children[0]?.constructor === Object ? children.shift() : {};
+  const listening = {};
+  element.classList.add(...classes);
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) listening[name] = value;
     else if (isGiven(value)) element.setAttribute(name, value);
   }
-  return fill(element, children);
-}
-
-/** Replaces the children. If a link had the focus, its successor gets it. */
-export function fill(element, ...children) {
-  const focused = element.contains(document.activeElement) && document.activeElement.href;
-  element.replaceChildren(...children.flat(Infinity).filter(isGiven));
-  if (focused) {
-    const links = [...element.querySelectorAll("a:not([tabindex])")];
-    links.find((link) => link.href === focused)?.focus({ preventScroll: true });
-  }
+  handlers.set(Object.assign(element, listening), listening);
+  element.append(...nodes(children));
   return element;
 }
 
-const isGiven = (value) => ![false, null, undefined, ""].includes(value);
-
-export const heading = (title, lead, ...beside) => h("header.heading", h("", h("h1", title), h("p", lead)), beside);
-
-export const card = (title, ...children) => h("section.card", { "aria-label": title }, h("h2", title), children);
-
-export const chip = (text, tone) => h("span.chip", { "data-tone": tone }, text);
-
-export const empty = (title, ...children) =>
-  h(".empty", h("img", { src: "page/icon.svg", alt: "", width: 44, height: 44 }), h("h2", title), children);
-
-/** The first `shown.count` items, and a button for more. The count lives outside so that it survives a redraw. */
-export function paged(items, draw, shown) {
-  const [list, step] = [h(".list"), shown.count];
-  const rest = () => items.length - shown.count;
-  const label = () => `Show ${number(Math.min(step, rest()))} more`;
-  const more = h("button.more", { onclick: showMore }, label());
-  function showMore() {
-    more.before(...items.slice(shown.count, (shown.count += step)).map(draw));
-    if (rest() > 0) fill(more, label());
-    else more.remove();
+/**
+ * Makes the children look like these. Those that are there already stay, and with them the focus, the selection and
+ * what is unfolded. So a handler must find its element through its event, and an entry of a list needs a `data-key`.
+ */
+export function fill(parent, ...children) {
+  const focused = document.activeElement;
+  const stop = parent.contains(focused) && focused.closest("[data-stop]");
+  const place = stop && stops().indexOf(stop);
+  merge(parent, nodes(children));
+  if (focused !== document.activeElement) {
+    const heir = () => stops().find((other) => other.dataset.key === stop.dataset.key) ?? stops()[place] ?? stops().at(-1);
+    (focused.isConnected ? focused : stop && heir())?.focus?.({ preventScroll: true });
   }
-  return fill(list, items.slice(0, step).map(draw), rest() > 0 && more);
+  return parent;
 }
 
-export const number = (value) => value.toLocaleString("en");
+/** Where the keys j and k halt. */
+export const stops = () => [...document.querySelectorAll("main [data-stop]")].filter((stop) => stop.checkVisibility());
 
-export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+const identity = (node) => `${node.nodeName}.${node.classList?.[0]}#${node.dataset?.key}`;
 
-export const span = (first, last) => (first === last ? `message ${first}` : `messages ${first}–${last}`);
+function merge(parent, wanted) {
+  const spare = Map.groupBy(parent.childNodes, identity);
+  const children = wanted.map((node) => updated(spare.get(identity(node))?.shift(), node));
+  for (const left of [...spare.values()].flat()) left.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
 
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
-
-export const seconds = (value) => (value == null ? "–" : `${value.toFixed(value < 10 ? 2 : 1)} s`);
-
-export const clock = (time) => new Date(time * 1000).toLocaleTimeString([], { hour12: false });
-
-export const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+function updated(old, node) {
+  if (!old) return node;
+  if (old instanceof Text) return old.data === node.data ? old : Object.assign(old, { data: node.data });
+  for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
+    if (name === "open" || old.getAttribute(name) === node.getAttribute(name)) continue;
+    if (name === "style") old.style.cssText = node.style.cssText;
+    else if (node.hasAttribute(name)) old.setAttribute(name, node.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+  for (const name in { ...handlers.get(old), ...handlers.get(node) }) old[name] = node[name];
+  handlers.set(old, handlers.get(node));
+  merge(old, [...node.childNodes]);
+  return old;
+}

@@ -1,67 +1,93 @@
-// What is remembered of the user. Every change names its owner.
+// What is remembered of the user, or by one of their agents.
 
-import { baseUrl, call, known, refresh } from "./api.js";
-import { ask, chooseScope, showSource, toast } from "./dialogs.js";
-import { chip, count, day, empty, fill, h, heading, number, paged } from "./dom.js";
+import { chooseButton } from "./access.js";
+import { baseUrl, call, known } from "./api.js";
+import { addPin, erase } from "./changes.js";
+import { toast } from "./dialogs.js";
+import { fill, h } from "./dom.js";
+import { SECTIONS, section } from "./entries.js";
+import { count, listed } from "./format.js";
+import { empty, heading, pagesOf } from "./parts.js";
+import { recallResults } from "./recall.js";
+import { exportAll, importFile } from "./transfer.js";
 
-const SECTIONS = {
-  pins: ["Pins", "Always in the prompt.", "Nothing is pinned. Add a pin, or say “Remember that …” in a chat."],
-  facts: ["Facts", "The user’s own lasting statements.", "No facts yet. They come from sentences such as “I live in Busan.”"],
-  set_aside: ["Set aside", "What the user asked in a chat to forget. It is in no prompt.", "Nothing is set aside."],
-  relationship: ["Relationship", "What the user has said of their bond with this agent.", "Nothing yet. The character preset turns this on."],
-  notes: ["Notes", "What stands in for the latest chats once they leave the window.", "No notes yet. Rules, decisions and todos in a chat become notes."],
-  messages: ["Messages", "Matches in all of this user’s chats."],
-};
-const ORIGINS = { chat: "From a chat", model: "Picked by the writer model", manual: "Entered directly" };
-const ENDS_TRACES = "The requests held so far are cleared too, since they may quote it.";
 const TYPING_MS = 200;
+const MESSAGES_AT_ONCE = 50;
 
-export async function memoryView(element, focus) {
+export async function memoryView(element, agent) {
   if (!known.user) return void fill(element, heading("Memory", "What is remembered of a user."), nobody());
-  const results = h(".sections");
-  const search = h("input", { type: "search", placeholder: "Search memory", "aria-label": "Search memory", autocomplete: "off" });
-  let all, timer;
+  const owner = { user: known.user, agent: known.agent || agent };
+  const pages = Object.fromEntries(Object.keys(SECTIONS).map((name) => [name, pagesOf(name === "messages" ? Infinity : 30)]));
+  const [agents, results] = [h("nav.actions.agents", { "aria-label": "Agents" }), h(".stack")];
+  let overview = { stamp: "" };
+  let asked = null; // what gives the results of a search or a question, in place of the lists
+  let timer;
 
-  async function load() {
-    const [lists, notes] = await Promise.all([call("memory"), call("inspector/notes")]);
-    all = { ...lists, notes };
-    await draw();
-  }
   async function draw() {
-    const query = search.value.trim();
-    const lists = query ? await matching(all, query) : all;
-    if (query !== search.value.trim()) return;
-    const sections = Object.entries(lists).filter(([, items]) => !query || items.length);
-    const drawn = sections.map(([name, items]) => section(name, items, actions));
-    fill(results, drawn.length ? drawn : empty("Nothing matches", h("p", "Try other words, or fewer.")));
+    const mine = asked;
+    const lists = () => Object.entries(overview.lists).map(([name, items]) => [name, items.map((item) => ({ ...item, owner }))]);
+    const drawn = await (mine?.() ?? sections(Object.fromEntries(lists()), pages));
+    if (mine === asked) fill(results, drawn);
   }
-  const actions = controls(async (news) => {
-    await refresh();
-    await load();
-    toast(news);
-  });
-  search.oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => draw().catch(complain), TYPING_MS);
-  };
+  function show(question) {
+    asked = question;
+    draw().catch((error) => toast(error.message));
+  }
+  function showMatches(query, limit) {
+    show(query && (() => matches(owner, query, limit, pages, () => showMatches(query, limit + MESSAGES_AT_ONCE))));
+  }
 
-  await load();
-  const buttons = h(
-    ".actions",
-    h("button.primary", { onclick: actions.add }, "Add a pin"),
-    h("button", { onclick: () => call("memory/export").then((data) => save("memory.json", data), complain) }, "Export"),
-    h("button.danger", { onclick: actions.erase }, "Erase all"),
-  );
-  const agents = known.agents.map((agent) => h("a.button", { href: `${baseUrl(known.user, agent)}/windowseat/#/memory` }, agent));
+  const search = h("input", { type: "search", placeholder: "Search memory", "aria-label": "Search memory", autocomplete: "off" });
+  const question = h("input", { placeholder: "Ask, to see what is recalled", "aria-label": "A question", autocomplete: "off" });
+  search.oninput = () => {
+    question.value = "";
+    clearTimeout(timer);
+    timer = setTimeout(() => showMatches(search.value.trim() || null, MESSAGES_AT_ONCE), TYPING_MS);
+  };
+  question.oninput = () => question.value || search.value || show(null);
+  function onsubmit(event) {
+    event.preventDefault();
+    const text = question.value.trim();
+    search.value = "";
+    show(text ? () => recallResults(owner, text) : null);
+  }
+
+  const button = (selector, label, action) => h(selector, { onclick: () => action(owner, overview.agents) }, label);
+  const buttons = [button("button.primary", "Add a pin", addPin), button("button", "Export", exportAll), button("button", "Import", importFile), button("button.danger", "Erase all", erase)];
   fill(
     element,
-    heading("Memory", `What ${known.agent || "Windowseat"} remembers of ${known.user}. A change shows in the next request.`, buttons),
-    search,
-    agents.length > 0 && h(".actions.agents", h("span", "Each agent has its own:"), agents),
+    heading("Memory", `What ${owner.agent || "Windowseat"} remembers of ${owner.user}. A change shows in the next request.`, h(".actions", buttons)),
+    agents,
+    h(".asking", search, h("form.inline", { onsubmit }, question, h("button", "Recall"))),
     results,
   );
-  if (focus === "search") setTimeout(() => search.focus());
-  return () => results.contains(document.activeElement) || load();
+  return async () => {
+    const news = await call("overview", { owner, query: { seen: overview.stamp } });
+    if (!news) return;
+    overview = news;
+    fill(agents, news.agents.length > 0 && [h("span", "Each agent has its own:"), ["", ...news.agents].map((name) => agentLink(name, owner))]);
+    await draw();
+  };
+}
+
+const agentLink = (agent, owner) =>
+  h("a.button", { href: `#/memory/${encodeURIComponent(agent)}`, "data-key": agent, "aria-current": agent === owner.agent }, agent || "No agent");
+
+const sections = (lists, pages, isSearch) =>
+  Object.keys(SECTIONS).map((name) => lists[name] && section(name, lists[name], pages[name], isSearch));
+
+async function matches(owner, query, limit, pages, showMore) {
+  const found = await call("matches", { owner, query: { q: query, limit } });
+  const of = (name) =>
+    found.flatMap(({ agent, lists }) => (lists[name] ?? []).map((item) => ({ ...item, owner: { ...owner, agent }, isElsewhere: agent !== owner.agent })));
+  const lists = Object.fromEntries(Object.keys(SECTIONS).map((name) => [name, of(name)]));
+  const [total, hasMore] = [Object.values(lists).flat().length, found.some((scope) => scope.has_more)];
+  const covered = listed(found.map(({ agent }) => (agent ? `the agent ${agent}` : `${owner.user}’s chats without an agent`)));
+  return [
+    h("p.fine", { role: "status" }, `${count(total, "match", "matches")} in ${covered}. ${hasMore ? "There are more messages." : "That is all."}`),
+    total ? sections(lists, pages, true) : empty("Nothing matches", h("p", "Try other words, or fewer.")),
+    hasMore && h("button.more", { onclick: showMore, "data-stop": true }, "Show more messages"),
+  ];
 }
 
 const nobody = () =>
@@ -69,117 +95,5 @@ const nobody = () =>
     "Memory belongs to a user",
     h("p", "A request that names no user is not remembered. Put a name in the client’s base URL, or start with --user NAME."),
     h("dl.addresses", h("dt", "Base URL"), h("dd", baseUrl("NAME", ""))),
-    h("button.primary", { onclick: chooseScope }, "Choose a user"),
+    chooseButton("button.primary"),
   );
-
-const complain = (error) => toast(error.message);
-
-async function matching(all, query) {
-  const hits = await call(`memory/search?limit=50&q=${encodeURIComponent(query)}`);
-  const [ids, words] = [new Set(hits.map((hit) => hit.id)), query.toLowerCase().split(/\s+/)];
-  const matches = (item) => ids.has(item.id) || words.every((word) => item.text.toLowerCase().includes(word));
-  const lists = Object.entries(all).map(([name, items]) => [name, items.filter(matches)]);
-  return { ...Object.fromEntries(lists), messages: hits.filter((hit) => hit.kind === "message") };
-}
-
-function section(name, items, actions) {
-  const [title, lead, whenEmpty] = SECTIONS[name];
-  const exported = name === "notes" && items.length > 0 && h("button.link", { onclick: () => save("notes.json", items) }, "Export notes");
-  return h(
-    "section.card.memories",
-    { "aria-label": title },
-    h("header", h("h2", title), chip(number(items.length)), h("p", lead), exported),
-    items.length ? paged(items, (item) => entry(item, actions, name === "set_aside"), { count: 30 }) : h("p.none", whenEmpty),
-  );
-}
-
-/** A note has no id of its own: it is a sentence of its source messages. */
-const isNote = (item) => "sources" in item;
-
-/** What to forget: a pinned fact's own id, and of a message only the statements that are shown. */
-const idsOf = (item) => item.statements ?? [item.fact ?? item.statement ?? item.id];
-
-function entry(item, actions, isAside) {
-  const [origin, speaker] = isNote(item) ? [item.by_model ? "model" : "chat", item.speaker] : [item.source.origin, item.source.speaker];
-  const source = () => showSource(known, { id: item.id ?? item.sources[0], quotes: [item.text] });
-  const button = (selector, label, action) => h(selector, { onclick: () => action(item) }, label);
-  return h(
-    "article.memory",
-    { "data-stop": true, tabindex: -1 },
-    h(
-      "",
-      h(".text", item.text),
-      h(
-        "small",
-        isNote(item) && chip(item.kind, "notes"),
-        h("span", `${speaker === "user" ? ORIGINS[origin] : `From the ${speaker}`} · ${day(isNote(item) ? item.time * 1000 : item.time)}`),
-        origin !== "manual" && button("button.link", "Source", source),
-      ),
-    ),
-    h(
-      ".actions",
-      isAside && button("button.quiet", "Restore", actions.restore),
-      !isAside && (item.kind === "pin" ? button("button.quiet", "Unpin", actions.unpin) : button("button.quiet", "Pin", actions.pin)),
-      !isAside && item.kind !== "message" && button("button.quiet", "Correct", actions.correct),
-      button("button.quiet.danger", "Forget", actions.forget),
-    ),
-  );
-}
-
-function controls(done) {
-  const owner = new URLSearchParams({ user: known.user, agent: known.agent });
-  const change = (path, ...rest) => call(`inspector/${path}?${owner}`, ...rest);
-  const pin = (text) => change("memory/pins", "POST", { text });
-  async function forget(item) {
-    let messages = 0;
-    for (const id of idsOf(item)) messages += (await change(`memory/${id}`, "DELETE")).messages;
-    return messages ? `Forgotten, in ${count(messages, "message")}` : "Forgotten";
-  }
-  function write(title, lead, verb, text, act) {
-    const field = h("textarea", { rows: 3, required: true, autofocus: true, "aria-label": "Text" }, text);
-    ask({ title, lead, verb, body: field, act: () => act(field.value) });
-  }
-  return {
-    add: () => write("Add a pin", "A pin is in every prompt.", "Pin", "", (text) => pin(text).then(() => done("Pinned"))),
-    pin: (item) => pin(item.text).then(() => done("Pinned")).catch(complain),
-    unpin: (item) => change(`memory/pins/${item.id}`, "DELETE").then(() => done("Unpinned")).catch(complain),
-    restore: (item) => change(`memory/${item.id}/restore`, "POST").then(() => done("Restored")).catch(complain),
-    correct(item) {
-      const lead = isNote(item)
-        ? "Your wording is pinned. The note’s own statement is forgotten."
-        : "The old wording stays in the history, marked as no longer true.";
-      write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
-        if (isNote(item)) await pin(text).then(() => forget(item));
-        else await change(`memory/${item.id}`, "PUT", { text });
-        await done("Corrected");
-      });
-    },
-    async forget(item) {
-      const going = await Promise.all(idsOf(item).map((id) => change(`memory/${id}/preview`))).catch(complain);
-      if (!going) return;
-      ask({
-        title: "Forget this?",
-        body: h("", going.flat().map((part) => h("blockquote.text", chip(part.kind === "message" ? part.source.speaker : part.kind), " ", part.text))),
-        lead: `All of this is wiped for good, and nothing else. ${ENDS_TRACES}`,
-        verb: "Forget",
-        isGrave: true,
-        act: () => forget(item).then(done),
-      });
-    },
-    erase: () =>
-      ask({
-        title: "Erase everything?",
-        body: h("p", `Every message, fact and pin of ${known.user} ${known.agent ? `with ${known.agent}` : "and of their agents"} goes.`),
-        lead: "This cannot be undone. Export first if you want a copy.",
-        verb: "Erase",
-        isGrave: true,
-        act: () => change("memory", "DELETE").then(() => done("Erased")),
-      }),
-  };
-}
-
-function save(name, data) {
-  const href = URL.createObjectURL(new Blob([JSON.stringify(data, null, 2)], { type: "application/json" }));
-  h("a", { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}

@@ -1,8 +1,9 @@
 // The prompt that was sent, piece by piece.
 
-import { showSource } from "./dialogs.js";
-import { capital, chip, count, h, number, span } from "./dom.js";
-import { messageBody } from "./message.js";
+import { h } from "./dom.js";
+import { capital, count, number, span } from "./format.js";
+import { messageBody, showQuoted } from "./message.js";
+import { chip } from "./parts.js";
 
 const ORIGINS = {
   system: ["system", "System prompt", "the client’s own"],
@@ -18,7 +19,7 @@ const LAST_SHOWN = 3;
 export function promptView(row, report, { system, tools, turns }) {
   const added = (piece) => {
     const [tone, title, whence] = ORIGINS[piece.origin];
-    const tokens = piece.origin !== "tool_bias" && tone !== "recall" && report.tokens[tone];
+    const tokens = piece.tokens ?? (piece.origin !== "tool_bias" && report.tokens[tone]);
     return block(tone, [h("h3", title), h("span", whence)], tokens, piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()));
   };
   const turn = ({ role, sources, tokens, shortened, pieces }) => [
@@ -34,11 +35,12 @@ export function promptView(row, report, { system, tools, turns }) {
       messageBody(pieces.filter((piece) => piece.origin !== "recall")),
     ),
   ];
+  const title = ["refused", "failed"].includes(row.state) ? "What was sent" : "What the model read";
   const folded = turns.length > LAST_SHOWN + 2 ? turns.length - LAST_SHOWN : 0;
   return h(
     "section.prompt",
-    { "aria-label": "What the model read" },
-    h("h2", "What the model read"),
+    { "aria-label": title },
+    h("h2", title),
     system.map(added),
     tools.length > 0 && toolBlock(tools, report),
     folded > 0 && fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
@@ -71,8 +73,9 @@ const quoted = (row, lines) =>
     line.kind
       ? h(
           "button.line",
-          { onclick: () => showSource(row, line), "data-stop": true },
+          { onclick: () => showQuoted(row, line), "data-stop": true },
           h("span", line.text),
+          line.score && h("small.score", { title: "Its score" }, line.score.toFixed(2)),
           h("small", line.sources?.length ? `#${line.sources[0]}` : line.kind === "passage" ? "earlier" : "source"),
         )
       : h(".frame", line.text.trim()),

@@ -1,69 +1,97 @@
-// One request: its prompt, what gave way, and what plain truncation would have lost.
+// One request: what became of it, its prompt and reply, what gave way, and what plain truncation would have lost.
 
-import { call, known } from "./api.js";
+import { call, known, onNews } from "./api.js";
 import { bar, legend } from "./bar.js";
-import { showMessages, showSource } from "./dialogs.js";
-import { capital, card, chip, clock, count, empty, fill, h, heading, number, paged, seconds, span } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { capital, clock, count, number, span } from "./format.js";
+import { messageBody, showMessages, showQuoted } from "./message.js";
+import { delaysCard, firstToken, outcomeCard } from "./outcome.js";
+import { card, chip, heading, paged, pagesOf, stat } from "./parts.js";
 import { promptView } from "./prompt.js";
+import { titleOf, turnName } from "./requests.js";
+import { glossary } from "./terms.js";
 
 const TONES = { pin: "memory", relationship: "memory", passage: "recall" };
+const NOT_HELD = "Newer requests took its room in RAM. Its figures remain.";
 
 export async function requestView(element, id) {
-  const load = () => call(`inspector/requests/${id}`);
-  const { row, report, prompt } = await load();
-  const [top, warnings] = [h(""), h(".warnings")];
-  const drawTop = ({ row, report }) => {
-    fill(top, heading(row.latest || "(no text)", facts(row), neighbours(row)), summary(row, report));
-    fill(warnings, report.warnings.map((text) => h("p", text)));
-  };
-  drawTop({ row, report });
-  const main = prompt
-    ? promptView(row, report, prompt)
-    : empty("This prompt is no longer held", h("p", "Newer requests took its room in RAM. Its report remains."));
-  const aside = h("aside", prompt && truncation(row, prompt.truncation), changes(row, report));
-  fill(element, top, warnings, h(".split", main, aside));
-  return async () => drawTop(await load());
+  const path = `requests/${encodeURIComponent(id)}`;
+  const [top, prompt, reply, delays, fitting] = Array.from({ length: 5 }, () => h(".stack"));
+  fill(element, top, h(".split", h(".stack", prompt, reply), h("aside.stack", delays, fitting, glossary())));
+  let drawn; // the size of the prompt that is shown. A server that refuses one gets a smaller one.
+  return onNews(async () => {
+    const { row, report, ...held } = await call(path);
+    if (report && drawn !== report.tokens.prompt) {
+      const sent = await call(`${path}/prompt`);
+      prompt.replaceChildren(sent ? promptView(row, report, sent) : card("This prompt is no longer held", h("p", NOT_HELD)));
+      fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
+      drawn = report.tokens.prompt;
+    }
+    const warnings = report?.warnings.length > 0 && h(".warnings", report.warnings.map((text) => h("p", text)));
+    fill(top, heading(titleOf(row), facts(row), neighbours(row)), outcomeCard(row), report && summary(row, report), warnings);
+    fill(reply, held.reply && replyCard(row, report, held.reply));
+    fill(delays, delaysCard(row, held.delays));
+  });
 }
 
-const facts = (row) => [row.model, row.agent, clock(row.time)].filter(Boolean).join(" · ");
+const facts = (row) => [row.model, row.agent, row.is_completion && "a completion", `arrived at ${clock(row.time)}`].filter(Boolean).join(" · ");
 
 function neighbours(row) {
   const chat = known.rows.filter((other) => row.chat && other.chat === row.chat);
   const at = chat.findIndex((other) => other.id === row.id);
-  const link = (other, label, text) =>
-    h("a.button.square", { href: other && `#/requests/${other.id}`, "aria-label": label, title: label }, text);
+  const link = (other, label, text) => h("a.button.square", { href: other && `#/requests/${other.id}`, "aria-label": label, title: label }, text);
   return (
     at >= 0 &&
     h(
       ".actions",
-      link(chat[at - 1], "Previous turn", "←"),
-      h("a.button", { href: `#/conversations/${row.chat}` }, `Turn ${at + 1} of ${chat.length}`),
-      link(chat[at + 1], "Next turn", "→"),
+      link(chat[at - 1], "Previous request", "←"),
+      h("a.button", { href: `#/conversations/${row.chat}` }, turnName(row)),
+      link(chat[at + 1], "Next request", "→"),
     )
   );
 }
 
-export const stat = (label, value, detail) => h(".stat", h("dt", label), h("dd", h("b", value), h("small", detail)));
-
-function summary(row, { tokens, window, counting, epoch }) {
-  return h(
+const summary = (row, { tokens, window, counting, epoch }) =>
+  h(
     ".card.summary",
     h(
       "dl.stats",
       stat("Prompt", number(tokens.prompt), `of ${number(window)} tokens, ${counting}`),
       stat("The client sent", number(tokens.original), "tokens"),
-      stat("First token", seconds(row.reply?.first_token_seconds), row.afresh !== null && `${count(row.afresh, "token")} read afresh`),
-      stat("Epoch", epoch.number, epoch.new ? `new: ${epoch.reason}` : "the prefix held still"),
+      stat("First token", firstToken(row), row.afresh !== null && `${count(row.afresh, "token")} read afresh, not from the cache`),
+      stat("Epoch", epoch.number, epoch.new ? `a new start of the prompt: ${epoch.reason}` : "the start of the prompt held still"),
     ),
     bar(tokens),
     legend(tokens),
   );
+
+function replyCard({ state }, report, pieces) {
+  const ending = { length: "It reached its limit of tokens.", filtered: "The server’s filter ended it." }[report?.reply?.end];
+  const size = report?.reply && count(report.reply.tokens, "token");
+  return card(
+    "The reply",
+    h("article.piece", { "data-tone": "turns" }, h("header", h("h3", "Assistant"), h("span", state === "done" ? ending : "as far as it came"), h("small", size)), messageBody(pieces)),
+  );
 }
+
+const entry = (label, tone, what, why) => h(".change", chip(label, tone), h("", what, why && h("small", capital(why))));
+
+const rangeButton = (row, first, last) => h("button.link", { onclick: () => showMessages(row, first, last) }, span(first, last));
+
+const workingSet = (row, { working_set: held = [] }) =>
+  held.length > 0 &&
+  card(
+    "The agent’s working set",
+    h("p.fine", "What stays in the prompt, however old it is."),
+    held.map(({ kind, path, sources = [] }) =>
+      entry(kind, "turns", [path && h("span.code", `${path} `), sources.length > 0 && rangeButton(row, sources[0], sources.at(-1))]),
+    ),
+  );
 
 function quoteButton(row, quote) {
   const tone = TONES[quote.kind] ?? (quote.sources ? "notes" : "memory");
   const label = quote.kind === "passage" ? "recalled" : quote.kind;
-  return h("button.quote", { onclick: () => showSource(row, quote) }, chip(label, tone), h("span", quote.quotes[0]));
+  return h("button.quote", { onclick: () => showQuoted(row, quote) }, chip(label, tone), h("span", quote.quotes[0]));
 }
 
 function truncation(row, { first, last, tokens, reply_room, lost, kept_instead }) {
@@ -79,34 +107,28 @@ function truncation(row, { first, last, tokens, reply_room, lost, kept_instead }
       reply_room > 0 ? `, and left ${count(reply_room, "token")} for the reply.` : ", and still not have fitted.",
       lost.length > 0 && " The model would not have known:",
     ),
-    paged(lost, (quote) => quoteButton(row, quote), { count: 8 }),
+    paged(lost, (quote) => quoteButton(row, quote), pagesOf(8)),
     kept_instead > 0 && h("p.fine", `In exchange, it would have kept ${count(kept_instead, "more message")} whole.`),
   );
 }
 
-const rangeButton = (row, first, last) =>
-  h("button.link", { onclick: () => showMessages(row, first, last) }, span(first, last));
-
 function changes(row, report) {
-  const entry = (label, tone, what, why) => h(".change", chip(label, tone), h("", what, why && h("small", capital(why))));
   const runs = report.messages.filter((run) => run.fate !== "kept");
   const tools = Map.groupBy(report.tools.filter((tool) => tool.fate !== "kept"), (tool) => tool.fate);
   const entries = [
-    ...runs.map(({ fate, first, last, reason }) =>
+    ...runs.map(({ fate, first, last, reason }) => () =>
       fate === "left_out"
         ? entry("left out", "", span(first, last), reason)
         : entry(fate, fate === "condensed" ? "notes" : "tools", rangeButton(row, first, last), reason),
     ),
-    ...[...tools].map(([fate, group]) =>
-      entry(fate.replace("_", " "), "tools", group.map((tool) => tool.name).join(", "), group[0].reason),
-    ),
-    report.notes_left_out && entry("left out", "", count(report.notes_left_out, "weaker note"), "no room was left"),
-    report.memory_left_out.length && entry("left out", "", count(report.memory_left_out.length, "fact"), "no room was left"),
-    ...report.notes_retired.map(({ text, sources }) => {
-      const open = () => showSource(row, { quotes: [text], sources });
+    ...[...tools].map(([fate, group]) => () => entry(fate.replace("_", " "), "tools", group.map((tool) => tool.name).join(", "), group[0].reason)),
+    report.notes_left_out && (() => entry("left out", "", count(report.notes_left_out, "weaker note"), "no room was left")),
+    report.memory_left_out.length && (() => entry("left out", "", count(report.memory_left_out.length, "fact"), "no room was left")),
+    ...report.notes_retired.map(({ text, sources }) => () => {
+      const open = () => showQuoted(row, { quotes: [text], sources });
       return entry("retired", "", h("button.link", { onclick: open }, text), "a later message took it back or finished it");
     }),
-    ...report.repairs.map((text) => entry("repaired", "system", text)),
+    ...report.repairs.map((text) => () => entry("repaired", "system", text)),
   ].filter(Boolean);
-  return card("What gave way", entries.length ? paged(entries, (node) => node, { count: 8 }) : h("p", "Nothing. Every message arrived whole."));
+  return card("What gave way", entries.length ? paged(entries, (draw) => draw(), pagesOf(8)) : h("p", "Nothing. Every message arrived whole."));
 }

@@ -1,0 +1,82 @@
+"""One import of a file, for the command line and for the inspector."""
+
+import asyncio
+import io
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import BinaryIO
+
+from windowseat.errors import InvalidRequest
+from windowseat.imports import Chat, Export, Fault, read_chats
+from windowseat.memory.scope import ScopeMemory
+
+BATCH = 1000  # messages a transaction, so that a running proxy gets its turn at the store
+FAULTS_SHOWN = 50
+FORMATS = "an export of ChatGPT, Claude, Open WebUI, SillyTavern or Windowseat, a ShareGPT file, or a list of messages"
+
+Entry = Chat | Export | Fault
+
+
+class Import:
+    """Stores what a file holds, in batches, and counts it."""
+
+    def __init__(
+        self, name: str, memory_of: Callable[[str, str], ScopeMemory], check_agent: Callable[[str], None]
+    ) -> None:
+        """`memory_of` gets the user and the agent that the file names. An agent that fails the check is skipped."""
+        self.tally: Counter[str] = Counter(chats=0, new=0, faults=0)
+        self._name, self._memory_of, self._check_agent = name, memory_of, check_agent
+
+    async def run(self, file: BinaryIO) -> AsyncIterator[list[str]]:
+        """Gives, after each batch, what was wrong in it."""
+        entries = self._read(file)
+        while batch := await asyncio.to_thread(_next_batch, entries):
+            faults = [entry for entry in batch if isinstance(entry, Fault)]
+            if chats := [entry for entry in batch if isinstance(entry, Chat)]:
+                self.tally.update(chats=len(chats), new=await self._memory_of("", "").import_chats(chats))
+            for export in (entry for entry in batch if isinstance(entry, Export)):
+                faults += await self._restore(export)
+            yield list(filter(None, map(self._told, faults)))
+        if not self.tally["chats"] + self.tally["exports"]:
+            raise InvalidRequest(f"{self._name} holds no chat. Give {FORMATS}.")
+
+    def _read(self, file: BinaryIO) -> Iterator[Entry]:
+        buffered = io.BufferedReader(file)  # type: ignore[type-var]
+        if (head := buffered.peek(4)[:4]).startswith(b"PK"):
+            raise InvalidRequest(f"{self._name} is a zip archive. Unpack it, and import its conversations.json.")
+        try:
+            yield from read_chats(io.TextIOWrapper(buffered, json.detect_encoding(head)))
+        except UnicodeError:
+            raise InvalidRequest(f"{self._name} is not Unicode text. Save it as UTF-8, and import it again.") from None
+
+    async def _restore(self, export: Export) -> list[Fault]:
+        self.tally.update(exports=1)
+        faults = []
+        for scope in export.scopes:
+            agent = scope.agent or ""
+            try:
+                self._check_agent(agent)
+            except InvalidRequest as error:
+                faults.append(Fault(f"the agent {agent[:60]!r}", str(error)))
+                continue
+            memory = self._memory_of(export.user, agent)
+            chats = {message.source.chat for message in scope.messages if message.source.speaker != "user"}
+            self.tally.update(chats=len(chats), new=await memory.import_scope(scope))
+        return faults
+
+    def _told(self, fault: Fault) -> str | None:
+        kind, verb = ("faults", "Skipped") if fault.is_skipped else ("dates", "Left out the date of")
+        self.tally[kind] += 1
+        return f"{verb} {fault.place}: {fault.cause}"[:300] if self.tally[kind] <= FAULTS_SHOWN else None
+
+
+def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
+    """An export ends its batch, so that a file's parts are stored in their order."""
+    batch, size = [], 0
+    for entry in entries:
+        batch.append(entry)
+        size += len(entry.times) if isinstance(entry, Chat) else 1
+        if size >= BATCH or isinstance(entry, Export):
+            break
+    return batch

@@ -1,0 +1,64 @@
+// What became of a request, and why it took as long as it did.
+
+import { known } from "./api.js";
+import { h } from "./dom.js";
+import { capital, number, seconds } from "./format.js";
+import { card, chip, stat } from "./parts.js";
+
+const STATES = {
+  waiting: ["waiting", "system"],
+  answering: ["answering", "system"],
+  refused: ["refused", "danger"],
+  failed: ["failed", "danger"],
+  broken: ["broken off", "danger"],
+  cancelled: ["cancelled", "warning"],
+};
+const STAGES = {
+  model: "for the server to load the model, or to answer about it",
+  recall: "for memory",
+  fitting: "for the prompt to be fitted",
+  server: "for the server, which may be loading the model, busy with another request or reading the prompt",
+};
+// The other errors name their remedies, but a server's own words may not.
+const SEE_ITS_LOG = "This came from the model server. See its log, then send the request again.";
+
+export const stateChip = ({ state }) => state !== "done" && chip(...STATES[state]);
+
+export const firstToken = (row) => (row.state === "waiting" ? `${Math.max(Math.round(known.now - row.time), 0)} s …` : seconds(row.first_token));
+
+/** One sentence on a request that did not simply end. */
+export function trouble({ state, stage, error, first_token }) {
+  if (state === "waiting") return `Waiting ${STAGES[stage]}.`;
+  if (state !== "cancelled") return error?.message;
+  return first_token === null ? `The client hung up while it waited ${STAGES[stage]}.` : "The client hung up before the reply’s end.";
+}
+
+export function outcomeCard(row) {
+  const { state, error } = row;
+  if (!trouble(row)) return null;
+  const [name, tone] = STATES[state];
+  const facts = [error && state !== "broken" && `HTTP ${error.status}`, error?.code, row.seconds !== null && `after ${seconds(row.seconds)}`];
+  return h(
+    "section.verdict",
+    { "data-tone": tone, "aria-label": "Outcome" },
+    h("header", h("h2", capital(name)), h("small", facts.filter(Boolean).join(" · "))),
+    h("p.text", trouble(row)),
+    error?.code === "upstream_error" && !error.message.includes("See its log") && h("p", SEE_ITS_LOG),
+    ["broken", "cancelled"].includes(state) && h("p", "Nothing of this exchange is remembered."),
+    error?.needed &&
+      h(
+        "dl.stats",
+        stat("It needs", number(error.needed), "tokens"),
+        stat("The window", number(error.window), "tokens"),
+        stat("Too many", number(Math.max(error.needed - error.window, 0)), "tokens"),
+      ),
+  );
+}
+
+const isNoticed = ({ seconds }, at) => at === 0 || seconds >= 0.01;
+
+export function delaysCard(row, delays) {
+  const line = ({ cause, why, seconds: spent }) =>
+    h(".delay", h("b", cause), h("span.figure", seconds(spent)), h("meter", { value: spent / row.first_token, "aria-label": cause }), h("small", why));
+  return delays.length > 0 && card("Where the wait went", delays.filter(isNoticed).map(line));
+}
