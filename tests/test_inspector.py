@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import chromium, press, region, row, watched_page
+from support.browser import chromium, press, region, row, rows, watched_page
 from support.chats import assistant, small_talk, step, texts, user
 from support.command import run
 from support.processes import free_port
@@ -29,10 +29,6 @@ def browser():
 def page(browser, proxy):
     with watched_page(browser, proxy.url) as page:
         yield page
-
-
-def rows(proxy, base):
-    return proxy.http.get(f"{base}/windowseat/inspector/requests").json()["rows"]
 
 
 def facts(proxy, base):

@@ -30,6 +30,10 @@ def watched_page(browser, origin, **options):
     assert not faults
 
 
+def rows(proxy, base):
+    return proxy.http.get(f"{base}/windowseat/inspector/requests").json()["rows"]
+
+
 def row(page, text):
     return page.locator("a.row").filter(has_text=text)
 
