@@ -1,5 +1,7 @@
 """One address for all characters, as a role-play front end has it."""
 
+import json
+
 import pytest
 
 from support.chats import assistant, small_talk, system, texts, user
@@ -107,6 +109,17 @@ def test_a_chat_from_before_the_preset_goes_on_with_its_memory(open_seat, tavern
     memory, chat = tavern()
     assert "third stair" in chat().send(*old.history[-4:], user(ASKED))
     assert len(memory.chats()) == 1
+
+
+def test_a_reply_written_for_the_user_is_not_stored_as_the_characters(tavern):
+    memory, chat = tavern()
+    played = chat()
+    played.say(SECRET)
+    played.send(*played.history, system("Now write what Robin says next."), reply="I draw my cutlass.")
+    assert "cutlass" not in json.dumps(memory.export())
+    played.say("I draw my cutlass.")
+    (scope,) = memory.export()["scopes"]
+    assert [message["source"]["speaker"] for message in scope["messages"] if "cutlass" in message["text"]] == ["user"]
 
 
 def test_a_group_keeps_who_said_what(tavern):

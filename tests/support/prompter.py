@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 from contextlib import contextmanager
+from itertools import pairwise
 
 import httpx2
 import uvicorn
@@ -30,7 +31,7 @@ class Prompter:
         self.script = ["Aye."]  # text, a whole event, seconds to wait, HANG or BREAK_OFF
         self.first = []  # scripts for the next chats, before `script` applies
         self.refusals = []
-        self.chats, self.warm_ups, self.headers = [], [], []
+        self.chats, self.completions, self.warm_ups, self.headers = [], [], [], []
         self.writer_script, self.writer_calls = ['{"notes": []}'], []
         self.prompt_tokens = 0
         self.show = lambda shown: shown
@@ -63,7 +64,9 @@ class Prompter:
         if not self.has_vocabulary:
             body.pop("verbose", None)
         if request.url.path == "/api/generate" and self.script is not None:
-            return StreamingResponse(self.events([{"response": "Aye."}]))
+            body = json.loads(raw)
+            (self.warm_ups if body["options"].get("num_predict") == 1 else self.completions).append(body)
+            return StreamingResponse(self.events([{"response": s} if isinstance(s, str) else s for s in self.script]))
         if not body.get("messages") or body.get("_debug_render_only") or self.script is None:
             answer = await self._ollamas_answer(request, body)
             if request.url.path == "/api/show" and not body.get("verbose") and answer.status_code == 200:
@@ -131,3 +134,12 @@ def serving(prompter):
         yield prompter
         server.should_exit = True
         thread.join(10)
+
+
+def in_common(one, other):
+    return one[: next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(other))]
+
+
+def rereadings(prompts):
+    """How often the server could use less than half of what it had cached."""
+    return sum(len(in_common(before, after)) < len(before) / 2 for before, after in pairwise(prompts))

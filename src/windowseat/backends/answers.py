@@ -67,6 +67,7 @@ SHAPES: dict[str, Json] = {
     "/props": {"default_generation_settings": {"n_ctx": int}},
     "/apply-template": {"prompt": str},
     "/tokenize": {"tokens": list, "count": int},
+    "/completion": {"content": str, "stop": bool, "tokens_evaluated": int, "tokens_predicted": int},
     "/completions": OPENAI_EVENT,
     "/embeddings": {"data!": [{"embedding!": [float]}]},
     "/models": {"data": [{"id!": str, "owned_by": str, "parent": str, "max_model_len": int}]},

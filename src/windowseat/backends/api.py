@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 import httpx2
@@ -10,7 +10,7 @@ import httpx2
 from windowseat.backends.answers import conformed, shape_of
 from windowseat.backends.events import read_events
 from windowseat.backends.overflow import read_overflow
-from windowseat.conversation import Json
+from windowseat.conversation import Delta, End, Json
 from windowseat.errors import InvalidRequest, UpstreamError
 from windowseat.settings import KEY_ENV
 
@@ -79,6 +79,18 @@ class Api:
                 return
             async for event in read_events(response.aiter_bytes()):
                 yield self._read(event, route)
+
+    async def parts(
+        self, events: AsyncIterator[Json], read: Callable[[Json], tuple[Delta, End | None]]
+    ) -> AsyncIterator[Delta | End]:
+        """For a stream whose last event is its end."""
+        end = None
+        async for event in events:
+            delta, end = read(event)
+            yield delta
+        if end is None:
+            raise self.broke_off()
+        yield end
 
     def broke_off(self) -> UpstreamError:
         return UpstreamError(f"The reply from {self.title} broke off before its end. See its log, then try again.")

@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 
 from cachetools import TTLCache
 
+from windowseat.backends.completing import CompletingModel
 from windowseat.backends.recognise import connect
 from windowseat.backends.upstream import Model, Upstream
 from windowseat.conversation import ChatRequest, Json
 from windowseat.errors import UpstreamError
 from windowseat.settings import Server, Settings
+from windowseat.wire.completions import Completion
 
 FOUND_SECONDS = 60
 LISTING_SECONDS = 10
@@ -35,7 +37,10 @@ class Fleet:
     async def open(self, request: ChatRequest) -> tuple[Model, ChatRequest]:
         """The request's model, and the request with the name that its server knows."""
         upstream, its_name = await self.locate(request.model)
-        return await upstream.model(its_name), replace(request, model=its_name)
+        model = await upstream.model(its_name)
+        if isinstance(request, Completion) and request.model_id in ("", model.id):  # another has another template
+            model = CompletingModel(model, request)
+        return model, replace(request, model=its_name)
 
     async def embed(self, name: str, texts: list[str]) -> list[list[float]]:
         upstream, its_name = await self.locate(name)

@@ -15,7 +15,7 @@ from windowseat.backends.ollama_store import stored_vocabulary
 from windowseat.backends.ollama_window import WindowSizer
 from windowseat.backends.profiles import profile_of
 from windowseat.backends.sizing import Engine, ModelShape, has_rewindable_cache, read_shape, safetensors
-from windowseat.backends.template import Template, measure_frames
+from windowseat.backends.template import Template, learn_frames, measure_frames
 from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt
 from windowseat.settings import Server
@@ -24,6 +24,7 @@ from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
 from windowseat.wire.completions import as_generate
 from windowseat.wire.ollama import unsent, write_request
 from windowseat.wire.think import OPEN
+from windowseat.wire.transcript import Frames
 
 RECHECK_AFTER = 5.0  # seconds; `ollama create` can change a model under its name
 MODELS_HELD = 8  # a large vocabulary takes 100 MB
@@ -139,6 +140,7 @@ class OllamaModel(Model):
         self._meters: dict[tuple[bool, Think], Meter] = {}
         self._templates: dict[tuple[bool, Think], Template] = {}
         self._default_systems: dict[Think, str] = {}
+        self._frames: Frames | None = None
         self._period = 0.0
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
@@ -192,6 +194,19 @@ class OllamaModel(Model):
             if_stripped = excess + await asyncio.to_thread(count, self.vocabulary.stripped(rendered))
             return Phi3Measure(tokens, False, opened, if_stripped)
         return Measure(tokens, self._trusted and not images, opened)
+
+    async def frames(self, request: ChatRequest) -> Frames:
+        if self._frames is None:
+            plain = ChatRequest(request.model, request.conversation, window=request.window)
+            self._frames = await learn_frames(partial(self._render, plain))
+        return self._frames
+
+    async def count_text(self, text: str) -> int | None:
+        if not self.vocabulary:
+            return None
+        return await asyncio.to_thread(
+            self.vocabulary.count_prompt, self.vocabulary.stripped(text) if self._strips else text
+        )
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
         if not actual:

@@ -39,17 +39,8 @@ class OllamaApi(Api):
     async def chat(self, body: Json, route: str = "/api/chat") -> AsyncIterator[Parts]:
         try:
             async with self.stream(route, body | NO_CUTS | {"stream": True}) as events:
-                yield self._parts(events)
+                yield self.parts(events, read_event)
         except PromptRefused as refusal:
             if figures := MLX_OVERFLOW.search(str(refusal)):
                 refusal.tokens, refusal.window = map(int, figures.groups())
             raise
-
-    async def _parts(self, events: AsyncIterator[Json]) -> Parts:
-        end = None
-        async for event in events:
-            delta, end = read_event(event)
-            yield delta
-        if end is None:
-            raise self.broke_off()
-        yield end

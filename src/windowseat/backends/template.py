@@ -11,11 +11,13 @@ from itertools import pairwise
 
 from windowseat.conversation import Call, Message, Prompt, Role, Tool
 from windowseat.tokens import Meter
+from windowseat.wire.transcript import Frame, Frames
 
 Render = Callable[[Prompt], Awaitable[str | None]]
 Separators = dict[tuple[Role | None, Role | None], str]
 
 MARK = re.compile(r" probe(\d) ")  # the spaces show whether the template trims
+TAG = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]+\]")
 CHAT: tuple[Role, ...] = ("user", "assistant", "user", "assistant", "user", "assistant", "user")
 
 
@@ -54,6 +56,29 @@ class Template:
             return None
         texts = [*(message.text for message in messages), ""]
         return "".join(self.separators[pair] + text for pair, text in zip(pairs, texts, strict=True))
+
+
+async def learn_frames(render: Render) -> Frames:
+    """What opens and closes each role's messages. Unlike a `Template`, they need not be all that it writes."""
+    roles: tuple[Role, ...] = ("system", *CHAT)
+    probe = Prompt(tuple(Message.of(role, f"probe{at}") for at, role in enumerate(roles)))
+    between = re.split(r"probe\d", await render(probe) or "")
+    if len(between) != len(roles) + 1 or not between[3].strip():
+        return {}
+    (user_ends, assistant), (assistant_ends, user) = map(_parted, between[2:4])
+    frames: dict[Role, Frame] = {"user": Frame(user, user_ends), "assistant": Frame(assistant, assistant_ends)}
+    system = user.replace("user", "system").replace("USER", "SYSTEM")
+    if system == user or system not in between[0]:  # as in [SYSTEM_PROMPT]
+        system = "".join(tag for tag in TAG.findall(between[0]) if "system" in tag.lower())
+    return frames | {"system": Frame(system, _parted(between[1])[0])} if system else frames
+
+
+def _parted(separator: str) -> tuple[str, str]:
+    """Into what closes one message and what opens the next."""
+    tags = list(TAG.finditer(separator))
+    has_closing = len(tags) > 1 or any("/" in tag[0] for tag in tags)
+    opening = separator[tags[0].end() if has_closing else 0 :].lstrip()
+    return separator.removesuffix(opening), opening
 
 
 async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Meter:

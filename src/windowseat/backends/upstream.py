@@ -10,6 +10,7 @@ from windowseat.conversation import ChatRequest, Delta, End, Json, Prompt, compa
 from windowseat.errors import InvalidRequest, PromptRefused
 from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
+from windowseat.wire.transcript import Frames
 from windowseat.wire.translate import translate
 
 Parts = AsyncIterator[Delta | End]
@@ -58,6 +59,7 @@ class Model(ABC):
     hosted: bool
     rewinds = True  # whether the server can take up its cache at any point
     learned_window: int | None = None
+    resumed = b""  # where the last string that was cut for it went on, which is what its cache holds
 
     @property
     def id(self) -> str:
@@ -87,10 +89,18 @@ class Model(ABC):
         """Enters once the server has accepted the prompt. The last part is the `End`."""
 
     def complete(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
-        """For a request from /api/generate or /v1/completions, whose prompt is one message."""
+        """For a `Completion`, whose prompt is one message."""
         if raw := [name for name in ("raw", "suffix", "context", "template") if request.extra.get(name)]:
             raise InvalidRequest(f"The server of {self.name} cannot take {raw[0]!r}. Leave it out.")
         return self.chat(request, prompt)
+
+    async def frames(self, request: ChatRequest) -> Frames:
+        """Those of its chat template, if the server shows them."""
+        return {}
+
+    async def count_text(self, text: str) -> int | None:
+        """The exact count of a raw prompt, if it can be had."""
+        return None
 
     def refused(self, prompt: Prompt, measure: Measure, refusal: PromptRefused) -> None:
         """Learns from a refusal. Its count of the prompt may be only a lower bound."""

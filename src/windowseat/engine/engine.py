@@ -11,7 +11,7 @@ from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Delta, End, Message
 from windowseat.engine.fitted import PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import Housekeeping
-from windowseat.engine.identify import as_agent
+from windowseat.engine.identify import as_agent, is_lone, with_reply
 from windowseat.engine.progress import sending, timed
 from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
@@ -79,11 +79,12 @@ class Engine:
     async def finish(self, pending: PendingReply, reply: Message) -> None:
         with self.housekeeping.idle.paused(pending.fitted.model.id):
             if pending.context is None:
-                self.housekeeping.after_side_request(pending.fitted.model)
+                if not is_lone(pending.fitted.request):  # its client may go on from what the cache holds now
+                    self.housekeeping.after_side_request(pending.fitted.model)
                 return
             self.housekeeping.after_reply(pending, reply)
             self._cached_chats.keep(pending, reply)
-            answered = pending.context.whole.continued(reply)
+            answered = with_reply(pending.fitted.request, pending.context.whole, reply)
             await pending.memory.record(pending.context, answered, pending.report["warnings"].append)
 
     async def aclose(self) -> None:
@@ -93,7 +94,7 @@ class Engine:
 
     def _identified(self, request: ChatRequest, caller: Caller) -> tuple[ChatRequest, Caller]:
         check_name("conversation", caller.chat, self.settings.max_name_length)
-        if caller.side_request is None:
+        if caller.side_request is None and not is_lone(request):
             caller = replace(caller, side_request=is_side_request(request))
         return as_agent(request, caller, self.settings)
 
@@ -102,8 +103,9 @@ class Engine:
 
     async def _plan(self, model: Model, request: ChatRequest, caller: Caller, window_source: str) -> PendingReply:
         memory = self._memory_of(request, caller)
+        has_no_memory = caller.side_request or is_lone(request)
         with timed("recall"):
-            context = None if caller.side_request else await memory.retrieve(request.conversation, caller.chat)
+            context = None if has_no_memory else await memory.retrieve(request.conversation, caller.chat)
         if context:
             request = replace(request, conversation=context.conversation)
         epoch = memory.epoch(model.id, context) if context else None

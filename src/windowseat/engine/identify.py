@@ -1,12 +1,13 @@
-"""Which agent a request is for."""
+"""Which agent a request is for, and what of it belongs to a chat."""
 
 from dataclasses import replace
 
-from windowseat.conversation import ChatRequest
+from windowseat.conversation import ChatRequest, Conversation, Message
 from windowseat.memory import Caller
 from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.store.records import check_name
+from windowseat.wire.completions import Completion
 
 
 def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[ChatRequest, Caller]:
@@ -16,3 +17,22 @@ def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[
         conversation = replace(request.conversation, tiers=request.conversation.tiers or agent.tiers)
         request = replace(request, model=model, conversation=conversation)
     return request, replace(caller, scope=Scope(caller.scope.user, name))
+
+
+def with_reply(request: ChatRequest, conversation: Conversation, reply: Message) -> Conversation:
+    """The chat as it is stored.
+
+    A reply that answers no message of the user's may be the user's own next line, or a summary, or half a message.
+    So it is left out. If it does belong to the chat, the client sends it back.
+    """
+    *history, last = conversation.messages
+    if history and history[-1].role == "assistant" and last.asides and len(history) not in conversation.turns:
+        return replace(conversation, messages=tuple(history))
+    if isinstance(request, Completion) and request.transcript and not request.transcript.awaits_reply:
+        return conversation
+    return conversation.continued(reply)
+
+
+def is_lone(request: ChatRequest) -> bool:
+    """A prompt to complete that is no chat. It neither reads nor writes memory."""
+    return isinstance(request, Completion) and not request.transcript

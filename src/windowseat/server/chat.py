@@ -12,7 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
-from windowseat.engine import Engine, unfitted
+from windowseat.engine import Engine
+from windowseat.engine.completions import prepare
 from windowseat.engine.identify import as_agent
 from windowseat.engine.trace import Trace
 from windowseat.errors import InvalidRequest, WindowseatError
@@ -59,8 +60,8 @@ async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIte
 @asynccontextmanager
 async def completion(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
     with _traced(engine, request, caller, is_completion=True) as heard:
-        async with unfitted.complete(engine, request, caller) as (tokens, window, parts):
-            yield Answer(tokens, window, heard(parts))
+        async with engine.chat(await prepare(engine, request, caller), caller) as (report, parts):
+            yield Answer(report["tokens"]["prompt"], report["window"], heard(parts), report["id"])
 
 
 @contextmanager

@@ -21,7 +21,7 @@ PASSED = ("accept", "content-type", "user-agent")  # no key, cookie or user's na
 BY_MODEL = ("api/embed", "api/embeddings", "v1/embeddings", "v1/rerank")
 
 
-async def relay_to_owner(engine: Engine, request: Request, path: str) -> Response:
+async def relay_to_owner(engine: Engine, request: Request, path: str, read: bytes | None = None) -> Response:
     """To the upstream that has the model. Ollama's other routes go to the first Ollama, and the rest to the first."""
     fleet = engine.fleet
     if path in BY_MODEL:
@@ -30,8 +30,8 @@ async def relay_to_owner(engine: Engine, request: Request, path: str) -> Respons
         return await relay(upstream, request, path, json.dumps(body | {"model": name}).encode())
     if path or request.method not in ("GET", "HEAD"):  # Ollama's clients ask for / to see if it is up
         require_admin(request)
-    ollama = None if path.startswith("v1/") else await fleet.first_ollama()
-    return await relay(ollama or await fleet.upstream(next(iter(fleet.servers))), request, path)
+    ollama = None if path.startswith("v1/") or read else await fleet.first_ollama()
+    return await relay(ollama or await fleet.upstream(next(iter(fleet.servers))), request, path, read)
 
 
 async def relay(upstream: Upstream, request: Request, path: str, body: bytes | None = None) -> Response:

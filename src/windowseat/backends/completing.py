@@ -1,0 +1,68 @@
+"""A model that is sent one string. To the engine it is like any other, so a completion takes a chat's way."""
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+
+from windowseat.backends.upstream import Measure, Model, Parts
+from windowseat.conversation import ChatRequest, Message, Prompt, Text
+from windowseat.errors import PromptRefused
+from windowseat.tokens import Meter
+from windowseat.wire.completions import Completion
+from windowseat.wire.think import OPEN
+
+
+class CompletingModel(Model):
+    """Stands before a model for one request."""
+
+    def __init__(self, model: Model, request: Completion) -> None:
+        self.upstream, self.name, self.hosted, self.rewinds = model.upstream, model.name, model.hosted, model.rewinds
+        self._model, self._transcript, self._format = model, request.transcript, request.format
+        has_raw_route = request.dialect == "openai" and model.upstream.server.kind not in ("ollama", "anthropic")
+        self._is_raw = bool(request.is_raw or request.transcript or has_raw_route)  # it passes through no template
+
+    async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
+        resolved, source = await self._model.resolve(request, setting)
+        return replace(resolved, conversation=request.conversation) if self._is_raw else resolved, source
+
+    def thinks(self, request: ChatRequest) -> bool:
+        return self._model.thinks(request)
+
+    async def meter(self, request: ChatRequest) -> Meter:
+        meter = await self._model.meter(request)
+        if self._transcript:
+            around = meter.text(self._transcript.examples + self._transcript.cue)
+            return replace(meter, prompt_frame=around)
+        return replace(meter, prompt_frame=0, message_frame=0) if self._is_raw else meter
+
+    async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
+        if self._is_raw:
+            counted = await self._model.count_text(text := self._text(prompt))
+            measure = Measure(counted or predicted, bool(counted), text.rstrip().endswith(OPEN))
+        else:
+            measure = await self._model.measure(request, prompt, predicted)
+        suffix, context = request.extra.get("suffix"), request.extra.get("context")
+        if not (suffix or context):
+            return measure
+        rest = (await self._model.meter(request)).text(suffix or "") + len(context or ())
+        return replace(measure, tokens=measure.tokens + rest, exact=False)
+
+    def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
+        """Only a chat teaches the model anything, since what it learns is applied to chats."""
+        if self._transcript and not measure.exact:
+            self._model.correct(prompt, measure, actual)
+
+    def refused(self, prompt: Prompt, measure: Measure, refusal: PromptRefused) -> None:
+        self._model.refused(prompt, measure, refusal)
+
+    def chat(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
+        if request.format not in (None, self._format):  # the writer's question, which is no turn of the story
+            return self._model.chat(request, prompt)
+        if not self._is_raw:
+            return self._model.complete(request, prompt)
+        if self.upstream.server.kind in ("ollama", "anthropic"):  # they wrap a prompt unless they are told
+            request = replace(request, extra=request.extra | {"raw": True})
+        message = Message("user", (Text(self._text(prompt)), *prompt.messages[-1].attachments))
+        return self._model.complete(request, Prompt((message,)))
+
+    def _text(self, prompt: Prompt) -> str:
+        return self._transcript.write(prompt) if self._transcript else prompt.messages[-1].text
