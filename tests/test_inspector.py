@@ -156,6 +156,16 @@ def test_recall_has_its_own_tokens_and_the_reply_and_the_terms_are_shown(page, p
         expect(page.locator(".terms dt", has_text=term)).to_be_visible()
 
 
+def test_a_temporary_chat_is_listed_without_its_text(page, proxy, prompter):
+    prompter.script = ["The zebra is safe."]
+    proxy.chat([user("Never mention the zebra."), *LONG[1:], user("Zebra?")], "/u/shy", {"X-Windowseat-Temporary": "1"})
+    page.goto("/u/shy/windowseat/")
+    row(page, "(a temporary chat)").click()
+    expect(page.locator("main")).to_contain_text("only the figures")
+    path = f"/u/shy/windowseat/inspector/requests/{rows(proxy, '/u/shy')[0]['id']}"
+    assert "zebra" not in "".join(proxy.http.get(path + more).text for more in ("", "/prompt", "/messages/0-9")).lower()
+
+
 # Memory
 
 

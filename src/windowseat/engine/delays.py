@@ -25,7 +25,7 @@ def delays_of(trace: Trace, told: Json, others: Iterable[Trace]) -> list[Json]:
     if trace.began is None:
         return []
     sent = progress.sent or progress.arrived  # a prompt that had nothing to fit went at once
-    loading, left = sent - progress.arrived - sum(progress.seconds.values()), trace.began - sent
+    loading, left = max(sent - progress.arrived - sum(progress.seconds.values()), 0), trace.began - sent
     timings = [told[name] / 1e9 for name in OLLAMAS_TIMINGS if isinstance(told.get(name), int)]
     if is_timed := len(timings) == len(OLLAMAS_TIMINGS):
         total, load, reading, writing = timings

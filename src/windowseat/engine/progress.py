@@ -39,7 +39,7 @@ def timed(work: Work) -> Iterator[None]:
         progress.seconds[work] += time.monotonic() - began
 
 
-def sending(pending: "PendingReply") -> None:
+def sending(pending: "PendingReply | None" = None) -> None:
     """Told again once the server has accepted the prompt, which may have been refitted."""
     progress = _current()
     progress.sent, progress.pending = progress.sent or time.monotonic(), pending

@@ -30,8 +30,8 @@ class Reports:
         account.update(max_tokens=fitted.capped.max_tokens, reply=None)
         account["warnings"] += warnings
         self._reports[account["id"]] = scope, fitted.fitting.inputs.memories.revision, account
-        inputs = fitted.fitting.inputs
-        text = f", {inputs.messages[inputs.latest].text[:200]!r}" if self._log_text else ""
+        inputs, has_text = fitted.fitting.inputs, self._log_text and not pending.memory.is_temporary
+        text = f", {inputs.messages[inputs.latest].text[:200]!r}" if has_text else ""
         log.info("%s: %s, report %s%s", fitted.model.name, summary(account), account["id"], text)
         return account
 

@@ -26,6 +26,7 @@ class Trace:
     model: str = ""  # none if the request could not be read
     chat_name: str = ""
     is_completion: bool = False
+    is_temporary: bool = False  # then only its figures are held
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     time: float = field(default_factory=time.time)
     progress: Progress = field(default_factory=Progress)
@@ -60,9 +61,10 @@ class Trace:
     @property
     def row(self) -> Json:
         report, arrived = self.report or {}, self.progress.arrived
-        own = ("id", "time", "model", "state", "stage", "opening", "latest", "is_step", "is_completion", "afresh")
+        own = ("id", "time", "model", "state", "stage", "opening", "latest", "afresh")
+        flags = ("is_step", "is_completion", "is_temporary")
         return {
-            **{key: getattr(self, key) for key in own},
+            **{key: getattr(self, key) for key in (*own, *flags)},
             **{key: report.get(key) for key in ("window", "tokens", "epoch")},
             "agent": self.scope.agent,
             "chat": self.turn and self.turn.chat,
@@ -76,9 +78,10 @@ class Trace:
 
     def describe(self, conversation: Conversation) -> None:
         messages = conversation.messages
-        self.opening = _excerpt(next((m.own_text for m in messages if m.sources and m.role == "user"), ""))
-        self.latest = _excerpt(messages[conversation.turns[-1]].own_text)
         self.is_step = messages[-1].role == "tool"
+        if not self.is_temporary:
+            self.opening = _excerpt(next((m.own_text for m in messages if m.sources and m.role == "user"), ""))
+            self.latest = _excerpt(messages[conversation.turns[-1]].own_text)
 
     def hear(self, part: Delta | End) -> None:
         if part and not self.began:

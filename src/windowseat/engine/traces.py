@@ -23,6 +23,7 @@ from windowseat.store import Scope
 
 ROOM = 64 * 2**20  # bytes, for the histories, prompts and replies. Past that, the oldest requests keep their figures.
 FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES, CHARACTER_BYTES = 96 * 1024, 1024, 12, 4
+FIGURES = ("window", "tokens", "counting", "epoch", "warnings")  # of a report, what quotes no message
 PATIENCE = 0.5  # seconds for a busy memory to tell whether another process has changed it
 
 
@@ -98,7 +99,7 @@ class Traces:
         for trace in await self.of(owner):
             if id in (trace.id, (trace.report or {}).get("id")):
                 held = self._contents.get(trace.id, Contents())
-                return trace, held if trace.ended else replace(held, reply=_reply(trace))
+                return trace, held if trace.ended or trace.is_temporary else replace(held, reply=_reply(trace))
         raise NotFound(
             "No such request. The latest are held until a restart, or until a memory is corrected or forgotten."
         )
@@ -129,7 +130,9 @@ class Traces:
         fitting, context = pending.fitted.fitting, pending.context
         if not context or not trace.turn:  # only the engine knows a side request, or the chat within a completion
             self._place(trace, context.whole if context else fitting.inputs.conversation, is_chat=bool(context))
-        trace.report, trace.model_id = pending.report or report(fitting), pending.fitted.model.id
+        account = pending.report or report(fitting)
+        trace.report = {key: account[key] for key in FIGURES} if trace.is_temporary else account
+        trace.model, trace.model_id = pending.fitted.request.model, pending.fitted.model.id
         trace.revision = fitting.inputs.memories.revision
         read = [other for other in self._before(trace) if other.model_id == trace.model_id and other.state != "failed"]
         last = next((other for other in read if other.turn and trace.turn and other.turn.chat == trace.turn.chat), None)
@@ -142,7 +145,7 @@ class Traces:
         self._hold(trace, Contents(fitting))
 
     def _hold(self, trace: Trace, contents: Contents) -> None:
-        if trace.id in self._traces:
+        if trace.id in self._traces and not trace.is_temporary:
             with suppress(ValueError):  # it is larger than all the room
                 self._contents[trace.id] = contents
 

@@ -46,7 +46,8 @@ def forget(state: ScopeState, id: str) -> Json:
     if facts.with_pin(id):
         control.unpin(state, id)
         return {"items": 1, "messages": 0}
-    _plan(state, facts, id)  # an unknown id must not create a store
+    if not facts.items and state.archive.messages.keys() <= state.unanswered:
+        raise _unknown(id)  # before a transaction, which would create a store
     with state.writing() as (rows, facts):
         removal = _plan(state, facts, id)
         messages = remove(state, rows, facts, removal)
@@ -83,7 +84,11 @@ def _plan(state: ScopeState, facts: FactSet, id: str) -> Removal:
     for chat in chats_of(state, facts):
         if id in (chat.id, chat.name):
             return _of_chat(chat)
-    raise NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
+    raise _unknown(id)
+
+
+def _unknown(id: str) -> NotFound:
+    return NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
 
 
 def _named(statements: list[Location], start: str, stop: str) -> Location | None:

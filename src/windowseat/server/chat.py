@@ -82,7 +82,8 @@ def _traced(
 
     with suppress(InvalidRequest):  # the engine says so, and then the request is listed as refused
         caller = as_agent(request, caller, engine.settings)[1]
-    trace = Trace(caller.scope, request.model[: engine.settings.max_name_length], caller.chat, is_completion)
+    longest = engine.settings.max_name_length
+    trace = Trace(caller.scope, request.model[:longest], caller.chat[:longest], is_completion, caller.temporary)
     with engine.traces.following(trace, request.conversation):
         yield heard
 

@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { capital, clock, count, number, seconds } from "./format.js";
 import { stateChip } from "./outcome.js";
 import { card, chip, empty, heading, paged, pagesOf, stat } from "./parts.js";
-import { columns, requestTable, turnName, waiting } from "./requests.js";
+import { columns, requestTable, titleOf, turnName, waiting } from "./requests.js";
 import { glossary } from "./terms.js";
 
 const SPARK_TURNS = 48;
@@ -18,7 +18,7 @@ function chats() {
   const groups = Map.groupBy(known.rows.filter((row) => row.chat), (row) => row.chat);
   return [...groups].map(([id, rows]) => {
     const turns = [...new Map(rows.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
-    return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || "(no text)" };
+    return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || titleOf(rows[0]) };
   });
 }
 

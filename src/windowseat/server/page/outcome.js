@@ -44,7 +44,7 @@ export function outcomeCard(row) {
     h("header", h("h2", capital(name)), h("small", facts.filter(Boolean).join(" · "))),
     h("p.text", trouble(row)),
     error?.code === "upstream_error" && !error.message.includes("See its log") && h("p", SEE_ITS_LOG),
-    ["broken", "cancelled"].includes(state) && h("p", "Nothing of this exchange is remembered."),
+    ["broken", "cancelled"].includes(state) && h("p", "A reply that does not end is not remembered."),
     error?.needed &&
       h(
         "dl.stats",

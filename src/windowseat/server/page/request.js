@@ -12,7 +12,6 @@ import { titleOf, turnName } from "./requests.js";
 import { glossary } from "./terms.js";
 
 const TONES = { pin: "memory", relationship: "memory", passage: "recall" };
-const NOT_HELD = "Newer requests took its room in RAM. Its figures remain.";
 
 export async function requestView(element, id) {
   const path = `requests/${encodeURIComponent(id)}`;
@@ -23,8 +22,8 @@ export async function requestView(element, id) {
     const { row, report, ...held } = await call(path);
     if (report && drawn !== report.tokens.prompt) {
       const sent = await call(`${path}/prompt`);
-      prompt.replaceChildren(sent ? promptView(row, report, sent) : card("This prompt is no longer held", h("p", NOT_HELD)));
-      fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
+      prompt.replaceChildren(sent ? promptView(row, report, sent) : notHeld(row));
+      if (!row.is_temporary) fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
       drawn = report.tokens.prompt;
     }
     const warnings = report?.warnings.length > 0 && h(".warnings", report.warnings.map((text) => h("p", text)));
@@ -33,6 +32,9 @@ export async function requestView(element, id) {
     fill(delays, delaysCard(row, held.delays));
   });
 }
+
+const notHeld = ({ is_temporary }) =>
+  card("This prompt is not held", h("p", is_temporary ? "Of a temporary chat, only the figures are." : "Newer requests took its room in RAM."));
 
 const facts = (row) => [row.model, row.agent, row.is_completion && "a completion", `arrived at ${clock(row.time)}`].filter(Boolean).join(" · ");
 

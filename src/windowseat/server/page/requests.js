@@ -26,7 +26,7 @@ export const columns = (...names) => h(".columns", names.map((name) => h("span",
 export const requestTable = (rows, pages) =>
   h(".card.table", columns("Arrived", "Latest message", "Window", "Tokens", "First token"), paged(rows, requestRow, pages));
 
-export const titleOf = (row) => row.latest || (row.model ? "(no text)" : "(a request that could not be read)");
+export const titleOf = (row) => row.latest || (row.is_temporary ? "(a temporary chat)" : row.model ? "(no text)" : "(a request that could not be read)");
 
 /** "Turn 3", or "Turn 3, try 1 of 2". */
 export function turnName(row) {
