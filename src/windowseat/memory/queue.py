@@ -31,6 +31,10 @@ class SerialQueue:
             future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         return shielded
 
+    async def drained(self) -> None:
+        """Returns once every job that is queued now has run."""
+        await self.submit(lambda: None)
+
     def _work(self) -> None:
         while True:
             job, done = self._jobs[0]

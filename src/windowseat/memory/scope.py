@@ -1,18 +1,18 @@
 """One scope's memory. Whatever fails in here lowers a reply's quality and shows in its report, and no more."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from windowseat.conversation import Conversation, Json
 from windowseat.errors import StoreError
 from windowseat.fitting import Epoch
 from windowseat.imports import Chat, ExportedScope
 from windowseat.memory import embedding, learning, model_notes, retrieval, sources, transfer
+from windowseat.memory.background import Background
 from windowseat.memory.queue import SerialQueue
 from windowseat.memory.retrieval import MemoryContext
 from windowseat.memory.state import ScopeState
@@ -20,8 +20,7 @@ from windowseat.notes import NoteExtractor
 from windowseat.recall.embedder import Embedder
 from windowseat.recall.need import need_of
 from windowseat.recall.vectors import Meaning
-from windowseat.statements import Reader, Vectors, split, spoken_text
-from windowseat.statements.statement import plain
+from windowseat.statements import Reader
 from windowseat.store import ItemKind, Location, ModelNotes, Scope, StoredMessage
 
 P = ParamSpec("P")
@@ -30,12 +29,8 @@ T = TypeVar("T")
 # The seconds that a reply waits: for memory, for a scope that is being loaded, and for the pins and facts alone.
 DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
 STORING = 5.0  # and that its end waits for the exchange to be stored
-LEASE_SECONDS, POLL_SECONDS, RETRY_SECONDS = 15, 0.5, 3
-SHORT_CHAT, SHORT_TEXT = (
-    16,
-    6_000,
-)  # messages and characters. Without a user, these are all in the prompt, so nothing needs a vector
-READ_AHEAD = 8  # statements
+# Messages and characters. Without a user, so short a chat is all in the prompt, and nothing needs a vector.
+SHORT_CHAT, SHORT_TEXT = 16, 6_000
 
 
 class ScopeMemory:
@@ -52,12 +47,9 @@ class ScopeMemory:
     ) -> None:
         self.scope, self.policy, self.is_temporary = scope, state.policy, is_temporary
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
-        self._state, self._queue, self._embedder, self._quiet = state, queue, embedder, quiet
+        self._state, self._queue, self._embedder = state, queue, embedder
+        self._background = Background(self.run, state.keeps_transcripts, embedder, quiet, self.troubles)
         self._recording: set[asyncio.Task[None]] = set()
-        self._unreleased: set[str] = set()  # jobs whose leases are still ours, since the store failed as they ended
-        self._embedding: asyncio.Task[None] | None = None
-        self._retrying: asyncio.Task[None] | None = None
-        self._reading_ahead: asyncio.Task[Vectors] | None = None
 
     @property
     def size(self) -> int:
@@ -90,7 +82,7 @@ class ScopeMemory:
         warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
         retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
         if self._state.store and self._embedder.suits_reader:
-            self._reading_ahead = asyncio.create_task(self._read_ahead(conversation))
+            self._background.read_ahead(conversation)
         try:
             await asyncio.wait([retrieving], timeout=DEADLINE)
             context = await asyncio.wait_for(retrieving, LOADING if state.is_loading else 0)
@@ -127,9 +119,7 @@ class ScopeMemory:
 
     async def record(self, context: MemoryContext, answered: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
-        ahead = self._reading_ahead
-        vectors = ahead.result() if ahead and ahead.done() and not ahead.cancelled() else {}
-        stored = self.run(learning.record, answered, context.chat, context.generation, vectors)
+        stored = self.run(learning.record, answered, context.chat, context.generation, self._background.read)
 
         async def follow_up() -> None:
             try:
@@ -139,10 +129,10 @@ class ScopeMemory:
             except Exception as error:
                 self.troubles["store"] = f"The exchange is not stored yet, and will be once the store works. {error}"
                 warn(self.troubles["store"])
-                if isinstance(error, StoreError) and (self._retrying is None or self._retrying.done()):
-                    self._retrying = asyncio.create_task(self._retry())
+                if isinstance(error, StoreError):
+                    self._background.keep_trying()
             if self._is_worth_embedding(answered):
-                self._start_embedding()
+                self._background.embed()
 
         self._recording.add(task := asyncio.create_task(follow_up()))
         task.add_done_callback(self._recording.discard)
@@ -153,48 +143,21 @@ class ScopeMemory:
 
     async def read_all(self) -> bool:
         """Returns once every statement has its vector. False if there is no model to make them."""
-        await asyncio.wait([self._start_embedding()])
+        await asyncio.wait([self._background.embed()])
         return await self._embedder.ready()
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._recording)
-        self.stop()
-        await asyncio.gather(*self._background, return_exceptions=True)
-        with suppress(StoreError):
-            await self.run(learning.store_due if "store" in self.troubles else lambda _: None)
+        await self._background.aclose()
+        await self._queue.drained()
 
     def stop(self) -> None:
-        for task in self._background:
-            task.cancel()
-
-    @property
-    def _background(self) -> "list[asyncio.Task[Any]]":
-        return [task for task in (self._embedding, self._reading_ahead, self._retrying) if task]
-
-    @asynccontextmanager
-    async def leased(self, job: str, seconds: float) -> AsyncIterator[bool]:
-        """Whether this process may do a job whose result all of them will see."""
-
-        def lease(state: ScopeState) -> None:
-            with state.writing() as (rows, _):
-                won.append(rows.lease(job, time.time(), seconds) or job in self._unreleased)
-
-        def release(state: ScopeState) -> None:
-            if any(won):
-                self._unreleased.add(job)
-                with state.writing() as (rows, _):
-                    rows.release(job)
-                self._unreleased.remove(job)
-
-        won: list[bool] = []
-        try:
-            if self._state.keeps_transcripts:
-                await self.run(lease)
-            yield all(won)
-        finally:
-            self.run(release)
+        self._background.stop()
 
     # For the writer model
+
+    def leased(self, job: str, seconds: float) -> AbstractAsyncContextManager[bool]:
+        return self._background.leased(job, seconds)
 
     async def messages(self, links: Sequence[bytes]) -> list[StoredMessage]:
         return await self.run(lambda state: [state.archive.messages[link] for link in links])
@@ -225,47 +188,3 @@ class ScopeMemory:
     def _is_worth_embedding(self, conversation: Conversation) -> bool:
         messages = conversation.messages
         return bool(self._state.store) or len(messages) > SHORT_CHAT or sum(len(m.text) for m in messages) > SHORT_TEXT
-
-    async def _read_ahead(self, conversation: Conversation) -> Vectors:
-        """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
-        text = spoken_text(conversation.messages[conversation.turns[-1]])[:4000]
-        said = [plain(text, span) for span in split(text) if span.voice != "code"][:READ_AHEAD]
-        try:
-            return await self._embedder.vectors([*said, *await self.run(embedding.items_without_vectors)])
-        except Exception:
-            return {}  # the light reader stands in, and the background work says what is wrong
-
-    async def _retry(self) -> None:
-        """The user may have left, so no later exchange would make up for it."""
-        while "store" in self.troubles:
-            await asyncio.sleep(RETRY_SECONDS)
-            with suppress(StoreError):
-                await self.run(learning.store_due)
-                self.troubles.pop("store", None)
-
-    def _start_embedding(self) -> asyncio.Task[None]:
-        if self._embedding is None or self._embedding.done():
-            self._embedding = asyncio.create_task(self._embed())
-        return self._embedding
-
-    async def _embed(self) -> None:
-        embedder = self._embedder
-        try:
-            while await embedder.ready():
-                await self._quiet()
-                if await self.run(embedding.load, embedder.name):
-                    continue
-                if not await self.run(embedding.waiting):
-                    return
-                async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
-                    if is_ours and not await self.run(embedding.load, embedder.name):
-                        batch = await self.run(embedding.waiting)
-                        items = await self.run(embedding.items_without_vectors) if embedder.suits_reader else []
-                        vectors = await embedder.vectors([*batch.values(), *items])
-                        await self.run(embedding.attach, embedder.name, batch, vectors)
-                if not is_ours:
-                    await asyncio.sleep(POLL_SECONDS)
-        except StoreError as error:
-            self.troubles["store"] = f"The embeddings are not stored yet. {error}"
-        except Exception as error:
-            embedder.fail(error)
