@@ -156,6 +156,17 @@ def test_recall_has_its_own_tokens_and_the_reply_and_the_terms_are_shown(page, p
         expect(page.locator(".terms dt", has_text=term)).to_be_visible()
 
 
+def test_a_story_that_comes_as_one_string_is_a_chat(page, proxy):
+    story = "<|im_start|>user\nI light the lamp.<|im_end|>\n<|im_start|>assistant\n"
+    for prompt in (story, story + "Aye.<|im_end|>\n" + story.replace("light", "trim")):
+        proxy.http.post("/u/story/api/generate", json={"model": MODEL, "prompt": prompt, "raw": True})
+    page.goto("/u/story/windowseat/")
+    row(page, "Turn 2").click()
+    expect(page.locator("h1")).to_have_text("I trim the lamp.")
+    page.get_by_text("the one string").click()
+    expect(page.locator(".fold .code")).to_have_text(prompt)
+
+
 def test_a_temporary_chat_is_listed_without_its_text(page, proxy, prompter):
     prompter.script = ["The zebra is safe."]
     proxy.chat([user("Never mention the zebra."), *LONG[1:], user("Zebra?")], "/u/shy", {"X-Windowseat-Temporary": "1"})

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from windowseat.conversation import Json
 from windowseat.engine.trace import Trace
+from windowseat.fitting import Report
 
 LEAST_LOAD = 0.5  # seconds. A model that is loaded already answers sooner.
 OLLAMAS_TIMINGS = ("total_duration", "load_duration", "prompt_eval_duration", "eval_duration")  # in nanoseconds
 
 Cause = tuple[str, str]  # its name, and a sentence
 
-SEARCH = "Recall", "Windowseat searched its memory for this message."
+SEARCH = "Search", "Windowseat searched its memory for what to recall."
 FITTING = "Fitting", "Windowseat chose what to keep of the history."
 LOAD = "Model load", "The server had to load the model, or was slow to answer about it."
 SETUP = "Setup", "Windowseat asked the server about the model, and counted the prompt."
@@ -21,10 +22,9 @@ UNTIMED = " The server gave no timings, so any other wait on its side counts her
 
 def delays_of(trace: Trace, told: Json, others: Iterable[Trace]) -> list[Json]:
     """The longest first. They add up to the whole wait. `told` is what the server said at the reply's end."""
-    progress = trace.progress
-    if trace.began is None:
+    progress, sent = trace.progress, trace.progress.sent
+    if not (sent and trace.began and trace.report):
         return []
-    sent = progress.sent or progress.arrived  # a prompt that had nothing to fit went at once
     loading, left = max(sent - progress.arrived - sum(progress.seconds.values()), 0), trace.began - sent
     timings = [told[name] / 1e9 for name in OLLAMAS_TIMINGS if isinstance(told.get(name), int)]
     if is_timed := len(timings) == len(OLLAMAS_TIMINGS):
@@ -35,7 +35,7 @@ def delays_of(trace: Trace, told: Json, others: Iterable[Trace]) -> list[Json]:
     else:
         queue = max((other.ended - sent for other in others if other.ended and _is_ahead(other, trace)), default=0)
         reading, left = left - queue, queue
-    name, why = _reading(trace, is_cold=loading >= LEAST_LOAD)
+    name, why = _reading(trace, trace.report, is_cold=loading >= LEAST_LOAD)
     seconds = {
         LOAD if loading >= LEAST_LOAD else SETUP: loading,
         SEARCH: progress.seconds["recall"],
@@ -55,11 +55,9 @@ def _is_ahead(other: Trace, trace: Trace) -> bool:
     return other.model_id == trace.model_id and len(known) == len(moments) and known == sorted(known)
 
 
-def _reading(trace: Trace, is_cold: bool) -> Cause:
-    if trace.report is None:
-        return "Reading", "The server read the prompt."
-    prompt, recalled = (trace.report["tokens"][part] for part in ("prompt", "recall"))
-    epoch, afresh = trace.report["epoch"], trace.afresh
+def _reading(trace: Trace, report: Report, is_cold: bool) -> Cause:
+    prompt, recalled = (report["tokens"][part] for part in ("prompt", "recall"))
+    epoch, afresh = report["epoch"], trace.afresh
     if trace.is_first and recalled > prompt / 2:
         return "Recall", f"The server read {prompt:,} tokens, of which {recalled:,} were recalled."
     if trace.is_first:

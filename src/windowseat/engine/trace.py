@@ -62,7 +62,7 @@ class Trace:
     def row(self) -> Json:
         report, arrived = self.report or {}, self.progress.arrived
         own = ("id", "time", "model", "state", "stage", "opening", "latest", "afresh")
-        flags = ("is_step", "is_completion", "is_temporary")
+        flags = ("is_step", "is_completion", "is_temporary", "is_displaced")
         return {
             **{key: getattr(self, key) for key in (*own, *flags)},
             **{key: report.get(key) for key in ("window", "tokens", "epoch")},

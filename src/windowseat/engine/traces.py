@@ -20,6 +20,8 @@ from windowseat.fitting import Fitting, report
 from windowseat.fitting.pieces import read_afresh
 from windowseat.memory import MemoryRegistry
 from windowseat.store import Scope
+from windowseat.wire.completions import Completion
+from windowseat.wire.transcript import Transcript
 
 ROOM = 64 * 2**20  # bytes, for the histories, prompts and replies. Past that, the oldest requests keep their figures.
 FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES, CHARACTER_BYTES = 96 * 1024, 1024, 12, 4
@@ -32,6 +34,7 @@ class Contents:
     """What is large about a request."""
 
     fitting: Fitting | None = None
+    transcript: Transcript | None = None  # if the chat came as one string
     reply: Message | None = None
 
 
@@ -127,12 +130,12 @@ class Traces:
                 self._take(trace, pending)
 
     def _take(self, trace: Trace, pending: PendingReply) -> None:
-        fitting, context = pending.fitted.fitting, pending.context
+        fitting, request, context = pending.fitted.fitting, pending.fitted.request, pending.context
         if not context or not trace.turn:  # only the engine knows a side request, or the chat within a completion
             self._place(trace, context.whole if context else fitting.inputs.conversation, is_chat=bool(context))
         account = pending.report or report(fitting)
         trace.report = {key: account[key] for key in FIGURES} if trace.is_temporary else account
-        trace.model, trace.model_id = pending.fitted.request.model, pending.fitted.model.id
+        trace.model, trace.model_id = request.model, pending.fitted.model.id
         trace.revision = fitting.inputs.memories.revision
         read = [other for other in self._before(trace) if other.model_id == trace.model_id and other.state != "failed"]
         last = next((other for other in read if other.turn and trace.turn and other.turn.chat == trace.turn.chat), None)
@@ -142,7 +145,7 @@ class Traces:
             trace.is_first, trace.is_displaced = False, last is not read[0]
         else:
             trace.afresh = pending.fitted.measure.tokens
-        self._hold(trace, Contents(fitting))
+        self._hold(trace, Contents(fitting, request.transcript if isinstance(request, Completion) else None))
 
     def _hold(self, trace: Trace, contents: Contents) -> None:
         if trace.id in self._traces and not trace.is_temporary:
@@ -177,7 +180,7 @@ def _reply(trace: Trace) -> Message | None:
 
 def _bytes(contents: Contents) -> int:
     """An estimate from above, out of figures that are already known."""
-    size = 0
+    size = CHARACTER_BYTES * len(contents.transcript.text) if contents.transcript else 0
     if reply := contents.reply:
         size += CHARACTER_BYTES * sum(map(len, [reply.text, reply.reasoning, *(c.as_written for c in reply.calls)]))
     if contents.fitting:

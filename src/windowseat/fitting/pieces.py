@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.memories import Passage, memory_block
+from windowseat.fitting.memories import MemoryLine, Passage, memory_block
 from windowseat.fitting.notes_block import FOOT, HEAD, notes_block
 from windowseat.fitting.plan import TOOL_BIAS, FitInput, Plan
 from windowseat.fitting.truncation import plain_cut
@@ -88,7 +88,7 @@ def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
     """Peels what we added off the end. What remains is the author's."""
     added: list[tuple[str, str, Iterable[tuple[str, Json]]]] = [
         ("notes", notes_block(plan.notes), _note_lines(inputs, plan.notes)),
-        ("memory", memory_block(plan.memory), ((e.line, {"kind": e.kind, "id": e.id}) for e in plan.memory)),
+        ("memory", memory_block(plan.memory), ((entry.line, _remembered(entry)) for entry in plan.memory)),
         ("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", ()),
     ]
     pieces: list[Json] = []
@@ -151,6 +151,10 @@ def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, 
         yield line, {"kind": "note", "quotes": [note.text for note in group], "sources": sources}
 
 
+def _remembered(entry: MemoryLine) -> Json:
+    return {"kind": entry.kind, "quotes": [entry.text], "id": entry.id}
+
+
 def _passage(inputs: FitInput, passage: Passage) -> Json:
     sources = [] if passage.at is None else _sources(inputs, [passage.at])
     return {"kind": "passage", "quotes": [passage.text], "id": passage.id, "sources": sources, "score": passage.score}
@@ -164,7 +168,7 @@ def _truncation(inputs: FitInput, plan: Plan) -> Json:
     """What only this prompt holds, and to be fair, what only the truncated one would."""
     cut, window = plain_cut(inputs), inputs.budget.window
     dropped, left = _sources(inputs, range(cut)), " ".join(message.text for message in inputs.messages[cut:])
-    lost: list[Json] = [{"kind": entry.kind, "quotes": [entry.text], "id": entry.id} for entry in plan.memory]
+    lost = list(map(_remembered, plan.memory))
     for note in sorted(plan.notes, key=lambda note: (not note.rule, not note.binds, note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind

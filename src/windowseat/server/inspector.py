@@ -58,7 +58,10 @@ async def _request(engine: Engine, owner: Scope, request: Request) -> object:
 
 async def _prompt(engine: Engine, owner: Scope, request: Request) -> object:
     _, held = await engine.traces.get(owner, request.path_params["id"])
-    return held.fitting and await asyncio.to_thread(labelled, held.fitting)
+    if held.fitting is None:
+        return None
+    string = held.transcript and held.transcript.write(held.fitting.prompt)
+    return await asyncio.to_thread(labelled, held.fitting) | {"string": string}
 
 
 async def _messages(engine: Engine, owner: Scope, request: Request) -> object:

@@ -68,8 +68,7 @@ async def import_file(engine: Engine, owner: Scope, request: Request) -> object:
     async def steps() -> AsyncIterator[str]:
         try:
             async for faults in job.run(file):
-                share = 1 if file.closed else file.tell() / len(body)
-                yield json.dumps({"share": share, "tally": job.tally, "faults": faults}) + "\n"
+                yield json.dumps({"tally": job.tally, "faults": faults}) + "\n"
         except WindowseatError as error:
             yield json.dumps({"error": str(error)}) + "\n"
         else:
@@ -77,6 +76,6 @@ async def import_file(engine: Engine, owner: Scope, request: Request) -> object:
 
     if not owner.user:
         raise InvalidRequest("Memory belongs to a user. Choose one first.")
-    file = io.BytesIO(body := await request.body())
+    file = io.BytesIO(await request.body())
     job = Import("The file", lambda _, agent: engine.memories.of(Scope(owner.user, agent or owner.agent)), check_agent)
     return StreamingResponse(steps(), media_type="application/x-ndjson")

@@ -10,6 +10,7 @@ import { columns, requestTable, titleOf, turnName, waiting } from "./requests.js
 import { glossary } from "./terms.js";
 
 const SPARK_TURNS = 48;
+const chatPages = pagesOf(50);
 const percent = (part, whole) => `${(100 * part) / whole}%`;
 const endsEpoch = (row, at) => at > 0 && row.epoch?.new;
 
@@ -23,10 +24,9 @@ function chats() {
 }
 
 export async function conversationsView(element) {
-  const pages = pagesOf(50);
   return onNews(() => {
     const latestFirst = chats().sort((a, b) => b.last.time - a.last.time);
-    const table = h(".card.table", columns("Latest", "Opens with", "Tokens by turn", "Turns", "Slowest"), paged(latestFirst, chatRow, pages));
+    const table = h(".card.table", columns("Latest", "Opens with", "Tokens by turn", "Turns", "Slowest"), paged(latestFirst, chatRow, chatPages));
     fill(element, heading("Conversations", "Requests that continue one history."), latestFirst.length ? table : waiting("No conversation yet"));
   });
 }

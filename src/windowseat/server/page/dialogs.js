@@ -9,8 +9,12 @@ export const openDialog = () => document.querySelector("dialog[open]");
 function open(title) {
   const body = h(".body");
   const close = h("button.quiet.square", { onclick: () => dialog.close(), "aria-label": "Close" }, "✕");
-  const onclick = (event) => void (event.target === dialog && dialog.close()); // only the backdrop is the dialog's own
-  const dialog = h("dialog", { "aria-label": title, onclick, onclose: () => dialog.remove() }, h("header", h("h2", title), close), body);
+  function onmousedown(event) {
+    if (event.target !== dialog) return; // only the backdrop is the dialog's own
+    event.preventDefault();
+    if (event.detail === 1) dialog.close(); // not for the second half of the double click that opened it
+  }
+  const dialog = h("dialog", { "aria-label": title, onmousedown, onclose: () => dialog.remove() }, h("header", h("h2", title), close), body);
   openDialog()?.close();
   document.body.append(dialog);
   dialog.showModal();

@@ -44,17 +44,19 @@ export function section(name, items, pages, isSearch) {
     "section.card.memories",
     { "aria-label": title, "data-key": name },
     h("header", h("h2", title), chip(number(items.length)), h("p", lead), name === "notes" && items.length > 0 && h("button.link", { onclick: saveNotes }, "Export notes")),
-    items.length ? paged(items, (item) => entry(item, actions), pages) : h("p.none", none),
+    items.length ? paged(items, (item) => entry(item, actions), pages, keyOf) : h("p.none", none),
   );
 }
+
+/** A fact keeps its key when it is pinned, so the focus goes with it. */
+const keyOf = (item) => `${item.owner.agent} ${item.fact ?? item.statement ?? item.id ?? item.statements + item.text}`;
 
 function entry(item, actions) {
   const button = (selector, label, action) => h(selector, { onclick: () => action(item) }, label);
   const buttons = Object.entries(actions).map(([label, action]) => button("button.quiet", label, action));
-  const key = [item.owner.agent, item.fact ?? item.statement ?? item.id ?? item.statements, item.id ? "" : item.text].join(" ");
   return h(
     "article.memory",
-    { "data-stop": true, "data-key": key, tabindex: -1 },
+    { "data-stop": true, "data-key": keyOf(item), tabindex: -1 },
     h(
       "",
       h(".text", marked(item.text ?? item.opening, item.marks)),

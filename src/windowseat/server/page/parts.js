@@ -18,9 +18,9 @@ export const empty = (title, ...children) =>
 export const pagesOf = (step) => ({ step, shown: step });
 
 /** The first items, and a button for more. New items never push the one with the focus out. */
-export function paged(items, draw, pages) {
+export function paged(items, draw, pages, keyOf = (item) => item.id) {
   const focused = document.activeElement.closest("[data-key]")?.dataset.key;
-  pages.shown = Math.max(pages.shown, items.findIndex((item) => focused && item.id === focused) + 1);
+  pages.shown = Math.max(pages.shown, items.findIndex((item) => focused && keyOf(item) === focused) + 1);
   function showMore({ currentTarget: { parentNode: list } }) {
     const first = pages.shown;
     pages.shown += pages.step;

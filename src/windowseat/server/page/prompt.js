@@ -16,7 +16,7 @@ const ORIGINS = {
 };
 const LAST_SHOWN = 3;
 
-export function promptView(row, report, { system, tools, turns }) {
+export function promptView(row, report, { system, tools, turns, string }) {
   const added = (piece) => {
     const [tone, title, whence] = ORIGINS[piece.origin];
     const tokens = piece.tokens ?? (piece.origin !== "tool_bias" && report.tokens[tone]);
@@ -45,6 +45,7 @@ export function promptView(row, report, { system, tools, turns }) {
     tools.length > 0 && toolBlock(tools, report),
     folded > 0 && fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
     turns.slice(folded).map(turn),
+    string && fold("All of it as the one string that was sent", () => h(".inset.text.code", string)),
   );
 }
 

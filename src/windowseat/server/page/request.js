@@ -53,6 +53,8 @@ function neighbours(row) {
   );
 }
 
+const afresh = (row) => `${count(row.afresh, "token")} read afresh${row.is_displaced ? ", or more" : ""}`;
+
 const summary = (row, { tokens, window, counting, epoch }) =>
   h(
     ".card.summary",
@@ -60,8 +62,8 @@ const summary = (row, { tokens, window, counting, epoch }) =>
       "dl.stats",
       stat("Prompt", number(tokens.prompt), `of ${number(window)} tokens, ${counting}`),
       stat("The client sent", number(tokens.original), "tokens"),
-      stat("First token", firstToken(row), row.afresh !== null && `${count(row.afresh, "token")} read afresh, not from the cache`),
-      stat("Epoch", epoch.number, epoch.new ? `a new start of the prompt: ${epoch.reason}` : "the start of the prompt held still"),
+      stat("First token", firstToken(row), row.afresh !== null && row.first_token && afresh(row)),
+      stat("Epoch", epoch.number, epoch.new ? `a new prefix: ${epoch.reason}` : "the prefix held still"),
     ),
     bar(tokens),
     legend(tokens),

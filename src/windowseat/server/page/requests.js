@@ -9,9 +9,9 @@ import { firstToken, stateChip, trouble } from "./outcome.js";
 import { chip, empty, heading, paged, pagesOf } from "./parts.js";
 
 const SLOW = 1; // second
+const pages = pagesOf(50); // it outlasts the view, so that going back finds its row
 
 export async function requestsView(element) {
-  const pages = pagesOf(50);
   return onNews(() =>
     fill(
       element,
@@ -26,7 +26,7 @@ export const columns = (...names) => h(".columns", names.map((name) => h("span",
 export const requestTable = (rows, pages) =>
   h(".card.table", columns("Arrived", "Latest message", "Window", "Tokens", "First token"), paged(rows, requestRow, pages));
 
-export const titleOf = (row) => row.latest || (row.is_temporary ? "(a temporary chat)" : row.model ? "(no text)" : "(a request that could not be read)");
+export const titleOf = (row) => row.latest || (row.is_temporary ? "(a temporary chat)" : row.model ? "(no text)" : "(no readable message)");
 
 /** "Turn 3", or "Turn 3, try 1 of 2". */
 export function turnName(row) {
@@ -41,7 +41,7 @@ const requestRow = (row) =>
     { href: `#/requests/${row.id}`, "data-stop": true, "data-key": row.id },
     h("time", clock(row.time)),
     h(".what", h("strong", titleOf(row)), h("small", stateChip(row), h("span", row.model), marks(row))),
-    trouble(row) ? h("small.trouble", trouble(row)) : row.tokens ? bar(row.tokens) : h("small.trouble", row.delay && "Sent as it came."),
+    trouble(row) ? h("small.trouble", trouble(row)) : bar(row.tokens),
     h(".figure", number(row.tokens?.prompt ?? row.error?.needed), windowOf(row) && h("small", ` / ${number(windowOf(row))}`)),
     h(".figure.wait", firstToken(row), row.first_token >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause)),
   );

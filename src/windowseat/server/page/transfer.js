@@ -63,7 +63,7 @@ export function importFile(owner) {
         if (step.error) throw new Error([step.error, ...faults.slice(0, 3)].join(" "));
         if (step.is_done) return h(".stack", h("p", { role: "status" }, tallied(tally)), faults.map((fault) => h("small.text", fault)));
         faults.push(...step.faults);
-        tell(tallied((tally = step.tally)), step.share);
+        tell(tallied((tally = step.tally)));
       }
       throw new Error("The import broke off. Import the file again: nothing is stored twice.");
     },
