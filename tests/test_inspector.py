@@ -1,7 +1,8 @@
 """The inspector, in a real Chromium. test_inspector_live.py has what needs a real Ollama, TLS or a long wait."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from playwright.sync_api import expect
@@ -90,10 +91,9 @@ def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
 def test_a_request_is_listed_while_it_waits_and_tells_why_it_did(page, proxy, prompter):
     page.goto("/u/queue/windowseat/")
     prompter.first = [[HANG], [0.3, "Aye."]]
-    with ThreadPoolExecutor() as pool:
-        body = {"model": MODEL, "messages": [user("Anyone there?")]}
-        pool.submit(proxy.http.post, "/u/queue/api/chat", json=body, timeout=2.5)
-        expect(row(page, "Anyone there?")).to_contain_text("Waiting for the server")
+    with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as client:
+        client.request("POST", "/u/queue/api/chat", json.dumps({"model": MODEL, "messages": [user("Anyone there?")]}))
+        expect(row(page, "Anyone there?")).to_contain_text("Waiting for the server, which")
         (waiting,) = rows(proxy, "/u/queue")
         proxy.chat([user("Next")], "/u/queue")
     expect(row(page, "Anyone there?")).to_contain_text("The client hung up while it waited")
