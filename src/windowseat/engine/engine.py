@@ -8,7 +8,7 @@ from typing import Self
 
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
-from windowseat.conversation import ChatRequest, Delta, End, Message
+from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
 from windowseat.engine.fitted import PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_lone, with_reply
@@ -20,6 +20,7 @@ from windowseat.engine.side.recognise import is_side_request
 from windowseat.engine.traces import Traces
 from windowseat.errors import PromptRefused
 from windowseat.fitting import Memories, Report
+from windowseat.fitting.excerpt import documents_in
 from windowseat.memory import Caller, MemoryRegistry, ScopeMemory
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
@@ -82,8 +83,9 @@ class Engine:
                 if not is_lone(pending.fitted.request):  # its client may go on from what the cache holds now
                     self.housekeeping.after_side_request(pending.fitted.model)
                 return
-            self.housekeeping.after_reply(pending, reply)
-            self._cached_chats.keep(pending, reply)
+            coming = replace(pending, context=replace(pending.context, whole=_as_resent(pending.context.whole)))
+            self.housekeeping.after_reply(coming, reply)
+            self._cached_chats.keep(coming, reply)
             answered = with_reply(pending.fitted.request, pending.context.whole, reply)
             await pending.memory.record(pending.context, answered, pending.report["warnings"].append)
 
@@ -153,6 +155,15 @@ class Engine:
                 reply = Delta.joined(deltas)
                 await self.finish(pending, replace(Message.of("assistant", reply.text), calls=reply.calls))
             yield part
+
+
+def _as_resent(conversation: Conversation) -> Conversation:
+    """The next request has this turn without the documents that a front end put before it."""
+    at, messages = conversation.turns[-1], conversation.messages
+    if not (documents := documents_in(messages[at])):
+        return conversation
+    asked = replace(messages[at], parts=tuple(part for part in messages[at].parts if part is not documents))
+    return replace(conversation, messages=(*messages[:at], asked, *messages[at + 1 :]))
 
 
 async def _replayed(parts: Iterable[Delta | End]) -> Parts:

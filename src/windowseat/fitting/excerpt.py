@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
+from windowseat.conversation import Message, Text
+from windowseat.language.elements import after_elements
 from windowseat.language.sentences import Range, sentence_ranges
 from windowseat.language.stems import language_of
 from windowseat.language.words import keywords, query_terms, words
@@ -15,14 +17,51 @@ GAP = "\n[…]\n"
 OWN_WORDS = 600  # characters at either end, in a paragraph of their own
 STEM = 5  # letters, by which words match where no stemmer knows their language
 NEIGHBOURS = {-2: 0.2, -1: 0.45, 1: 0.45, 2: 0.2}  # what a sentence's matches are worth to those around it
+EARLIER_QUESTION = 0.4  # and what a match with the question before is worth
+SOURCE_TAG = re.compile(r"<source\b[^<>]*>|</source>")
 PARAGRAPH = re.compile(r"\n\s*\n")
+
+
+def documents_in(message: Message) -> Text | None:
+    """What a front end put before the user's words: its instructions, and each document in a `<source>`."""
+    pasted = (part for part in message.parts if isinstance(part, Text) and part.pasted)
+    return next((part for part in pasted if SOURCE_TAG.search(part.text)), None)
+
+
+def excerpted(message: Message, before: str, limit: int, count: Count) -> Message:
+    """`before` is the user's previous message, since attached documents also come with "And the other one?"."""
+    text = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
+    if not (documents := documents_in(message)) or count(message.own_text) > limit // 2:
+        return message.with_text(excerpt(text, limit, count))
+    end = text.index(documents.text) + len(documents.text)
+    frame = _frame(text, end)
+    if sum(count(text[slice(*span)]) for span in frame) > limit * 2 // 3:  # as with dozens of sources
+        frame = [(end, len(text))]
+    bodies = [(start, stop) for (_, start), (stop, _) in pairwise([(0, 0), *frame])]
+    sentences = sorted([*frame, *(span for body in bodies for span in sentence_ranges(text, *body))])
+    whole = {at for at, span in enumerate(sentences) if span in frame}
+    questions = {after_elements(before): EARLIER_QUESTION, after_elements(message.own_text): 1.0}
+    return message.with_text(_cut(text, sentences, whole, questions, limit, count))
 
 
 def excerpt(text: str, limit: int, count: Count) -> str:
     """Verbatim and in order, with a mark for each gap. The user's own words stay whole, even beyond `limit`."""
     sentences = list(sentence_ranges(text, 0, len(text)))
     own = _own(text, sentences)
-    scores = _scores(text, sentences, own)
+    question = " ".join(text[slice(*sentences[at])] for at in sorted(own))
+    return _cut(text, sentences, own, {question: 1.0}, limit, count)
+
+
+def _frame(text: str, end: int) -> list[Range]:
+    """All but the documents' own text. The model needs the instructions and the tags to cite a source."""
+    tags = [tag.span() for tag in SOURCE_TAG.finditer(text, text.find("<context>", 0, end) + 1, end)]
+    return [(0, tags[0][1]), *tags[1:-1], (tags[-1][0], len(text))] if tags[1:] else [(end, len(text))]
+
+
+def _cut(
+    text: str, sentences: list[Range], whole: set[int], questions: dict[str, float], limit: int, count: Count
+) -> str:
+    scores = _scores(text, sentences, whole, questions)
 
     def joined(chosen: Sequence[int]) -> str:
         runs = [
@@ -37,7 +76,7 @@ def excerpt(text: str, limit: int, count: Count) -> str:
         value=scores.__getitem__,
         cost=lambda at, _: count(text[slice(*sentences[at])]) + 1,
         size=lambda some: count(joined(some)) if some else 0,
-        required=own.__contains__,
+        required=whole.__contains__,
     )
     return joined(chosen) if chosen else text
 
@@ -56,14 +95,13 @@ def _own(text: str, sentences: list[Range]) -> set[int]:
     return set().union(*(asking or ends)) or set(range(len(sentences))[-2:])
 
 
-def _scores(text: str, sentences: list[Range], own: set[int]) -> list[float]:
-    """By the question's rare words. With no match, as for "Sum this up", the text's beginning wins."""
+def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[str, float]) -> list[float]:
+    """By the questions' rare words. With no match, as for "Sum this up", the text's beginning wins."""
     language = language_of(words(text[:4000])) or "english"
     held = [keywords(text[start:stop], language) for start, stop in sentences]
-    held = [set() if at in own else found | {keyword[:STEM] for keyword in found} for at, found in enumerate(held)]
-    question = " ".join(text[slice(*sentences[at])] for at in sorted(own))
+    held = [set() if at in whole else found | {keyword[:STEM] for keyword in found} for at, found in enumerate(held)]
     scores = [-at / len(sentences) / 100 for at in range(len(sentences))]
-    for forms in query_terms(question)[:200]:
+    for forms, weight in ((forms, w) for question, w in questions.items() for forms in query_terms(question)[:200]):
         wanted = forms | {form[:STEM] for form in forms}
         holders = [at for at, found in enumerate(held) if not wanted.isdisjoint(found)]
         shares = {at + step: 0.0 for at in holders for step in NEIGHBOURS}
@@ -71,5 +109,5 @@ def _scores(text: str, sentences: list[Range], own: set[int]) -> list[float]:
             shares |= {at + step: max(shares[at + step], share) for step, share in NEIGHBOURS.items()}
         for at, share in (shares | dict.fromkeys(holders, 1.0)).items():
             if 0 <= at < len(scores):
-                scores[at] += share * math.log(1 + len(sentences) / len(holders)) ** 1.5
+                scores[at] += weight * share * math.log(1 + len(sentences) / len(holders)) ** 1.5
     return scores

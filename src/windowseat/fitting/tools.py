@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from windowseat.conversation import Conversation, Tool, compact
+from windowseat.fitting.excerpt import documents_in
 from windowseat.language import sentences, terms
 
 PROSE = {"description", "title", "examples", "example", "$comment", "$schema"}
@@ -15,6 +15,8 @@ LONGEST_DESCRIPTION = 100
 RECENT_CALLS = 4
 MESSAGES_READ = 12
 FADING = 0.7
+IDLE_TURNS = 4  # without a call
+CLEAR_MATCH, MOST_NAMED = 0.5, 4
 
 
 def brief(tool: Tool) -> Tool:
@@ -52,25 +54,43 @@ def indispensable(conversation: Conversation) -> set[str]:
 
 def relevance(conversation: Conversation) -> dict[str, float]:
     """How well each tool matches the latest talk. "Yes, do it" says nothing, so earlier messages count too."""
-    talk = [message.text for message in conversation.messages if message.role != "tool" and message.text]
-    latest = conversation.messages[conversation.turns[-1]].text
+    talk = [message.own_text for message in conversation.messages if message.role != "tool" and message.own_text]
+    latest = conversation.messages[conversation.turns[-1]].own_text
     weights: dict[str, float] = {}
     for age, text in enumerate([latest, *reversed(talk[-MESSAGES_READ:])]):
         weights = dict.fromkeys(terms(text), FADING**age) | weights
-    return _matches(conversation.tools, weights)
+    return _matches({tool.name: compact(tool.function) for tool in conversation.tools}, weights)
+
+
+def are_idle(conversation: Conversation) -> bool:
+    """A front end may offer dozens of tools to a chat that never calls one."""
+    recent = conversation.messages[-2 * MESSAGES_READ :]
+    is_chat = len(conversation.turns) >= IDLE_TURNS or documents_in(conversation.messages[-1]) is not None
+    return is_chat and not any(message.calls for message in recent)
 
 
 def asked_for(conversation: Conversation) -> set[str]:
     """The tools that the next step clearly needs."""
+    if are_idle(conversation):
+        return indispensable(conversation) | _named(conversation)
     scores = relevance(conversation)
     best = max(scores, key=scores.__getitem__)
     return indispensable(conversation) | ({best} if scores[best] >= FADING**3 else set())
 
 
-def _matches(tools: Sequence[Tool], weights: dict[str, float]) -> dict[str, float]:
-    described = {tool.name: terms(compact(tool.function)) for tool in tools}
+def _named(conversation: Conversation) -> set[str]:
+    """Any talk shares a word with some tool, so here much of the latest message must be about what one is for."""
+    asked = terms(conversation.messages[conversation.turns[-1]].own_text)
+    purposes = {tool.name: f"{tool.name} {brief(tool).function.get('description')}" for tool in conversation.tools}
+    scores = _matches(purposes, dict.fromkeys(asked, 1))
+    ranked = sorted(scores, key=lambda name: -scores[name])[:MOST_NAMED]
+    return {name for name in ranked if scores[name] >= CLEAR_MATCH * math.sqrt(len(asked) or 1)}
+
+
+def _matches(texts: dict[str, str], weights: dict[str, float]) -> dict[str, float]:
+    described = {name: terms(text) for name, text in texts.items()}
     frequency = Counter(term for found in described.values() for term in found)
-    rarity = {term: 1 - math.log(count) / math.log(len(tools) + 1) for term, count in frequency.items()}
+    rarity = {term: 1 - math.log(count) / math.log(len(texts) + 1) for term, count in frequency.items()}
     return {
         name: math.fsum(weights[term] * rarity[term] * (1 + (term in terms(name))) for term in found & weights.keys())
         for name, found in described.items()

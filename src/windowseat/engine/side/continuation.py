@@ -10,8 +10,10 @@ from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
 from windowseat.engine.fitted import FittedRequest, PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import MODELS_HELD, NEXT_MESSAGE
+from windowseat.engine.progress import sending
 from windowseat.errors import ContextOverflow, PromptRefused, StoreError
 from windowseat.fitting import Fitting, fit_conversation
+from windowseat.language.elements import after_elements
 from windowseat.memory import Caller
 
 WORTH_KEEPING = 512  # tokens. A shorter prompt is soon read again, so its side requests go exactly as they came.
@@ -37,6 +39,7 @@ class CachedChats:
         """None if the request must go by itself. The reply is read whole, since only its end shows that it will do."""
         with suppress(ContextOverflow, PromptRefused, StoreError):
             if fitted := await self._fitted(model, request, caller):
+                sending()
                 async with model.chat(fitted.capped, fitted.prompt) as stream:
                     parts = [part async for part in stream]
                 if not any(_is_spoiled(part, request, fitted) for part in parts):
@@ -58,14 +61,13 @@ class CachedChats:
         if not whole or (ahead := await memory.look_ahead(context, whole)).memories.revision != usual.memories.revision:
             return None
 
-        request = replace(request, conversation=ahead.conversation)
-        stand_in = replace(ahead.conversation, messages=(*ahead.conversation.messages[:-1], NEXT_MESSAGE))
-        budget = replace(usual.budget, headroom=usual.usual_message)
-        memories = replace(ahead.memories, sticky=usual.memories.sticky)
-        coming = replace(usual, conversation=stand_in, budget=budget, memories=memories)
-        epoch = (await asyncio.to_thread(fit_conversation, coming, memory.epoch(model.id, ahead))).epoch
+        request, epoch = replace(request, conversation=ahead.conversation), memory.epoch(model.id, ahead)
         inputs = await fit_input(model, request, ahead.memories, epoch, memory.policy)
-        epoch = replace(epoch, plan=replace(epoch.plan, held=0, reserve=inputs.budget.reserve // 2))
+        stand_in = replace(inputs.conversation, messages=(*inputs.messages[:-1], NEXT_MESSAGE))
+        coming = replace(inputs, conversation=stand_in, budget=replace(usual.budget, headroom=usual.usual_message))
+        epoch = (await asyncio.to_thread(fit_conversation, coming, epoch)).epoch
+        plan = replace(epoch.plan, held=0, reserve=inputs.budget.reserve)
+        epoch = replace(epoch, plan=plan if inputs.spare(plan) >= 0 else replace(plan, reserve=plan.reserve // 2))
         fitted = await fit_request(model, request, inputs, epoch, Fitting(inputs, epoch, began=False))
         return None if fitted.fitting.began else fitted
 
@@ -91,7 +93,7 @@ def _quoted(side: Conversation, chat: Conversation) -> Conversation | None:
         return None
     text, places = asked.text, list[tuple[int, int]]()
     for message in reversed(chat.messages):
-        if message.role == "tool" or not (words := message.own_text.strip()):
+        if message.role == "tool" or not (words := after_elements(message.own_text)):
             continue
         start = text.rfind(words, 0, places[-1][0] if places else len(text))
         if start < 0 or (places and places[-1][0] - start - len(words) > LABEL):

@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import combinations, pairwise, product
 
 from windowseat.conversation import Conversation, Text
+from windowseat.language.elements import after_elements
 
 SCANNED, HEAD, TAIL = 1500, 450, 300  # characters at a text's ends
 STEM = 8  # letters
@@ -19,7 +20,6 @@ MATERIAL = {
     "diff": re.compile(r"^(?:diff --git |@@ |--- \S|\+\+\+ \S|-.*\n\+).*(?:\n(?:[-+ @]|diff |index ).*)*", re.M),
 }
 QUOTATION = re.compile(r'(```|""").*?\1', re.S)
-OPENING_TAG = re.compile(r"\s*<([\w-]+)[^<>]*>")
 SYLLABLES = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
 WORD = re.compile(rf"[{SYLLABLES}]|[^\W\d_{SYLLABLES}]+|[?？{{<\[#]")
 
@@ -37,7 +37,7 @@ def signs(conversation: Conversation) -> Iterator[tuple[str, Signs]]:
     parts = [part for part in last.parts[last.last_from :] if isinstance(part, Text) and not part.pasted]
     said = "".join(part.text for part in parts if not part.aside)
     material = [kind for kind, pattern in MATERIAL.items() if pattern.search(_ends(said))]
-    texts = {"lone" if is_lone else "later": _after_elements(said)}
+    texts = {"lone" if is_lone else "later": after_elements(said)}
     if is_lone and conversation.system:
         texts["system"] = conversation.system.text
     if last.asides and not (said.strip() or conversation.tools):  # else it is a note that comes with every turn
@@ -53,14 +53,6 @@ def signs(conversation: Conversation) -> Iterator[tuple[str, Signs]]:
             pairs = [*combinations(general, 2), *product(products, general[1:])]
             found = dict.fromkeys(grams, len(grams) ** -0.5) | {f"={name}": CONCEPT for name in (*products, *general)}
             yield place, found | {f"={one}+{other}": PAIR for one, other in pairs}
-
-
-def _after_elements(text: str) -> str:
-    """Programs put context before a message in tags: reminders, the state of a folder, a transcript."""
-    start = 0
-    while (tag := OPENING_TAG.match(text, start)) and (end := text.find(closing := f"</{tag[1]}>", tag.end())) > 0:
-        start = end + len(closing)
-    return text[start:].strip() or text
 
 
 def _wording(text: str) -> str:
