@@ -175,9 +175,8 @@ def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message
             yield replace(message, answers=call)
         else:
             yield from settle()
-            if message.role == "user":
-                yield from asides
-                asides.clear()
+            yield from asides
+            asides.clear()
             owed = _OpenCalls(message.calls) if message.calls else owed
             yield message
     yield from settle()

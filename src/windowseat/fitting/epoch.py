@@ -67,7 +67,8 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
         return _begin(inputs, _afresh(inputs), 1, "first request")
     if reason := _outside_change(inputs, epoch):
         return _begin(inputs, _afresh(inputs), epoch.number + 1, reason)
-    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.staying(inputs, epoch.plan))
+    reserve = inputs.step_reserve if epoch.plan.stages and inputs.is_agent_run else inputs.budget.reserve
+    carried = replace(epoch.plan, reserve=reserve, recalled=recall.staying(inputs, epoch.plan))
     in_tool_loop = inputs.latest < epoch.length
     room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
     if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
@@ -147,4 +148,4 @@ def _instructions(conversation: Conversation, length: int) -> str:
 def _prefix(plan: Plan, length: int) -> object:
     shortened = {at: short for at, short in plan.shortened.items() if at < length}
     recalled = {at: found for at, found in plan.recalled.items() if at < length}
-    return plan.tier, plan.tools, plan.memory, plan.cut, plan.notes, shortened, recalled
+    return plan.tier, plan.tools, plan.memory, plan.cut, plan.earlier, plan.notes, shortened, recalled

@@ -5,12 +5,14 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median_low
 
-from windowseat.conversation import compact
+from windowseat.conversation import Message
 from windowseat.fitting.budget import GROWTH, RECENT_TURNS
+from windowseat.fitting.focus import Focus, focus_on
 from windowseat.fitting.notes_block import choose
 from windowseat.fitting.plan import FitInput, Plan, Shortened
 from windowseat.fitting.shorten import shorten_message
-from windowseat.language import terms
+from windowseat.notes.actions import action_of
+from windowseat.notes.source import is_source
 
 
 def room_for_turns(inputs: FitInput, plan: Plan) -> int:
@@ -83,27 +85,44 @@ def condensed(inputs: FitInput, plan: Plan, cut: int, room_for_plain: int) -> Pl
 
 
 def shortening(inputs: FitInput, plan: Plan, places: Iterable[int], limit: int, reason: str) -> Plan:
-    """Shortens those of `places` that are over `limit`, but never the latest user message or a prefill."""
+    """Shortens those of `places` that are over `limit`."""
     shortened, earliest = dict(plan.shortened), horizon(inputs)
     for at in places:
-        message = inputs.messages[at]
         size = shortened[at].size if at in shortened else inputs.sizes[at]
-        is_prefill = at == len(inputs.messages) - 1 and message.role == "assistant"
-        if size <= limit or is_prefill or (at < earliest and at != inputs.opener(plan.cut)):
-            continue
-        if at == inputs.latest:  # a client that kept a refused message has it joined to the next
-            head = replace(message, parts=message.parts[: message.last_from])
-            head = shorten_message(head, limit, inputs.meter.text, set())
-            short = replace(message, parts=head.parts + message.parts[message.last_from :])
-        else:
-            short = shorten_message(message, limit, inputs.meter.text, _task(inputs, at))
-        if (smaller := inputs.size(short, at)) < size:
-            shortened[at] = Shortened(short.parts, tuple(call.arguments for call in short.calls), smaller, reason)
+        if size > limit and (at >= earliest or at == inputs.opener(plan.cut) or at in plan.earlier):
+            short = cut_to(inputs, at, limit, _focus(inputs, at), reason)
+            shortened |= {at: short} if short and short.size < size else {}
     return replace(plan, shortened=shortened)
 
 
-def _task(inputs: FitInput, at: int) -> set[str]:
-    """What a message was for. Later turns stay out of it, or each would change the prompt's prefix."""
-    call, opener = inputs.messages[at].answers, inputs.opener(at)
-    asked = inputs.messages[opener].text if opener < at else ""
-    return terms(f"{asked} {compact(list(call.arguments.values())) if call else ''}")
+def cut_to(inputs: FitInput, at: int, limit: int, focus: Focus, reason: str) -> Shortened | None:
+    """None where nothing is gained. The latest user message and a prefill stay whole."""
+    message = inputs.messages[at]
+    if inputs.sizes[at] <= limit or (at == len(inputs.messages) - 1 and message.role == "assistant"):
+        return None
+    if at == inputs.latest:  # a client that kept a refused message has it joined to the next
+        head = shorten_message(
+            replace(message, parts=message.parts[: message.last_from]), limit, inputs.meter.text, focus
+        )
+        short = replace(message, parts=head.parts + message.parts[message.last_from :])
+    else:
+        short = shorten_message(message, limit, inputs.meter.text, focus)
+    size = inputs.size(short, at)
+    return (
+        Shortened(short.parts, tuple(call.arguments for call in short.calls), size, reason)
+        if size < inputs.sizes[at]
+        else None
+    )
+
+
+def _focus(inputs: FitInput, at: int) -> Focus:
+    """Later turns stay out of it, or each would change the prompt's prefix. But a pasted file is there for them."""
+    message, opener = inputs.messages[at], inputs.opener(at)
+    if message.answers:
+        focus = focus_on(inputs, at, [inputs.messages[opener], Message("assistant", calls=(message.answers,))])
+        return replace(focus, is_file=action_of(message).kind == "view")
+    if message.role == "user":
+        return focus_on(
+            inputs, at, [inputs.messages[inputs.latest]] * (at < inputs.latest and is_source(message.own_text))
+        )
+    return focus_on(inputs, at, [inputs.messages[opener]])

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, count, pairwise
 from statistics import median
+from typing import Literal
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.fitting.budget import LONG_REPLY, RECENT_TURNS, Budget
 from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_block, recall_lines
 from windowseat.fitting.notes_block import notes_block
 from windowseat.notes import Note, RankedNotes
+from windowseat.notes.actions import is_output, template_of
 from windowseat.tokens import Meter
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
@@ -41,6 +43,15 @@ class OmittedNotes:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """A message of an agent's working set, and why it is one."""
+
+    kind: Literal["task", "plan", "failure", "view"]
+    at: int
+    path: str | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     """What a prompt keeps, condenses, shortens and recalls."""
 
@@ -48,6 +59,8 @@ class Plan:
     tools: tuple[Tool, ...]
     reserve: int
     cut: int = 0  # messages before it are condensed, but for the one that opened its turn
+    earlier: tuple[int, ...] = ()  # and for these, which hold an agent's working set
+    working_set: tuple[Kept, ...] = ()
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
     ranked: RankedNotes = field(default_factory=RankedNotes)  # what the notes are chosen from, while planning
@@ -57,6 +70,11 @@ class Plan:
     growth: int = 0  # and for the next turns, of which recall may have a part meanwhile
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
+
+    @property
+    def has_notes_on_tools(self) -> bool:
+        """Then the notes follow the task: a tool's result is untrusted, and models obey the system message most."""
+        return any(note.speaker == "tool" for note in self.notes)
 
 
 @dataclass(frozen=True)
@@ -88,6 +106,27 @@ class FitInput:
         replies = [self.sizes[end - 1] for start, end in turns if end - start == 2]
         return self.memories.has_epochs and bool(replies) and median(replies) > LONG_REPLY
 
+    @cached_property
+    def is_agent_run(self) -> bool:
+        """Whether the recent turns are mostly steps."""
+        calls = sum(len(message.calls) for message in self.messages[self.recent :])
+        return calls > max(2, len(self.conversation.turns[-RECENT_TURNS:])) or self.is_text_run
+
+    @cached_property
+    def is_text_run(self) -> bool:
+        """An agent with no tools brings its results as the user's messages, which it always opens alike."""
+        asked = (self.messages[at] for at in self.conversation.turns[-2 * RECENT_TURNS :])
+        templates = [template_of(message) for message in asked if is_output(message)]
+        return not self.conversation.tools and len(set(templates)) < len(templates)
+
+    @property
+    def step_reserve(self) -> int:
+        """Most of an agent's replies are one short call, so its steps may have a part of the reserve."""
+        sizes = sorted(self.sizes[at] for at in range(self.recent, len(self.messages)) if self.messages[at].calls)
+        if self.budget.thinking or not sizes:
+            return self.budget.reserve
+        return min(max(self.budget.span // 8, sizes[len(sizes) * 9 // 10]), self.budget.reserve)
+
     @property
     def usual_message(self) -> int:
         """A guess, on the high side, at the size of the user's next message."""
@@ -116,19 +155,21 @@ class FitInput:
         return self.conversation.turns[bisect_right(self.conversation.turns, at) - 1]
 
     def kept(self, plan: Plan) -> Iterator[int]:
-        if self.opener(plan.cut) < plan.cut:
-            yield self.opener(plan.cut)
+        yield from self._before_cut(plan)
         yield from range(plan.cut, len(self.messages))
 
+    def _before_cut(self, plan: Plan) -> list[int]:
+        return sorted({*plan.earlier, self.opener(plan.cut)} - {plan.cut})
+
     def is_kept(self, plan: Plan, at: int) -> bool:
-        return at >= plan.cut or at == self.opener(plan.cut)
+        return at >= plan.cut or at == self.opener(plan.cut) or at in plan.earlier
 
     def usage(self, plan: Plan) -> dict[str, int]:
         system = self._system(plan)
         memory, notes = self.meter.text(memory_block(plan.memory)), self.meter.text(notes_block(plan.notes))
         joint = 2 if system else self.meter.message_frame
-        opener = self.opener(plan.cut)
-        turns = self._tokens_before[-1] - self._tokens_before[plan.cut] + (opener < plan.cut) * self.sizes[opener]
+        turns = self._tokens_before[-1] - self._tokens_before[plan.cut]
+        turns += sum(self.sizes[at] for at in self._before_cut(plan))
         for at, short in plan.shortened.items():
             if self.is_kept(plan, at):
                 turns -= self.sizes[at] - short.size
@@ -157,12 +198,19 @@ class FitInput:
         return self.budget.room(plan.reserve) - free - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
-        system = _extended(_extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes))
-        turns = (self._turn(plan, at) for at in self.kept(plan))
+        system, notes = _extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes)
+        turns = [self._turn(plan, at) for at in self.kept(plan)]
+        if plan.has_notes_on_tools:
+            turns[0] = replace(turns[0], parts=(*turns[0].parts, Text(f"\n\n{notes}")))
+        else:
+            system = _extended(system, notes)
         return Prompt((system, *turns) if system else tuple(turns), plan.tools)
 
+    def shown(self, plan: Plan, at: int) -> Message:
+        return plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
+
     def _turn(self, plan: Plan, at: int) -> Message:
-        message = plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
+        message = self.shown(plan, at)
         if at not in plan.recalled:
             return message
         return replace(message, parts=(Text(self.recall_block(plan.recalled[at])), *message.parts))

@@ -11,6 +11,7 @@ from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.stages import EXCERPTED
 from windowseat.notes import Note
+from windowseat.notes.note import CHANGED
 
 Report = dict[str, Any]
 VERSION = 1
@@ -39,6 +40,7 @@ def report(fitting: Fitting) -> Report:
         "stages": list(plan.stages),
         "messages": list(_messages(inputs, plan)),
         "tools": list(_tools(inputs, plan)),
+        "working_set": list(_working_set(inputs, plan)),
         "notes": [_note(inputs, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
         "notes_retired": [_note(inputs, note) for note in plan.omitted.retired],
         "notes_left_out": plan.omitted.left_out,
@@ -77,6 +79,12 @@ def _tools(inputs: FitInput, plan: Plan) -> Iterator[Json]:
             yield {"name": tool.name, "fate": "kept", "reason": None}
 
 
+def _working_set(inputs: FitInput, plan: Plan) -> Iterator[Json]:
+    changed = (("changed", note.sources[0], note.text) for note in plan.notes if note.field == CHANGED)
+    for kind, at, path in (*((kept.kind, kept.at, kept.path) for kept in plan.working_set), *changed):
+        yield {"kind": kind, "path": path, "sources": list(inputs.messages[at].sources)}
+
+
 def _note(inputs: FitInput, note: Note) -> Json:
     sources = [source for at in note.sources for source in inputs.messages[at].sources]
     text = f"{note.field}: {note.text}" if note.field else note.text
@@ -94,7 +102,7 @@ def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
     budget = inputs.budget
     if budget.window < COMFORTABLE_WINDOW:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
-    if plan.reserve < budget.reserve:
+    if plan.reserve < (inputs.step_reserve if inputs.is_agent_run else budget.reserve):
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
     if (short := plan.shortened.get(inputs.latest)) and short.reason == EXCERPTED:
         yield f"The model read an excerpt of the latest message: {short.size} of {inputs.sizes[inputs.latest]} tokens."

@@ -4,22 +4,29 @@ import json
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
 
 from windowseat.conversation import Call, Message, Text, compact
+from windowseat.fitting.focus import READ_RESULT, Focus
+from windowseat.fitting.shorten_source import shorten_source
 from windowseat.language import identifiers, terms
 from windowseat.language.patterns import reports_error
+from windowseat.notes.actions import failure_in, is_old_text
+from windowseat.notes.source import is_source
 from windowseat.selection import select
 from windowseat.tokens import Count
 
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
+LEFT_OUT = "lines left out"
 NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
 MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
 DEEPEST, MOST_PIECES = 24, 20_000
+ARGUMENT, LONGEST_LINE = 200, 1_000  # characters
+ASSERTION = re.compile(r"^(?:E {2,}|> )|\b(?:assert\w*|expected|received|actual)\b", re.IGNORECASE)
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
 
 Path = tuple[str | int, ...]
@@ -34,27 +41,51 @@ class Piece:
     text: str
 
 
-def shorten_message(message: Message, limit: int, count: Count, task: set[str]) -> Message:
+def shorten_message(message: Message, limit: int, count: Count, focus: Focus) -> Message:
     whole = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
-    share = limit // (bool(whole) + len(message.calls) or 1)
-    calls = tuple(_shorten_call(call, share, count, task) for call in message.calls)
-    text = shorten(whole, share, count, task)
+    sizes = [count(whole), *(count(compact(call.arguments)) for call in message.calls)]
+    share = fair_share(sizes, limit)
+    calls = tuple(_shorten_call(call, share, count, focus) for call in message.calls)
+    text = shorten(whole, share, count, focus)
     return replace(message if text == whole else message.with_text(text), calls=calls, reasoning="")
 
 
-def _shorten_call(call: Call, limit: int, count: Count, task: set[str]) -> Call:
-    whole = compact(call.arguments)
-    if count(whole) <= limit:
+def fair_share(sizes: Iterable[int], limit: int) -> int:
+    """The most that each may take. What the small ones do not need goes to the others."""
+    waiting = sorted(sizes, reverse=True)
+    while len(waiting) > 1 and waiting[-1] * len(waiting) <= limit:
+        limit -= waiting.pop()
+    return limit // (len(waiting) or 1)
+
+
+def _shorten_call(call: Call, limit: int, count: Count, focus: Focus) -> Call:
+    """Long texts are cut each by its kind. The arguments beside them, such as a path, stay."""
+    if count(whole := compact(call.arguments)) <= limit:
         return call
-    short = shorten(whole, limit, count, task)
-    return call.with_arguments(json.loads(short) if short.startswith("{") else {})
+    texts = {key: value for key, value in call.arguments.items() if isinstance(value, str) and len(value) > ARGUMENT}
+    rest = count(compact(call.arguments | dict.fromkeys(texts, "")))
+    if rest > max(limit, ARGUMENT // 2):
+        short = shorten(whole, limit, count, focus)
+        return call.with_arguments(json.loads(short) if short.startswith("{") else {})
+
+    def as_json(text: str) -> int:
+        return count(compact(text))
+
+    old = {key: f"[{len(text.splitlines())} {LEFT_OUT}]" for key, text in texts.items() if is_old_text(key)}
+    new = {key: text for key, text in texts.items() if key not in old}
+    share = fair_share(map(as_json, new.values()), max(limit - rest - sum(map(as_json, old.values())), 0))
+    return call.with_arguments(
+        call.arguments | old | {key: shorten(text, share, as_json, focus) for key, text in new.items()}
+    )
 
 
-def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
+def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
     """Within `limit` tokens, unless the mark alone is longer."""
     if count(text) <= limit:
         return text
-    root, lines_of = _parsed(text), cache(_lines)
+    root, lines_of, task = _parsed(text), cache(_lines), set(focus.weights)
+    if root is text and _has_stretches(text, focus):
+        return min(shorten_source(text, limit, count, focus), text, key=count)
     pieces = list(_pieces(root, (), lines_of))
     if len(pieces) > MOST_PIECES:
         pieces = _likeliest(pieces, task)
@@ -66,15 +97,23 @@ def shorten(text: str, limit: int, count: Count, task: set[str]) -> str:
         kept = [pieces[at] for at in sorted(places)]
         rebuilt = _rebuilt(root, kept, 0, lines_of)
         if isinstance(rebuilt, str):
-            return rebuilt
+            head, gap, tail = rebuilt.rpartition(f"{LEFT_OUT}]\n")
+            return f"{head}{LEFT_OUT}{focus.remedy}]\n{tail}" if gap else rebuilt
         shown = {piece.text for piece in kept}
-        if missing := " ".join(value for value in listed if value not in shown):
-            mention = {"ids left out": missing}
+        missing = " ".join(value for value in listed if value not in shown)
+        if mention := {key: value for key, value in (("ids left out", missing), (READ_RESULT, focus.id)) if value}:
             rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
     chosen = select(best_first, limit, value=scores.__getitem__, cost=lambda *_: 1, size=lambda at: count(keeping(at)))
     return min(keeping(chosen), text, key=count)
+
+
+def _has_stretches(text: str, focus: Focus) -> bool:
+    """A traceback is laid out like source, and minified source has no lines."""
+    lines = text.count("\n") + 1
+    is_laid_out = lines < MOST_PIECES and len(text) < lines * LONGEST_LINE
+    return is_laid_out and (focus.is_file or (is_source(text) and not (focus.is_result and failure_in(text))))
 
 
 def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]:
@@ -133,6 +172,8 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
         near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
         edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
         scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
+    if pieces[-1].line:  # a program's last lines sum up its run
+        scores[-2:] = (score + ERROR for score in scores[-2:])
     return scores
 
 
@@ -141,6 +182,8 @@ def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
     signs = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
     if piece.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {piece.text}"):
         signs["!"] = 2 * ERROR
+    if piece.line is not None and ASSERTION.search(piece.text):
+        signs["=="] = 2 * ERROR
     return signs
 
 
@@ -163,7 +206,7 @@ def _text(lines: list[str], kept: list[int]) -> str:
     out, expected = "", 0
     for at in [*kept, len(lines)]:
         if at > expected:
-            out += "\n" * (out[-1:] not in ("", "\n")) + f"[...{at - expected} lines left out]\n"
+            out += "\n" * (out[-1:] not in ("", "\n")) + f"[...{at - expected} {LEFT_OUT}]\n"
         out += "".join(lines[at : at + 1])
         expected = at + 1
     return out

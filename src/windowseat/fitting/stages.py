@@ -6,6 +6,7 @@ from dataclasses import replace
 from windowseat.conversation import Text
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
+from windowseat.fitting.agent_cut import agent_cuts
 from windowseat.fitting.budget import LEAST_RESERVE, RECENT_TURNS
 from windowseat.fitting.excerpt import excerpt
 from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
@@ -43,7 +44,9 @@ def oversized_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """What recall will bring of such a message is worth more than a cut that knows no question."""
     latest = plan.shortened[inputs.latest].size if inputs.latest in plan.shortened else inputs.sizes[inputs.latest]
     room, places = room_for_turns(inputs, plan) - latest, range(inputs.recent, len(inputs.messages))
-    oversized = [at for at in places if inputs.sizes[at] > room and at not in plan.shortened]
+    oversized = [
+        at for at in places if inputs.sizes[at] > room and at not in plan.shortened and not inputs.is_agent_run
+    ]
     room -= plan.held
     yield shortening(inputs, plan, oversized, max(room * 2 // 3, 2 * small_result(inputs)), "it could never fit whole")
 
@@ -63,7 +66,7 @@ def long_message(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 def long_replies(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """One deep cut, which lasts. The previous turn stays whole, and before it the user's words outlast the replies."""
     *older, previous, _ = [0, *inputs.conversation.turns[-RECENT_TURNS + 1 :]]
-    if inputs.has_long_replies and older[1:]:
+    if inputs.has_long_replies and older[1:] and not inputs.is_agent_run:
         replies = [at for at in range(older[1], previous) if inputs.messages[at].role == "assistant"]
         plan = shortening(inputs, plan, replies, small_result(inputs) // 3, "an older long reply gives way first")
         sizes = {
@@ -74,6 +77,13 @@ def long_replies(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
         plan = condensed(inputs, plan, next(affordable, previous), inputs.budget.notes)
         yield plan
         yield condensed(inputs, plan, previous, inputs.budget.lean_notes)
+
+
+def agent_steps(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """The tools go first, since whatever room they leave serves every step until the next cut."""
+    if inputs.is_agent_run:
+        *_, plan = plan, *tools_over_their_share(inputs, plan)
+        yield from agent_cuts(inputs, replace(plan, reserve=inputs.step_reserve))
 
 
 def old_turns(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -108,7 +118,8 @@ def less_recall(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 def weaker_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Only down to a floor: with long replies every request gets here, and would keep no fact at all."""
-    yield condensed(inputs, plan, plan.cut, inputs.budget.lean_notes)
+    if not inputs.is_agent_run:
+        yield condensed(inputs, plan, plan.cut, inputs.budget.lean_notes)
 
 
 def recent_turns(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -144,6 +155,10 @@ def reply_reserve(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     yield replace(plan, reserve=min(plan.reserve, max(left, LEAST_RESERVE)))
 
 
+def working_set(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    yield replace(plan, earlier=(), working_set=())
+
+
 def standing_notes(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Rules go last, after even the tools that nothing points to."""
     for note in leaving_order(plan.notes):
@@ -174,6 +189,7 @@ STAGES: tuple[Stage, ...] = (
     oversized_tools,
     long_message,
     oversized_messages,
+    agent_steps,
     long_replies,
     old_turns,
     answered_results,
@@ -185,6 +201,7 @@ STAGES: tuple[Stage, ...] = (
     newest_results,
     lower_tier,
     reply_reserve,
+    working_set,
     standing_notes,
     user_facts,
     spare_tools,

@@ -17,7 +17,7 @@ from windowseat.language import terms
 from windowseat.notes.note import EVEN_ODDS, Candidate, Note
 from windowseat.notes.retiring import Retraction, retired_by, retractions_in
 from windowseat.notes.speech import assistants_notes, users_notes
-from windowseat.notes.steps import UNNAMED, identifier_notes, step_note
+from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
 from windowseat.statements import Reader, Statement, spoken_text
 from windowseat.statements.statement import LIKELY
 
@@ -113,7 +113,7 @@ class NoteExtractor:
             elif message.role == "assistant":
                 found += assistants_notes(own, worth[place], at, said[place + 1], worth[place + 1])
             else:
-                found += map(Candidate, step_note(message, at))
+                found += map(Candidate, step_notes(message, at))
             if with_tools:
                 found += map(Candidate, identifier_notes(message, at))
         block.candidates.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)

@@ -6,6 +6,7 @@ from windowseat.statements import Statement
 
 Kind = Literal["fact", "decision", "todo", "event"]
 
+CHANGED = "files changed"  # a field
 EVEN_ODDS = 6.0  # the score of a note that is as likely to matter as not. Scores are log-odds above or below it.
 
 
@@ -28,7 +29,7 @@ class Note:
     @property
     def binds(self) -> bool:
         """Whether later work depends on it. These outlast plain facts."""
-        return self.rule or self.kind != "fact"
+        return self.rule or self.field == CHANGED or self.kind != "fact"
 
 
 class Candidate(NamedTuple):

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from heapq import nlargest
 
 from windowseat.conversation import Message, compact
-from windowseat.language import identifiers, sentences
-from windowseat.language.patterns import reports_error
+from windowseat.language import identifiers
+from windowseat.notes.actions import action_of
 from windowseat.notes.note import Note
+from windowseat.notes.source import is_source, names
 
 IDENTIFIERS_A_MESSAGE = 40
 UNNAMED = "mentioned"
@@ -20,20 +21,21 @@ STEP, FAILED_STEP = 3.0, 4.0
 WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 
 
-def step_note(result: Message, at: int) -> Iterator[Note]:
+def step_notes(result: Message, at: int) -> Iterator[Note]:
     if call := result.answers:
-        lines = sentences(result.text[:20_000])
-        failure = next((line for line in lines if reports_error(line)), "")
-        outcome = failure or (lines[0] if len(result.text) <= 80 and lines else "")
-        arguments = ", ".join(value if isinstance(value, str) else compact(value) for value in call.arguments.values())
-        text = f"{call.name}({_clip(arguments, 60)})" + (f" gave {_clip(outcome, 120)}" if outcome else "")
-        yield Note("fact", text, "tool", (at,), FAILED_STEP if failure else STEP)
+        action = action_of(result)
+        outcome = action.failure or result.text * (len(result.text) <= 80 and action.kind == "other")
+        arguments = ", ".join(action.paths) or _clip(", ".join(map(_written, call.arguments.values())), 60)
+        text = f"{call.name}({arguments})" + (f" gave {_clip(outcome, 120)}" if outcome.strip() else "")
+        if action.kind != "plan":  # only the latest counts, and the working set has that
+            yield Note("fact", text, "tool", (at,), FAILED_STEP if action.failure else STEP)
 
 
 def identifier_notes(message: Message, at: int) -> Iterator[Note]:
     """One note for each identifier. The deeper it lies in a result, the less it counts."""
     found = [("call", 0, field, value) for call in message.calls for _, field, value in _named(call.arguments)]
-    found += ((message.role, *entry) for entry in _named(_parsed(message.own_text)))
+    if not (is_source(message.own_text) or (message.answers and action_of(message).paths)):  # a file can be read again
+        found += ((message.role, *entry) for entry in _named(_parsed(message.own_text)))
     first: dict[str, Note] = {}
     for source, depth, field, value in found:
         if value not in first:
@@ -61,8 +63,14 @@ def _named(root: object) -> Iterator[tuple[int, str, str]]:
             pending += ((depth, field, item) for item in reversed(value))
         elif isinstance(value, str | int) and ID_FIELD.search(field) and TOKEN.fullmatch(str(value)):
             yield depth, field, str(value)
+        elif isinstance(value, str) and field != UNNAMED and "\n" in value:  # code, of which the names matter
+            yield from ((depth, UNNAMED, found) for found in names(value))
         elif isinstance(value, str):
             yield from ((depth, field, found) for found in identifiers(value))
+
+
+def _written(value: object) -> str:
+    return value if isinstance(value, str) else compact(value)
 
 
 def _clip(text: str, width: int) -> str:

@@ -1,0 +1,55 @@
+"""What a shortened text is wanted for."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+from windowseat.conversation import Message
+from windowseat.fitting.plan import FitInput
+from windowseat.language import terms
+from windowseat.memo import memoized
+from windowseat.notes.actions import strings_in
+from windowseat.notes.source import names
+
+READ_RESULT = "read_result"  # the MCP server's tool
+ID_BYTES = 6
+FADING, NAME = 0.6, 2.0
+LONGEST = 20_000  # characters
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Which parts of a text to keep, and what its marks say of the rest."""
+
+    weights: Mapping[str, float] = field(default_factory=dict)  # by term, or by name in code
+    replaced: Sequence[str] = ()  # what later edits took out of the file
+    repeated: Set[str] = frozenset()  # the lines that a newer view of it shows too
+    is_file: bool = False
+    id: str = ""  # under which the whole text can be had
+    is_result: bool = False
+
+    @property
+    def remedy(self) -> str:
+        if self.id:
+            return f"; {READ_RESULT} has all, as {self.id}"
+        return "; call again for just those" if self.is_result else ""
+
+
+def focus_on(inputs: FitInput, at: int, wanted_by: Sequence[Message]) -> Focus:
+    """For the message at `at`. Of the messages that it is wanted by, the last counts most."""
+    weights: dict[str, float] = {}
+    for age, message in enumerate(reversed(wanted_by)):
+        own = _words(" ".join(texts_of(message))[:LONGEST])
+        weights = {word: weight * FADING**age for word, weight in own.items()} | weights
+    message = inputs.messages[at]
+    is_result = message.role == "tool"
+    has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in inputs.conversation.tools)
+    return Focus(weights, id=message.digest[:ID_BYTES].hex() * has_id, is_result=is_result)
+
+
+def texts_of(message: Message) -> list[str]:
+    return [message.text, *(text for call in message.calls for _, text in strings_in(call.arguments))]
+
+
+@memoized
+def _words(text: str) -> dict[str, float]:
+    return dict.fromkeys(terms(text), 1.0) | dict.fromkeys(names(text), NAME)

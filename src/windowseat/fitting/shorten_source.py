@@ -1,0 +1,104 @@
+"""Cuts source code in whole stretches, since an edit must quote its old text exactly."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from windowseat.fitting.focus import Focus
+from windowseat.language import terms
+from windowseat.memo import memoized
+from windowseat.notes.source import Line, defined_in, lines_of, names, stretches
+from windowseat.selection import select
+from windowseat.tokens import Count
+
+PRIOR = 4  # unseen stretches and lines, so that in a short text no word looks common
+SHORTEST, LONGEST = 200, 2400  # characters, beyond which a stretch is divided
+DEFINED, NEIGHBOUR, FIRST = 3.0, 0.3, 1.0
+OUTLINE = 0.12  # of the limit, for naming the definitions that are left out
+
+
+def weighed(text: str, whole: int, count: Count, focus: Focus) -> list[tuple[float, int]]:
+    """The value and the tokens of each stretch. A text of up to `whole` tokens is one."""
+    lines = lines_of(text)
+    found = list(stretches(lines, range(len(lines)), len(text) if count(text) <= whole else LONGEST))
+    costs = (count("".join(lines[at].shown for at in stretch)) for stretch in found)
+    return list(zip(_values(lines, found, focus), costs, strict=True))
+
+
+def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
+    lines = lines_of(text)
+    found = list(stretches(lines, range(len(lines)), min(max(limit * 2, SHORTEST), LONGEST)))
+    values, edited = _values(lines, found, focus), _edited(lines, focus.replaced)
+    definitions = [defined_in(lines[stretch.start : stretch.stop]) for stretch in found]
+    outlined = select(
+        ((at, name) for at, defined in enumerate(definitions) for name in defined),
+        int(limit * OUTLINE),
+        value=lambda entry: values[entry[0]],
+        cost=lambda entry, _: count(f" {entry[1]},"),
+    )
+
+    def keeping(chosen: Sequence[int]) -> str:
+        kept = {at for number in chosen for at in found[number]}
+        fates = groupby(range(len(lines)), lambda at: "left out" if at not in kept else "edited since" * (at in edited))
+        out = []
+        for fate, places in fates:
+            run = list(places)
+            if not fate:
+                out += (lines[at].shown for at in run)
+                continue
+            inside = [name for at, name in sorted(outlined) if run[0] <= found[at].start <= run[-1]]
+            named = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
+            out.append(f"[{_numbers(lines, run)} {fate}{named}{focus.remedy}]\n")
+        return "".join(out)
+
+    def cost(number: int, _: object) -> int:
+        return count("".join(lines[at].shown for at in found[number] if at not in edited))
+
+    def size(chosen: Sequence[int]) -> int:
+        return count(keeping(chosen)) - marks
+
+    marks = count(keeping(()))
+    return keeping(select(range(len(found)), limit - marks, value=values.__getitem__, cost=cost, size=size))
+
+
+def _numbers(lines: Sequence[Line], run: Sequence[int]) -> str:
+    """The file's own, where the tool gave them."""
+    numbers = [number for at in run if (number := lines[at].number)] or [run[0] + 1, run[-1] + 1]
+    return f"lines {numbers[0]}-{numbers[-1]}"
+
+
+def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:
+    code, edited = [line.code.strip() for line in lines], set[int]()
+    for old in ([line.strip() for line in text.strip().splitlines()] for text in replaced):
+        starts = [at for at, line in enumerate(code) if old and line == old[0] and code[at : at + len(old)] == old]
+        edited.update(range(starts[0], starts[0] + len(old)) if len(starts) == 1 else ())
+    return edited
+
+
+@memoized
+def _words(code: str) -> dict[str, float]:
+    defined = " ".join(defined_in(lines_of(code)))
+    return dict.fromkeys({*terms(code), *names(code)}, 1.0) | dict.fromkeys({*terms(defined), *names(defined)}, DEFINED)
+
+
+def _values(lines: Sequence[Line], found: Sequence[range], focus: Focus) -> list[float]:
+    """By the rare words that it shares with the task and the last steps, most of all in what it defines."""
+    matches = []
+    for stretch in found:
+        own = lines[stretch.start : stretch.stop]
+        shared = _words("\n".join(line.code for line in own))
+        matches.append({word: shared[word] * focus.weights[word] for word in shared.keys() & focus.weights.keys()})
+    frequency = Counter(word for match in matches for word in match)
+    rarity = {word: math.log(1 + (len(found) + PRIOR) / holders) for word, holders in frequency.items()}
+    scores = [
+        math.fsum(weight * rarity[word] for word, weight in match.items()) / (len(stretch) + PRIOR) ** 0.5
+        for match, stretch in zip(matches, found, strict=True)
+    ]
+    values = []
+    for at, stretch in enumerate(found):
+        code = [lines[number].code.strip() for number in stretch if lines[number].code]
+        is_head = not at or any(line.startswith("```") for line in code)  # a fence comes with the name of its file
+        news = sum(line not in focus.repeated for line in code) / (len(code) or 1)
+        values.append(news * (1 + scores[at] + NEIGHBOUR * max(scores[max(at - 1, 0) : at + 2]) + FIRST * is_head))
+    return values

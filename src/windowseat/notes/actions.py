@@ -1,0 +1,150 @@
+"""What a tool call did, told by the shape of the call and its result, whichever agent made it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from windowseat.conversation import Call, Message
+from windowseat.language.patterns import reports_error
+from windowseat.language.words import words
+from windowseat.memo import memoized
+from windowseat.notes.source import is_source, paths
+
+# Tools and their parameters are named in English, whatever the chat's language.
+PATH_KEYS = {"path", "file", "filename", "filepath"}
+CHANGING = set("edit write create replace insert patch append overwrite save delete remove move rename".split())
+NEW_TEXT, OLD_TEXT = {"new", "content", "contents", "patch", "diff", "edits"}, {"old", "search", "find"}
+PLANNING, STATUS = {"todo", "todos", "plan", "task", "tasks"}, {"status", "state", "done", "completed"}
+
+CHECKLIST = re.compile(r"^\s*(?:[-*] |\d+\. )?\[[ xX-]\] ", re.MULTILINE)
+PATCHED = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?!/dev/null)(?:b/)?)([^\t\n]+)", re.MULTILINE)
+SHELL_WRITE = re.compile(r"(?:(?<= )>>? ?|\btee (?:-a )?|\bsed -i.* )([\w.~/-]*\w\.\w+)(?![^ ;&|])")
+EXIT_CODE = re.compile(r"\b(?:exit(?:ed with)?|return)[ _]?(?:code|status)\W{1,3}(-?\d+)", re.IGNORECASE)
+FAILURE = re.compile(
+    r"^(?:[\w.]*(?:Error|Exception)\b|E {2,}|FAIL|ERROR|FATAL|not ok |panic:|npm (?:ERR!|error)).*"
+    r"|^\S*(?: ?[:-] )?(?:fatal|error)(?:\[\w+\]| TS\d+)?: .*|^.{0,80}\b[1-9]\d* (?:failed|failing|failures?|errors?)\b.*",
+    re.MULTILINE,
+)
+EDIT_BLOCK = re.compile(r"^([^\s`]+)\n(?:```.*\n)?<{5,9} SEARCH", re.MULTILINE)
+ANNOUNCEMENT = re.compile(r"[\w<\[].{0,200}\n")
+SHORT_RESULT, ENDS, TEMPLATE = 300, 10_000, 20  # characters
+OUTPUT_LINES = 12
+
+
+@dataclass(frozen=True)
+class Action:
+    """A `plan` is a whole list of todos, and `planning` a change to one of them."""
+
+    kind: Literal["view", "change", "plan", "planning", "other"]
+    paths: tuple[str, ...] = ()
+    failure: str = ""  # the line that tells of it
+    replaced: tuple[str, ...] = ()  # the old text that an edit quoted
+    written: str = ""  # and the new
+
+
+def action_of(result: Message) -> Action:
+    call, text = result.answers or Call("", {}), result.text
+    strings = [(set(words(key)), value) for key, value in strings_in(call.arguments)]
+    verb = {*words(call.name), *(value for _, value in strings if value in CHANGING)}
+    if "command" in call.arguments and str(call.arguments["command"]).isidentifier():  # one tool for all file work
+        verb = set(words(str(call.arguments["command"])))
+    named = tuple(value for key, value in strings if key & PATH_KEYS and key.isdisjoint({"text", *NEW_TEXT}))
+    failure = failure_in(text) or (text.strip().partition("\n")[0] or "failed") * bool(result.extra.get("is_error"))
+    if not named and _is_plan(call, verb):
+        return Action("plan", failure=failure)
+    if verb & PLANNING and verb != {"task"}:  # that one hands work to another agent
+        return Action("planning", failure=failure)
+    replaced = tuple(value for key, value in strings if key & OLD_TEXT)
+    written = "\n\n".join(value for key, value in strings if "\n" in value and not key & OLD_TEXT)
+    if scripted := tuple(path for _, value in strings for path in _written_by(value) if not named):
+        return Action("change", scripted, failure, written=written)
+    if (named or replaced) and (verb & CHANGING or any(key & NEW_TEXT for key, _ in strings)):
+        return Action(
+            "change", named or tuple(paths(text[:ENDS])[:1]), _file_failure(result, failure), replaced, written
+        )
+    if named and verb.isdisjoint({"grep", "glob", "search", "find", "list", "ls"}):
+        return Action("view", named, _file_failure(result, failure))
+    mentioned = tuple(path for _, value in strings for path in paths(value[:1000]))
+    return (
+        Action("view", mentioned[-1:])
+        if mentioned and not failure and is_source(text)
+        else Action("other", (), failure)
+    )
+
+
+def action_in_text(message: Message) -> Action | None:
+    """For an agent with no tools, whose model writes edits as text, and whose results come as the user's messages."""
+    text = message.own_text
+    if message.role == "assistant":
+        changed = tuple(dict.fromkeys([*PATCHED.findall(text), *EDIT_BLOCK.findall(text)]))
+        return Action("change", changed) if changed else None
+    if not is_output(message):
+        return None
+    failure = failure_in(text)
+    return (
+        Action("view", tuple(paths(text[:ENDS])[:1]))
+        if is_source(text) and not failure
+        else Action("other", (), failure)
+    )
+
+
+def is_output(message: Message) -> bool:
+    """Many lines under one that announces them."""
+    return message.own_text.count("\n", 0, ENDS) >= OUTPUT_LINES and bool(ANNOUNCEMENT.match(message.own_text))
+
+
+def template_of(message: Message) -> str:
+    return message.own_text[:TEMPLATE]
+
+
+def is_old_text(key: str) -> bool:
+    return not OLD_TEXT.isdisjoint(words(key))
+
+
+def strings_in(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each with the key that it stands under."""
+    pending = [(key, value)]
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, str):
+            yield key, value
+        elif isinstance(value, dict):
+            pending += reversed(value.items())
+        elif isinstance(value, list):
+            pending += ((key, item) for item in reversed(value))
+
+
+def _is_plan(call: Call, verb: set[str]) -> bool:
+    for key, value in call.arguments.items():
+        if isinstance(value, list) and value:
+            has_status = all(isinstance(item, dict) and not STATUS.isdisjoint(item) for item in value)
+            if has_status or not PLANNING.isdisjoint({*verb, *words(key)}):
+                return True
+        elif isinstance(value, str) and len(CHECKLIST.findall(value)) > 1:
+            return True
+    return False
+
+
+def _written_by(script: str) -> list[str]:
+    """By a patch or by a shell. Later lines of a command are mostly the text that it writes."""
+    return [*PATCHED.findall(script), *SHELL_WRITE.findall(script[:500].partition("\n")[0])]
+
+
+def _file_failure(result: Message, failure: str) -> str:
+    """A file may say "error" anywhere, so only the tool's own first words count."""
+    head = "\n".join(result.text[:SHORT_RESULT].strip().split("\n")[:2])
+    is_own = result.extra.get("is_error") or (failure[:40] in head and not is_source(result.text))
+    return failure if is_own else ""
+
+
+@memoized
+def failure_in(text: str) -> str:
+    ends = text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{text[-ENDS:]}"
+    status = EXIT_CODE.search(f"{text[:SHORT_RESULT]}\n{text[-SHORT_RESULT:]}")
+    if status and not int(status[1]):
+        return ""
+    told = FAILURE.findall(ends) or [
+        line for line in ends.split("\n") if len(text) <= SHORT_RESULT and reports_error(line)
+    ]
+    return str(told[0]).strip() if told else status[0] if status else ""
