@@ -164,11 +164,11 @@ def test_an_agent_runs_far_past_its_window(run, tokens):
     for body in model.received:
         messages = body["messages"]
         assert messages[0]["content"].startswith(PERSONA["content"]) and roles(body).count("system") == 1
-        assert RULE in text_of(messages) and user(TASK) in messages
+        assert RULE in text_of(messages) and any(str(m["content"]).startswith(TASK) for m in messages)
         calls = [call["id"] for message in messages for call in message.get("tool_calls", ())]
         assert calls == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
     assert messages[-1]["content"] == inspect_berth(19)
-    assert "BX-7100" in messages[0]["content"]
+    assert "BX-7100" in messages[1]["content"] and messages[0] == PERSONA
     assert all(repr(inspect_berth(n)) in stored for n in range(20))
     assert "<notes>" not in stored and "left out" not in stored
 

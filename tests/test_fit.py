@@ -197,15 +197,15 @@ def test_a_long_loop_keeps_its_task_its_last_steps_and_early_identifiers():
     first = step(json.dumps({"ticket_id": "TCK-90417", "text": "words " * 80}), "c0", "open_ticket")
     loop = [m for n in range(1, 80) for m in step("all clear " * 40, f"c{n}", berth=n)]
     fitted = fit([PERSONA, user("Audit the berths."), *first, *loop], window=4096, tools=[tool("lookup")])
-    assert fitted.messages[1] == user("Audit the berths.") and fitted.messages[-2:] == loop[-2:]
-    assert "ticket_id: TCK-90417" in fitted.messages[0]["content"]
+    assert fitted.messages[1]["content"].startswith("Audit the berths.") and fitted.messages[-2:] == loop[-2:]
+    assert "ticket_id: TCK-90417" in fitted.messages[1]["content"] and fitted.messages[0] == PERSONA
 
 
 def test_identifiers_outlast_the_times_at_which_records_were_written():
-    records = ({"created_at": f"2025-03-{n + 1:02}T09:30:00", "hull": {"code": f"HULL{n}"}} for n in range(30))
+    records = ({"created_at": f"{2000 + n}-03-14T09:30:00", "hull": {"code": f"HULL{n}"}} for n in range(90))
     loop = [m for n, record in enumerate(records) for m in step(json.dumps(record | {"log": "calm " * 200}), f"c{n}")]
     fitted = fit([PERSONA, user("Audit the hulls."), *loop], window=2048, tools=[tool("lookup")])
-    assert text_of(fitted.messages[:1]).count("HULL") > 3 * text_of(fitted.messages[:1]).count("T09:30")
+    assert text_of(fitted.messages[:2]).count("HULL") > 3 * text_of(fitted.messages[:2]).count("T09:30")
 
 
 def test_the_times_in_a_long_listing_crowd_out_none_of_its_identifiers():
@@ -216,7 +216,7 @@ def test_the_times_in_a_long_listing_crowd_out_none_of_its_identifiers():
 
 def test_a_reminder_after_tool_results_does_not_displace_the_task():
     loop = [m for n in range(80) for m in [*step("all clear " * 40, f"c{n}"), system("Stay on task.")]]
-    assert fit([user("Audit the berths."), *loop], window=2048).messages[1] == user("Audit the berths.")
+    assert fit([user("Audit the berths."), *loop], window=2048).messages[0]["content"].startswith("Audit the berths.")
 
 
 def test_brief_tools_keep_names_types_and_enums():

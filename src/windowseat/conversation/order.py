@@ -33,6 +33,7 @@ class Conversation:
     tiers: Mapping[str, str] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
     left_out: Mapping[int, str] = field(default_factory=dict)  # why, by place in the caller's list
+    system_messages: tuple[Message, ...] = ()  # all of them, as they were given
 
     @cached_property
     def turns(self) -> list[int]:
@@ -101,7 +102,8 @@ def arrange(given: Sequence[Message]) -> Conversation:
     if not messages or messages[0].role != "user":
         repairs.append("The chat did not open with a user message, so a neutral one was put first.")
         messages.insert(0, Message.of("user", OPENING))
-    return Conversation(system, tuple(messages), repairs=tuple(repairs))
+    systems = tuple(message for message in given if message.role == "system")
+    return Conversation(system, tuple(messages), repairs=tuple(repairs), system_messages=systems)
 
 
 def _is_plain_dialogue(messages: Sequence[Message]) -> bool:

@@ -1,19 +1,24 @@
 """One request on its way to the model: fitted by the meter, then checked against the server's rendering."""
 
 import asyncio
+import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from windowseat.backends.upstream import Measure, Model
 from windowseat.conversation import ChatRequest, Prompt
 from windowseat.engine.progress import timed
 from windowseat.errors import ContextOverflow, PromptRefused
-from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation
+from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation, with_moving_last
 from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.settings import Policy
+from windowseat.tokens import Estimate
 
 ROUNDS = 5
 ESTIMATE_MARGIN = 0.03
 RETRY_SHARE = 0.75
+LOW_ESTIMATE = 0.7  # of a first estimate, which an efficient vocabulary needs
+REFUSING = ("ollama", "llama.cpp", "vllm")  # any other local server may cut a prompt without a word
 ANY_MODELS_LIMIT = 4096  # a hosted model refuses a limit above its own, which we cannot learn
 
 
@@ -26,6 +31,7 @@ class FittedRequest:
     fitting: Fitting
     prompt: Prompt
     measure: Measure
+    cautious: FitInput | None = None  # the inputs by which it did not fit, if the server is to judge that
 
     @property
     def capped(self) -> ChatRequest:
@@ -38,7 +44,7 @@ class FittedRequest:
 
     async def smaller(self, refusal: PromptRefused) -> "FittedRequest":
         """Where the refusal has no figures, it proves only that the prompt is too long, not by how much."""
-        inputs, epoch = self.fitting.inputs, self.fitting.epoch
+        inputs, epoch = self.cautious or self.fitting.inputs, self.fitting.epoch
         budget = replace(inputs.budget, window=min(inputs.budget.window, refusal.window or inputs.budget.window))
         room = budget.room(budget.reserve)
         share = min(room / refusal.tokens, 1.0) if refusal.tokens and refusal.window else RETRY_SHARE
@@ -46,6 +52,9 @@ class FittedRequest:
         return await fit_request(
             self.model, replace(self.request, window=budget.window), replace(inputs, budget=budget), epoch
         )
+
+
+Fit = Callable[[Model, ChatRequest, FitInput, Epoch | None], Awaitable[FittedRequest]]
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,22 @@ async def fit_input(
         drift=epoch.drift if epoch else 0,
     )
     memories = replace(memories, sticky=not model.rewinds)
-    return FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
+    inputs = FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
+    return inputs if policy.move_to_end == "nothing" else with_moving_last(inputs, epoch, policy.move_to_end == "lines")
+
+
+async def fit_to_send(model: Model, request: ChatRequest, inputs: FitInput, epoch: Epoch | None) -> FittedRequest:
+    """An estimate runs high. Where it alone would refuse a request, a server that never cuts a prompt is the judge."""
+    try:
+        return await fit_request(model, request, inputs, epoch)
+    except ContextOverflow as overflow:
+        server, meter = model.upstream.server, inputs.meter
+        refuses = model.hosted or model.learned_window or server.kind in REFUSING
+        is_near = overflow.needed * LOW_ESTIMATE <= overflow.window and not server.max_input_tokens
+        if not (refuses and is_near and isinstance(meter.text, Estimate)):
+            raise
+    hopeful = replace(meter, text=lambda text: math.ceil(meter.text(text) * LOW_ESTIMATE))
+    return replace(await fit_request(model, request, replace(inputs, meter=hopeful), epoch), cautious=inputs)
 
 
 async def fit_request(

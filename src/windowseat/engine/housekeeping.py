@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import Message
-from windowseat.engine.fitted import PendingReply, fit_request
+from windowseat.engine.fitted import PendingReply, fit_input, fit_request
 from windowseat.engine.idle import IdleWork
 from windowseat.engine.writer import Writer
 from windowseat.errors import ContextOverflow
@@ -61,8 +61,8 @@ class Housekeeping:
         request = replace(pending.fitted.request, conversation=ahead.conversation, format=None, must_call=False)
         epoch = memory.epoch(model.id, ahead)
         budget = replace(inputs.budget, headroom=inputs.usual_message)
-        memories = replace(ahead.memories, sticky=inputs.memories.sticky)
-        inputs = replace(inputs, conversation=ahead.conversation, budget=budget, memories=memories)
+        is_stale |= bool(inputs.moved or (inputs.motion and inputs.motion.floating))  # that left with its turn
+        inputs = replace(await fit_input(model, request, ahead.memories, epoch, memory.policy), budget=budget)
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
             draft = await asyncio.to_thread(fit_conversation, inputs, epoch)
             # Where recalled text leaves with its turn, what followed it in the cache must be read again.

@@ -10,6 +10,7 @@ from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
 from windowseat.engine import writer_checks
 from windowseat.engine.fitted import FittedRequest
+from windowseat.fitting.focus import Focus
 from windowseat.fitting.shorten import shorten
 from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.settings import Settings
@@ -103,7 +104,7 @@ def _on_notes(written: dict[tuple[bytes, int], ModelNotes], block: Sequence[Stor
 
 def _transcript(block: Sequence[StoredMessage]) -> list[str]:
     share = INPUT_TOKENS // len(block)
-    return [f"{said.role}: {shorten(said.text, share, Estimate(), set())}" for said in block if said.text]
+    return [f"{said.role}: {shorten(said.text, share, Estimate(), Focus())}" for said in block if said.text]
 
 
 async def _answer(model: Model, request: ChatRequest, prompt: Prompt, schema: Json) -> str:

@@ -12,6 +12,7 @@ Without an epoch, the result depends on the input alone.
 from windowseat.fitting.budget import Budget
 from windowseat.fitting.epoch import Epoch, Fitting, fit_conversation
 from windowseat.fitting.memories import Memories, MemoryLine, Passage
+from windowseat.fitting.moving import with_moving_last
 from windowseat.fitting.plan import FitInput
 from windowseat.fitting.report import Report, report, summary
 
@@ -27,4 +28,5 @@ __all__ = [
     "fit_conversation",
     "report",
     "summary",
+    "with_moving_last",
 ]

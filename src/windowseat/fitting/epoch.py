@@ -8,12 +8,13 @@ from itertools import takewhile
 from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.fitting import recall, tools
 from windowseat.fitting.memories import Memories
-from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
+from windowseat.fitting.plan import FitInput, Motion, OmittedNotes, Plan
 from windowseat.fitting.stages import give_way
 from windowseat.notes import RankedNotes
+from windowseat.notes.source import names
 from windowseat.tokens import Counting
 
-RETIRED_SHOWN = 50
+RETIRED_SHOWN, NAMES_CHECKED = 50, 20
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class Epoch:
     length: int  # how many messages it has seen
     window: int
     instructions: str
+    asides: tuple[tuple[int, str], ...]  # the system messages in its history
     offered: str  # a hash of the caller's tools
     revision: object
     room_for_recall: int
     drift: int
     unread: int  # how many of the condensed messages awaited their vectors
     announced: bool = True  # false until a request has reported its beginning
+    motion: Motion | None = None
 
     def in_advance(self) -> "Epoch":
         """For an epoch that was planned around a stand-in for the next message."""
@@ -75,8 +78,7 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
         plan = carried if in_tool_loop else recall.with_passages(inputs, carried)
     elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
         return _begin(inputs, plan, epoch.number + 1, "compaction")
-    length = len(inputs.messages)
-    seen = replace(epoch, plan=plan, length=length, instructions=_instructions(inputs.conversation, length))
+    seen = replace(epoch, plan=plan, length=len(inputs.messages), asides=_asides(inputs), motion=inputs.motion)
     return Fitting(inputs, replace(seen, announced=True), began=not epoch.announced)
 
 
@@ -99,12 +101,14 @@ def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
         plan,
         length=len(inputs.messages),
         window=inputs.budget.window,
-        instructions=_instructions(inputs.conversation, len(inputs.messages)),
+        instructions=_instructions(inputs.conversation),
+        asides=_asides(inputs),
         offered=_hashed(inputs.conversation.tools),
         revision=inputs.memories.revision,
         room_for_recall=min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
         drift=inputs.budget.drift,
         unread=_unread(inputs, plan),
+        motion=inputs.motion,
     )
     return Fitting(inputs, epoch, began=True)
 
@@ -113,9 +117,14 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     conversation = inputs.conversation
     if inputs.budget.window != epoch.window:
         return f"the window changed from {epoch.window}"
-    if (instructions := _instructions(conversation, epoch.length)) != epoch.instructions:
+    if (instructions := _instructions(conversation)) != epoch.instructions:
         same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
         return f"the system prompt changed at character {len(list(same))}"
+    now, last_turn = set(_asides(inputs)), inputs.opener(epoch.length - 1)
+    if set(epoch.asides) - now or any(at < last_turn for at, _ in now - set(epoch.asides)):
+        return "a system message in mid-chat moved or changed"
+    if _lacks_named_code(inputs, epoch):
+        return "the latest message names code that was left out"
     if _is_corrected(inputs.memories, epoch):
         return "a memory was corrected"
     if epoch.unread and not _unread(inputs, epoch.plan):
@@ -139,10 +148,24 @@ def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
     return bool(is_stale) or memories.revision != epoch.revision or any(entry.kind == "pin" for entry in now - then)
 
 
-def _instructions(conversation: Conversation, length: int) -> str:
-    """All that the caller said as the system, with the place of each later message."""
-    asides = (f"\n{at}: {aside}" for at, aside in conversation.asides if at < length)
-    return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else "", *asides])
+def _lacks_named_code(inputs: FitInput, epoch: Epoch) -> bool:
+    """A model can call a tool again, but cannot ask for more of a file that the user gave it."""
+    given = [at for at in epoch.plan.shortened if at < inputs.latest and inputs.messages[at].role == "user"]
+    wanted = names(inputs.messages[inputs.latest].own_text) if given and inputs.latest >= epoch.length else ()
+    return any(
+        f" {name}(" in inputs.messages[at].text and f" {name}(" not in inputs.shown(epoch.plan, at).text
+        for at in given
+        for name in wanted[:NAMES_CHECKED]
+    )
+
+
+def _instructions(conversation: Conversation) -> str:
+    return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else ""])
+
+
+def _asides(inputs: FitInput) -> tuple[tuple[int, str], ...]:
+    """Those of the latest turn may leave with it, as recalled text does."""
+    return tuple((at, aside) for at, aside in inputs.conversation.asides if at < inputs.latest)
 
 
 def _prefix(plan: Plan, length: int) -> object:

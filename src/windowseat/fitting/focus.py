@@ -12,7 +12,7 @@ from windowseat.notes.source import names
 
 READ_RESULT = "read_result"  # the MCP server's tool
 ID_BYTES = 6
-FADING, NAME = 0.6, 2.0
+FADING, FADED, NAME = 0.6, 0.25, 2.0
 LONGEST = 20_000  # characters
 
 
@@ -39,7 +39,7 @@ def focus_on(inputs: FitInput, at: int, wanted_by: Sequence[Message]) -> Focus:
     weights: dict[str, float] = {}
     for age, message in enumerate(reversed(wanted_by)):
         own = _words(" ".join(texts_of(message))[:LONGEST])
-        weights = {word: weight * FADING**age for word, weight in own.items()} | weights
+        weights = {word: weight * max(FADING**age, FADED) for word, weight in own.items()} | weights
     message = inputs.messages[at]
     is_result = message.role == "tool"
     has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in inputs.conversation.tools)

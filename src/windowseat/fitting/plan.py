@@ -78,6 +78,15 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Motion:
+    """Where a request's system messages stood, for the next one to be compared with. Texts go by their hashes."""
+
+    since: Mapping[str, int] = field(default_factory=dict)  # the chat's length when each leading one came, or 0
+    places: tuple[tuple[int, str], ...] = ()  # of those in mid-chat
+    floating: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class FitInput:
     """All that one request is fitted from."""
 
@@ -86,6 +95,8 @@ class FitInput:
     meter: Meter
     memories: Memories = field(default_factory=Memories)
     tool_bias: bool = False
+    moved: tuple[Message, ...] = ()  # system text that was taken out of the conversation, to ride at the back
+    motion: Motion | None = None
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -174,7 +185,8 @@ class FitInput:
             if self.is_kept(plan, at):
                 turns -= self.sizes[at] - short.size
         return {
-            "system": self.meter.message(system) if system else 0,
+            "system": (self.meter.message(system) if system else 0)
+            + sum(self.meter.text(m.text) + 2 for m in self.moved),
             "memory": memory and memory + joint,
             "notes": notes and notes + joint,
             "tools": self.meter.tools(plan.tools),
@@ -211,9 +223,14 @@ class FitInput:
 
     def _turn(self, plan: Plan, at: int) -> Message:
         message = self.shown(plan, at)
-        if at not in plan.recalled:
-            return message
-        return replace(message, parts=(Text(self.recall_block(plan.recalled[at])), *message.parts))
+        moved = (
+            part
+            for m in self.moved
+            if at == self.latest
+            for part in (Text(m.text.strip("\n"), aside=True), Text("\n\n"))
+        )
+        before = (*moved, *[Text(self.recall_block(plan.recalled.get(at, ())))] * (at in plan.recalled))
+        return replace(message, parts=(*before, *message.parts)) if before else message
 
     def _system(self, plan: Plan) -> Message | None:
         system = self.conversation.system

@@ -13,7 +13,7 @@ KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for reca
 
 def allowance(inputs: FitInput) -> int:
     most = min(inputs.budget.recall, SENTENCES_RECALLED) if inputs.has_long_replies else inputs.budget.recall
-    most = min(most, inputs.budget.span // 16) if inputs.is_agent_run else most  # the working set is worth more
+    most = min(most, inputs.budget.span // 16) if inputs.is_agent_run and not inputs.is_text_run else most
     return int(most * inputs.memories.recall)
 
 

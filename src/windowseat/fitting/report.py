@@ -15,6 +15,7 @@ from windowseat.notes.note import CHANGED
 
 Report = dict[str, Any]
 VERSION = 1
+MOVED = "it moves or comes and goes, so it rides before the latest message"
 
 
 def report(fitting: Fitting) -> Report:
@@ -63,6 +64,7 @@ def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     for at in inputs.kept(plan):
         fate = ("shortened", plan.shortened[at].reason) if at in plan.shortened else ("kept", None)
         fates |= dict.fromkeys(inputs.messages[at].sources, fate)
+    fates |= {source: ("kept", MOVED) for message in inputs.moved for source in message.sources}
     for (name, reason), run in groupby(sorted(fates), key=fates.__getitem__):
         places = list(run)
         yield {"first": places[0], "last": places[-1], "fate": name, "reason": reason}

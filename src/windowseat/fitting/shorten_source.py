@@ -41,7 +41,7 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
     def keeping(chosen: Sequence[int]) -> str:
         kept = {at for number in chosen for at in found[number]}
         fates = groupby(range(len(lines)), lambda at: "left out" if at not in kept else "edited since" * (at in edited))
-        out = []
+        out: list[str] = []
         for fate, places in fates:
             run = list(places)
             if not fate:
@@ -79,7 +79,8 @@ def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:
 @memoized
 def _words(code: str) -> dict[str, float]:
     defined = " ".join(defined_in(lines_of(code)))
-    return dict.fromkeys({*terms(code), *names(code)}, 1.0) | dict.fromkeys({*terms(defined), *names(defined)}, DEFINED)
+    used = {word for word in (*terms(code), *names(code)) if not word.isdigit()}
+    return dict.fromkeys(used, 1.0) | dict.fromkeys(used & {*terms(defined), *names(defined)}, DEFINED)
 
 
 def _values(lines: Sequence[Line], found: Sequence[range], focus: Focus) -> list[float]:

@@ -78,7 +78,7 @@ class WorkingSet:
         """Each with how likely it is to be needed next. A file is in play while calls or failures name it."""
         newest_first = list(self.actions)[: -STEPS_READ - 1 : -1]
         said = [compact(self._arguments(at))[:LONGEST] + self._failure_text(at) for at in newest_first]
-        odds = {}
+        odds: dict[int, float] = {}
         for path, views in self._current_views().items():
             name = PureWindowsPath(path).name  # which takes either slash
             age = next((age for age, text in enumerate(said) if name in text), STEPS_READ)

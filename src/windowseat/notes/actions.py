@@ -23,7 +23,8 @@ SHELL_WRITE = re.compile(r"(?:(?<= )>>? ?|\btee (?:-a )?|\bsed -i.* )([\w.~/-]*\
 EXIT_CODE = re.compile(r"\b(?:exit(?:ed with)?|return)[ _]?(?:code|status)\W{1,3}(-?\d+)", re.IGNORECASE)
 FAILURE = re.compile(
     r"^(?:[\w.]*(?:Error|Exception)\b|E {2,}|FAIL|ERROR|FATAL|not ok |panic:|npm (?:ERR!|error)).*"
-    r"|^\S*(?: ?[:-] )?(?:fatal|error)(?:\[\w+\]| TS\d+)?: .*|^.{0,80}\b[1-9]\d* (?:failed|failing|failures?|errors?)\b.*",
+    r"|^\S*(?: ?[:-] )?(?:fatal|error)(?:\[\w+\]| TS\d+)?: .*"
+    r"|^.{0,80}\b[1-9]\d* (?:failed|failing|failures?|errors?)\b.*",
     re.MULTILINE,
 )
 EDIT_BLOCK = re.compile(r"^([^\s`]+)\n(?:```.*\n)?<{5,9} SEARCH", re.MULTILINE)

@@ -12,7 +12,8 @@ NUMBERED = re.compile(r"(?: *|L)(\d{1,7})(?:\t|→|:| ?\| ?)")  # as viewers pri
 NAME = re.compile(r"\b(?:_*[A-Za-z][A-Za-z0-9]*_\w+|[A-Za-z][a-z0-9]+[A-Z]\w*)\b", re.ASCII)
 PATH = re.compile(r"(?<![\w.@~/\\:-])(?:[A-Z]:)?[\w.@~/\\-]{0,200}[\w-]\.[A-Za-z]\w{0,5}(?![\w(/]|\.\w)")
 DEFINITION = re.compile(
-    r"^\s*(?:\w+ ){0,3}(?:def|class|function|fn|func(?: \([^)]*\))?|interface|struct|enum|trait|impl|type|module) +(\w+)"
+    r"^\s*(?:\w+ ){0,3}(?:def|class|function|fn|func(?: \([^)]*\))?|interface|struct|enum|trait|impl|type|module)"
+    r" +(\w+)"
     r"|^\s*(?:(?:public|private|protected|static|async|export|const) +)+(?:[\w<>\[\]]+ +)?(\w+) ?(?:\(|= (?:async )?\()"
 )
 CODE_LINE = re.compile(r"^(?:\t| {2})|[{};:,)\]]$|^(?:import|from|package|use|#include) |^[\w.]+ = ")

@@ -1,0 +1,82 @@
+"""System text that moves, or comes and goes, rides at the back, so that the prefix holds."""
+
+import pytest
+
+from support.chats import assistant, system, text_of, user
+from support.real_ollama import MODEL
+
+CARD, NOTE = system("You are Wren, a smuggler's pilot."), system("[Keep the fog thick.]")
+LORE = system("[The Gullet is a channel that only opens at spring tides.]")
+
+
+def play(seat, prompter, request, turns=40):
+    """Each turn's report and prompt. `request` makes the messages from the turn's number and the history."""
+    history, seen = [], []
+    for turn in range(turns):
+        history.append(user(f"We row on, stroke {turn}."))
+        prompter.script = [reply := f"The oars dip for the {turn}th time. " + "Water laps at the hull. " * 8]
+        report = seat.chat(MODEL, request(turn, history)).report
+        seen.append(
+            (
+                report,
+                next(
+                    chat
+                    for chat in reversed(prompter.chats)
+                    if history[-1]["content"] in text_of(chat["messages"][-1:])
+                )["messages"],
+            )
+        )
+        history.append(assistant(reply))
+    return seen
+
+
+def with_note_and_lore(depth):
+    return lambda turn, history: [
+        CARD,
+        *[LORE] * (turn % 4 == 3),
+        *history[: len(history) - depth],
+        NOTE,
+        *history[len(history) - depth :],
+    ]
+
+
+def reasons(seen):
+    return {report["epoch"]["reason"] for report, _ in seen if report["epoch"]["new"]}
+
+
+@pytest.mark.parametrize("depth", [0, 3, 4])
+def test_a_floating_note_and_lore_ride_at_the_back_once_the_chat_has_outgrown_its_window(depth, seat, prompter):
+    seen = play(seat, prompter, with_note_and_lore(depth))
+    assert LORE["content"] in seen[7][1][0]["content"]
+    for turn, (report, messages) in list(enumerate(seen))[30:]:
+        assert report["stages"] and text_of(messages).count(NOTE["content"]) == 1
+        assert NOTE["content"] in messages[-1]["content"] and LORE["content"] not in text_of(messages[:-1])
+        assert (LORE["content"] in messages[-1]["content"]) == (turn % 4 == 3)
+    assert reasons(seen[30:]) <= {"compaction"}
+
+
+def test_a_setting_keeps_them_in_place_and_the_report_names_the_cause(open_seat, prompter):
+    seen = play(
+        open_seat(move_to_end="nothing"), prompter, lambda _, history: [CARD, *history[:-3], NOTE, *history[-3:]]
+    )
+    assert NOTE["content"] in seen[-1][1][-3]["content"]
+    assert reasons(seen[30:]) == {"a system message in mid-chat moved or changed"}
+
+
+def test_an_edited_card_settles_in_its_place_and_a_lone_system_prompt_never_moves(seat, prompter):
+    edited = system("You are Wren, a retired pilot.")
+    seen = play(seat, prompter, lambda turn, history: [system("Narrate."), edited if turn > 25 else CARD, *history])
+    assert edited["content"] in seen[30][1][-1]["content"] and edited["content"] in seen[-1][1][0]["content"]
+    seen = play(seat, prompter, lambda turn, history: [edited if turn > 25 else CARD, *history], turns=28)
+    assert seen[-1][1][0]["content"].startswith(edited["content"])
+
+
+def test_lines_that_change_within_one_system_message_move_by_a_setting(open_seat, prompter):
+    def house(turn, history):
+        devices = f"- name: Porch\n  state: {('on', 'off')[turn % 2]}\n- name: Attic\n  state: off\n"
+        return [system(f"You run a house.\nThe time is 9:{turn:02}.\n{devices}Be brief."), *history]
+
+    seen = play(open_seat(move_to_end="lines"), prompter, house, turns=6)
+    assert seen[-1][1][0]["content"] == "You run a house.\n- name: Attic\n  state: off\nBe brief."
+    assert seen[-1][1][-1]["content"].startswith("The time is 9:05.\n\n- name: Porch\n  state: off\n\n")
+    assert not reasons(seen[2:])
