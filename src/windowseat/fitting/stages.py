@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from windowseat.conversation import Text
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import recall, tools
 from windowseat.fitting.agent_cut import agent_cuts
 from windowseat.fitting.budget import LEAST_RESERVE, RECENT_TURNS
-from windowseat.fitting.excerpt import excerpt
+from windowseat.fitting.excerpt import documents_in, excerpted
 from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
 from windowseat.fitting.memories import MemoryLine
 from windowseat.fitting.notes_block import leaving_order
@@ -35,6 +34,14 @@ def give_way(inputs: FitInput) -> Plan:
     raise _overflow(inputs, plan)
 
 
+def idle_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """Tools that a chat does not call give way before any of its turns."""
+    if tools.are_idle(inputs.conversation) and inputs.meter.tools(plan.tools) > inputs.budget.tools_share:
+        yield _with_tools_within(
+            inputs, replace(plan, tools=tuple(map(tools.brief, plan.tools))), inputs.budget.tools_share
+        )
+
+
 def oversized_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     if room_for_turns(inputs, plan) < inputs.sizes[inputs.latest]:
         yield from tools_over_their_share(inputs, plan)
@@ -56,9 +63,11 @@ def long_message(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     message, room = inputs.messages[inputs.latest], room_for_turns(inputs, plan) - inputs.budget.headroom
     if inputs.budget.excerpts and inputs.sizes[inputs.latest] > room:
         rest = inputs.budget.lean_notes * (inputs.latest > 0) + room // 3 * (inputs.latest < len(inputs.messages) - 1)
-        text = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
-        limit = room - rest - (inputs.sizes[inputs.latest] - inputs.meter.text(text))
-        short = message.with_text(excerpt(text, limit, inputs.meter.text))
+        previous = inputs.opener(max(inputs.latest - 1, 0))
+        if documents_in(message):  # they come with every turn, which would never see the one before it
+            rest += min(sum(inputs.sizes[previous : inputs.latest]), room // 4)
+        limit = room - rest - inputs.size(message.with_text(""), inputs.latest)
+        short = excerpted(message, inputs.messages[previous].own_text, limit, inputs.meter.text)
         cut = Shortened(short.parts, (), inputs.size(short, inputs.latest), EXCERPTED)
         yield replace(plan, shortened={**plan.shortened, inputs.latest: cut}, held=0)
 
@@ -186,6 +195,7 @@ def rules(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 
 STAGES: tuple[Stage, ...] = (
+    idle_tools,
     oversized_tools,
     long_message,
     oversized_messages,
@@ -231,7 +241,7 @@ def _with_tools_within(inputs: FitInput, plan: Plan, room: int) -> Plan:
     """The most relevant tool always stays: a request that offers tools must not arrive with none."""
     if not plan.tools or inputs.meter.tools(plan.tools) <= room:
         return plan
-    needed, relevance = tools.indispensable(inputs.conversation), tools.relevance(inputs.conversation)
+    needed, relevance = tools.asked_for(inputs.conversation), tools.relevance(inputs.conversation)
     needed = needed & relevance.keys() or {max(plan.tools, key=lambda tool: relevance[tool.name]).name}
     chosen = select(
         plan.tools,
