@@ -1,8 +1,10 @@
 import json
+import tomllib
 
 from support.command import run
 from support.processes import free_port
 from support.real_ollama import MODEL
+from windowseat.cli.recipes import RECIPES
 
 
 def findings(*flags):
@@ -30,3 +32,17 @@ def test_a_system_prompt_that_cannot_fit_is_an_error_with_a_remedy(server, tmp_p
 def test_a_server_that_is_down_is_an_error_with_a_remedy():
     status, found = findings("--upstream", f"127.0.0.1:{free_port()}")
     assert status == 1 and "ollama serve" in found["problems"][0]["remedy"]
+
+
+def test_it_prints_an_agents_settings_with_the_true_window(prompter):
+    flags = "--upstream", prompter.url, "--window", 100_000  # more than the model was trained for
+    status, out, _ = run("doctor", "--recipe", "pi", *flags, WINDOWSEAT_PORT="4321")
+    assert status == 0 and out == f"{RECIPES['pi'].setup('http://localhost:4321', f'{MODEL}:latest', 8192)}\n"
+    status, out, complaint = run("doctor", MODEL, "--recipe", "codex", "--json", *flags[:3], 2048)
+    assert tomllib.loads(json.loads(out)["files"][".codex/config.toml"])["model_context_window"] == 2048
+    assert status == 1 and f"needs a window of {RECIPES['codex'].least_window}" in complaint
+
+
+def test_a_recipe_needs_a_known_agent_and_a_server():
+    assert "The recipes are: codex" in run("doctor", "--recipe", "emacs")[2]
+    assert "ollama serve" in run("doctor", "--recipe", "pi")[2]

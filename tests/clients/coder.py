@@ -13,6 +13,7 @@ TASK = re.compile(
 )
 PATH = r"tariffs/zone_\w{3}/[a-z]+_\w{4}\.py"
 FAILURE = re.compile(rf"(?P<rate>\d+) != (?P<right>\d+) : (?P<toll>\w+) at (?P<path>{PATH}):(?P<line>\d+)")
+NEXT_STEP = re.compile(r"^Next step: (.+)$", re.MULTILINE)
 PASSED = re.compile(r"^OK$", re.MULTILINE)
 GAP = re.compile(r"\[[^\]\n]*left out")
 ALL_PASS = "The tests pass now."
@@ -71,7 +72,7 @@ class Prompt:
     def __init__(self, body):
         self.messages = body["messages"]
         self.tools = {tool["function"]["name"] for tool in body.get("tools", ())}
-        self.text = "\n".join(m["content"] + json.dumps(m.get("tool_calls", "")) for m in self.messages)
+        self.text = "\n".join(f"{m['content']}\n{json.dumps(m.get('tool_calls', ''))}" for m in self.messages)
 
     @property
     def task(self):
@@ -109,12 +110,20 @@ def with_tools(tools):
     """Plan; then test, read, edit and tick off, until the tests pass."""
 
     def plan(done):
-        todos = [(f"Repaired {toll}", "completed") if done[toll] else (f"Repair {toll}", "pending") for toll in done]
-        return tools.plan(todos)
+        return tools.plan(_todo_list(done))
+
+    def summary(prompt):
+        """For an agent that replaces its history by this. It holds what the steps after it need."""
+        step = choose(prompt)
+        failures = [found[0] for found in FAILURE.finditer(prompt.text) if found["path"] in str(step)]
+        notes = [*(text for text, _ in _todo_list(prompt.todos())), *prompt.changed_files, *failures[-1:]]
+        return "\n".join([*notes, f"Next step: {json.dumps(step)}"])
 
     def choose(prompt):
         task, last = prompt.task, prompt.last_call
         test = tools.run(task["command"])
+        if last is None and (noted := NEXT_STEP.findall(prompt.text)):
+            return json.loads(noted[-1])
         if last is None or last[0] == "ToolSearch":
             return plan(dict.fromkeys(task["tolls"].split(", "), False)) if tools.plan else test
         if last == test:
@@ -136,7 +145,7 @@ def with_tools(tools):
 
     def next_step(prompt):
         if not prompt.tools:
-            return "Mend the tolls"  # a title
+            return summary(prompt) if prompt.last_call else "Mend the tolls"  # a title
         step = choose(prompt)
         if isinstance(step, str) or step[0] in prompt.tools:
             return step
@@ -160,6 +169,10 @@ def without_tools(prompt):
     if ALL_PASS in asked:
         return f"For {prompt.task['ticket']} I changed {', '.join(prompt.changed_files)}."
     return "Run the tests, please." if TASK.search(asked) else _lose("the failing assertion")
+
+
+def _todo_list(done):
+    return [(f"Repaired {toll}", "completed") if done[toll] else (f"Repair {toll}", "pending") for toll in done]
 
 
 def _last(pattern, text, what):

@@ -108,17 +108,24 @@ def fit(
 def doctor(
     model: Annotated[str, typer.Argument(help="A model, or a pattern such as 'qwen*'.", show_default="all")] = "",
     system_file: Annotated[Path | None, typer.Option(help="A system prompt, to see what room it leaves.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="Print the settings for codex, claude-code, opencode, pi or aider.")
+    ] = None,
     upstream: Upstream = None,
     window: Window = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Show the hardware, the servers, each model's window, and what is amiss."""
-    from windowseat.cli.doctor import run
+    from windowseat.cli.doctor import print_recipe, run
     from windowseat.settings import load_settings
 
     with clear_errors():
-        run(load_settings(config, upstream=upstream, window=window), model, system_file, as_json)
+        settings = load_settings(config, upstream=upstream, window=window)
+        if recipe is None:
+            run(settings, model, system_file, as_json)
+        else:
+            print_recipe(settings, model, recipe, as_json)
 
 
 @app.command()

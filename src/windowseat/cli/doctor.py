@@ -1,9 +1,10 @@
-"""`windowseat doctor`: draws the findings."""
+"""`windowseat doctor`: draws the findings, or prints a coding agent's settings."""
 
 import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import typer
@@ -13,9 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from windowseat.cli.checkup import Checkup
+from windowseat.cli.recipes import RECIPES
 from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Json
-from windowseat.errors import InvalidRequest
+from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.settings import Settings
 
 COUNTING = {
@@ -33,6 +35,36 @@ def run(settings: Settings, model: str, system: Path | None, as_json: bool) -> N
     else:
         console().print(*_drawn(findings))
     raise typer.Exit(any(problem["level"] == "error" for problem in findings["problems"]))
+
+
+def print_recipe(settings: Settings, model: str, agent: str, as_json: bool) -> None:
+    if not (recipe := RECIPES.get(agent)):
+        raise InvalidRequest(f"There is no recipe for {agent!r}. The recipes are: {', '.join(RECIPES)}.")
+    name, window = _model_and_window(asyncio.run(Checkup(settings, model, None).run()))
+    setup = recipe.setup(_proxy_url(settings), name, window)
+    print(json.dumps(asdict(setup), indent=2) if as_json else printable(str(setup)))
+    if window < recipe.least_window:
+        problem = f"{recipe.title} needs a window of {recipe.least_window}, and {printable(name)} has {window}."
+        typer.echo(f"windowseat: {problem} Raise it with --window, here and for `windowseat serve`.", err=True)
+        raise typer.Exit(1)
+
+
+def _model_and_window(findings: Json) -> tuple[str, int]:
+    found = {model["name"]: model["window"] for upstream in findings["upstreams"] for model in upstream["models"]}
+    if not found:
+        worst = min(findings["problems"], key=lambda problem: problem["level"], default=None)
+        raise WindowseatError(f"{worst['problem']} {worst['remedy']}" if worst else "No upstream has a chat model.")
+    if len(found) > 1:
+        raise InvalidRequest(f"A recipe is for one model. Name one of: {', '.join(found)}.")
+    ((name, window),) = found.items()
+    if not window:
+        raise InvalidRequest(f"The server does not tell the window of {name}. Give it with --window.")
+    return name, window
+
+
+def _proxy_url(settings: Settings) -> str:
+    host = "localhost" if settings.host in ("127.0.0.1", "0.0.0.0", "::") else settings.host
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
 def _read_prompt(file: Path) -> str:

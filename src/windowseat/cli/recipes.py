@@ -1,7 +1,7 @@
 """How to point each coding agent at the proxy. `make test-clients` runs the real programs with just these settings.
 
-Each tells the agent the true window, keeps it from summarising its history, since fitting does that job without
-losing the task, and keeps it from calling anything but the proxy.
+Each tells the agent the true window, and keeps it from calling anything but the proxy. Where it can, it also
+keeps the agent from summarising its history, which fitting does for less and without losing the task.
 """
 
 import json
@@ -48,7 +48,8 @@ features.plugins = false
 
 [model_providers.windowseat]
 name = "Windowseat"
-base_url = {_json(f"{url}/v1")}"""
+base_url = {_json(f"{url}/v1")}
+http_headers.Authorization = "Bearer {KEY}\""""
     return Setup(["codex"], {".codex/config.toml": config})
 
 
@@ -57,6 +58,7 @@ def _claude_code(url: str, model: str, window: int) -> Setup:
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_AUTH_TOKEN": KEY,
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(window),
+        "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": "100000000",  # else it refuses to send to so small a window
         "DISABLE_COMPACT": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
