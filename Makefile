@@ -37,6 +37,7 @@ RECALL ?= $(wildcard training/train/recall/*.tsv)
 fit: $(READY)
 	$(INSTALL) --quiet scikit-learn==1.9.1
 	$(BIN)/python training/fit_reader.py
+	$(BIN)/python training/fit_side_requests.py
 	$(BIN)/python training/fit_recall.py $(RECALL)
 	$(BIN)/python training/score_reader.py
 
