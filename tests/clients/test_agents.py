@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from clients.agents import AGENTS
+from clients.agents import AGENTS, CLAUDE_CODE, CODEX, OPENCODE
 from clients.coder import Coder, Lost
 from clients.programs import environment
 from clients.project import make_project
@@ -18,6 +18,7 @@ from windowseat.store import Store
 from windowseat.store.keys import create_key
 
 MCP_PAGE = Path(__file__).parents[2] / "docs" / "mcp.md"
+WANTED = f"crate {450 * 7919}"
 
 
 @pytest.fixture
@@ -79,3 +80,35 @@ def test_the_agent_knows_its_window(name, arguments, shown, set_up, start_proxy,
     with serving(Coder(lambda _: "Aye.")) as model:
         printed = set_up(name, start_proxy(model.url, window=20_000).url, 20_000, tmp_path)(arguments)
     assert shown in printed + "".join(log.read_text() for log in tmp_path.glob("home/.codex/sessions/**/*.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "flags"),
+    [
+        ("codex", CODEX, []),
+        ("claude-code", CLAUDE_CODE, ["--allowedTools", "mcp__windowseat"]),
+        ("opencode", OPENCODE, []),
+    ],
+    ids=["codex", "claude-code", "opencode"],
+)
+def test_the_agent_reads_a_shortened_result_over_mcp(name, tools, flags, set_up, start_proxy, tmp_path):
+    def next_step(prompt):
+        if not prompt.last_call:
+            return tools.run("python3 manifest.py") if prompt.tools else "A title"
+        if prompt.last_call[0].endswith("read_result"):
+            return prompt.last_result
+        reader = next((tool for tool in prompt.tools if tool.endswith("read_result")), None)
+        if not (reader and (mark := re.search(r"result ([0-9a-f]{12})", prompt.last_result))):
+            raise Lost("the tool read_result, or the result's id")
+        return reader, {"id": mark[1], "first_line": 440, "last_line": 460}
+
+    window, project = RECIPES[name].least_window, make_project(tmp_path / "project", 1)
+    (project.folder / "manifest.py").write_text("for n in range(1, 900): print('crate', n * 7919)")
+    with serving(Coder(next_step)) as model:
+        url = start_proxy(model.url, window=window).url
+        run = set_up(name, f"{url}/u/me", 100_000, project.folder)  # or Codex would summarise the result away
+        command = RECIPES[name].setup(url, MODEL, window).command[0]
+        (documented,) = re.findall(rf"^{command} (mcp add .+)", MCP_PAGE.read_text(), re.MULTILINE)
+        run(shlex.split(documented.replace("http://localhost:11435", url)), flags=[])
+        run([*flags, *AGENTS[name].asking(project)[0]])
+    assert not model.lost and WANTED in model.replies[-1]

@@ -55,8 +55,10 @@ def memory_server(memories: MemoryRegistry, scope: store.Scope) -> MCPServer:
             return await memories.of(scope).run(results.read, id, first_line, last_line)
 
     server = MCPServer("windowseat", version=version("windowseat"), log_level=None)
-    for tool, hints in ((search_memory, READS), (pin_memory, WRITES), (set_aside_memory, WRITES), (read_result, READS)):
+    for tool, hints in ((search_memory, READS), (pin_memory, WRITES), (set_aside_memory, WRITES)):
         server.add_tool(tool, annotations=hints, structured_output=False)
+    # Claude Code holds tools back until the model searches for them, but a mark names its id only if this is offered.
+    server.add_tool(read_result, annotations=READS, meta={"anthropic/alwaysLoad": True}, structured_output=False)
     return server
 
 
