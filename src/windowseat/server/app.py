@@ -53,5 +53,5 @@ def create_app(engine: Engine) -> Starlette:
         middleware=[Middleware(GuardMiddleware, engine.settings, keyring, metrics)],
         lifespan=lifespan,
     )
-    app.state.settings = engine.settings
+    app.state.engine, app.state.settings = engine, engine.settings
     return app

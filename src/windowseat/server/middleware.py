@@ -13,16 +13,18 @@ from windowseat.errors import PromptRefused, WindowseatError
 from windowseat.server.chat import HEADERS, json_response
 from windowseat.server.endpoints import ENDPOINTS, write_error
 from windowseat.server.guard import check_host, check_origin
+from windowseat.server.inspector import list_refusal
 from windowseat.server.keyring import Keyring
 from windowseat.server.limits import RequestLimiter
 from windowseat.server.metrics import Metrics
 from windowseat.settings import Settings
+from windowseat.store.records import LONGEST_NAME
 from windowseat.wire.fields import given
 
 log = logging.getLogger("windowseat")
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-OWNER = re.compile(r"^/u/[^/]+(/a/[^/]+)?")
+OWNER = re.compile(r"^/u/(?P<user>[^/]+)(/a/(?P<agent>[^/]+))?")
 OPEN = re.compile(r"/windowseat(/(health|page/[^/]+)?)?")  # these hold nothing of any user
 PRIVATE = ("/windowseat/memory", "/windowseat/mcp", "/windowseat/inspector", "/windowseat/reports")
 # Errors that never quote a request.
@@ -65,11 +67,15 @@ class GuardMiddleware:
             with self._limiter.admitted(request, is_upload=route.startswith("/api/blobs/")) as limited:
                 return await self._app(scope, limited, send)
         except WindowseatError as error:
+            if route in ENDPOINTS and not hasattr(request.state, "model"):
+                scope["path_params"] = owner.groupdict() if (owner := OWNER.match(scope["path"])) else {}
+                list_refusal(request, error)
             return await self._refusal(request, error)(scope, receive, send)
 
     def _refusal(self, request: Request, error: WindowseatError) -> Response:
         """Most errors can quote the request, so the log gets only their code."""
         says_why = self._settings.log_text or (error.code in SAFE_TO_LOG and not isinstance(error, PromptRefused))
-        log.warning("Refused a request with %d, %s. %s", error.status, error.code, error if says_why else "")
+        model = f" for {request.state.model[:LONGEST_NAME]}" if hasattr(request.state, "model") else ""
+        log.warning("Refused a request%s with %d, %s. %s", model, error.status, error.code, error if says_why else "")
         headers = {"Retry-After": error.retry_after, "WWW-Authenticate": "Bearer" if error.status == 401 else None}
         return json_response(write_error(request, error), error.status, given(headers))
