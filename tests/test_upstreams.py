@@ -13,7 +13,7 @@ from support.miniatures import write_miniature
 from support.processes import free_port
 from support.prompter import BREAK_OFF
 from support.stand_ins import tokens_of
-from windowseat import InvalidRequest, Windowseat, WindowseatError
+from windowseat import ContextOverflow, InvalidRequest, Windowseat, WindowseatError
 from windowseat.backends.fleet import Fleet
 from windowseat.settings import Settings
 
@@ -53,6 +53,20 @@ def test_an_overflow_teaches_the_window(stand_in, tmp_path, kind):
         first, second = (seat.chat("big", [*LONG, *more]).report for more in ([], [assistant("Aye."), user("So.")]))
     assert "refused" in str(first["warnings"]) and "refused" not in str(second["warnings"])
     assert (second["window"], second["window_source"]) == (4096, "refusal") and "pier 9" in server.prompt
+
+
+def test_near_the_limit_a_server_that_can_refuse_is_the_judge_and_no_other(stand_in, tmp_path):
+    server = stand_in()
+    server.window = 4096
+    fits, too_long = ([user("Recalibrate international thermometers, a, b. " * times)] for times in (280, 358))
+    with seat_before(server, tmp_path, window=4096) as seat, pytest.raises(ContextOverflow):
+        seat.chat("big", fits)
+    assert not server.chats
+    with seat_before(server, tmp_path, window=4096, hosted=True) as seat, pytest.raises(ContextOverflow, match="split"):
+        seat.chat("big", too_long)
+    with seat_before(server, tmp_path, window=4096, hosted=True) as seat:
+        seat.chat("big", fits)
+        assert fits[0]["content"] in server.prompt
 
 
 def test_a_hosted_model_is_not_trimmed_nor_warmed_but_gets_the_users_memories(stand_in, tmp_path):

@@ -9,7 +9,7 @@ from typing import Self
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
-from windowseat.engine.fitted import PendingReply, fit_input, fit_request
+from windowseat.engine.fitted import Fit, PendingReply, fit_input, fit_request, fit_to_send
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_lone, with_reply
 from windowseat.engine.progress import sending, timed
@@ -65,7 +65,8 @@ class Engine:
                 pending = PendingReply(self._memory_of(request, caller), None, answer[0], window_source)
                 pending, parts = self._announce(pending, CONTINUED), _replayed(answer[1])
             else:
-                pending, parts = await self._send(await self._plan(model, request, caller, window_source), stack)
+                pending = await self._plan(model, request, caller, window_source, fit_to_send)
+                pending, parts = await self._send(pending, stack)
             parts = part_reasoning(parts, pending.fitted, drop=self.settings.reasoning == "drop")
             yield pending.report, self._recorded(parts, pending, began)
 
@@ -103,7 +104,9 @@ class Engine:
     def _memory_of(self, request: ChatRequest, caller: Caller) -> ScopeMemory:
         return self.memories.of(caller.scope, request.conversation.chain[0], caller.temporary)
 
-    async def _plan(self, model: Model, request: ChatRequest, caller: Caller, window_source: str) -> PendingReply:
+    async def _plan(
+        self, model: Model, request: ChatRequest, caller: Caller, window_source: str, fit: Fit = fit_request
+    ) -> PendingReply:
         memory = self._memory_of(request, caller)
         has_no_memory = caller.side_request or is_lone(request)
         with timed("recall"):
@@ -113,7 +116,7 @@ class Engine:
         epoch = memory.epoch(model.id, context) if context else None
         memories = context.memories if context else Memories()
         inputs = await fit_input(model, request, memories, epoch, memory.policy)
-        return PendingReply(memory, context, await fit_request(model, request, inputs, epoch), window_source)
+        return PendingReply(memory, context, await fit(model, request, inputs, epoch), window_source)
 
     async def _send(self, pending: PendingReply, stack: AsyncExitStack) -> tuple[PendingReply, Parts]:
         fitted, model, warnings = pending.fitted, pending.fitted.model, []
