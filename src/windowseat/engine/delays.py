@@ -7,6 +7,7 @@ from windowseat.engine.trace import Trace
 from windowseat.fitting import Report
 
 LEAST_LOAD = 0.5  # seconds. A model that is loaded already answers sooner.
+NOISE = 0.25  # seconds. Less is the network and the server's own overhead, and counts as reading.
 OLLAMAS_TIMINGS = ("total_duration", "load_duration", "prompt_eval_duration", "eval_duration")  # in nanoseconds
 
 Cause = tuple[str, str]  # its name, and a sentence
@@ -25,27 +26,33 @@ def delays_of(trace: Trace, told: Json, others: Iterable[Trace]) -> list[Json]:
     progress, sent = trace.progress, trace.progress.sent
     if not (sent and trace.began and trace.report):
         return []
-    loading, left = max(sent - progress.arrived - sum(progress.seconds.values()), 0), trace.began - sent
+    own, waited = progress.seconds, trace.began - sent
     timings = [told[name] / 1e9 for name in OLLAMAS_TIMINGS if isinstance(told.get(name), int)]
     if is_timed := len(timings) == len(OLLAMAS_TIMINGS):
-        total, load, reading, writing = timings
-        left -= (load := min(load, left))
-        left -= (reading := min(reading, left))
-        queue, loading = min(total - load - reading - writing, left), loading + load
+        load, queue, writing = _as_told(waited, *timings)
     else:
-        queue = max((other.ended - sent for other in others if other.ended and _is_ahead(other, trace)), default=0)
-        reading, left = left - queue, queue
+        ahead = (other.ended - sent for other in others if other.ended and _is_ahead(other, trace))
+        load, queue, writing = 0.0, max(ahead, default=0.0), 0.0
+    queue, writing = (spent if spent >= NOISE else 0 for spent in (queue, writing))
+    loading = max(sent - progress.arrived - sum(own.values()), 0) + load
     name, why = _reading(trace, trace.report, is_cold=loading >= LEAST_LOAD)
     seconds = {
         LOAD if loading >= LEAST_LOAD else SETUP: loading,
-        SEARCH: progress.seconds["recall"],
-        FITTING: progress.seconds["fitting"],
+        SEARCH: own["recall"],
+        FITTING: own["fitting"],
         QUEUE: queue,
-        (name, why if is_timed else why + UNTIMED): reading,
-        WRITING: left - max(queue, 0),
+        WRITING: writing,
+        (name, why if is_timed else why + UNTIMED): waited - load - queue - writing,
     }
     found = [{"cause": cause, "why": why, "seconds": spent} for (cause, why), spent in seconds.items() if spent > 0]
     return sorted(found, key=lambda delay: -delay["seconds"])
+
+
+def _as_told(waited: float, total: float, load: float, reading: float, writing: float) -> tuple[float, float, float]:
+    """How much of the wait was a load, a queue and writing. The queue is what Ollama's timings leave unexplained."""
+    left = max(waited - load - reading, 0)
+    queue = min(max(total - load - reading - writing, 0), left)
+    return min(load, waited), queue, left - queue
 
 
 def _is_ahead(other: Trace, trace: Trace) -> bool:

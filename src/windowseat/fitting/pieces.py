@@ -61,7 +61,7 @@ def read_afresh(fitting: Fitting, before: Fitting) -> int:
     shared = len(list(takewhile(lambda pair: pair[0][0] == pair[1][0], zip(now, then, strict=False))))
     if shared == len(then) < len(now):
         shared += 1  # the model's own reply is in the cache too
-    return max(fitting.tokens - sum(tokens for _, tokens in now[:shared]), 0)  # the pieces' counts run a little high
+    return min(sum(tokens for _, tokens in now[shared:]), fitting.tokens) if shared else fitting.tokens
 
 
 def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
