@@ -16,13 +16,23 @@ export function keyForm({ status, message }) {
     sessionStorage.apiKey = event.target.elements.key.value.trim();
     wake();
   }
-  const key = h("input", { name: "key", type: "password", required: true, pattern: "\\s*[!-~]+\\s*", title: "A key has only ASCII letters, digits and signs." });
+  const key = h("input", {
+    name: "key",
+    type: "password",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+    title: "A key has only ASCII letters, digits and signs.",
+  });
   return empty(
     isForbidden ? "This page is not open to you" : "This server needs a key",
-    h("p", "Use the key that your chat client uses. It decides whose requests and memory you see. “windowseat keys create NAME” makes one."),
+    h(
+      "p",
+      "Use the key that your chat client uses. It decides whose requests and memory you see. “windowseat keys create NAME” makes one.",
+    ),
     h("form.inline", { onsubmit, autocomplete: "off" }, h("label", "API key", key), h("button.primary", "Sign in")),
     problem && h("p.problem", { role: "alert" }, problem),
-    isForbidden && h(".actions", h("a.button", { href: `${baseUrl("")}/windowseat/` }, "Open this key’s own page"), chooseButton()),
+    isForbidden &&
+      h(".actions", h("a.button", { href: `${baseUrl("")}/windowseat/` }, "Open this key’s own page"), chooseButton()),
   );
 }
 

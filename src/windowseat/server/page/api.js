@@ -18,7 +18,9 @@ export async function send(path, { method = "GET", owner, query, body, signal } 
   const content = body instanceof File ? body : JSON.stringify(body);
   const response = await fetch(url, { method, headers, body: content, signal, cache: "no-store" }).catch(unanswered);
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: `The server before Windowseat answered with ${response.status}.` }));
+  const refusal = await response
+    .json()
+    .catch(() => ({ error: `The server before Windowseat answered with ${response.status}.` }));
   throw Object.assign(new Error(refusal.error), { status: response.status });
 }
 
@@ -26,12 +28,17 @@ export const call = async (path, options) => (await send(path, options)).json().
 
 export function unanswered({ name }) {
   const isHung = name === "TimeoutError";
-  const cause = isHung ? `Windowseat has not answered for ${SILENT_MS / 1000} seconds.` : "Windowseat cannot be reached.";
+  const cause = isHung
+    ? `Windowseat has not answered for ${SILENT_MS / 1000} seconds.`
+    : "Windowseat cannot be reached.";
   throw Object.assign(new Error(`${cause} Is “windowseat serve” still running?`), { isHung });
 }
 
 export async function refresh() {
-  const { rows, ...state } = await call("requests", { query: { seen: known.stamp }, signal: AbortSignal.timeout(SILENT_MS) });
+  const { rows, ...state } = await call("requests", {
+    query: { seen: known.stamp },
+    signal: AbortSignal.timeout(SILENT_MS),
+  });
   Object.assign(known, state, rows && { rows });
 }
 

@@ -43,14 +43,17 @@ function lock(error) {
 function setStatus(state, trouble) {
   fill($("#status"), state).className = state === "Live" ? "" : "troubled";
   fill($("#trouble"), trouble);
-  fill($("#scope"), h("span", [known.user || "No user", known.agent].filter(Boolean).join(" · "))).hidden = !known.stamp;
+  fill($("#scope"), h("span", [known.user || "No user", known.agent].filter(Boolean).join(" · "))).hidden =
+    !known.stamp;
   $("#sign-out").hidden = !sessionStorage.apiKey;
 }
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.theme ?? "";
 $("#theme").onclick = () => {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.theme = root.dataset.theme = isDark ? "light" : "dark";
 };
 $("#scope").onclick = chooseScope;

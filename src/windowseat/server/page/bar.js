@@ -17,4 +17,9 @@ export function bar(tokens) {
 export const key = (tone, label, title) => h("li", { title }, h("i.swatch", { "data-tone": tone }), label);
 
 export const legend = (tokens) =>
-  h("ul.legend", Object.entries(PARTS).map(([part, [name, meaning]]) => key(part, [name, tokens && h("b", number(tokens[part]))], meaning)));
+  h(
+    "ul.legend",
+    Object.entries(PARTS).map(([part, [name, meaning]]) =>
+      key(part, [name, tokens && h("b", number(tokens[part]))], meaning),
+    ),
+  );

@@ -10,13 +10,21 @@ const ENDS_TRACES = "The requests held so far are cleared too, since they may qu
 
 const change = (owner, method, path, body) => call(`memory${path}`, { owner, method, body });
 
-const atOnce = (changing, news) => changing.then(() => news, (error) => error.message).then(toast).then(wake);
+const atOnce = (changing, news) =>
+  changing
+    .then(
+      () => news,
+      (error) => error.message,
+    )
+    .then(toast)
+    .then(wake);
 
 const pinText = (owner, text) => change(owner, "POST", "/pins", { text });
 
 export const pin = ({ owner, text }) => atOnce(pinText(owner, text), "Pinned");
 
-export const unpin = ({ owner, id, fact }) => atOnce(change(owner, "DELETE", `/pins/${id}`), fact ? "Unpinned. The fact stays." : "Unpinned");
+export const unpin = ({ owner, id, fact }) =>
+  atOnce(change(owner, "DELETE", `/pins/${id}`), fact ? "Unpinned. The fact stays." : "Unpinned");
 
 export const restore = ({ owner, id }) => atOnce(change(owner, "POST", `/${id}/restore`), "Restored");
 
@@ -26,11 +34,15 @@ function write(title, lead, verb, text, act) {
 }
 
 export const addPin = (owner) =>
-  write("Add a pin", `A pin is in every prompt of ${ownerName(owner)}.`, "Pin", "", (text) => pinText(owner, text).then(() => "Pinned"));
+  write("Add a pin", `A pin is in every prompt of ${ownerName(owner)}.`, "Pin", "", (text) =>
+    pinText(owner, text).then(() => "Pinned"),
+  );
 
 export function correct(item) {
   const isNote = !item.id;
-  const lead = isNote ? "Your wording is pinned. The note’s own statement is forgotten." : "The old wording stays in the history, marked as no longer true.";
+  const lead = isNote
+    ? "Your wording is pinned. The note’s own statement is forgotten."
+    : "The old wording stays in the history, marked as no longer true.";
   write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
     if (isNote) await pinText(item.owner, text).then(() => wipe(item));
     else await change(item.owner, "PUT", `/${item.id}`, { text });
@@ -51,7 +63,8 @@ export const forget = (item) =>
   showLoaded("Forget this?", async () => {
     const previews = await Promise.all(idsOf(item).map((id) => change(item.owner, "GET", `/${id}/preview`)));
     const going = [...new Map(previews.flat().map((part) => [part.statement ?? part.id, part])).values()];
-    const quote = ({ kind, source, text }) => h("blockquote.text", chip(kind === "message" ? `said by the ${source.speaker}` : kind), " ", text);
+    const quote = ({ kind, source, text }) =>
+      h("blockquote.text", chip(kind === "message" ? `said by the ${source.speaker}` : kind), " ", text);
     return form({
       body: [h("p", `From the memory of ${ownerName(item.owner)}:`), paged(going, quote, pagesOf(20))],
       lead: `All of this is wiped for good, and nothing else. ${ENDS_TRACES}`,

@@ -16,7 +16,10 @@ const endsEpoch = (row, at) => at > 0 && row.epoch?.new;
 
 /** `rows` are all the tries, oldest first, and `turns` the latest try of each turn. */
 function chats() {
-  const groups = Map.groupBy(known.rows.filter((row) => row.chat), (row) => row.chat);
+  const groups = Map.groupBy(
+    known.rows.filter((row) => row.chat),
+    (row) => row.chat,
+  );
   return [...groups].map(([id, rows]) => {
     const turns = [...new Map(rows.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
     return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || titleOf(rows[0]) };
@@ -26,8 +29,16 @@ function chats() {
 export async function conversationsView(element) {
   return onNews(() => {
     const latestFirst = chats().sort((a, b) => b.last.time - a.last.time);
-    const table = h(".card.table", columns("Latest", "Opens with", "Tokens by turn", "Turns", "Slowest"), paged(latestFirst, chatRow, chatPages));
-    fill(element, heading("Conversations", "Requests that continue one history."), latestFirst.length ? table : waiting("No conversation yet"));
+    const table = h(
+      ".card.table",
+      columns("Latest", "Opens with", "Tokens by turn", "Turns", "Slowest"),
+      paged(latestFirst, chatRow, chatPages),
+    );
+    fill(
+      element,
+      heading("Conversations", "Requests that continue one history."),
+      latestFirst.length ? table : waiting("No conversation yet"),
+    );
   });
 }
 
@@ -38,9 +49,20 @@ const chatRow = ({ id, rows, turns, last, title }) =>
     "a.row",
     { href: `#/conversations/${id}`, "data-stop": true, "data-key": id },
     h("time", clock(last.time)),
-    h(".what", h("strong", title), h("small", stateChip(last), h("span", last.model), last.agent !== known.agent && chip(last.agent, "system"))),
-    h(".spark", turns.slice(-SPARK_TURNS).map((row) => tokenColumn(row, row.window))),
-    h(".figure", count(turns.length, "turn"), rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries"))),
+    h(
+      ".what",
+      h("strong", title),
+      h("small", stateChip(last), h("span", last.model), last.agent !== known.agent && chip(last.agent, "system")),
+    ),
+    h(
+      ".spark",
+      turns.slice(-SPARK_TURNS).map((row) => tokenColumn(row, row.window)),
+    ),
+    h(
+      ".figure",
+      count(turns.length, "turn"),
+      rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries")),
+    ),
     h(".figure.wait", seconds(slowestOf(rows).first_token)),
   );
 
@@ -48,9 +70,15 @@ export async function conversationView(element, id) {
   const pages = pagesOf(20);
   return onNews(() => {
     const chat = chats().find((other) => other.id === id);
-    if (!chat) return fill(element, empty("This conversation is no longer held", h("a", { href: "#/conversations" }, "All conversations")));
+    if (!chat)
+      return fill(
+        element,
+        empty("This conversation is no longer held", h("a", { href: "#/conversations" }, "All conversations")),
+      );
     const { rows, turns, last, title } = chat;
-    const epochs = turns.filter(endsEpoch).map((row) => link(row, `before turn ${row.turn}`, "notes", capital(row.epoch.reason)));
+    const epochs = turns
+      .filter(endsEpoch)
+      .map((row) => link(row, `before turn ${row.turn}`, "notes", capital(row.epoch.reason)));
     fill(
       element,
       heading(title, `${last.model} · since ${clock(rows[0].time)}`),
@@ -63,15 +91,29 @@ export async function conversationView(element, id) {
   });
 }
 
-const link = (row, label, tone, ...text) => h("a.quote", { href: `#/requests/${row.id}` }, chip(label, tone), h("span", text));
+const link = (row, label, tone, ...text) =>
+  h("a.quote", { href: `#/requests/${row.id}` }, chip(label, tone), h("span", text));
 
 const slowestCard = ({ delay, ...row }) =>
   delay &&
-  card("The slowest turn", link(row, turnName(row), "tools", `${seconds(row.first_token)} to the first token. `, h("b", delay.cause), ` took ${seconds(delay.seconds)}. ${delay.why}`));
+  card(
+    "The slowest turn",
+    link(
+      row,
+      turnName(row),
+      "tools",
+      `${seconds(row.first_token)} to the first token. `,
+      h("b", delay.cause),
+      ` took ${seconds(delay.seconds)}. ${delay.why}`,
+    ),
+  );
 
 function totals({ rows, turns }) {
   const sum = (of) => rows.reduce((total, row) => total + (row.afresh === null ? 0 : of(row)), 0);
-  const waits = rows.map((row) => row.first_token).filter((value) => value !== null).sort((a, b) => a - b);
+  const waits = rows
+    .map((row) => row.first_token)
+    .filter((value) => value !== null)
+    .sort((a, b) => a - b);
   const spared = 1 - sum((row) => row.afresh) / sum((row) => row.tokens.prompt);
   const tries = rows.length > turns.length ? `${count(rows.length, "try", "tries")}, ` : "";
   return h(
@@ -90,10 +132,17 @@ const tokenColumn = ({ tokens, afresh, error }, most) =>
         { "data-tone": "used", style: { height: percent(tokens.prompt, most) } },
         h("i", { "data-tone": "system", style: { height: percent(afresh ?? 0, tokens.prompt) } }),
       )
-    : h("i.column", { "data-tone": error ? "danger" : "free", style: { height: tokens ? percent(tokens.prompt, most) : "4px" } });
+    : h("i.column", {
+        "data-tone": error ? "danger" : "free",
+        style: { height: tokens ? percent(tokens.prompt, most) : "4px" },
+      });
 
 const describe = (row) =>
-  [`Turn ${row.turn}: ${row.error ? row.state : `${number(row.tokens?.prompt)} used, ${number(row.afresh)} afresh`}`, seconds(row.first_token), row.delay?.cause]
+  [
+    `Turn ${row.turn}: ${row.error ? row.state : `${number(row.tokens?.prompt)} used, ${number(row.afresh)} afresh`}`,
+    seconds(row.first_token),
+    row.delay?.cause,
+  ]
     .filter(Boolean)
     .join(", ");
 
@@ -118,10 +167,18 @@ function plot(turns) {
     key("edge", "End of an epoch"),
     turns.some((row) => row.error) && key("danger", "Went wrong"),
   ];
-  const ticks = (...values) => h("", values.map((value) => h("span", value)));
+  const ticks = (...values) =>
+    h(
+      "",
+      values.map((value) => h("span", value)),
+    );
   return h(
     "figure",
     h("figcaption", h("ul.legend", keys), h("output", describe(turns.at(-1)))),
-    h(".plot", h(".axis", ticks(number(most), number(most >> 1), 0), ticks(seconds(slowest), 0), h("small", "turn")), h(".turns", turns.map(turn))),
+    h(
+      ".plot",
+      h(".axis", ticks(number(most), number(most >> 1), 0), ticks(seconds(slowest), 0), h("small", "turn")),
+      h(".turns", turns.map(turn)),
+    ),
   );
 }

@@ -14,7 +14,12 @@ function open(title) {
     event.preventDefault();
     if (event.detail === 1) dialog.close(); // not for the second half of the double click that opened it
   }
-  const dialog = h("dialog", { "aria-label": title, onmousedown, onclose: () => dialog.remove() }, h("header", h("h2", title), close), body);
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onmousedown, onclose: () => dialog.remove() },
+    h("header", h("h2", title), close),
+    body,
+  );
   openDialog()?.close();
   document.body.append(dialog);
   dialog.showModal();
@@ -30,7 +35,8 @@ export async function showLoaded(title, load) {
   body.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
-export const progress = (text, share) => h(".progress", { role: "status" }, h("progress", { value: share, "aria-label": text }), h("small", text));
+export const progress = (text, share) =>
+  h(".progress", { role: "status" }, h("progress", { value: share, "aria-label": text }), h("small", text));
 
 /** A dialog's form. `act` may tell how far it is, and returns a line or an element. If it fails, what was typed stays. */
 export function form({ body, lead, verb, doing, isGrave, act }) {
@@ -57,7 +63,14 @@ export function form({ body, lead, verb, doing, isGrave, act }) {
     }
     wake();
   }
-  const element = h("form", { onsubmit, autocomplete: "off" }, body, h("p.fine", lead), outcome, h(".actions", cancel, submit));
+  const element = h(
+    "form",
+    { onsubmit, autocomplete: "off" },
+    body,
+    h("p.fine", lead),
+    outcome,
+    h(".actions", cancel, submit),
+  );
   return element;
 }
 

@@ -2,7 +2,11 @@
 
 const handlers = new WeakMap();
 const isGiven = (value) => ![false, null, undefined, ""].includes(value);
-const nodes = (children) => children.flat(Infinity).filter(isGiven).map((child) => (child instanceof Node ? child : new Text(child)));
+const nodes = (children) =>
+  children
+    .flat(Infinity)
+    .filter(isGiven)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
 
 /** `h("a.row", {href}, ...children)`. The attributes are optional, and false, null and "" are skipped. */
 export function h(selector, ...children) {
@@ -31,7 +35,8 @@ export function fill(parent, ...children) {
   const place = stop && stops().indexOf(stop);
   merge(parent, nodes(children));
   if (focused !== document.activeElement) {
-    const heir = () => stops().find((other) => other.dataset.key === stop.dataset.key) ?? stops()[place] ?? stops().at(-1);
+    const heir = () =>
+      stops().find((other) => other.dataset.key === stop.dataset.key) ?? stops()[place] ?? stops().at(-1);
     (focused.isConnected ? focused : stop && heir())?.focus?.({ preventScroll: true });
   }
   return parent;

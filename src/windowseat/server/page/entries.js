@@ -4,13 +4,13 @@ import { correct, forget, pin, restore, unpin } from "./changes.js";
 import { h } from "./dom.js";
 import { count, day, number } from "./format.js";
 import { showSource } from "./message.js";
-import { chip, marked, paged } from "./parts.js";
+import { chip, marked, paged, pagesOf } from "./parts.js";
 import { save } from "./transfer.js";
 
 const ORIGINS = { chat: "From a chat", model: "Picked by the writer model", manual: "Entered directly" };
 
 /** A section without `none` shows only when it has something. */
-export const SECTIONS = {
+const SECTIONS = {
   pins: {
     title: "Pins",
     lead: "Always in the prompt.",
@@ -23,8 +23,16 @@ export const SECTIONS = {
     none: "No facts yet. They come from sentences such as “I live in Busan.”",
     actions: { Pin: pin, Correct: correct },
   },
-  relationship: { title: "Relationship", lead: "What the user has said of their bond with this agent.", actions: { Pin: pin, Correct: correct } },
-  set_aside: { title: "Set aside", lead: "What the user asked in a chat to forget. It is in no prompt.", actions: { Restore: restore } },
+  relationship: {
+    title: "Relationship",
+    lead: "What the user has said of their bond with this agent.",
+    actions: { Pin: pin, Correct: correct },
+  },
+  set_aside: {
+    title: "Set aside",
+    lead: "What the user asked in a chat to forget. It is in no prompt.",
+    actions: { Restore: restore },
+  },
   replaced: { title: "Replaced", lead: "No longer true. If it is recalled, it is marked so.", actions: {} },
   notes: {
     title: "Notes",
@@ -32,18 +40,44 @@ export const SECTIONS = {
     none: "No notes yet. Rules, decisions and todos in a chat become notes.",
     actions: { Pin: pin, Correct: correct },
   },
-  chats: { title: "Chats", lead: "Forgetting one takes its messages, and what was learned from them.", none: "No chat is stored.", actions: {} },
+  chats: {
+    title: "Chats",
+    lead: "Forgetting one takes its messages, and what was learned from them.",
+    none: "No chat is stored.",
+    actions: {},
+  },
   messages: { title: "Messages", lead: "The best matches first.", actions: { Pin: pin } },
 };
 
-export function section(name, items, pages, isSearch) {
+/** Messages are paged by the server. */
+export const sectionPages = () =>
+  Object.fromEntries(Object.keys(SECTIONS).map((name) => [name, pagesOf(name === "messages" ? Infinity : 30)]));
+
+export const sections = (itemsOf, pages, isSearch) =>
+  Object.keys(SECTIONS).map((name) => section(name, itemsOf(name) ?? [], pages[name], isSearch));
+
+function section(name, items, pages, isSearch) {
   const { title, lead, none, actions } = SECTIONS[name];
   if (!items.length && (isSearch || !none)) return null;
-  const saveNotes = () => save("notes.json", JSON.stringify(items.map(({ owner, ...note }) => note), null, 2));
+  const saveNotes = () =>
+    save(
+      "notes.json",
+      JSON.stringify(
+        items.map(({ owner, ...note }) => note),
+        null,
+        2,
+      ),
+    );
   return h(
     "section.card.memories",
     { "aria-label": title, "data-key": name },
-    h("header", h("h2", title), chip(number(items.length)), h("p", lead), name === "notes" && items.length > 0 && h("button.link", { onclick: saveNotes }, "Export notes")),
+    h(
+      "header",
+      h("h2", title),
+      chip(number(items.length)),
+      h("p", lead),
+      name === "notes" && items.length > 0 && h("button.link", { onclick: saveNotes }, "Export notes"),
+    ),
     items.length ? paged(items, (item) => entry(item, actions), pages, keyOf) : h("p.none", none),
   );
 }
@@ -60,8 +94,14 @@ function entry(item, actions) {
     h(
       "",
       h(".text", marked(item.text ?? item.opening, item.marks)),
-      "by" in item && h(".text.successor", item.by ? ["Replaced by: ", h("b", item.by)] : "What replaced it was forgotten."),
-      h("small", item.isElsewhere && chip(item.owner.agent, "system"), item.marks?.length === 0 && chip("related", "recall"), details(item)),
+      "by" in item &&
+        h(".text.successor", item.by ? ["Replaced by: ", h("b", item.by)] : "What replaced it was forgotten."),
+      h(
+        "small",
+        item.isElsewhere && chip(item.owner.agent, "system"),
+        item.marks?.length === 0 && chip("related", "recall"),
+        details(item),
+      ),
     ),
     h(".actions", buttons, button("button.quiet.danger", "Forget", forget)),
   );
@@ -76,6 +116,7 @@ function details(item) {
     item.sources && chip(item.kind, "notes"),
     item.fact && chip("fact", "memory"),
     h("span", `${whence} · ${day(item.sources ? item.time * 1000 : item.time)}`),
-    origin !== "manual" && h("button.link", { onclick: () => showSource(item.owner, item.id ?? item.sources[0], [item.text]) }, "Source"),
+    origin !== "manual" &&
+      h("button.link", { onclick: () => showSource(item.owner, item.id ?? item.sources[0], [item.text]) }, "Source"),
   ];
 }

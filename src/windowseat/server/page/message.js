@@ -6,7 +6,12 @@ import { h } from "./dom.js";
 import { capital, day, span } from "./format.js";
 import { marked, paged, pagesOf } from "./parts.js";
 
-const LABELS = { aside: "A system message from mid-chat", call: "Tool call", reasoning: "Reasoning", attachment: "Attachment" };
+const LABELS = {
+  aside: "A system message from mid-chat",
+  call: "Tool call",
+  reasoning: "Reasoning",
+  attachment: "Attachment",
+};
 
 export const messageBody = (pieces, quotes) =>
   pieces.map(({ origin, text, shown = text }) =>
@@ -16,14 +21,22 @@ export const messageBody = (pieces, quotes) =>
   );
 
 const message = (role, where, body, isContext) =>
-  h(isContext ? "article.piece.context" : "article.piece", { "data-tone": "turns" }, h("header", h("h3", capital(role)), h("span", where)), body);
+  h(
+    isContext ? "article.piece.context" : "article.piece",
+    { "data-tone": "turns" },
+    h("header", h("h3", capital(role)), h("span", where)),
+    body,
+  );
 
 const given = (row, first, last) => call(`requests/${row.id}/messages/${first}-${last}`);
 
-const drawGiven = ({ role, sources, pieces }, quotes) => message(role, span(sources[0], sources.at(-1)), messageBody(pieces, quotes));
+const drawGiven = ({ role, sources, pieces }, quotes) =>
+  message(role, span(sources[0], sources.at(-1)), messageBody(pieces, quotes));
 
 export const showMessages = (row, first, last) =>
-  showLoaded(`${capital(span(first, last))}, as the client sent`, async () => paged(await given(row, first, last), drawGiven, pagesOf(50)));
+  showLoaded(`${capital(span(first, last))}, as the client sent`, async () =>
+    paged(await given(row, first, last), drawGiven, pagesOf(50)),
+  );
 
 /** A quote's sources are places in its request, or else it has an id in the user's memory. */
 export function showQuoted(row, { id, sources = [], quotes = [] }) {

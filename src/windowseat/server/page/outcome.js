@@ -24,20 +24,27 @@ const SEE_ITS_LOG = "This came from the model server. See its log, then send the
 
 export const stateChip = ({ state }) => state !== "done" && chip(...STATES[state]);
 
-export const firstToken = (row) => (row.state === "waiting" ? `${Math.max(Math.round(known.now - row.time), 0)} s …` : seconds(row.first_token));
+export const firstToken = (row) =>
+  row.state === "waiting" ? `${Math.max(Math.round(known.now - row.time), 0)} s …` : seconds(row.first_token);
 
 /** One sentence on a request that did not simply end. */
 export function trouble({ state, stage, error, first_token }) {
   if (state === "waiting") return `Waiting ${STAGES[stage]}.`;
   if (state !== "cancelled") return error?.message;
-  return first_token === null ? `The client hung up while it waited ${STAGES[stage]}.` : "The client hung up before the reply’s end.";
+  return first_token === null
+    ? `The client hung up while it waited ${STAGES[stage]}.`
+    : "The client hung up before the reply’s end.";
 }
 
 export function outcomeCard(row) {
   const { state, error } = row;
   if (!trouble(row)) return null;
   const [name, tone] = STATES[state];
-  const facts = [error && state !== "broken" && `HTTP ${error.status}`, error?.code, row.seconds !== null && `after ${seconds(row.seconds)}`];
+  const facts = [
+    error && state !== "broken" && `HTTP ${error.status}`,
+    error?.code,
+    row.seconds !== null && `after ${seconds(row.seconds)}`,
+  ];
   return h(
     "section.verdict",
     { "data-tone": tone, "aria-label": "Outcome" },
@@ -59,6 +66,12 @@ const isNoticed = ({ seconds }, at) => at === 0 || seconds >= 0.01;
 
 export function delaysCard(row, delays) {
   const line = ({ cause, why, seconds: spent }) =>
-    h(".delay", h("b", cause), h("span.figure", seconds(spent)), h("meter", { value: spent / row.first_token, "aria-label": cause }), h("small", why));
+    h(
+      ".delay",
+      h("b", cause),
+      h("span.figure", seconds(spent)),
+      h("meter", { value: spent / row.first_token, "aria-label": cause }),
+      h("small", why),
+    );
   return delays.length > 0 && card("Where the wait went", delays.filter(isNoticed).map(line));
 }

@@ -5,7 +5,8 @@ import { number } from "./format.js";
 
 export const heading = (title, lead, ...beside) => h("header.heading", h("", h("h1", title), h("p", lead)), beside);
 
-export const card = (title, ...children) => h("section.card", { "aria-label": title, "data-key": title }, h("h2", title), children);
+export const card = (title, ...children) =>
+  h("section.card", { "aria-label": title, "data-key": title }, h("h2", title), children);
 
 export const chip = (text, tone) => h("span.chip", { "data-tone": tone }, text);
 

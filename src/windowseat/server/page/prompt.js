@@ -20,7 +20,12 @@ export function promptView(row, report, { system, tools, turns, string }) {
   const added = (piece) => {
     const [tone, title, whence] = ORIGINS[piece.origin];
     const tokens = piece.tokens ?? (piece.origin !== "tool_bias" && report.tokens[tone]);
-    return block(tone, [h("h3", title), h("span", whence)], tokens, piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()));
+    return block(
+      tone,
+      [h("h3", title), h("span", whence)],
+      tokens,
+      piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()),
+    );
   };
   const turn = ({ role, sources, tokens, shortened, pieces }) => [
     pieces.filter((piece) => piece.origin === "recall").map(added),
@@ -43,7 +48,8 @@ export function promptView(row, report, { system, tools, turns, string }) {
     h("h2", title),
     system.map(added),
     tools.length > 0 && toolBlock(tools, report),
-    folded > 0 && fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
+    folded > 0 &&
+      fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
     turns.slice(folded).map(turn),
     string && fold("All of it as the one string that was sent", () => h(".inset.text.code", string)),
   );
@@ -65,7 +71,9 @@ function toolBlock(tools, report) {
     "tools",
     [h("h3", "Tools"), h("span", `${tools.length} of the client’s ${report.tools.length}`)],
     report.tokens.tools,
-    tools.map(({ name, text }) => h("details.tool", h("summary", name, brief.has(name) && chip("brief", "tools")), h(".text.code", text))),
+    tools.map(({ name, text }) =>
+      h("details.tool", h("summary", name, brief.has(name) && chip("brief", "tools")), h(".text.code", text)),
+    ),
   );
 }
 

@@ -7,7 +7,11 @@ import { showSource } from "./message.js";
 import { chip, paged, pagesOf } from "./parts.js";
 
 export async function recallResults(owner, text) {
-  const { window, warnings, is_needed, tokens, passages, memory } = await call("recall", { owner, method: "POST", body: { text } });
+  const { window, warnings, is_needed, tokens, passages, memory } = await call("recall", {
+    owner,
+    method: "POST",
+    body: { text },
+  });
   const entry = ({ id, text, score, outdated, kind, name, speaker, date }) =>
     h(
       "article.memory",
@@ -22,7 +26,8 @@ export async function recallResults(owner, text) {
           h("button.link", { onclick: () => showSource(owner, id, [text]) }, "Source"),
         ),
       ),
-      score !== undefined && h(".scored", h("meter", { value: score, "aria-label": "Score" }), h("span.figure", score.toFixed(3))),
+      score !== undefined &&
+        h(".scored", h("meter", { value: score, "aria-label": "Score" }), h("span.figure", score.toFixed(3))),
     );
   const list = (title, lead, items, none) =>
     (items.length > 0 || none) &&
@@ -32,12 +37,31 @@ export async function recallResults(owner, text) {
       h("header", h("h2", title), chip(number(items.length)), h("p", lead)),
       items.length ? paged(items, entry, pagesOf(10)) : h("p.none", none),
     );
-  const none = is_needed ? "Nothing scored high enough." : "This message seems to need no recall, so memory would not be searched.";
+  const none = is_needed
+    ? "Nothing scored high enough."
+    : "This message seems to need no recall, so memory would not be searched.";
   return [
-    h("p.fine", { role: "status" }, `As the first message of a new chat, in a window of ${number(window)}. No model was called, and the question is not stored.`),
-    warnings.length > 0 && h(".warnings", warnings.map((warning) => h("p", warning))),
-    list("Would be recalled", `About ${count(tokens, "token")}. A score is how likely a passage is to help.`, passages.filter((one) => one.is_shown), none),
-    list("Found, but left out", "No room was left, or the same words are in the prompt.", passages.filter((one) => !one.is_shown)),
+    h(
+      "p.fine",
+      { role: "status" },
+      `As the first message of a new chat, in a window of ${number(window)}. No model was called, and the question is not stored.`,
+    ),
+    warnings.length > 0 &&
+      h(
+        ".warnings",
+        warnings.map((warning) => h("p", warning)),
+      ),
+    list(
+      "Would be recalled",
+      `About ${count(tokens, "token")}. A score is how likely a passage is to help.`,
+      passages.filter((one) => one.is_shown),
+      none,
+    ),
+    list(
+      "Found, but left out",
+      "No room was left, or the same words are in the prompt.",
+      passages.filter((one) => !one.is_shown),
+    ),
     list("In the prompt anyway", "Pins and facts need no recall.", memory),
   ];
 }

@@ -23,25 +23,44 @@ export async function requestView(element, id) {
     if (report && drawn !== report.tokens.prompt) {
       const sent = await call(`${path}/prompt`);
       prompt.replaceChildren(sent ? promptView(row, report, sent) : notHeld(row));
-      if (!row.is_temporary) fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
+      if (!row.is_temporary)
+        fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
       drawn = report.tokens.prompt;
     }
-    const warnings = report?.warnings.length > 0 && h(".warnings", report.warnings.map((text) => h("p", text)));
-    fill(top, heading(titleOf(row), facts(row), neighbours(row)), outcomeCard(row), report && summary(row, report), warnings);
+    const warnings =
+      report?.warnings.length > 0 &&
+      h(
+        ".warnings",
+        report.warnings.map((text) => h("p", text)),
+      );
+    fill(
+      top,
+      heading(titleOf(row), facts(row), neighbours(row)),
+      outcomeCard(row),
+      report && summary(row, report),
+      warnings,
+    );
     fill(reply, held.reply && replyCard(row, report, held.reply));
     fill(delays, delaysCard(row, held.delays));
   });
 }
 
 const notHeld = ({ is_temporary }) =>
-  card("This prompt is not held", h("p", is_temporary ? "Of a temporary chat, only the figures are." : "Newer requests took its room in RAM."));
+  card(
+    "This prompt is not held",
+    h("p", is_temporary ? "Of a temporary chat, only the figures are." : "Newer requests took its room in RAM."),
+  );
 
-const facts = (row) => [row.model, row.agent, row.is_completion && "a completion", `arrived at ${clock(row.time)}`].filter(Boolean).join(" · ");
+const facts = (row) =>
+  [row.model, row.agent, row.is_completion && "a completion", `arrived at ${clock(row.time)}`]
+    .filter(Boolean)
+    .join(" · ");
 
 function neighbours(row) {
   const chat = known.rows.filter((other) => row.chat && other.chat === row.chat);
   const at = chat.findIndex((other) => other.id === row.id);
-  const link = (other, label, text) => h("a.button.square", { href: other && `#/requests/${other.id}`, "aria-label": label, title: label }, text);
+  const link = (other, label, text) =>
+    h("a.button.square", { href: other && `#/requests/${other.id}`, "aria-label": label, title: label }, text);
   return (
     at >= 0 &&
     h(
@@ -70,17 +89,25 @@ const summary = (row, { tokens, window, counting, epoch }) =>
   );
 
 function replyCard({ state }, report, pieces) {
-  const ending = { length: "It reached its limit of tokens.", filtered: "The server’s filter ended it." }[report?.reply?.end];
+  const ending = { length: "It reached its limit of tokens.", filtered: "The server’s filter ended it." }[
+    report?.reply?.end
+  ];
   const size = report?.reply && count(report.reply.tokens, "token");
   return card(
     "The reply",
-    h("article.piece", { "data-tone": "turns" }, h("header", h("h3", "Assistant"), h("span", state === "done" ? ending : "as far as it came"), h("small", size)), messageBody(pieces)),
+    h(
+      "article.piece",
+      { "data-tone": "turns" },
+      h("header", h("h3", "Assistant"), h("span", state === "done" ? ending : "as far as it came"), h("small", size)),
+      messageBody(pieces),
+    ),
   );
 }
 
 const entry = (label, tone, what, why) => h(".change", chip(label, tone), h("", what, why && h("small", capital(why))));
 
-const rangeButton = (row, first, last) => h("button.link", { onclick: () => showMessages(row, first, last) }, span(first, last));
+const rangeButton = (row, first, last) =>
+  h("button.link", { onclick: () => showMessages(row, first, last) }, span(first, last));
 
 const workingSet = (row, { working_set: held = [] }) =>
   held.length > 0 &&
@@ -88,7 +115,10 @@ const workingSet = (row, { working_set: held = [] }) =>
     "The agent’s working set",
     h("p.fine", "What stays in the prompt, however old it is."),
     held.map(({ kind, path, sources = [] }) =>
-      entry(kind, "turns", [path && h("span.code", `${path} `), sources.length > 0 && rangeButton(row, sources[0], sources.at(-1))]),
+      entry(kind, "turns", [
+        path && h("span.code", `${path} `),
+        sources.length > 0 && rangeButton(row, sources[0], sources.at(-1)),
+      ]),
     ),
   );
 
@@ -118,21 +148,40 @@ function truncation(row, { first, last, tokens, reply_room, lost, kept_instead }
 
 function changes(row, report) {
   const runs = report.messages.filter((run) => run.fate !== "kept");
-  const tools = Map.groupBy(report.tools.filter((tool) => tool.fate !== "kept"), (tool) => tool.fate);
+  const tools = Map.groupBy(
+    report.tools.filter((tool) => tool.fate !== "kept"),
+    (tool) => tool.fate,
+  );
   const entries = [
-    ...runs.map(({ fate, first, last, reason }) => () =>
-      fate === "left_out"
-        ? entry("left out", "", span(first, last), reason)
-        : entry(fate, fate === "condensed" ? "notes" : "tools", rangeButton(row, first, last), reason),
+    ...runs.map(
+      ({ fate, first, last, reason }) =>
+        () =>
+          fate === "left_out"
+            ? entry("left out", "", span(first, last), reason)
+            : entry(fate, fate === "condensed" ? "notes" : "tools", rangeButton(row, first, last), reason),
     ),
-    ...[...tools].map(([fate, group]) => () => entry(fate.replace("_", " "), "tools", group.map((tool) => tool.name).join(", "), group[0].reason)),
-    report.notes_left_out && (() => entry("left out", "", count(report.notes_left_out, "weaker note"), "no room was left")),
-    report.memory_left_out.length && (() => entry("left out", "", count(report.memory_left_out.length, "fact"), "no room was left")),
+    ...[...tools].map(
+      ([fate, group]) =>
+        () =>
+          entry(fate.replace("_", " "), "tools", group.map((tool) => tool.name).join(", "), group[0].reason),
+    ),
+    report.notes_left_out &&
+      (() => entry("left out", "", count(report.notes_left_out, "weaker note"), "no room was left")),
+    report.memory_left_out.length &&
+      (() => entry("left out", "", count(report.memory_left_out.length, "fact"), "no room was left")),
     ...report.notes_retired.map(({ text, sources }) => () => {
       const open = () => showQuoted(row, { quotes: [text], sources });
-      return entry("retired", "", h("button.link", { onclick: open }, text), "a later message took it back or finished it");
+      return entry(
+        "retired",
+        "",
+        h("button.link", { onclick: open }, text),
+        "a later message took it back or finished it",
+      );
     }),
     ...report.repairs.map((text) => () => entry("repaired", "system", text)),
   ].filter(Boolean);
-  return card("What gave way", entries.length ? paged(entries, (draw) => draw(), pagesOf(8)) : h("p", "Nothing. Every message arrived whole."));
+  return card(
+    "What gave way",
+    entries.length ? paged(entries, (draw) => draw(), pagesOf(8)) : h("p", "Nothing. Every message arrived whole."),
+  );
 }

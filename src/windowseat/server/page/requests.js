@@ -21,12 +21,21 @@ export async function requestsView(element) {
   );
 }
 
-export const columns = (...names) => h(".columns", names.map((name) => h("span", name)));
+export const columns = (...names) =>
+  h(
+    ".columns",
+    names.map((name) => h("span", name)),
+  );
 
 export const requestTable = (rows, pages) =>
-  h(".card.table", columns("Arrived", "Latest message", "Window", "Tokens", "First token"), paged(rows, requestRow, pages));
+  h(
+    ".card.table",
+    columns("Arrived", "Latest message", "Window", "Tokens", "First token"),
+    paged(rows, requestRow, pages),
+  );
 
-export const titleOf = (row) => row.latest || (row.is_temporary ? "(a temporary chat)" : row.model ? "(no text)" : "(no readable message)");
+export const titleOf = (row) =>
+  row.latest || (row.is_temporary ? "(a temporary chat)" : row.model ? "(no text)" : "(no readable message)");
 
 /** "Turn 3", or "Turn 3, try 1 of 2". */
 export function turnName(row) {
@@ -42,8 +51,16 @@ const requestRow = (row) =>
     h("time", clock(row.time)),
     h(".what", h("strong", titleOf(row)), h("small", stateChip(row), h("span", row.model), marks(row))),
     trouble(row) ? h("small.trouble", trouble(row)) : bar(row.tokens),
-    h(".figure", number(row.tokens?.prompt ?? row.error?.needed), windowOf(row) && h("small", ` / ${number(windowOf(row))}`)),
-    h(".figure.wait", firstToken(row), row.first_token >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause)),
+    h(
+      ".figure",
+      number(row.tokens?.prompt ?? row.error?.needed),
+      windowOf(row) && h("small", ` / ${number(windowOf(row))}`),
+    ),
+    h(
+      ".figure.wait",
+      firstToken(row),
+      row.first_token >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause),
+    ),
   );
 
 const windowOf = (row) => row.window ?? row.error?.window;

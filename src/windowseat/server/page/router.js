@@ -45,7 +45,9 @@ export async function update() {
     if (view !== current || (view.update && !error.status)) return; // the page says that it is offline
     view.update = isGone ? () => {} : null;
     const title = isGone ? "No longer here" : "This cannot be shown now";
-    fill(main, empty(title, h("p", error.message), h("a", { href: "#/requests", "data-stop": true }, "All requests"))).ariaBusy = null;
+    const wayOut = h("a", { href: "#/requests", "data-stop": true }, "All requests");
+    fill(main, empty(title, h("p", error.message), wayOut));
+    main.ariaBusy = null;
   } finally {
     view.isBusy = false;
   }
@@ -70,7 +72,8 @@ export function cover(element) {
   if (current) main.replaceChildren();
   current = null;
   openDialog()?.close();
-  fill(main, element).ariaBusy = null;
+  fill(main, element);
+  main.ariaBusy = null;
 }
 
 export const isCovered = () => !current;

@@ -16,9 +16,18 @@ export const PARTS = {
 
 const TERMS = [
   ["Window", "The most tokens that the model can hold: the prompt and the reply together."],
-  ["Prefix", "The start of the prompt. While it holds still, the server has it in its cache and need not read it again."],
-  ["Epoch", "A run of turns with one prefix. It ends at a compaction, when older turns are condensed into notes, or when something in the prefix changes."],
-  ["Read afresh", "The tokens from the first that differs from this chat’s last prompt. The server must read those before it can answer, unless it did so while idle."],
+  [
+    "Prefix",
+    "The start of the prompt. While it holds still, the server has it in its cache and need not read it again.",
+  ],
+  [
+    "Epoch",
+    "A run of turns with one prefix. It ends at a compaction, when older turns are condensed into notes, or when something in the prefix changes.",
+  ],
+  [
+    "Read afresh",
+    "The tokens from the first that differs from this chat’s last prompt. The server must read those before it can answer, unless it did so while idle.",
+  ],
   ["Try", "A regenerated or edited turn has several."],
 ];
 
@@ -26,5 +35,8 @@ export const glossary = () =>
   h(
     "details.card.terms",
     h("summary", { "data-stop": true }, "What the terms mean"),
-    h("dl", [...TERMS, ...Object.values(PARTS)].map(([term, meaning]) => h("", h("dt", term), " ", h("dd", meaning)))),
+    h(
+      "dl",
+      [...TERMS, ...Object.values(PARTS)].map(([term, meaning]) => h("", h("dt", term), " ", h("dd", meaning))),
+    ),
   );

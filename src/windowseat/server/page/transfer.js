@@ -13,7 +13,7 @@ export function save(name, contents) {
 
 async function* chunks(response) {
   const reader = response.body.getReader();
-  for (let read; !(read = await reader.read().catch(unanswered)).done; ) yield read.value;
+  for (let read; !(read = await reader.read().catch(unanswered)).done;) yield read.value;
 }
 
 async function* lines(response) {
@@ -28,7 +28,13 @@ async function* lines(response) {
 
 export const exportAll = (owner) =>
   ask("Export", {
-    body: h("p", "Every message, fact and pin of ", h("b", ownerName(owner)), owner.agent ? "" : " and of their agents", ", as one JSON file."),
+    body: h(
+      "p",
+      "Every message, fact and pin of ",
+      h("b", ownerName(owner)),
+      owner.agent ? "" : " and of their agents",
+      ", as one JSON file.",
+    ),
     lead: "Import puts it back, here or on another machine.",
     verb: "Save the file",
     doing: "Gathering…",
@@ -52,7 +58,10 @@ const tallied = ({ chats, new: added, faults }) =>
 export function importFile(owner) {
   const field = h("input", { type: "file", required: true, autofocus: true });
   ask("Import", {
-    body: [h("p", "Into the memory of ", h("b", ownerName(owner)), ". What is there already stays."), h("label", "File", field)],
+    body: [
+      h("p", "Into the memory of ", h("b", ownerName(owner)), ". What is there already stays."),
+      h("label", "File", field),
+    ],
     lead: "An export of Windowseat, ChatGPT, Claude, Open WebUI or SillyTavern. For a very large one, use “windowseat import”.",
     verb: "Import",
     doing: "Sending the file…",
@@ -61,7 +70,12 @@ export function importFile(owner) {
       let tally;
       for await (const step of lines(await send("import", { owner, method: "POST", body: field.files[0] }))) {
         if (step.error) throw new Error([step.error, ...faults.slice(0, 3)].join(" "));
-        if (step.is_done) return h(".stack", h("p", { role: "status" }, tallied(tally)), faults.map((fault) => h("small.text", fault)));
+        if (step.is_done)
+          return h(
+            ".stack",
+            h("p", { role: "status" }, tallied(tally)),
+            faults.map((fault) => h("small.text", fault)),
+          );
         faults.push(...step.faults);
         tell(tallied((tally = step.tally)));
       }
