@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium, press, region, row, rows, watched_page
-from support.chats import assistant, small_talk, step, texts, user
+from support.chats import assistant, small_talk, step, system, texts, tool, user
 from support.command import run
 from support.processes import free_port
 from support.prompter import BREAK_OFF, HANG
@@ -17,6 +17,12 @@ from support.real_ollama import MODEL
 
 expect.set_options(timeout=20_000)
 LONG = [user("Well now. Never moor at pier 9."), assistant("Aye."), *small_talk(90)]
+TOOLS = [tool("read"), tool("edit")]
+RUN = [
+    user("Mend the night fare."),
+    *step("Done.", "e", "edit", path="fares/night.py", old_string="day", new_string="night"),
+    *(m for n in range(30) for m in step(f"depth_{n} = {n}\n" * 20, f"c{n}", "read", path=f"charts/c{n}.py")),
+]
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
 
 
@@ -51,12 +57,27 @@ def test_a_request_arrives_live_and_a_note_leads_to_its_source(page, proxy):
 
 
 def test_the_pieces_add_up_to_the_prompt_that_was_sent(proxy, prompter):
+    def origins(messages, **fields):
+        report = proxy.report(proxy.chat(messages, "/u/sum", **fields), "/u/sum")
+        shown = proxy.http.get(f"/u/sum/windowseat/inspector/requests/{report['id']}/prompt").json()
+        pieces = [shown["system"], *([*turn["before"], *turn["pieces"], *turn["after"]] for turn in shown["turns"])]
+        sent = [message["content"] for message in prompter.chats[-1]["messages"]]
+        assert ["".join(piece["text"] for piece in message) for message in pieces] == sent
+        return [[piece["origin"] for piece in message] for message in pieces]
+
     proxy.chat([user("I live in Busan. The spare key is brass.")], "/u/sum")
-    report = proxy.report(proxy.chat([*LONG, user("What is the spare key made of?")], "/u/sum"), "/u/sum")
-    shown = proxy.http.get(f"/u/sum/windowseat/inspector/requests/{report['id']}/prompt").json()
-    sent = ["".join(p["text"] for p in pieces) for pieces in (shown["system"], *(t["pieces"] for t in shown["turns"]))]
-    assert sent == [message["content"] for message in prompter.chats[-1]["messages"]]
-    assert all(report[part] for part in ("memory", "notes", "recalled"))
+    for chat in (LONG[:-3], LONG[:-1], [*LONG, user("What is the spare key made of?")]):
+        shown = origins([*chat[:-3], system("It rains."), *chat[-3:]])  # a note that floats
+    assert (shown[0], shown[-1]) == (["memory", "notes"], ["moved", "recall", "text"])
+    assert origins(RUN, tools=TOOLS)[:2] == [["memory"], ["text", "notes"]]
+
+
+def test_an_agents_working_set_is_shown(page, proxy):
+    report = proxy.report(proxy.chat(RUN, "/u/coder", tools=TOOLS), "/u/coder")
+    page.goto(f"/u/coder/windowseat/#/requests/{report['id']}")
+    expect(region(page, "The agent’s working set")).to_contain_text("changedfares/night.py")
+    region(page, "The agent’s working set").locator(".change", has_text="task").get_by_role("button").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Mend the night fare.")
 
 
 def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
@@ -65,13 +86,14 @@ def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
     prompter.first = [[{"error": "the runner fell over"}], ["Half a ", BREAK_OFF]]
     proxy.chat([user("Doomed")], base)
     proxy.chat([user("Cut short")], base, stream=True)
+    proxy.chat([{"role": "nobody"}], base)
     proxy.http.post(f"{base}/api/generate", json={"model": MODEL, "prompt": "Once upon a tide"})
     prompter.first = [["Well", HANG]]
     with proxy.http.stream("POST", f"{base}/api/chat", json={"model": MODEL, "messages": [user("Never mind")]}):
         pass
     page.goto(f"{base}/windowseat/")
     expect(page.locator("a.row small > .chip:first-child")).to_have_text(
-        ["cancelled", "broken off", "failed", "refused"]
+        ["cancelled", "refused", "broken off", "failed", "refused"]
     )
     expect(row(page, "Once upon a tide")).to_contain_text("completion")
     for title, told in [
@@ -83,7 +105,8 @@ def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
         expect(region(page, "Outcome")).to_contain_text(told)
         expect(region(page, "The reply").filter(has_text="Half a")).to_have_count(int(title == "Cut short"))
         page.keyboard.press("Escape")
-    assert f"{MODEL}: the reply broke off" in proxy.log.read_text("utf-8")
+    log = proxy.log.read_text("utf-8")
+    assert f"for {MODEL} with 400, context_length_exceeded" in log and f"{MODEL}: the reply broke off" in log
     proxy.http.delete(f"{base}/windowseat/memory")
     assert not rows(proxy, base)
 
@@ -120,7 +143,7 @@ def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cau
         proxy.chat([user("Meanwhile")], "/u/other")
     timings = dict.fromkeys(("load_duration", "prompt_eval_duration", "eval_duration"), 0)
     prompter.script = [0.7, "Aye.", {"done": True, **timings, "total_duration": 7 * 10**8, spent: 7 * 10**8}, BREAK_OFF]
-    chat[:0] = [{"role": "system", "content": "Be brief."}] * (between == "a new system prompt")
+    chat[:0] = [system("Be brief.")] * (between == "a new system prompt")
     proxy.chat([*chat, user("Where is the spare key?" if between == "a question" else "Thanks!")], base)
     delay = rows(proxy, base)[-1]["delay"]
     assert delay["cause"] == cause and why in delay["why"]
@@ -186,7 +209,7 @@ def test_a_fact_is_pinned_corrected_and_forgotten_and_each_shows_in_the_next_pro
     page.goto("/u/mover/windowseat/#/memory")
     entry, dialog = (
         page.locator(".memory", has=page.get_by_text("I live in Busan.", exact=True)),
-        page.locator("dialog"),
+        page.get_by_role("dialog"),
     )
     entry.get_by_role("button", name="Pin").dblclick()
     expect(region(page, "Pins")).to_contain_text("Busan")
@@ -232,7 +255,7 @@ def test_memory_is_live_and_what_is_set_aside_comes_back_and_a_chat_goes(page, p
     page.get_by_role("link", name="mira").click()
     press(region(page, "Chats").filter(has_text="welder"), "Forget")
     expect(page.locator("dialog blockquote")).to_contain_text(["welder", "welder", "Aye."])
-    press(page.locator("dialog"), "Forget")
+    press(page.get_by_role("dialog"), "Forget")
     expect(region(page, "Chats")).to_contain_text("No chat is stored")
     assert (len(facts(proxy, "/u/busy")), facts(proxy, "/u/busy/a/mira")) == (2, [])
 
@@ -264,7 +287,7 @@ def test_memory_is_exported_erased_and_imported_at_a_phones_width(page, proxy):
     proxy.chat([user("I work as a welder.")], "/u/phone/a/mira")
     page.set_viewport_size({"width": 320, "height": 700})
     page.goto("/u/phone/windowseat/#/memory")
-    dialog = page.locator("dialog")
+    dialog = page.get_by_role("dialog")
     press(page, "Export")
     with page.expect_download() as download:
         press(dialog, "Save the file")
@@ -306,13 +329,13 @@ def test_it_recovers_from_a_restart_and_erases_nobody_but_the_user_it_named(brow
         expect(page.locator("#status")).to_have_text("Offline")
         page.route("**/inspector/requests?*", lambda route: route.abort())  # the press comes before the next poll
         with running_proxy(tmp_path, prompter.url, port, user="bo", window=2048) as proxy:
-            press(page.locator("dialog"), "Erase")
-            expect(page.locator("dialog")).to_contain_text("Nothing was done")
+            press(page.get_by_role("dialog"), "Erase")
+            expect(page.get_by_role("dialog")).to_contain_text("Nothing was done")
             assert facts(proxy, "/u/ana") == facts(proxy, "/u/bo") == ["I live in Busan."]
             page.unroute_all()
             expect(page.locator("main")).to_contain_text("remembers of bo")
             expect(page.locator("#status")).to_have_text("Live")
-            expect(page.locator("dialog")).to_have_count(0)
+            expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_the_keyboard_goes_there_and_back_and_keeps_its_place(page, proxy):

@@ -153,7 +153,7 @@ def test_it_works_under_a_path_of_a_tls_proxy_with_keys_on(browser, prompter, st
         press(page, "Import")
         file = {"name": "chat.json", "mimeType": "", "buffer": b'[{"role": "user", "content": "I work as a welder."}]'}
         page.get_by_label("File").set_input_files(file)
-        press(page.locator("dialog"), "Import")
+        press(page.get_by_role("dialog"), "Import")
         expect(region(page, "Facts")).to_contain_text("welder")
         proxy.process.terminate()
         expect(page.locator("#trouble")).to_contain_text("answered with 502")

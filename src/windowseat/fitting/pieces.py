@@ -16,12 +16,13 @@ from windowseat.notes import Note
 
 def labelled(fitting: Fitting) -> Json:
     inputs, plan, prompt = fitting.inputs, fitting.epoch.plan, fitting.prompt
-    kept = list(inputs.kept(plan))
-    systems, turns = prompt.messages[: -len(kept)], prompt.messages[-len(kept) :]
+    first, system = next(inputs.kept(plan)), prompt.messages[0]
     return {
-        "system": [piece for message in systems for piece in _system(inputs, plan, message.text)],
+        "system": _system(inputs, plan, system.text) if system.role == "system" else [],
         "tools": [{"name": tool.name, "text": compact(tool.function)} for tool in prompt.tools],
-        "turns": [_turn(inputs, plan, at, message) for at, message in zip(kept, turns, strict=True)],
+        "turns": [
+            _turn(inputs, plan, at, has_notes=at == first and plan.has_notes_on_tools) for at in inputs.kept(plan)
+        ],
         "truncation": _truncation(inputs, plan),
     }
 
@@ -30,7 +31,7 @@ def as_given(inputs: FitInput, first: int, last: int) -> list[Json]:
     """The caller's messages from `first` to `last`, by the caller's numbers."""
     return [
         {"role": message.role, "sources": message.sources, "pieces": parts_of(message)}
-        for message in inputs.messages
+        for message in (*inputs.messages, *inputs.moved)
         if any(first <= source <= last for source in message.sources)
     ]
 
@@ -65,53 +66,70 @@ def read_afresh(fitting: Fitting, before: Fitting) -> int:
 
 
 def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
+    """In the order of the prompt."""
     inputs, plan = fitting.inputs, fitting.epoch.plan
-    usage, system = inputs.usage(plan), inputs.conversation.system
-    yield (
-        (inputs.budget.window, inputs.conversation.tiers.get(plan.tier or ""), system and system.text),
-        usage["system"],
-    )
+    usage, system, moved = inputs.usage(plan), inputs.conversation.system, _moved(inputs)
+    at_the_back = sum(piece["tokens"] for piece in moved)
+    author = inputs.budget.window, inputs.conversation.tiers.get(plan.tier or ""), system and system.text
+    notes, first = (plan.notes, usage["notes"]), next(inputs.kept(plan))
+    yield author, usage["system"] - at_the_back
     yield memory_block(plan.memory), usage["memory"]
-    yield plan.notes, usage["notes"]
+    yield ((), 0) if plan.has_notes_on_tools else notes
     yield plan.tools, usage["tools"]
     for at in inputs.kept(plan):
-        message = inputs.messages[at]
-        yield (message.digest, message.asides, plan.shortened.get(at), plan.recalled.get(at)), _size(inputs, plan, at)
+        message, recalled, is_last = inputs.messages[at], plan.recalled.get(at, ()), at == inputs.latest
+        size = _size(inputs, plan, at) + inputs.recall_size(recalled) + at_the_back * is_last
+        yield (message.digest, message.asides, plan.shortened.get(at), recalled, moved if is_last else []), size
+        yield from [notes] if at == first and plan.has_notes_on_tools else ()
 
 
 def _size(inputs: FitInput, plan: Plan, at: int) -> int:
-    own = plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
-    return own + inputs.recall_size(plan.recalled.get(at, ()))
+    return plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
 
 
 def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
     """Peels what we added off the end. What remains is the author's."""
-    added: list[tuple[str, str, Iterable[tuple[str, Json]]]] = [
-        ("notes", notes_block(plan.notes), _note_lines(inputs, plan.notes)),
-        ("memory", memory_block(plan.memory), ((entry.line, _remembered(entry)) for entry in plan.memory)),
-        ("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", ()),
+    usage, lines = inputs.usage(plan), {entry.line: _remembered(entry) for entry in plan.memory}
+    added = [
+        _quoting("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", {}, 0),
+        _quoting("memory", memory_block(plan.memory), lines, usage["memory"]),
+        *([] if plan.has_notes_on_tools else [_notes(inputs, plan)]),
     ]
     pieces: list[Json] = []
-    for origin, block, lines in added:
-        if block:
-            rest = text.removesuffix(block).removesuffix("\n\n")
-            pieces.insert(0, _quoting(origin, text[len(rest) :], dict(lines)))
-            text = rest
-    system = inputs.conversation.system
+    for piece in (piece for piece in reversed(added) if piece["text"]):
+        rest = text.removesuffix(piece["text"]).removesuffix("\n\n")
+        pieces.insert(0, piece | {"text": text[len(rest) :]})
+        text = rest
+    system, tokens = inputs.conversation.system, usage["system"] - sum(piece["tokens"] for piece in _moved(inputs))
     origin = "tier" if plan.tier else "system" if system and system.sources else "model_system"
-    return [{"origin": origin, "text": text}, *pieces] if text else pieces
+    return [{"origin": origin, "text": text, "tokens": tokens}, *pieces] if text else pieces
 
 
-def _turn(inputs: FitInput, plan: Plan, at: int, sent: Message) -> Json:
-    pieces, passages = parts_of(sent), plan.recalled.get(at, ())
-    if passages:
-        block = inputs.recall_block(passages)
-        recall = _quoting("recall", block, {p.line: _passage(inputs, p) for p in passages})
-        own = {"origin": "text", "text": pieces[0]["text"].removeprefix(block)}
-        pieces[:1] = [recall | {"tokens": inputs.recall_size(passages)}, own]
+def _turn(inputs: FitInput, plan: Plan, at: int, has_notes: bool) -> Json:
+    """What we put `before` a message and `after` it has its own tokens."""
+    message, before, after = inputs.shown(plan, at), _moved(inputs) if at == inputs.latest else [], []
+    if passages := plan.recalled.get(at):
+        quotes = {passage.line: _passage(inputs, passage) for passage in passages}
+        before.append(_quoting("recall", inputs.recall_block(passages), quotes, inputs.recall_size(passages)))
+    if has_notes:
+        notes = _notes(inputs, plan)
+        after.append(notes | {"text": f"\n\n{notes['text']}"})
     shortened = {"reason": plan.shortened[at].reason, "from": inputs.sizes[at]} if at in plan.shortened else None
-    size = _size(inputs, plan, at) - inputs.recall_size(passages)
-    return {"role": sent.role, "sources": sent.sources, "tokens": size, "shortened": shortened, "pieces": pieces}
+    own = {"role": message.role, "sources": message.sources, "tokens": _size(inputs, plan, at), "shortened": shortened}
+    return own | {"before": before, "pieces": parts_of(message), "after": after}
+
+
+def _moved(inputs: FitInput) -> list[Json]:
+    return [
+        {"origin": "moved", "text": message.text.strip("\n") + "\n\n", "tokens": inputs.meter.text(message.text) + 2}
+        for message in inputs.moved
+    ]
+
+
+def _notes(inputs: FitInput, plan: Plan) -> Json:
+    return _quoting(
+        "notes", notes_block(plan.notes), dict(_note_lines(inputs, plan.notes)), inputs.usage(plan)["notes"]
+    )
 
 
 def _own(message: Message) -> Iterator[Json]:
@@ -133,11 +151,12 @@ def _beside(origin: str, shown: str) -> Json:
     return {"origin": origin, "text": "", "shown": shown}
 
 
-def _quoting(origin: str, block: str, quotes: dict[str, Json]) -> Json:
+def _quoting(origin: str, block: str, quotes: dict[str, Json], tokens: int) -> Json:
     """A block, cut into the lines that quote something and the frame around them."""
     pattern = "|".join(map(re.escape, sorted(quotes, key=len, reverse=True)))
-    cut = re.split(f"(?m)^({pattern})$", block) if quotes else []
-    return {"origin": origin, "text": block, "lines": [{"text": t} | quotes.get(t, {}) for t in cut if t.strip()]}
+    cut = re.split(f"(?m)^({pattern})$", block) if quotes else [block]
+    lines = [{"text": text} | quotes.get(text, {}) for text in cut if text.strip()]
+    return {"origin": origin, "text": block, "tokens": tokens, "lines": lines}
 
 
 def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, Json]]:

@@ -10,6 +10,7 @@ const ORIGINS = {
   tier: ["system", "System prompt", "the tier for this window"],
   model_system: ["system", "System prompt", "the model’s default"],
   tool_bias: ["system", "Tool bias", "added by the setting tool_bias"],
+  moved: ["system", "System message", "it moves or comes and goes, so it rides here"],
   memory: ["memory", "Memory", "pins, facts and the relationship"],
   notes: ["notes", "Notes", "in place of older turns"],
   recall: ["recall", "Recall", "found for the message below"],
@@ -19,16 +20,15 @@ const LAST_SHOWN = 3;
 export function promptView(row, report, { system, tools, turns, string }) {
   const added = (piece) => {
     const [tone, title, whence] = ORIGINS[piece.origin];
-    const tokens = piece.tokens ?? (piece.origin !== "tool_bias" && report.tokens[tone]);
     return block(
       tone,
       [h("h3", title), h("span", whence)],
-      tokens,
+      piece.tokens,
       piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()),
     );
   };
-  const turn = ({ role, sources, tokens, shortened, pieces }) => [
-    pieces.filter((piece) => piece.origin === "recall").map(added),
+  const turn = ({ role, sources, tokens, shortened, before, pieces, after }) => [
+    before.map(added),
     block(
       "turns",
       [
@@ -37,20 +37,22 @@ export function promptView(row, report, { system, tools, turns, string }) {
         shortened && chip(`shortened from ${number(shortened.from)}: ${shortened.reason}`, "tools"),
       ],
       tokens,
-      messageBody(pieces.filter((piece) => piece.origin !== "recall")),
+      messageBody(pieces),
     ),
+    after.map(added),
   ];
   const title = ["refused", "failed"].includes(row.state) ? "What was sent" : "What the model read";
-  const folded = turns.length > LAST_SHOWN + 2 ? turns.length - LAST_SHOWN : 0;
+  const first = turns[0].after.length; // an agent's task stays in sight, with the notes that follow it
+  const folded = turns.length > first + LAST_SHOWN + 2 ? turns.slice(first, -LAST_SHOWN) : [];
   return h(
     "section.prompt",
     { "aria-label": title },
     h("h2", title),
     system.map(added),
     tools.length > 0 && toolBlock(tools, report),
-    folded > 0 &&
-      fold(`${count(folded, "earlier message")}, also in the prompt`, () => turns.slice(0, folded).map(turn)),
-    turns.slice(folded).map(turn),
+    turns.slice(0, first).map(turn),
+    folded.length > 0 && fold(`${count(folded.length, "earlier message")}, also in the prompt`, () => folded.map(turn)),
+    turns.slice(first + folded.length).map(turn),
     string && fold("All of it as the one string that was sent", () => h(".inset.text.code", string)),
   );
 }

@@ -113,7 +113,7 @@ const workingSet = (row, { working_set: held = [] }) =>
   held.length > 0 &&
   card(
     "The agent’s working set",
-    h("p.fine", "What stays in the prompt, however old it is."),
+    h("p.fine", "What stays in the prompt however old it is, and the files that were changed."),
     held.map(({ kind, path, sources = [] }) =>
       entry(kind, "turns", [
         path && h("span.code", `${path} `),
@@ -146,42 +146,27 @@ function truncation(row, { first, last, tokens, reply_room, lost, kept_instead }
   );
 }
 
+const FATES = { kept: ["moved", "system"], condensed: ["condensed", "notes"], shortened: ["shortened", "tools"] };
+
 function changes(row, report) {
-  const runs = report.messages.filter((run) => run.fate !== "kept");
-  const tools = Map.groupBy(
-    report.tools.filter((tool) => tool.fate !== "kept"),
-    (tool) => tool.fate,
-  );
+  const leftOut = (what, why = "no room was left") => entry("left out", "", what, why);
+  const run = ({ fate, first, last, reason }) =>
+    fate in FATES ? entry(...FATES[fate], rangeButton(row, first, last), reason) : leftOut(span(first, last), reason);
+  const names = (tools) => tools.map((tool) => tool.name).join(", ");
+  const toolsBy = Map.groupBy(report.tools, (tool) => tool.fate);
+  toolsBy.delete("kept");
+  function retired({ text, sources }) {
+    const link = h("button.link", { onclick: () => showQuoted(row, { quotes: [text], sources }) }, text);
+    return entry("retired", "", link, "a later message took it back or finished it");
+  }
   const entries = [
-    ...runs.map(
-      ({ fate, first, last, reason }) =>
-        () =>
-          fate === "left_out"
-            ? entry("left out", "", span(first, last), reason)
-            : entry(fate, fate === "condensed" ? "notes" : "tools", rangeButton(row, first, last), reason),
-    ),
-    ...[...tools].map(
-      ([fate, group]) =>
-        () =>
-          entry(fate.replace("_", " "), "tools", group.map((tool) => tool.name).join(", "), group[0].reason),
-    ),
-    report.notes_left_out &&
-      (() => entry("left out", "", count(report.notes_left_out, "weaker note"), "no room was left")),
-    report.memory_left_out.length &&
-      (() => entry("left out", "", count(report.memory_left_out.length, "fact"), "no room was left")),
-    ...report.notes_retired.map(({ text, sources }) => () => {
-      const open = () => showQuoted(row, { quotes: [text], sources });
-      return entry(
-        "retired",
-        "",
-        h("button.link", { onclick: open }, text),
-        "a later message took it back or finished it",
-      );
-    }),
-    ...report.repairs.map((text) => () => entry("repaired", "system", text)),
+    ...report.messages.filter(({ reason }) => reason).map(run),
+    ...[...toolsBy].map(([fate, tools]) => entry(fate.replace("_", " "), "tools", names(tools), tools[0].reason)),
+    report.notes_left_out && leftOut(count(report.notes_left_out, "weaker note")),
+    report.memory_left_out.length && leftOut(count(report.memory_left_out.length, "fact")),
+    ...report.notes_retired.map(retired),
+    ...report.repairs.map((text) => entry("repaired", "system", text)),
   ].filter(Boolean);
-  return card(
-    "What gave way",
-    entries.length ? paged(entries, (draw) => draw(), pagesOf(8)) : h("p", "Nothing. Every message arrived whole."),
-  );
+  const list = paged(entries, (node) => node, pagesOf(8));
+  return card("What gave way", entries.length ? list : h("p", "Nothing. Every message arrived whole."));
 }
