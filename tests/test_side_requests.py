@@ -150,3 +150,14 @@ def test_nor_what_was_forgotten_since(seat, prompter):
     seat.memory("ana").forget(seat.memory("ana").facts()[0]["id"])
     seat.chat(MODEL, [follow_ups(chat)], user="ana")
     assert "Busan" not in prompter.prompt
+
+
+def test_a_storys_summary_goes_on_from_the_cached_prompt_though_its_note_floats(open_seat, prompter):
+    seat, story, note = open_seat(warm_up=False), [PERSONA, *small_talk(70)], system("[Keep the mood grim.]")
+    for turn in range(3):
+        story.append(user(f"I light lamp {turn}."))
+        seat.chat(MODEL, [*story[:-3], note, *story[-3:]], user="ana")
+        story.append(assistant("Aye."))
+    asked = system("[Stop the story and summarize the chat so far. Output only the summary.]")
+    seat.chat(MODEL, [*story[:-3], note, *story[-3:], asked], user="ana")
+    assert afresh(prompter, *prompter.chats[-2:]) < 300 and prompter.prompt.endswith(asked["content"])
