@@ -75,7 +75,7 @@ def test_other_families_templates_are_learned_from_the_server(start_proxy, promp
     """One has no role for the system, and one no opening for the assistant."""
     monkeypatch.setattr("support.scripted_ollama.render", lambda body: render(body["messages"]))
     proxy, base = start_proxy(prompter.url, window=2048), "/u/robin"
-    told = render([system(CARD), *STORY[:-3], system("Keep it grim."), *STORY[-3:], user(ASKED)])
+    told = "<bos>" + render([system(CARD), *STORY[:-3], system("Keep it grim."), *STORY[-3:], user(ASKED)])
     complete(proxy, told, base)
     prompt = prompter.completions[-1]["prompt"]
     assert CARD in in_common(told, prompt) and prompt.endswith(told[told.rindex(ASKED) :])
@@ -141,11 +141,12 @@ PROSE = "".join(f"On day {day} the sea was grey, and the gulls were loud over th
     [
         (PROSE + "In short,", {}),
         ("".join(f"Error: disk {n} is full\nInfo: retrying\n" for n in range(400)) + "What failed first?", {}),
+        ("".join(f"<|file_sep|>{n}.py\nx = {n}\n" for n in range(400)) + "<|fim_prefix|>y = <|fim_middle|>", {}),
         (script(STORY), {"suffix": "\nThe end."}),
         (script(STORY), {"raw": False}),
         (script([*STORY, user("word " * 3000)]), {}),
     ],
-    ids=["a document", "a log", "the middle of a file", "one message", "a huge last turn"],
+    ids=["a document", "a log", "files of code", "the middle of a file", "one message", "a huge last turn"],
 )
 def test_what_must_arrive_whole_is_refused_and_never_cut(proxy, prompter, prompt, more):
     assert complete(proxy, prompt, **more).json()["code"] == "context_length_exceeded"

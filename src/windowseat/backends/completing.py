@@ -16,6 +16,7 @@ class CompletingModel(Model):
 
     def __init__(self, model: Model, request: Completion) -> None:
         self.upstream, self.name, self.hosted, self.rewinds = model.upstream, model.name, model.hosted, model.rewinds
+        self.learned_window = model.learned_window
         self._model, self._transcript, self._format = model, request.transcript, request.format
         has_raw_route = request.dialect == "openai" and model.upstream.server.kind not in ("ollama", "anthropic")
         self._is_raw = bool(request.is_raw or request.transcript or has_raw_route)  # it passes through no template
@@ -53,6 +54,9 @@ class CompletingModel(Model):
 
     def refused(self, prompt: Prompt, measure: Measure, refusal: PromptRefused) -> None:
         self._model.refused(prompt, measure, refusal)
+
+    def unsent(self, request: ChatRequest) -> list[str]:
+        return [name for name in self._model.unsent(request) if name not in ("raw", "suffix")]
 
     def chat(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
         if request.format not in (None, self._format):  # the writer's question, which is no turn of the story

@@ -13,6 +13,7 @@ from windowseat.tokens import Count
 TOKEN = r"(?:<[|｜][^\s<>]{1,40}>|<(?:start|end)_of_turn>)"
 SPEAKER = r"(?:#+ )?[^\W\d_a-z][^\n:：.!?]{0,39}[:：]"
 TEMPLATES_TURN = re.compile(rf"(?:{TOKEN}\s{{0,2}})+(?:(?:system|user|assistant|model)\b{TOKEN}?)?|\[INST\]")
+ROLE = re.compile("user|assistant|model|inst", re.IGNORECASE)  # other tokens may part the files of a repository
 SPEAKERS_TURN = re.compile(rf"^{SPEAKER}", re.MULTILINE)
 CUE = re.compile(rf"\s*(?:{SPEAKER}\s*)?")
 LINE = re.compile(r"^(?=.)", re.MULTILINE)
@@ -33,7 +34,7 @@ class Cut(NamedTuple):
 def turns_in(text: str, stops: Sequence[object]) -> list[int]:
     """Where each begins. Labels that recur make a story if it ends in one, or if its reply is to stop at one."""
     for pattern in (TEMPLATES_TURN, SPEAKERS_TURN):
-        labels = list(pattern.finditer(text))
+        labels = [label for label in pattern.finditer(text) if pattern is SPEAKERS_TURN or ROLE.search(label[0])]
         counts = Counter(label[0] for label in labels)
         turns = [label for label in labels if counts[label[0]] >= OFTEN]
         stops_at_one = any(counts[stop.strip()] >= OFTEN for stop in stops if isinstance(stop, str))

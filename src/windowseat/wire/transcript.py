@@ -9,6 +9,7 @@ from windowseat.conversation import Conversation, Message, Prompt, Role, arrange
 from windowseat.conversation.order import OPENING
 
 NAMED = re.compile(r"\s*\w[^\n:.!?]{0,39}: ")
+TAGS = re.compile(r"(?:\s*<[^\s<>]+>)+\s*")
 THINK_TAGS = re.compile(r"</?think>")
 
 
@@ -29,6 +30,7 @@ class Turn(NamedTuple):
     text: str
     start: int
     stop: int
+    inside: int  # where its text begins
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Transcript:
     text: str
     conversation: Conversation
     frames: Frames
+    lead: str  # such as the token that begins a text
     head: Frame  # around the system prompt
     examples: str  # of dialogue, which are a part of the card and not of the chat
     cue: str  # the open turn at the end, which the model is to go on with
@@ -46,19 +49,19 @@ class Transcript:
     def read(cls, text: str, frames: Frames) -> Self | None:
         """None unless it is a chat in these frames, and ends in an open turn."""
         *turns, cue = _turns(text, frames)
+        lead = turns.pop(0).text if turns and not turns[0].role and TAGS.fullmatch(turns[0].text) else ""
         turns = list(_with_roles(turns, frames))
         has_cue = cue.role or not frames["assistant"].opening.strip()
         if not has_cue or any(turn.role is None for turn in turns) or all(turn.role != "user" for turn in turns):
             return None
         first, head = turns[0], frames.get("system", frames["user"])
         if first.role == "system":
-            before, _, after = text[: first.stop].partition(first.text)
-            head = Frame(before, after)
+            head = Frame(text[first.start : first.inside], text[first.inside + len(first.text) : first.stop])
         shown = _examples(turns)
         examples = "".join(text[turn.start : turn.stop] for turn in shown)
         numbered = ((at, turn) for at, turn in enumerate(turns) if turn not in shown)
         messages = [replace(Message.of(turn.role, turn.text), sources=(at,)) for at, turn in numbered if turn.role]
-        return cls(text, arrange(messages), frames, head, examples, text[cue.start :])
+        return cls(text, arrange(messages), frames, lead, head, examples, text[cue.start :])
 
     @property
     def awaits_reply(self) -> bool:
@@ -73,7 +76,7 @@ class Transcript:
         system = "".join(message.text.join(self.head) for message in prompt.messages if message.role == "system")
         said = (message for message in prompt.messages if message.role != "system")
         turns = (m.text.join(self.frames[m.role]) for m in said if m.sources or m.text != OPENING)
-        return "".join([system, self.examples, *turns, self.cue])
+        return "".join([self.lead, system, self.examples, *turns, self.cue])
 
 
 def _turns(text: str, frames: Frames) -> Iterator[Turn]:
@@ -86,9 +89,9 @@ def _turns(text: str, frames: Frames) -> Iterator[Turn]:
         stop, said = mark.start() if mark[0] in roles else mark.end(), text[inside : mark.start()]
         closing = frames[role].closing if role and mark[0] in roles else ""  # one that is only white space
         if said.strip():
-            yield Turn(role, said.removesuffix(closing), start, stop)
+            yield Turn(role, said.removesuffix(closing), start, stop, inside)
         role, start, inside = roles.get(mark[0]), stop, mark.end()
-    yield Turn(role, text[inside:], start, len(text))
+    yield Turn(role, text[inside:], start, len(text), inside)
 
 
 def _with_roles(turns: list[Turn], frames: Frames) -> Iterator[Turn]:
