@@ -1,6 +1,5 @@
 """Asks a side request as the chat's next message, so that the server's cache still holds the chat afterwards."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,10 +8,10 @@ from cachetools import LRUCache
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
 from windowseat.engine.fitted import FittedRequest, PendingReply, fit_input, fit_request
-from windowseat.engine.housekeeping import MODELS_HELD, NEXT_MESSAGE
+from windowseat.engine.housekeeping import MODELS_HELD
 from windowseat.engine.progress import sending
 from windowseat.errors import ContextOverflow, PromptRefused, StoreError
-from windowseat.fitting import Fitting, fit_conversation
+from windowseat.fitting import Fitting
 from windowseat.language.elements import after_elements
 from windowseat.memory import Caller
 
@@ -47,7 +46,7 @@ class CachedChats:
         return None
 
     async def _fitted(self, model: Model, request: ChatRequest, caller: Caller) -> FittedRequest | None:
-        """By the plan that the chat's next turn will have. The request may take half the room of that turn's reply."""
+        """By the chat's own plan. Where the window is nearly full, the reply makes do with half its usual room."""
         if model.id not in self._latest:
             return None
         last, reply = self._latest[model.id]
@@ -60,12 +59,11 @@ class CachedChats:
             whole = _quoted(request.conversation, context.whole.continued(reply))
         if not whole or (ahead := await memory.look_ahead(context, whole)).memories.revision != usual.memories.revision:
             return None
+        if not (epoch := memory.epoch(model.id, ahead)):
+            return None
 
-        request, epoch = replace(request, conversation=ahead.conversation), memory.epoch(model.id, ahead)
+        request = replace(request, conversation=ahead.conversation)
         inputs = await fit_input(model, request, ahead.memories, epoch, memory.policy)
-        stand_in = replace(inputs.conversation, messages=(*inputs.messages[:-1], NEXT_MESSAGE))
-        coming = replace(inputs, conversation=stand_in, budget=replace(usual.budget, headroom=usual.usual_message))
-        epoch = (await asyncio.to_thread(fit_conversation, coming, epoch)).epoch
         plan = replace(epoch.plan, held=0, reserve=inputs.budget.reserve)
         epoch = replace(epoch, plan=plan if inputs.spare(plan) >= 0 else replace(plan, reserve=plan.reserve // 2))
         fitted = await fit_request(model, request, inputs, epoch, Fitting(inputs, epoch, began=False))
