@@ -260,6 +260,7 @@ def test_memory_is_live_and_what_is_set_aside_comes_back_and_a_chat_goes(page, p
     assert (len(facts(proxy, "/u/busy")), facts(proxy, "/u/busy/a/mira")) == (2, [])
 
 
+@pytest.mark.slow
 def test_a_search_marks_its_matches_and_says_what_it_covered_and_a_question_shows_its_recall(page, proxy, prompter):
     knots = [m for n in range(28) for m in (user(f"Is periwinkle {n} there?"), assistant(f"Periwinkle {n}? Hm."))]
     proxy.chat([*small_talk(200), *knots, user("The spare key is brass.")], "/u/seek")
@@ -376,6 +377,7 @@ def test_markup_shows_as_text(page, proxy):
     expect(page.locator("img[src=x], .text b")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_key_shows_its_own_scope_until_it_is_revoked_or_signed_out(browser, prompter, start_proxy, data):
     keys = {name: run("keys", "create", name, "--data-dir", data)[1].strip() for name in ("ana", "bo")}
     proxy = start_proxy(prompter.url, window=2048, data_dir=data)
