@@ -55,6 +55,15 @@ def test_a_floating_note_and_lore_ride_at_the_back_once_the_chat_has_outgrown_it
     assert reasons(seen[30:]) <= {"compaction"}
 
 
+def test_a_system_prompt_may_stand_outside_the_messages(proxy, prompter):
+    for route, body in (
+        ("/v1/messages", {"system": CARD["content"], "messages": [user("Hi")], "max_tokens": 9}),
+        ("/v1/responses", {"instructions": CARD["content"], "input": [NOTE, user("Hi")]}),
+    ):
+        assert proxy.http.post(route, json={"model": MODEL} | body).is_success
+        assert prompter.prompt.startswith(CARD["content"])
+
+
 def test_a_setting_keeps_them_in_place_and_the_report_names_the_cause(open_seat, prompter):
     seen = play(
         open_seat(move_to_end="nothing"), prompter, lambda _, history: [CARD, *history[:-3], NOTE, *history[-3:]]

@@ -56,7 +56,7 @@ def _next_motion(inputs: FitInput, leading: Sequence[Message], before: Motion | 
 
 def _leading(conversation: Conversation, by_lines: bool) -> list[Message]:
     sources = conversation.system.sources if conversation.system else ()
-    messages = [given for given in conversation.system_messages if given.sources[0] in sources]
+    messages = [given for given in conversation.system_messages if set(given.sources) <= set(sources)]
     if not (by_lines and messages and conversation.system):
         return messages
     return [Message.of("system", entry) for entry in ENTRY.findall(conversation.system.text)]
