@@ -3,6 +3,7 @@
 import pytest
 
 from support.chats import assistant, system, text_of, user
+from support.prompter import rereadings
 from support.real_ollama import MODEL
 
 CARD, NOTE = system("You are Wren, a smuggler's pilot."), system("[Keep the fog thick.]")
@@ -89,3 +90,33 @@ def test_lines_that_change_within_one_system_message_move_by_a_setting(open_seat
     assert seen[-1][1][0]["content"] == "You run a house.\n- name: Attic\n  state: off\nBe brief."
     assert seen[-1][1][-1]["content"].startswith("The time is 9:05.\n\n- name: Porch\n  state: off\n\n")
     assert not reasons(seen[2:])
+
+
+@pytest.mark.parametrize("common", [[system("[A group chat begins.]")], []])
+def test_in_a_group_each_speakers_card_rides_at_the_back(common, seat, prompter):
+    cards = {"Wren": "A pilot who knows every reef.", "Old Tom": "A smuggler who trusts nobody."}
+    history = [assistant(f"{name}: Evening.") for name in cards]
+    for turn in range(14):
+        history.append(user(f"We row on, stroke {turn}."))
+        for name in cards:
+            prompter.script = [
+                reply := f"The oars dip for the {len(history)}th time. " + "Water laps at the hull. " * 12
+            ]
+            head = [system(f"You play {name}."), system(cards[name]), *common]
+            seat.chat(MODEL, [*head, *history, system(f"[Only {name} speaks.]")])
+            assert [card in prompter.prompt for card in cards.values()] == [other == name for other in cards]
+            history.append(assistant(f"{name}: {reply}"))
+    prompts = [text_of(chat["messages"]) for chat in prompter.chats[-6:]]
+    assert history[3]["content"] not in prompts[0] and rereadings(prompts) <= 1
+
+
+def test_lore_within_a_finished_string_moves_by_lines(start_proxy, prompter):
+    proxy, turns = start_proxy(prompter.url, window=2048, move_to_end="lines"), ""
+    for turn in range(6):
+        turns += f"<|im_start|>user\nWe row on, stroke {turn}.<|im_end|>\n<|im_start|>assistant\n"
+        card = "\n".join(["Narrate.", *[LORE["content"]] * (turn % 2), CARD["content"]])
+        body = {"model": MODEL, "raw": True, "prompt": f"<|im_start|>system\n{card}<|im_end|>\n{turns}"}
+        proxy.http.post("/api/generate", json=body)
+        turns += "Aye.<|im_end|>\n"
+    *_, before, last = (body["prompt"] for body in prompter.completions)
+    assert last.startswith(before) and LORE["content"] in last.rpartition("<|im_start|>user")[2]

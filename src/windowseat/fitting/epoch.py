@@ -78,7 +78,7 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
         plan = carried if in_tool_loop else recall.with_passages(inputs, carried)
     elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
         return _begin(inputs, plan, epoch.number + 1, "compaction")
-    seen = replace(epoch, plan=plan, length=len(inputs.messages), asides=_asides(inputs), motion=inputs.motion)
+    seen = replace(epoch, plan=plan, length=_length(inputs, plan), asides=_asides(inputs), motion=inputs.motion)
     return Fitting(inputs, replace(seen, announced=True), began=not epoch.announced)
 
 
@@ -90,6 +90,13 @@ def _afresh(inputs: FitInput) -> Plan:
     return recall.with_passages(inputs, replace(plan, ranked=RankedNotes(), growth=0, omitted=omitted))
 
 
+def _length(inputs: FitInput, plan: Plan) -> int:
+    """A reply after the latest message comes back changed: continued, or joined with the next speaker's."""
+    later = range(inputs.latest + 1, len(inputs.messages))
+    lasts = plan.cut > inputs.latest or any(inputs.messages[at].calls or at in plan.shortened for at in later)
+    return len(inputs.messages) if lasts else inputs.latest + 1
+
+
 def _hashed(offered: tuple[Tool, ...]) -> str:
     return hashlib.sha256(json.dumps([tool.wire for tool in offered], sort_keys=True, default=str).encode()).hexdigest()
 
@@ -99,7 +106,7 @@ def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
         number,
         reason,
         plan,
-        length=len(inputs.messages),
+        length=_length(inputs, plan),
         window=inputs.budget.window,
         instructions=_instructions(inputs.conversation),
         asides=_asides(inputs),

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from windowseat.conversation import Conversation, Message, Text
+from windowseat.conversation.speakers import cast_of
 from windowseat.fitting.epoch import Epoch
 from windowseat.fitting.plan import FitInput, Motion
 
@@ -30,7 +31,7 @@ def with_moving_last(inputs: FitInput, epoch: Epoch | None, by_lines: bool) -> F
     moved = [part for part in leading if _key(part.text) in new]
     if moved:
         still = [part for part in leading if _key(part.text) not in new]
-        conversation = replace(conversation, system=_joined(still, conversation.system, by_lines))
+        conversation = replace(conversation, system=_joined(still, conversation.system, by_lines) if still else None)
     messages = list(conversation.messages)
     for at, aside in conversation.asides:
         if _key(aside) in motion.floating and at < inputs.latest and messages[at].own_text.strip():
@@ -45,7 +46,7 @@ def _next_motion(inputs: FitInput, leading: Sequence[Message], before: Motion | 
     places = {(at, _key(aside)) for at, aside in inputs.conversation.asides}
     before = before or Motion(dict.fromkeys(keys, 0), tuple(places))
     since = {key: before.since.get(key, length) for key in keys}
-    if all(since.values()):  # nothing has stayed, so this is another system prompt
+    if all(since.values()) and not cast_of(inputs.conversation):  # another system prompt, and not the next speaker's
         since = dict.fromkeys(keys, 0)
     gone = set(before.places) - places
     # A note that is rewritten on each turn comes under a new key, so what is new floats if another has gone.
