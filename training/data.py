@@ -17,6 +17,11 @@ class Line:
     def topics(self):
         return {label.partition(":")[2] for label in self.labels if label.startswith("fact:")}
 
+    @property
+    def ends(self):
+        """The numbers of the sentences that it replaces, reverses or completes."""
+        return {label.removeprefix("ends") for label in self.labels if label.startswith("ends")}
+
     def has(self, label):
         return bool(self.topics) if label == "fact" else {"denies": "not"}.get(label, label) in self.labels
 
@@ -39,7 +44,8 @@ def _rows(part, kind):
 
 
 def lines(part):
-    return [Line(language, text, set(labels.split())) for language, labels, text in _rows(part, "lines")]
+    rows = ((language, text, set(labels.split())) for language, labels, text in _rows(part, "lines"))
+    return [Line(language, text, labels - {"reply"}, "reply" not in labels) for language, text, labels in rows]
 
 
 def pairs(part):

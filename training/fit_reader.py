@@ -8,14 +8,12 @@ import sys
 import warnings
 from collections import Counter, defaultdict
 from importlib.resources import files
-from itertools import pairwise
 
 import data
 import numpy as np
-from scipy.sparse import csr_array
+import relations
+from models import FOLDS, MEMBERS, Bag, layers_of, linear, network, packed
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from windowseat import encoder
 from windowseat.language import terms
@@ -23,19 +21,12 @@ from windowseat.settings import Settings
 from windowseat.statements import Labels, Reader, Span, Statement, features
 from windowseat.statements.networks import Network, Weights, sigmoid
 from windowseat.statements.reader import PROBE
-from windowseat.statements.statement import ONE_VALUE, TOPICS
+from windowseat.statements.statement import TOPICS
 
-FOLDS, COUNT = 4, len(Labels._fields)
+COUNT = len(Labels._fields)
 KEEP = Labels._fields.index("keep")
-VECTOR_SCALE, OPINION_SCALE, CUE_SCALE, WHOLE_WORD = (
-    6.0,
-    0.25,
-    2.0,
-    2.0,
-)  # so that a penalty on the weights treats all inputs alike
+VECTOR_SCALE, OPINION_SCALE = 6.0, 0.25  # so that a penalty on the weights treats all inputs alike
 SHIFTS = (0, 0.3, 0.6, 0.9)
-NAMES = ("Arden", "Belmar", "Corvo", "Dunley", "Ostra", "Tarvin")
-MEMBERS = 2  # networks that are averaged into one
 
 
 def targets(lines):
@@ -44,82 +35,16 @@ def targets(lines):
 
 def implies_worth(line):
     """Only chats are labelled with what to keep. Single lines for which it goes without saying get the label."""
-    if any(map(line.has, ("rule", "decision", "todo", "remember"))) or line.topics & {"allergy", "name", "diet"}:
+    is_plot = line.has("story") and line.has("event")
+    if (
+        is_plot
+        or any(map(line.has, ("rule", "decision", "todo", "remember")))
+        or line.topics & {"allergy", "name", "diet"}
+    ):
         line.labels |= set() if line.has("leans") else {"keep"}
-    return line.has("keep") or not (line.topics or line.has("reversal") or line.has("done") or line.labels == {"-"})
-
-
-class Bags:
-    """Texts as rows over the grams that at least two of the given ones have."""
-
-    def __init__(self, texts):
-        self.grams = sorted(gram for gram, count in Counter(g for t in texts for g in self._of(t)).items() if count > 1)
-        self._columns = {gram: at for at, gram in enumerate(self.grams)}
-        self.emphasis = np.array([WHOLE_WORD if " " in g or g[0] + g[-1] == "<>" else 1 for g in self.grams], "f")
-
-    @staticmethod
-    def _of(text):
-        return {gram for token in features.tokens_of(text) for gram in features.grams_of(token)}
-
-    def __call__(self, texts):
-        rows = [sorted(self._columns[gram] for gram in self._of(text) if gram in self._columns) for text in texts]
-        values = [self.emphasis[at] / len(row) ** 0.5 for row in rows for at in row]
-        starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-        return csr_array((values, np.concatenate(rows).astype(np.int32), starts), (len(texts), len(self.grams)))
-
-
-def linear(inputs, wanted, strength, **more):
-    model = LogisticRegression(C=strength, max_iter=2000, **more).fit(inputs, wanted)
-    return np.append(model.coef_[0], model.intercept_).astype(np.float32)
-
-
-def gram_weights(bag, wanted, has_worth, rows):
-    """Not every line has a known worth, and only facts have a topic."""
-    columns = []
-    for label in range(wanted.shape[1]):
-        known = rows & (has_worth if label == KEEP else wanted[:, 0] if label >= COUNT else True)
-        columns.append(linear(bag[known], wanted[known, label], 10, solver="liblinear", dual=True, random_state=0))
-    return np.column_stack(columns)
-
-
-def pair_grams(bags, pairs):
-    """How much the older and the newer text's own wording speak for a replacement, as "too" speaks against one."""
-    replaces, folds = np.array([pair[1] == "replaces" for pair in pairs]), np.arange(len(pairs)) // 25 % FOLDS
-    weights, opinions = [], np.zeros((len(pairs), 2))
-    for side in (0, 1):
-        bag = bags([pair[2 + side] for pair in pairs])
-        for fold in (*range(FOLDS), None):
-            fitted = linear(
-                bag[folds != fold], replaces[folds != fold], 2, solver="liblinear", dual=True, random_state=0
-            )
-            opinions[folds == fold, side] = bag[folds == fold] @ fitted[:-1] + fitted[-1]
-        weights.append(fitted)
-    return np.column_stack(weights), opinions
-
-
-def relation_network(reader, examples, opinions):
-    """The pairs that were written come first, with the opinions of models that have not seen them. They count twice."""
-    signs = np.array([reader.contrast(old, new) for old, new, _ in examples])
-    signs[: len(opinions), :2] = opinions
-    kinds = np.array([[relation == "same", relation == "replaces"] for *_, relation in examples])
-    rows, is_full = [*range(len(examples)), *range(len(opinions))], examples[0][0].vector is not None
-    scales = np.array([1, 1, *[2] * (signs.shape[1] - 2)])
-    return network(signs[rows], kinds[rows], scales, 48, *((0.2, 20) if is_full else (0.02, 30)))
-
-
-def network(inputs, wanted, scales, hidden, penalty, epochs, members=MEMBERS):
-    """Several small networks side by side, as one that gives the mean of their logits."""
-    firsts, seconds, centre = [], [], inputs.mean(axis=0)
-    for seed in range(members):
-        settings = {"alpha": penalty, "max_iter": epochs, "batch_size": 128, "learning_rate_init": 0.002}
-        model = MLPClassifier([hidden], random_state=seed, **settings).fit(
-            ((inputs - centre) * scales).astype("f"), wanted
-        )
-        first = model.coefs_[0] * np.reshape(scales, (-1, 1))
-        firsts.append(np.vstack([first, model.intercepts_[0] - centre @ first]))
-        seconds.append(np.vstack([model.coefs_[1], model.intercepts_[1]]) / members)
-    second = np.vstack([*(layer[:-1] for layer in seconds), sum(layer[-1] for layer in seconds)])
-    return Network([np.hstack(firsts).astype("f"), second.astype("f")])
+    return line.has("keep") or not (
+        line.topics or line.labels & {"reversal", "done", "event", "proposal"} or line.labels <= {"-", "not", "when"}
+    )
 
 
 def label_network(inputs, wanted, has_worth, scales, penalty, members=MEMBERS):
@@ -156,7 +81,7 @@ def as_statements(lines, logits, vectors):
             frozenset(terms(line.text)),
             Labels(*row[:COUNT].tolist()),
             row[COUNT:] / row[COUNT:].sum(),
-            vectors and vectors[line.text],
+            vectors.get(line.text),
         )
         for line, row in zip(lines, scores, strict=True)
     }
@@ -173,58 +98,7 @@ def worth_examples(chats, singles, read):
                 yield features.surroundings(read[id(line)], line.by_user, *said[at - 1 : at + 2]), line.has("keep")
     for line in filter(implies_worth, singles[::3]):
         (before, reply), own = rng.choice(around), read[id(line)]
-        yield features.surroundings(own, True, before, [own], reply), line.has("keep")
-
-
-def minimal_pairs(lines):
-    """A line, and the same line with another number or name."""
-    rng = random.Random(0)
-    for line in lines:
-        is_one, is_many = _gives_one_value(line), line.topics and line.topics <= {"taste", "habit", "family"}
-        if is_one or is_many or (line.has("remember") and not line.has("leans")):
-            other = features.DIGITS.sub(lambda digits: str(int(digits[0]) + rng.randrange(1, 40)), line.text) * (
-                not is_many
-            )
-            other = features.NAME.sub(rng.choice(NAMES), line.text, 1) if other in ("", line.text) else other
-            if other != line.text and (is_one or is_many or features.DIGITS.search(other)):
-                yield line.language, "both" if is_many else "replaces", line.text, other
-
-
-def relation_examples(pairs, chats, lines, read, reader):
-    """Beside the written pairs: a chat's retraction with each note before it, and lines paired by their topics."""
-    for _, relation, old, new in pairs:
-        yield reader.read_one(old), reader.read_one(new), relation
-    for chat in chats:
-        for at, line in enumerate(chat.lines):
-            ended = {label.removeprefix("ends") for label in line.labels if label.startswith("ends")}
-            for old in (old for old in chat.lines[:at] if old.has("keep") and (ended or line.has("keep"))):
-                if ended or not at % 4:
-                    yield read[id(old)], read[id(line)], "replaces" if ended & old.labels else "both"
-    standing = [line for line in lines if any(map(line.has, ("fact", "rule", "todo", "decision", "remember")))]
-    by_language, rng = defaultdict(list), random.Random(0)
-    for line in lines:
-        by_language[
-            line.language, "change" if line.has("reversal") or line.has("done") else "fact" * line.has("fact")
-        ].append(line)
-    for old in rng.sample(standing, 3000):
-        new = rng.choice(by_language[old.language, rng.choice(["fact", "fact", "change"])])
-        shares = (read[id(old)].terms & read[id(new)].terms) - reader.weights.frame_terms
-        if not (shares or old.topics & new.topics & {*ONE_VALUE, "tool"}):
-            yield read[id(old)], read[id(new)], "both"
-    numbered = [line for line in standing if features.DIGITS.search(line.text)]
-    for old, new in pairwise(numbered):
-        if not old.topics & new.topics and len(read[id(old)].terms & read[id(new)].terms) < 2:
-            yield read[id(old)], read[id(new)], "both"
-    for old in (line for line in standing if _gives_one_value(line)):
-        rivals = [new for new in by_language[old.language, "fact"] if new.topics == old.topics and new is not old]
-        for new in rng.sample(rivals, min(len(rivals), 2)):
-            if _gives_one_value(new) or new.has("third"):
-                yield read[id(old)], read[id(new)], "both" if new.has("third") else "replaces"
-
-
-def _gives_one_value(line):
-    is_plain = not (line.has("third") or line.has("denies")) and len(line.topics) == 1
-    return is_plain and line.topics <= set(ONE_VALUE) - {"job", "origin", "name", "partner"}
+        yield features.surroundings(own, line.by_user, before, [own], reply), line.has("keep")
 
 
 def frequent(lines, share, least):
@@ -261,70 +135,45 @@ def word_lists(lines):
     }
 
 
-def packed(strings):
-    return np.frombuffer("\n".join(strings).encode(), np.uint8)
-
-
 def fit(embed):
     chats, singles = data.chats("train"), data.lines("train")
-    pairs = [*data.pairs("train"), *minimal_pairs(singles)]
     lines = [*singles, *(line for chat in chats for line in chat.lines)]
-    texts = [line.text for line in lines]
-    vectors = embed([PROBE, *texts, *(text for pair in pairs for text in pair[2:])])
-    has_worth, wanted = (
-        np.array([at >= len(singles) or implies_worth(line) for at, line in enumerate(lines)]),
-        targets(lines),
-    )
+    has_worth = np.array([at >= len(singles) or implies_worth(line) for at, line in enumerate(lines)])
     folds = np.array([*range(len(singles)), *(n for n, chat in enumerate(chats) for _ in chat.lines)]) % FOLDS
+    lists, wanted = word_lists(lines), targets(lines)
+    pairs = relations.examples(data.pairs("train"), chats, singles, lists["frame_terms"])
+    texts = [line.text for line in lines]
+    unlabelled = sorted({text for pair in pairs for text in (pair.old, pair.new)}.difference(texts))
+    vectors = embed([PROBE, *texts, *unlabelled])
 
-    bags = Bags(texts)
-    bag = bags(texts)
-    opinions = np.zeros(wanted.shape, np.float32)
-    for fold in range(FOLDS):
-        weights = gram_weights(bag, wanted, has_worth, folds != fold)
-        opinions[folds == fold] = bag[folds == fold] @ weights[:-1] + weights[-1]
-    weights = gram_weights(bag, wanted, has_worth, folds >= 0)
-    pair_weights, pair_opinions = pair_grams(bags, pairs)
-    weights = np.hstack([weights, pair_weights])
-    weights[:-1] *= bags.emphasis[:, None]
-    scale = np.abs(weights).max(axis=0) / 127
-    arrays = {
-        "grams": packed(bags.grams),
-        "gram_weights": np.rint(weights / scale).astype(np.int8),
-        "gram_scale": scale,
-    }
-    arrays |= {name: packed(sorted(words)) for name, words in word_lists(lines).items()} | {"probe": vectors[PROBE]}
+    known = np.ones_like(wanted)  # not every line has a known worth, and only facts have a topic
+    known[:, KEEP], known[:, COUNT:] = has_worth, wanted[:, :1]
+    arrays, opinions = Bag(map(features.tokens_of, texts)).fit("labels", wanted, known, folds, 10)
+    pair_arrays, pair_opinions = relations.fit_grams(pairs)
+    arrays |= pair_arrays | {name: packed(sorted(words)) for name, words in lists.items()} | {"probe": vectors[PROBE]}
 
-    form, cues = [features.form(line.text, line.by_user) for line in lines], list(map(features.cues, texts))
-    light = np.hstack([opinions, form, cues])
-    light_scales = [OPINION_SCALE] * wanted.shape[1] + [1] * len(form[0]) + [CUE_SCALE] * len(cues[0])
+    light = np.hstack([opinions, [features.form(line.text, line.by_user) for line in lines]])
+    light_scales = [OPINION_SCALE] * wanted.shape[1] + [1] * (light.shape[1] - wanted.shape[1])
     full = np.hstack([light, [vectors[text] for text in texts]])
     full_scales = light_scales + [VECTOR_SCALE] * len(vectors[PROBE])
-    readers = {
-        "light": (light, np.array(light_scales), 0.02, None),
-        "full": (full, np.array(full_scales), 0.15, vectors),
-    }
+    readers = {"light": (light, np.array(light_scales), 0.02, {}), "full": (full, np.array(full_scales), 0.15, vectors)}
     for name, (inputs, scales, penalty, seen) in readers.items():
-
-        def store(head, fitted, name=name):
-            arrays.update({f"{name}.{head}.{depth}": layer.astype("f2") for depth, layer in enumerate(fitted.layers)})
-
         logits = np.zeros(wanted.shape, np.float32)
         for held in (folds == fold for fold in range(FOLDS)):
-            logits[held] = label_network(inputs[~held], wanted[~held], has_worth[~held], scales, penalty, 1).logits(
-                inputs[held]
-            )
+            fitted = label_network(inputs[~held], wanted[~held], has_worth[~held], scales, penalty, members=1)
+            logits[held] = fitted.logits(inputs[held])
         labels, shifts = label_network(inputs, wanted, has_worth, scales, penalty), best_shifts(logits, wanted)
         labels.layers[-1][-1] += shifts
-        store("labels", labels)
-        read = as_statements(lines, logits + shifts, seen)
+        arrays |= layers_of(f"{name}.labels", labels)
+        statements = as_statements(lines, logits + shifts, seen)
 
-        signs, keeps = zip(*worth_examples(chats, singles, read), strict=True)
-        store("worth", Network([linear(np.array(signs, float), keeps, 0.5)[:, None]]))
+        signs, keeps = zip(*worth_examples(chats, singles, statements), strict=True)
+        arrays |= layers_of(f"{name}.worth", Network([linear(np.array(signs, float), keeps, 0.5)[:, None]]))
 
-        reader = Reader(lambda _, seen=seen: seen or {}, Weights.of(arrays))
-        examples = list(relation_examples(pairs, chats, singles, read, reader))
-        store("relation", relation_network(reader, examples, pair_opinions))
+        reader = Reader(lambda _, seen=seen: seen, Weights.of(arrays))
+        read = {text: reader.read_one(text) for text in unlabelled} | {s.text: s for s in statements.values()}
+        relation = relations.fit_network(pairs, pair_opinions, read, lists["frame_terms"], 0.2 if seen else 0.05)
+        arrays |= layers_of(f"{name}.relation", relation)
     return arrays
 
 

@@ -48,15 +48,20 @@ def outcomes_of(reader, vectors, part="test"):
 
     for line in data.lines(part):
         for label, score in list(zip(Labels._fields, read(line).labels, strict=True))[:-1]:
-            needed = LASTING if label == "fact" and vectors else LIKELY
+            needed = LASTING if label == "standing" or (label == "fact" and vectors) else LIKELY
             outcomes[label][line.language].append((score >= needed, line.has(label)))
     for chat in data.chats(part):
         said = [[], *(list(map(read, message)) for message in chat.messages), []]
         for at, message in enumerate(chat.messages, 1):
             for line, odds in zip(message, reader.worth(*said[at - 1 : at + 2], message[0].by_user), strict=True):
                 outcomes["keep"][chat.language].append((odds >= 0, line.has("keep")))
-        ended = {label.removeprefix("ends") for line in chat.lines for label in line.labels if label.startswith("ends")}
-        retired = " ".join(note.text for note in notes_on(chat, reader).retired)
+        ended = {number for line in chat.lines for number in line.ends}
+        notes = notes_on(chat, reader)
+        retired = " ".join(note.text for note in notes.retired)
+        events = [note.text.strip("*") for note in notes.notes if note.kind == "event"]
+        for line in (line for line in chat.lines if line.has("story")):
+            is_noted = any(line.text.strip("*")[:30] in event for event in events)
+            outcomes["plot"][chat.language].append((is_noted, line.has("event")))
         for line in (line for line in chat.lines if line.has("keep")):
             outcomes["retired"][chat.language].append((line.text.rstrip(".") in retired, bool(ended & line.labels)))
     for language, relation, old, new in data.pairs(part):

@@ -1,4 +1,4 @@
-"""What a user's message says that should outlast its chat: facts, a relationship, and requests to remember or forget.
+"""What a user's message says that should outlast its chat: facts, instructions, a relationship, and requests.
 
 Only the user's own voice counts: nothing pasted, quoted or supposed, and in role-play only the relationship.
 """
@@ -7,17 +7,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
+from statistics import fmean
 
+from windowseat.conversation.order import OPENING
 from windowseat.memory.archive import Archive
-from windowseat.memory.facts import item_id
+from windowseat.memory.facts import INSTRUCTION, item_id
 from windowseat.statements import Reader, Statement
-from windowseat.statements.statement import LIKELY
+from windowseat.statements.statement import LIKELY, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 
 SURE = 0.8
 LASTING = 0.66  # a passing remark that is taken for a fact stays in every prompt
 LONGEST_FACT, LONGEST_PIN = 280, 600  # characters
 PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
+RECENT, SAMPLE = 5, 2_000  # the messages that tell whether a chat is a story, and the characters of each
 SIDES = ("bond", "feeling", "trust")
 
 
@@ -41,10 +44,11 @@ class Claims:
         return [s for s in before_any if s.span.voice == "own" and s.labels.supposed < LIKELY]
 
     def facts(self) -> list[Item]:
+        """How the user always wants to be answered is a fact about them too."""
         found = [
             replace(self.item("fact", [statement]), is_provisional=statement.vector is None)
             for statement in self.sincere
-            if statement.labels.fact >= (LIKELY if statement.vector is None else LASTING)
+            if (statement.labels.fact >= (LIKELY if statement.vector is None else LASTING) or _instructs(statement))
             and max(statement.labels.remember, statement.labels.forget) < LIKELY
             and not statement.is_question
             and len(statement.text) <= LONGEST_FACT
@@ -61,7 +65,7 @@ class Claims:
     def pins(self) -> Iterator[Item]:
         """A bare "Remember this:" means what follows it, and "Remember that" what came before."""
         for statement in self.sincere:
-            if statement.labels.remember < LIKELY or statement.labels.lookback > statement.labels.remember:
+            if statement.labels.remember < max(LIKELY, statement.labels.lookback, statement.labels.forget):
                 continue
             at, last = self.said.index(statement), statement.span.start + LONGEST_PIN
             before, after = self.said[max(at - 1, 0) : at], self.said[at + 1 :]
@@ -95,7 +99,7 @@ class Claims:
         return Item(
             item_id(message.link, kind, text),
             kind,
-            first.topic if first.labels.fact >= LIKELY else "",
+            INSTRUCTION if _instructs(first) else first.topic if first.labels.fact >= LIKELY else "",
             text,
             message.time,
             "chat",
@@ -118,4 +122,15 @@ class Claims:
         return names[-1] if earlier is None or earlier.name or PREFIX.match(earlier.text) else ""
 
     def is_role_play(self) -> bool:
-        return self.archive.is_role_play(self.message)
+        """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
+        spoken = (
+            m
+            for m in islice(self.archive.path(self.message), 1, 40)
+            if m.role != "tool" and m.text not in ("", OPENING)
+        )
+        earlier = [self.reader.read(m.text[:SAMPLE], m.role) for m in islice(spoken, RECENT - 1)]
+        return self.archive.is_role_play(self.message) or fmean(map(story_share, [self.said, *earlier])) >= LIKELY
+
+
+def _instructs(statement: Statement) -> bool:
+    return statement.labels.standing >= max(LASTING, statement.labels.fact) and statement.labels.leans < LIKELY

@@ -13,12 +13,12 @@ from windowseat.errors import InvalidRequest
 from windowseat.fitting import MemoryLine
 from windowseat.language import terms
 from windowseat.statements import Reader
-from windowseat.statements.features import has_cue
 from windowseat.statements.statement import LIKELY, ONE_VALUE
 from windowseat.store import Item
 from windowseat.tokens import Estimate
 
 MOST = {"fact": 30, "relationship": 5}  # for each speaker
+INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always wants to be answered
 SURE, SURE_OF_A_PIN = 0.6, 0.7
 VITAL = ("allergy", "health", "name", "diet", "allergies", "conditions")  # the last two as format 1 called them
 
@@ -94,7 +94,7 @@ class FactSet:
         pins = [item for item in current if item.is_pinned]
         bonds = [item for item in current if item.kind == "relationship" and not item.is_pinned]
         facts = [item for item in current if item.kind == "fact" and not item.is_pinned]
-        facts.sort(key=lambda item: (item.slot not in VITAL, not words & terms(item.text), -item.time, -item.number))
+        facts.sort(key=lambda item: (-_rank(item), not words & terms(item.text), -item.time, -item.number))
         earlier = {item.slot: item.text for item in self.outdated() if item.kind == "relationship"}
         homes = [(item.name, item.slot) for item in facts if item.slot in ONE_VALUE]
         return tuple(
@@ -104,6 +104,7 @@ class FactSet:
                 item.text,
                 date=day(item.time) if item.is_dated or homes.count((item.name, item.slot)) > 1 else "",
                 before=earlier.get(item.slot, "") if item.kind == "relationship" else "",
+                label="rule" if item.slot == INSTRUCTION and not item.is_pinned else "",
                 speaker="" if item.text.startswith(f"{item.name}:") else item.name,
             )
             for item in (*pins, *bonds, *facts)
@@ -196,6 +197,8 @@ class FactSet:
         if old.link and old.link == new.link:
             return False
         was, now = self.statement(old.text), self.statement(new.text)
+        if old.slot == INSTRUCTION:  # a remark on its subject is no change of mind
+            return new.slot == INSTRUCTION and self._reader.relation(was, now).replaces >= SURE
         if abs(was.labels.third - now.labels.third) >= LIKELY:
             return False
         if now.labels.denies >= LIKELY > was.labels.denies and self._value(new) - was.terms and not old.is_pinned:
@@ -203,7 +206,7 @@ class FactSet:
         if self._value(old) < self._value(new) and now.labels.reversal < LIKELY:
             return False  # it only adds to it
         has_one_value = was.topic in ONE_VALUE or (
-            was.topic == "tool" and has_cue("change", now) and len(was.terms & now.terms) > 1
+            was.topic == "tool" and now.labels.reversal >= LIKELY and len(was.terms & now.terms) > 1
         )
         same_thing = float(was.topics @ now.topics) * has_one_value  # such as the town, or the tool for one job
         needed = SURE_OF_A_PIN if old.is_pinned else SURE - same_thing / 2
@@ -242,7 +245,7 @@ class FactSet:
         """Years of chats hold thousands of remarks. Those that leave before they were ever stored leave no trace."""
         held = [item for item in self.current() if (item.kind, item.name) == (new.kind, new.name) and not item.pin]
         if len(held) > MOST.get(new.kind, len(held)):
-            weakest = min(held, key=lambda item: (item.slot in VITAL, item.slot in ONE_VALUE, item.time))
+            weakest = min(held, key=lambda item: (_rank(item), item.slot in ONE_VALUE, item.time))
             if weakest.id in self._stored:
                 self.put(replace(weakest, ended="evicted"))
             else:
@@ -255,6 +258,11 @@ class FactSet:
                 f"That pin would bring the pins to about {tokens} tokens, and their quota is {self._pin_quota}. "
                 "Forget a pin, or raise the setting pin_quota."
             )
+
+
+def _rank(fact: Item) -> int:
+    """No question brings an instruction to mind, so it must not depend on the topic for its place."""
+    return 2 if fact.slot in VITAL else 1 if fact.slot == INSTRUCTION else 0
 
 
 def _pin_id(item: Item) -> str:

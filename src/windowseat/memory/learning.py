@@ -8,7 +8,7 @@ from windowseat.errors import InvalidRequest
 from windowseat.language import terms
 from windowseat.memory.branches import left_behind
 from windowseat.memory.claims import Claims
-from windowseat.memory.facts import FactSet
+from windowseat.memory.facts import INSTRUCTION, FactSet
 from windowseat.memory.state import ScopeState
 from windowseat.statements import Statement, Vectors
 from windowseat.statements.statement import LIKELY, ONE_VALUE
@@ -126,16 +126,18 @@ def _facts_in(state: ScopeState, claims: Claims) -> list[Item]:
 
 
 def _updates(facts: FactSet, claims: Claims) -> Iterator[Item]:
-    """A new gate code is no fact about the user, but it is news for a pin."""
-    pins = [item for item in facts.current() if item.kind == "pin"]
-    for statement in claims.sincere if pins else ():
-        if (
-            not statement.is_question
-            and max(statement.labels.ask, statement.labels.forget) < LIKELY <= statement.labels.reversal
-        ):
-            item = claims.item("pin", [statement])
-            if any(len(statement.terms & terms(pin.text)) > 1 and facts.replaces(pin, item) for pin in pins):
-                yield item
+    """A new gate code is no fact about the user, but it is news for a pin. So is the lifting of an instruction."""
+    for statement in claims.sincere:
+        labels = statement.labels
+        if statement.is_question or not max(labels.ask, labels.forget) < LIKELY <= labels.reversal:
+            continue
+        pin, lifting = claims.item("pin", [statement]), replace(claims.item("fact", [statement]), slot=INSTRUCTION)
+        for old in facts.current():
+            shared = len(statement.terms & terms(old.text))
+            if old.kind == "pin" and shared > 1 and facts.replaces(old, pin):
+                yield pin
+            elif old.slot == INSTRUCTION and shared and old.name == lifting.name and facts.replaces(old, lifting):
+                yield lifting
 
 
 def _enter(facts: FactSet, items: Iterable[Item], is_latest: bool) -> list[str]:

@@ -6,12 +6,11 @@ from heapq import nlargest
 
 from windowseat.notes.note import Candidate, Note
 from windowseat.statements import Reader, Statement
-from windowseat.statements.features import has_cue
 from windowseat.statements.statement import LIKELY
 
-MAY_RETRACT = 0.2
+MAY_RETRACT = 0.1
 RIVALS, COMPARED = 100, 3  # the latest notes that a retraction may mean, and of those the most alike
-SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.95}
+SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.6}
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,8 @@ def retractions_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterato
     for place, statement in enumerate(said):
         labels = statement.labels
         if (
-            max(labels.done, labels.reversal * by_user) >= (MAY_RETRACT if by_user else LIKELY)
+            max(labels.done, labels.reversal * by_user, labels.standing * by_user)
+            >= (MAY_RETRACT if by_user else LIKELY)
             and not statement.is_question
         ):
             yield Retraction(at, statement, by_user)
@@ -45,7 +45,7 @@ def retired_by(candidates: Sequence[Candidate], retractions: Sequence[Retraction
     """Each retraction retires the one earlier note that it most surely ends, if there is one. Both are in order."""
     retired: set[Note] = set()
     earlier: list[tuple[Note, Statement]] = []
-    waiting = [(note, statement) for note, statement in reversed(candidates) if statement]
+    waiting = [(note, statement) for note, statement in reversed(candidates) if statement and note.kind != "event"]
     for retraction in retractions:
         while waiting and waiting[-1][0].sources[-1] < retraction.at:
             earlier.append(waiting.pop())
@@ -64,11 +64,11 @@ def retired_by(candidates: Sequence[Candidate], retractions: Sequence[Retraction
 
 def _needed(note: Note, retraction: Retraction) -> float:
     """A rule that is lost by mistake does real harm, and news of its subject is no lifting."""
-    if note.rule:
-        return SURE["fact"] if has_cue("lifting", retraction.statement) else SURE["rule"]
-    return SURE[note.kind] + (0 if retraction.by_user else 0.2)
+    return SURE["rule" if note.rule else note.kind] + (0 if retraction.by_user else 0.2)
 
 
 def _likeness(old: Statement, new: Statement) -> float:
+    """What is done is likely a todo, and what is reversed a decision."""
+    by_kind = old.labels.todo * new.labels.done + old.labels.decision * new.labels.reversal
     by_meaning = 0 if old.vector is None or new.vector is None else float(old.vector @ new.vector)
-    return len(old.terms & new.terms) / 4 + by_meaning
+    return len(old.terms & new.terms) / 4 + by_meaning + by_kind / 2

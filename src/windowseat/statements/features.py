@@ -2,30 +2,41 @@
 
 import math
 import re
-import tomllib
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise, takewhile
 from operator import eq
 from statistics import fmean
 
-from windowseat.language import identifiers
-from windowseat.statements.statement import ONE_VALUE, TOPICS, Labels, Statement
+from windowseat.language import identifiers, terms
+from windowseat.statements.statement import ONE_VALUE, TOPICS, Labels, Statement, story_share
 
 TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,16}|[^\W\u3040-\u30ff\u4e00-\u9fff]{1,24}|[^\w\s]")
 DIGITS = re.compile(r"\d+")
 NAME = re.compile(r"(?<=[^\W\dA-Z] )[A-ZÀ-ÞА-Я][^\W\d]{2,}(?![,!])\b")
-HANGUL = re.compile("[ㄱ-ㅣ가-힣]")
+UNSPACED = re.compile(r"[\u3040-\u309f\u4e00-\u9fff]|[\u30a0-\u30ff]+")
 SILENCE = Labels()
 
 
 def tokens_of(text: str) -> list[str]:
-    """Words and marks, and each pair of them. Hurried typing drops apostrophes, so we do too."""
-    plain = unicodedata.normalize("NFKC", text).lower().replace("'", "").replace("’", "")
-    single = TOKEN.findall(DIGITS.sub(lambda digits: "0" * min(len(digits[0]), 4), plain))
-    return [*single, *map(" ".join, pairwise(["^", *single, "$"]))]
+    """Words and marks, and each pair of them."""
+    return _with_pairs(_words(text))
+
+
+def difference(old: str, new: str) -> list[str]:
+    """The grams of each text with what both speak of blanked out, and the words that they share.
+
+    So "The _ is done" reads alike for every task, and apart from "The hedge is done", which is about another.
+    """
+    sides = [_spaced(text) for text in (old, new)]
+    roots = set(map(_root, sides[0])).intersection(map(_root, sides[1]))
+    shared = {word for side in sides for word in side if _root(word) in roots}
+    subjects = {word for word in shared if not word.isdigit() and terms(word)}
+    found = [f"= {word}" for word in shared]
+    for mark, side in zip("-+", sides, strict=True):
+        blanked = [word for word, _ in groupby("_" if word in subjects else word for word in side)]
+        found += (f"{mark} {gram}" for token in _with_pairs(blanked) if token not in shared for gram in grams_of(token))
+    return found
 
 
 def grams_of(token: str) -> list[str]:
@@ -39,7 +50,7 @@ def grams_of(token: str) -> list[str]:
 def form(text: str, by_user: bool) -> list[float]:
     return [
         by_user,
-        math.log(len(text.encode()) + 1) - 4,
+        _length(text),
         min(len(DIGITS.findall(text)), 2),
         min(len(NAME.findall(text)), 2),
         bool(identifiers(text)),
@@ -47,21 +58,6 @@ def form(text: str, by_user: bool) -> list[float]:
         text.endswith(("!", "！")),
         text.endswith((":", "：")),
     ]
-
-
-def cues(text: str) -> list[float]:
-    """Which of the written patterns match."""
-    plain = unicodedata.normalize("NFC", text).lower().replace("’", "'")
-    english, korean = _cues("en"), _cues("ko")
-    patterns = korean if HANGUL.search(plain) else english
-    return [name in patterns and patterns[name].search(plain) is not None for name in english]
-
-
-@cache
-def _cues(language: str) -> dict[str, re.Pattern[str]]:
-    written = tomllib.loads(files(__package__).joinpath("cues", f"{language}.toml").read_text("utf-8"))
-    edge = r"\b" if written["whole_words"] else ""
-    return {name: re.compile(f"{edge}(?:{'|'.join(forms)}){edge}") for name, forms in written["cues"].items()}
 
 
 def surroundings(
@@ -75,6 +71,7 @@ def surroundings(
     labels, answer = statement.labels, reply[0].labels if reply else SILENCE
     accepted = max((other.labels.accept for other in reply[:2]), default=0) * (not by_user)
     offered = max((other.labels.proposal for other in before), default=0)
+    story = max(labels.story, story_share(own))
     own_signs = [labels.keep, labels.fact, labels.rule, labels.decision, labels.todo, labels.reversal, labels.ask]
     return [
         *form(statement.text, by_user),
@@ -87,6 +84,10 @@ def surroundings(
         accepted / len(own),
         answer.refuse * (not by_user),
         labels.accept * offered,
+        labels.standing * by_user,
+        story,
+        story * labels.event,
+        story * math.log((labels.event + 0.01) / (1.01 - labels.event)) / 4,
         max((other.labels.keep for other in own if other is not statement), default=0),
         math.log(len(own)),
         *(fmean([other.labels.chatter for other in some] or [0]) for some in (before, own, reply)),
@@ -105,7 +106,6 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> lis
     same_topic = (old.topics * new.topics).tolist()
     old_runs, new_runs = _runs(old.text), _runs(new.text)
     return [
-        0 if old.vector is None or new.vector is None else float(old.vector @ new.vector),
         *(_share(a, b) for a, b in ((old.terms, new.terms), (new.terms, old.terms), (old_runs, new_runs))),
         *(_share(a, b) for a, b in ((new_runs, old_runs), (old_value, new_value), (new_value, old_value))),
         min(len(old.terms & new.terms), 3) / 3,
@@ -118,19 +118,55 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> lis
         *same_topic[len(ONE_VALUE) : len(TOPICS)],
         abs(was.denies - now.denies),
         abs(was.third - now.third),
-        *(was.fact, was.third, was.rule, was.decision, was.todo, was.remember),
-        *(now.fact, now.third, now.rule, now.decision, now.todo, now.remember, now.denies),
-        *(now.reversal, now.done, now.ask, now.supposed, now.chatter, now.when),
         was.todo * now.done,
         was.todo * now.done * _share(old.terms, new.terms),
-        was.rule * has_cue("lifting", new),
-        has_cue("detail", old) and has_cue("detail", new) and bool(old_value & new_value),
-        min(len(list(takewhile(bool, map(eq, old.text.lower(), new.text.lower())))), 24) / 24,
+        was.rule * now.reversal,
+        was.decision * now.reversal,
+        was.standing * now.standing,
+        *_common_frame(old.text, new.text),
+        *_described(old),
+        *_described(new),
+        *(
+            []
+            if old.vector is None or new.vector is None
+            else [4 * float(old.vector @ new.vector), *old.vector.tolist(), *new.vector.tolist()]
+        ),
     ]
 
 
-def has_cue(cue: str, statement: Statement) -> bool:
-    return bool(_cues("ko" if HANGUL.search(statement.text) else "en")[cue].search(statement.text.lower()))
+def _common_frame(old: str, new: str) -> list[float]:
+    """How far both begin and end with the same words, as when only a value was exchanged."""
+    was, now = ([_root(word) for word in _spaced(text) if word.isalnum()] for text in (old, new))
+    head, tail = (len(list(takewhile(bool, map(eq, was[::way], now[::way])))) for way in (1, -1))
+    longest = max(len(was), len(now), 1)
+    return [min(head, 5) / 5, head / longest, tail / longest, head + tail == longest - 1]
+
+
+def _described(statement: Statement) -> list[float]:
+    return [*statement.labels, *(statement.topics * statement.labels.fact).tolist(), _length(statement.text)]
+
+
+def _length(text: str) -> float:
+    return math.log(len(text.encode()) + 1) - 4
+
+
+def _words(text: str) -> list[str]:
+    """Words and marks. Hurried typing drops apostrophes, so we do too."""
+    plain = unicodedata.normalize("NFKC", text).lower().replace("'", "").replace("’", "")
+    return TOKEN.findall(DIGITS.sub(lambda digits: "0" * min(len(digits[0]), 4), plain))
+
+
+def _spaced(text: str) -> list[str]:
+    """With each character of a script without spaces as a word."""
+    return _words(UNSPACED.sub(r" \g<0> ", text))
+
+
+def _with_pairs(words: list[str]) -> list[str]:
+    return [*words, *map(" ".join, pairwise(["^", *words, "$"]))]
+
+
+def _root(word: str) -> str:
+    return word[: 2 if word[0] >= "\u3040" else 4]
 
 
 def _runs(text: str) -> frozenset[str]:

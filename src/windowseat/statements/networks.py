@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windowseat.memo import memoized
-from windowseat.statements.features import grams_of, tokens_of
+from windowseat.statements.features import grams_of
 
 Floats = NDArray[np.float32]
 
@@ -30,16 +30,17 @@ class Network:
 
 
 class GramScores:
-    """A linear model over a text's words, their pairs and their letters. It gives a first opinion on each label."""
+    """A linear model over words, their pairs and their letters. It gives a network a first opinion."""
 
     def __init__(self, grams: Sequence[str], weights: Floats) -> None:
         rows, self._weights = {gram: row for row, gram in enumerate(grams)}, weights
         self._rows_of: Callable[[str], list[int]] = memoized(lambda t: [rows[g] for g in grams_of(t) if g in rows])
 
-    def logits(self, texts: Sequence[str]) -> Floats:
+    def logits(self, texts: Sequence[Sequence[str]]) -> Floats:
+        """Each text is given as its tokens."""
         sums = np.empty((len(texts), self._weights.shape[1]), np.float32)
-        for at, text in enumerate(texts):
-            rows = list({row for token in tokens_of(text) for row in self._rows_of(token)})
+        for at, tokens in enumerate(texts):
+            rows = list({row for token in tokens for row in self._rows_of(token)})
             sums[at] = self._weights.take(rows, axis=0).sum(axis=0) / max(len(rows), 1) ** 0.5
         sums += self._weights[-1]
         return sums
@@ -58,7 +59,8 @@ class Heads:
 class Weights:
     """Both readers: the light one, and the one that also sees the encoder's vector."""
 
-    grams: GramScores
+    label_grams: GramScores
+    relation_grams: GramScores
     light: Heads
     full: Heads
     probe: Floats  # the vector of one sentence, which tells whether an encoder is the one
@@ -76,10 +78,14 @@ class Weights:
             names = takewhile(arrays.__contains__, (f"{name}.{depth}" for depth in count()))
             return Network([arrays[layer].astype(np.float32) for layer in names])
 
+        def grams(name: str) -> GramScores:
+            return GramScores(strings(f"{name}.grams"), arrays[f"{name}.weights"] * arrays[f"{name}.scale"])
+
         light, full = (Heads(*(network(f"{r}.{head}") for head in Heads.__annotations__)) for r in ("light", "full"))
-        grams = GramScores(strings("grams"), arrays["gram_weights"] * arrays["gram_scale"])
-        lists = ("frame_terms", "request_terms", "lookback_terms", "common_words")
-        return cls(grams, light, full, arrays["probe"], *(frozenset(strings(name)) for name in lists))
+        lists = [
+            frozenset(strings(name)) for name in ("frame_terms", "request_terms", "lookback_terms", "common_words")
+        ]
+        return cls(grams("labels"), grams("relation"), light, full, arrays["probe"], *lists)
 
 
 @cache

@@ -13,7 +13,7 @@ from windowseat.conversation import Role
 from windowseat.language import terms
 from windowseat.statements import features
 from windowseat.statements.split import Span, split
-from windowseat.statements.statement import LIKELY, ONE_VALUE, Labels, Statement, plain
+from windowseat.statements.statement import LIKELY, ONE_VALUE, Labels, Statement, plain, story_share
 
 if TYPE_CHECKING:
     from windowseat.statements.networks import Floats, Heads, Weights
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Vectors = Mapping[str, "Floats"]  # by a statement's text
 
 PROBE = "The train leaves early in the morning."
-RELATED = 0.35  # a cosine
+RELATED, RELATED_TO_A_CHANGE = 0.35, 0.15  # cosines. A change is often told in quite other words.
 LONG_MESSAGE = 1_500  # characters. Its middle is mostly somebody else's words.
 OWN_PARAGRAPH = 400  # characters
 
@@ -49,7 +49,7 @@ class Reader:
         """All that a message says, but for its code."""
         spans = [span for span in split(text, role) if span.voice != "code"]
         statements = self.labelled([plain(text, span) for span in spans], spans, self.vectors_of(text), role == "user")
-        return list(_voiced(statements, text)) if role == "user" else statements
+        return _with_dialogue(list(_voiced(statements, text)) if role == "user" else statements)
 
     def read_one(self, text: str) -> Statement:
         """A text of the user's that counts as one statement, such as a pin."""
@@ -59,14 +59,10 @@ class Reader:
         from windowseat.statements.networks import sigmoid
 
         statements, count = [], len(Labels._fields)
-        for text, span, opinion in zip(texts, spans, self.weights.grams.logits(texts)[:, :-2], strict=True):
+        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, texts)))
+        for text, span, opinion in zip(texts, spans, opinions, strict=True):
             vector = vectors.get(text)
-            signs = [
-                *opinion.tolist(),
-                *features.form(text, by_user),
-                *features.cues(text),
-                *([] if vector is None else vector.tolist()),
-            ]
+            signs = [*opinion.tolist(), *features.form(text, by_user), *([] if vector is None else vector.tolist())]
             scores = sigmoid(self._heads(vector is not None).labels.logits(signs))
             labels, topics = Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
             statements.append(Statement(text, span, frozenset(terms(text)), labels, topics, vector))
@@ -88,23 +84,19 @@ class Reader:
             return Relation(1, 0)
         if not _may_relate(old, new):
             return Relation(0, 0)
-        pairs = {False: (replace(old, vector=None), new)}
-        pairs |= {} if old.vector is None or new.vector is None else {True: (old, new)}
-        # Each reader makes its own mistakes here, so the full one also hears the light one.
+        first = self.weights.relation_grams.logits([features.difference(old.text, new.text)])[0].tolist()
+        pairs = {} if old.vector is None or new.vector is None else {True: (old, new)}
+        if not pairs or old.terms & new.terms:  # the light reader errs in other ways, but needs words in common
+            pairs[False] = replace(old, vector=None), new
         opinions = [
-            sigmoid(self._heads(is_full).relation.logits(self.contrast(*pair))) for is_full, pair in pairs.items()
+            sigmoid(self._heads(is_full).relation.logits([*first, *features.contrast(*pair, self.weights.frame_terms)]))
+            for is_full, pair in pairs.items()
         ]
         repeats, replaces = (float(sum(scores)) / len(opinions) for scores in zip(*opinions, strict=True))
         is_vital = old.labels.fact >= LIKELY and old.topic in ("allergy", "health")
         if is_vital and replaces >= LIKELY and self.value_of(old.text) != self.value_of(new.text):
             replaces = 0  # to hide one of these by mistake could do harm, so only its own denial ends it
         return Relation(repeats, replaces)
-
-    def contrast(self, old: Statement, new: Statement) -> list[float]:
-        """What `relation` sees. The last two of the grams' opinions are on an older text and a newer one."""
-        opinions = self.weights.grams.logits([old.text, new.text])[:, -2:].diagonal().tolist()
-        vectors = [] if old.vector is None or new.vector is None else [*old.vector.tolist(), *new.vector.tolist()]
-        return [*opinions, *features.contrast(old, new, self.weights.frame_terms), *vectors]
 
     def value_of(self, text: str) -> frozenset[str]:
         """The terms that tell a fact from others of its kind: "walnut" in "I'm allergic to walnuts"."""
@@ -122,7 +114,15 @@ def _may_relate(old: Statement, new: Statement) -> bool:
     are_facts = min(old.labels.fact, new.labels.fact) >= LIKELY
     if old.terms & new.terms or (are_facts and old.topic == new.topic and old.topic in ONE_VALUE):
         return True
-    return old.vector is not None and new.vector is not None and float(old.vector @ new.vector) >= RELATED
+    needed = RELATED_TO_A_CHANGE if max(new.labels.reversal, new.labels.done) >= LIKELY else RELATED
+    return old.vector is not None and new.vector is not None and float(old.vector @ new.vector) >= needed
+
+
+def _with_dialogue(said: list[Statement]) -> list[Statement]:
+    """In a story of the speaker's own, what stands in quotation marks is part of the telling."""
+    if story_share(said) < LIKELY or any(statement.span.voice == "pasted" for statement in said):
+        return said
+    return [replace(s, span=s.span._replace(voice="fiction")) if s.span.voice == "quoted" else s for s in said]
 
 
 def _introduces(statement: Statement, text: str) -> bool:

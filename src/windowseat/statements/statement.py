@@ -1,6 +1,8 @@
 """A statement that has been read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from windowseat.statements.split import Span
@@ -19,11 +21,13 @@ class Labels(NamedTuple):
     fact: float = 0
     third: float = 0
     rule: float = 0
+    standing: float = 0
     decision: float = 0
     todo: float = 0
     done: float = 0
     reversal: float = 0
     event: float = 0
+    story: float = 0
     remember: float = 0
     forget: float = 0
     bond: float = 0
@@ -61,6 +65,11 @@ class Statement:
     @property
     def is_question(self) -> bool:
         return self.text.rstrip("\"”'*)").endswith(("?", "？", "؟"))
+
+
+def story_share(said: Sequence[Statement]) -> float:
+    """How much of a message is told inside a story. One sentence alone is weak evidence."""
+    return fmean([statement.labels.story for statement in said] or [0])
 
 
 def plain(text: str, span: Span) -> str:

@@ -1,0 +1,85 @@
+"""The kinds of model that the reader is made of, and how each is fitted and packed."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from windowseat.statements import features
+from windowseat.statements.networks import Network
+
+FOLDS = 4
+MEMBERS = 2  # networks that are averaged into one
+WHOLE_WORD = 2.0  # how much more a word or a pair of words weighs than a run of letters
+
+
+class Bag:
+    """Texts, each given as its tokens, as `rows` over the grams that several of them have."""
+
+    def __init__(self, texts, least=2):
+        found = [{gram for token in tokens for gram in features.grams_of(token)} for tokens in texts]
+        self.grams = sorted(
+            gram for gram, count in Counter(g for some in found for g in some).items() if count >= least
+        )
+        self._emphasis = np.array([WHOLE_WORD if _is_whole(gram) else 1 for gram in self.grams], "f")
+        columns = {gram: at for at, gram in enumerate(self.grams)}
+        rows = [sorted(columns[gram] for gram in some if gram in columns) for some in found]
+        sizes, places = np.array(list(map(len, rows))), np.concatenate(rows).astype(np.int32)
+        values = self._emphasis[places] / np.repeat(sizes, sizes) ** 0.5
+        self.rows = csr_array((values, places, np.cumsum([0, *sizes], dtype=np.int32)), (len(rows), len(self.grams)))
+
+    def fit(self, name, wanted, known, folds, strength):
+        """A linear model for each column of `wanted`, on the rows where it is `known`.
+
+        Gives their arrays, and for each row the opinion of models that have not seen it.
+        """
+
+        def weights_from(rows):
+            settings = {"solver": "liblinear", "dual": True, "random_state": 0}
+            columns = zip(wanted.T, known.T & rows, strict=True)
+            return np.column_stack([linear(self.rows[at], column[at], strength, **settings) for column, at in columns])
+
+        opinions = np.zeros(wanted.shape, np.float32)
+        for held in (folds == fold for fold in range(FOLDS)):
+            weights = weights_from(~held)
+            opinions[held] = self.rows[held] @ weights[:-1] + weights[-1]
+        weights = weights_from(True)
+        weights[:-1] *= self._emphasis[:, None]
+        scale = np.abs(weights).max(axis=0) / 127
+        arrays = {"grams": packed(self.grams), "weights": np.rint(weights / scale).astype(np.int8), "scale": scale}
+        return {f"{name}.{part}": array for part, array in arrays.items()}, opinions
+
+
+def _is_whole(gram):
+    gram = gram[2:] if gram[:2] in ("- ", "+ ") else gram
+    return " " in gram or gram[:1] + gram[-1:] == "<>"
+
+
+def linear(inputs, wanted, strength, **more):
+    model = LogisticRegression(C=strength, max_iter=2000, **more).fit(inputs, wanted)
+    return np.append(model.coef_[0], model.intercept_).astype(np.float32)
+
+
+def network(inputs, wanted, scales, hidden, penalty, epochs, members=MEMBERS):
+    """Several small networks side by side, as one that gives the mean of their logits."""
+    firsts, seconds, centre = [], [], inputs.mean(axis=0)
+    for seed in range(members):
+        settings = {"alpha": penalty, "max_iter": epochs, "batch_size": 128, "learning_rate_init": 0.002}
+        model = MLPClassifier([hidden], random_state=seed, **settings).fit(
+            ((inputs - centre) * scales).astype("f"), wanted
+        )
+        first = model.coefs_[0] * np.reshape(scales, (-1, 1))
+        firsts.append(np.vstack([first, model.intercepts_[0] - centre @ first]))
+        seconds.append(np.vstack([model.coefs_[1], model.intercepts_[1]]) / members)
+    second = np.vstack([*(layer[:-1] for layer in seconds), sum(layer[-1] for layer in seconds)])
+    return Network([np.hstack(firsts).astype("f"), second.astype("f")])
+
+
+def layers_of(name, fitted):
+    return {f"{name}.{depth}": layer.astype("f2") for depth, layer in enumerate(fitted.layers)}
+
+
+def packed(strings):
+    return np.frombuffer("\n".join(strings).encode(), np.uint8)
