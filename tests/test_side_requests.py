@@ -14,7 +14,7 @@ from support.prompter import BREAK_OFF
 from support.real_ollama import MODEL
 
 WRITTEN = runpy.run_path(str(Path(__file__).parents[1] / "training" / "side_examples.py"))
-HANDOVER = user("This context ends here. Write a summary of the session for the model that takes over the task.")
+HANDOVER = user("The history is about to be dropped. Summarize it for a fresh instance. Output only the summary.")
 TOOLS = [tool("read_log"), tool("moor")]
 
 
@@ -99,12 +99,12 @@ def test_follow_ups_after_every_turn_leave_the_chat_in_the_cache(open_seat, prom
 
 
 def test_an_agents_compaction_goes_on_from_the_cached_prompt(seat, prompter):
-    chat = [PERSONA, user("Audit the berths."), *(m for n in range(90) for m in step(f"Berth {n}: clear", f"c{n}"))]
+    chat = [PERSONA, user("Sound the channel."), *(m for n in range(90) for m in step(f"Buoy {n}: 4 fathoms", f"c{n}"))]
     prompter.first = [[{"message": {"tool_calls": [{"function": {"name": "lookup", "arguments": {}}}]}}]]
     seat.chat(MODEL, chat, user="ana", tools=TOOLS)
-    seat.chat(MODEL, [*chat, *step("Berth 90: clear", "c90"), HANDOVER], user="ana")
+    seat.chat(MODEL, [*chat, *step("Buoy 90: 4 fathoms", "c90"), HANDOVER], user="ana")
     assert afresh(prompter, *prompter.chats) < 400 and prompter.prompt.endswith(HANDOVER["content"])
-    assert "takes over" not in str(seat.memory("ana").export())
+    assert "fresh instance" not in str(seat.memory("ana").export())
 
 
 @pytest.mark.parametrize(

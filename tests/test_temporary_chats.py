@@ -4,7 +4,7 @@ import pytest
 
 from support.chats import assistant, on_disk, small_talk, user
 
-SECRET = [user("Remember that I am pregnant. The clinic's code is ZEBRA-4471."), assistant("Aye.")]
+SECRET = [user("Remember that I have shingles. The clinic's code is ZEBRA-4471."), assistant("Aye.")]
 
 
 @pytest.mark.parametrize(
@@ -17,25 +17,25 @@ SECRET = [user("Remember that I am pregnant. The clinic's code is ZEBRA-4471."),
 )
 def test_a_temporary_chat(proxy, prompter, tmp_path, headers):
     base = f"/u/{tmp_path.name}"
-    proxy.chat([user("I live in Ghent.")], base)
+    proxy.chat([user("I live in Tromsø.")], base)
     proxy.chat(SECRET[:1], base, headers)
     response = proxy.chat([*SECRET, *small_talk(90), user("What is the clinic's code?")], base, headers)
-    assert "ZEBRA-4471" in prompter.prompt and "day 9," not in prompter.prompt and "Ghent" not in prompter.prompt
+    assert "ZEBRA-4471" in prompter.prompt and "day 9," not in prompter.prompt and "Tromsø" not in prompter.prompt
 
     report = f"/windowseat/reports/{response.headers['X-Windowseat-Report']}"
     assert [proxy.http.get(f"{who}{report}").status_code for who in (base, "/u/other", "")] == [200, 404, 404]
     for its_headers in (headers, None):
-        proxy.chat([user("What is the clinic's code? Am I pregnant?")], base, its_headers)
-        assert "ZEBRA" not in prompter.prompt and "I am pregnant" not in prompter.prompt
-    assert b"Ghent" in on_disk(proxy.data) and b"ZEBRA" not in on_disk(proxy.data)
+        proxy.chat([user("What is the clinic's code? Am I ill?")], base, its_headers)
+        assert "ZEBRA" not in prompter.prompt and "I have shingles" not in prompter.prompt
+    assert b"Troms" in on_disk(proxy.data) and b"ZEBRA" not in on_disk(proxy.data)
 
 
 def test_a_chat_that_was_deleted_in_open_webui_is_forgotten_by_its_id(proxy, prompter):
     ids = ["0b5e7c1a-93d2-4f6e-8a10-5c2d9e7f3b41", "6f1d2a90-7c3b-4e58-b6a4-d81e0c9f2a77"]
-    for id, line in zip(ids, ("I am allergic to quinces.", "I live in Ghent."), strict=True):
+    for id, line in zip(ids, ("I am allergic to quinces.", "I live in Tromsø."), strict=True):
         for chat in ([user("Hi")], [user("Hi"), assistant("Aye."), user(line)]):
             proxy.chat(chat, "/u/deleter", {"X-OpenWebUI-Chat-Id": id})
     assert proxy.http.delete(f"/u/deleter/windowseat/memory/{ids[0]}").json()["items"] == 1
     proxy.chat([user("What am I allergic to, and where do I live?")], "/u/deleter")
-    assert "Ghent" in prompter.prompt and "quinces" not in prompter.prompt
+    assert "Tromsø" in prompter.prompt and "quinces" not in prompter.prompt
     assert b"quinces" not in on_disk(proxy.data)

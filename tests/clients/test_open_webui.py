@@ -61,7 +61,7 @@ class Scene:
 def outgrows_the_window(scene):
     ana, model = scene.ana, scene.model
     ana.new_chat()
-    scene.says(ana, "I am allergic to walnuts. The spare key lies under the third stair.")
+    scene.says(ana, "I am allergic to celery. The spare key lies under the third stair.")
     assert len(model.turns[0]["tools"]) == 36
     for turn in range(TURNS):
         scene.says(ana, f"How do I mend plank {turn}?")
@@ -80,14 +80,14 @@ def keeps_the_cache_through_follow_ups(scene):
 
 def regenerates_and_edits(scene):
     ana = scene.ana
-    scene.says(ana, "I live in Leds.")
+    scene.says(ana, "I live in Tartoo.")
     rejected = f"Reply {scene.model.number}."
-    assert rejected not in (again := scene.sent(ana, ana.regenerate)) and again.endswith("I live in Leds.")
-    assert "Leds" not in scene.sent(ana, ana.edit_last, "I live in Leeds.")
+    assert rejected not in (again := scene.sent(ana, ana.regenerate)) and again.endswith("I live in Tartoo.")
+    assert "Tartoo" not in scene.sent(ana, ana.edit_last, "I live in Tartu.")
     scene.long_chat = ana.chat_id
     ana.new_chat()
     prompt = scene.says(ana, "Where do I live, and what must I not eat?")
-    assert "Leeds" in prompt and "walnuts" in prompt and "Leds" not in prompt
+    assert "Tartu" in prompt and "celery" in prompt and "Tartoo" not in prompt
 
 
 def keeps_two_users_apart(scene):
@@ -100,9 +100,9 @@ def keeps_two_users_apart(scene):
 
 def forgets_a_temporary_chat(scene):
     scene.ana.new_chat(temporary=True)
-    assert "walnuts" not in scene.says(scene.ana, "I am pregnant. What must I not eat?")
-    assert "pregnant" in scene.says(scene.ana, "And to drink?")
-    assert b"pregnant" not in on_disk(scene.proxy.data) + scene.proxy.log.read_bytes()
+    assert "celery" not in scene.says(scene.ana, "I have shingles. What must I not eat?")
+    assert "shingles" in scene.says(scene.ana, "And to drink?")
+    assert b"shingles" not in on_disk(scene.proxy.data) + scene.proxy.log.read_bytes()
 
 
 def reads_an_attachment(scene):
@@ -122,7 +122,7 @@ def stores_no_task(scene):
     asked |= {"responses": ["They are.", "Not until October."], "type": "retrieval"}
     for task in ("emoji", "moa", "queries", "auto", "image_prompt", "title", "tags", "follow_up"):
         ana.api.post(f"/api/v1/tasks/{task}/completions", json=asked).raise_for_status()
-        assert line in scene.model.prompt and "walnuts" not in scene.model.prompt, task
+        assert line in scene.model.prompt and "celery" not in scene.model.prompt, task
     assert "quinces" not in scene.stored(ana) and "JSON" not in scene.stored(ana)
 
 
