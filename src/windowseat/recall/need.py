@@ -44,8 +44,8 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     if looks_back and asking:
         return Need(text, WHOLE, is_about_last_chat=words <= reader.weights.lookback_terms)
     is_small_talk = any(statement.labels.chatter >= LIKELY for statement in rest)
-    if in_earnest and not is_small_talk:
-        asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
+    asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
+    if in_earnest and (asked > told or not is_small_talk):  # a "Thanks!" beside a question takes nothing from it
         if told > max(MATERIAL, 3 * asked):  # a long text, then "Sum that up."
             return Need(text, GLIMPSE)
         return Need(text, WHOLE if asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2) else PART)
