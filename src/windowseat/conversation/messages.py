@@ -132,6 +132,11 @@ class Message:
         return [part for part in self.parts if isinstance(part, Attachment)]
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is text and nothing else, as nearly all of a history is."""
+        return not (self.calls or self.reasoning or self.attachments)
+
+    @cached_property
     def digest(self) -> bytes:
         """Who said what. Asides, reasoning, call ids and outer white space vary between resends, so they stay out."""
         fields = [self.role, self.own_text.strip(), *(attachment.source for attachment in self.attachments)]

@@ -8,6 +8,7 @@ from windowseat.conversation.order import Conversation
 
 NAMED = re.compile(r"^(\w[^\n:：.!?*\"]{0,39})[:：] ", re.MULTILINE)
 LATEST = 8  # messages, which tell a group from a reply that happens to open with "Note:"
+SEARCHED = 400  # messages
 
 
 def cast_of(conversation: Conversation) -> frozenset[str]:
@@ -15,7 +16,9 @@ def cast_of(conversation: Conversation) -> frozenset[str]:
     latest = [message for message in conversation.messages[-LATEST:] if message.role == "assistant"]
     if not all(NAMED.match(message.text) for message in latest):
         return frozenset()
-    parts = (part for message in conversation.messages if message.role == "assistant" for part in message.parts)
+    parts = (
+        part for message in conversation.messages[-SEARCHED:] if message.role == "assistant" for part in message.parts
+    )
     names = frozenset(found[1] for part in parts if isinstance(part, Text) and (found := NAMED.match(part.text)))
     return names if len(names) > 1 else frozenset()
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, count, pairwise
+from itertools import accumulate, pairwise
 from statistics import median
 from typing import Literal
 
@@ -145,7 +145,8 @@ class FitInput:
 
     @cached_property
     def sizes(self) -> list[int]:
-        return list(map(self.size, self.messages, count()))
+        frame, count = self.meter.message_frame, self.meter.text
+        return [frame + count(m.text) if m.is_plain else self.size(m, at) for at, m in enumerate(self.messages)]
 
     def size(self, message: Message, at: int) -> int:
         tokens = self.meter.message(message)

@@ -1,7 +1,8 @@
 """The account of one request, as JSON. Within a version, fields are only ever added."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
 from windowseat.conversation import Json
@@ -15,6 +16,7 @@ from windowseat.notes.note import CHANGED
 
 Report = dict[str, Any]
 VERSION = 1
+EDGE = 64  # messages, within which the repairs may have changed the order
 MOVED = "it moves or comes and goes, so it rides before the latest message"
 
 
@@ -58,16 +60,29 @@ def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     system = inputs.conversation.system
     fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
     fates |= {source: ("left_out", reason) for source, reason in inputs.conversation.left_out.items()}
-    old, crowded_out = inputs.messages[: min(plan.cut, inputs.recent)], inputs.messages[inputs.recent : plan.cut]
-    for messages, why in ((old, f"older than the last {RECENT_TURNS} turns"), (crowded_out, "no room was left")):
-        fates |= dict.fromkeys([source for message in messages for source in message.sources], ("condensed", why))
     for at in inputs.kept(plan):
         fate = ("shortened", plan.shortened[at].reason) if at in plan.shortened else ("kept", None)
         fates |= dict.fromkeys(inputs.messages[at].sources, fate)
     fates |= {source: ("kept", MOVED) for message in inputs.moved for source in message.sources}
-    for (name, reason), run in groupby(sorted(fates), key=fates.__getitem__):
-        places = list(run)
-        yield {"first": places[0], "last": places[-1], "fate": name, "reason": reason}
+    # All others before the cut are condensed. A long history has thousands, so only their runs' edges are visited.
+    recent, cut = (_source_after(inputs, at) for at in (min(inputs.recent, plan.cut), plan.cut))
+    condensed = [(recent, f"older than the last {RECENT_TURNS} turns"), (cut, "no room was left")]
+    edges = sorted({0, recent, cut, *fates, *(source + 1 for source in fates)})
+    runs = [
+        (fates.get(first) or ("condensed", next(why for limit, why in condensed if first < limit)), first, end - 1)
+        for first, end in pairwise(edges)
+        if first in fates or first < cut
+    ]
+    for (name, reason), group in groupby(runs, key=itemgetter(0)):
+        same = list(group)
+        yield {"first": same[0][1], "last": same[-1][2], "fate": name, "reason": reason}
+
+
+def _source_after(inputs: FitInput, end: int) -> int:
+    """The caller's number that follows those of the messages before `end`."""
+    return 1 + max(
+        (source for message in inputs.messages[max(end - EDGE, 0) : end] for source in message.sources), default=-1
+    )
 
 
 def _tools(inputs: FitInput, plan: Plan) -> Iterator[Json]:

@@ -48,7 +48,8 @@ class Archive(MessageTree):
         self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float], whose: str = ""
     ) -> Iterator[StoredMessage]:
         """Add each before taking the next, which builds on it. `whose` begins the name of a character's chat."""
-        for at, (message, link, time) in enumerate(zip(messages, links, times, strict=False)):
+        known = len(list(takewhile(self.messages.__contains__, links)))
+        for at, (message, link, time) in islice(enumerate(zip(messages, links, times, strict=False)), known, None):
             if link not in self.messages:
                 parent = self.messages[links[at - 1]] if at else None
                 goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))

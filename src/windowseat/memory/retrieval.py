@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import merge
-from itertools import groupby, islice, takewhile, zip_longest
+from itertools import compress, count, groupby, islice, takewhile, zip_longest
 
 from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of, speaker_at
@@ -96,9 +96,9 @@ def without_memory(
 
 def note_context(state: ScopeState, links: Sequence[bytes], facts: FactSet, aside: set[Location]) -> NoteContext:
     archive, messages = state.archive, state.archive.messages
-    places = dict(zip(links, range(len(links)), strict=True))
-    redacted = {}
-    for link in places.keys() & (archive.redacted | {at.link for at in aside}):
+    touched, redacted = archive.redacted | {at.link for at in aside}, {}
+    places = dict(zip(links, range(len(links)), strict=True)) if touched or state.model_notes else {}
+    for link in places.keys() & touched:
         redacted[places[link]] = with_gaps(messages[link].text, (at[1:] for at in aside if at.link == link))
     for at in [at for at in redacted if messages[links[at]].role == "user"]:  # its turn's calls may repeat it
         turn = list(
@@ -114,7 +114,7 @@ def note_context(state: ScopeState, links: Sequence[bytes], facts: FactSet, asid
         by_model=tuple(note for note in by_model if survives(note.text, redacted.get(note.sources[0]))),
         redacted=redacted,
         outdated=tuple(item.text for item in facts.outdated()),
-        unread=frozenset(places[link] for link in places.keys() & archive.unread.keys()),
+        unread=frozenset(compress(count(), map(archive.unread.__contains__, links))),
         date_of=lambda at: day(messages[links[at]].time),
     )
 
@@ -135,10 +135,10 @@ def _passages(
     foreign: set[bytes],
     cast: frozenset[str],
 ) -> Iterator[Passage]:
-    archive, places = state.archive, {link: at for at, link in enumerate(session.links)}
-    latest = archive.messages[session.links[session.conversation.turns[-1]]]
+    archive, places = state.archive, dict(zip(session.links, count()))
+    latest = archive.messages[session.links[asked := session.conversation.turns[-1]]]
     allowed = archive.within(
-        shown=[link for link in (*session.trimmed, *session.links) if link != latest.link],
+        shown=[*session.trimmed, *session.links[:asked], *session.links[asked + 1 :]],
         hidden=[*session.closed, *state.unanswered, *state.abandoned, *foreign, latest.link],
         beside=latest,
         elsewhere=bool(state.scope.user),

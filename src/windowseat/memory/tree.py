@@ -7,6 +7,7 @@ path where it overlaps it, so the messages that follow are not stored again.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
+from operator import attrgetter
 
 from windowseat.conversation import Conversation
 from windowseat.conversation.order import linked
@@ -47,6 +48,8 @@ class MessageTree:
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
         links = list(takewhile(self.messages.__contains__, conversation.chain))
+        if len(links) > OPENING and len(conversation.chain) - len(links) <= EXCHANGE:  # too few to rejoin anything
+            return conversation.chain
         digests, taken = [message.digest for message in conversation.messages], set(links)
         for at in range(len(links), len(digests)):
             link = linked(links[-1], digests[at]) if at else digests[0]
@@ -60,6 +63,12 @@ class MessageTree:
 
     def with_trimmed(self, links: Sequence[bytes], first: int) -> list[bytes]:
         """The links, and between them those that the client left out. Its own messages begin at `first`."""
+        known = list(takewhile(bool, map(self.messages.get, links)))
+        if (
+            len(links) - len(known) <= EXCHANGE
+            and list(map(attrgetter("parent"), known)) == [None, *links][: len(known)]
+        ):
+            return list(links)
         whole, sent = list[bytes](), set(links)
         for at, link in enumerate(links):
             if (message := self.messages.get(link)) and message.parent and message.parent not in sent:

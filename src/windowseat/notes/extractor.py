@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from heapq import nlargest
 from threading import Lock
 
 from cachetools import TTLCache
@@ -26,6 +27,7 @@ CACHE_SECONDS = 24 * 3600
 WORTH_KEEPING = 3.0
 RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where they begin to
 IDENTIFIER = 3.0  # one costs a fraction of a sentence
+RANKED = 1_500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
 DIGITS = re.compile(r"[0-9]+")
 
@@ -130,7 +132,10 @@ def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Ca
     frequency: Counter[str] = Counter()
     for block in blocks:
         frequency.update(block.frequency)
-    for note, statement in (candidate for block in blocks for candidate in block.candidates):
+    found = [candidate for block in blocks for candidate in block.candidates]
+    scores = nlargest(RANKED, (note.score for note, statement in found if statement))
+    least = scores[-1] if len(scores) == RANKED else -math.inf
+    for note, statement in (c for c in found if not c.statement or c.note.score >= least):
         score, date = note.score + note.sources[0] / cut * (0.1 if statement else 1), ""
         if statement:
             rarest = sorted(frequency[term] for term in statement.terms)[:4]

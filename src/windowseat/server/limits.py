@@ -77,9 +77,10 @@ def _within_limits(raw: bytes, settings: Settings) -> Json:
             raise _too_large(f"`{field}` has more than {most:,} entries", setting)
     level: list[Any] = [body]
     for _ in range(settings.max_nesting):
-        children = chain.from_iterable([node.values() if type(node) is dict else node for node in level])
-        if not (level := [child for child in children if type(child) in NESTING]):
+        children = list(chain.from_iterable([node.values() if type(node) is dict else node for node in level]))
+        if NESTING.isdisjoint(map(type, children)):
             return body
+        level = [child for child in children if type(child) in NESTING]
     raise _too_large(f"The request is nested more than {settings.max_nesting} levels deep", "max_nesting")
 
 

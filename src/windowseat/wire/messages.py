@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 from windowseat.conversation import (
@@ -37,7 +38,7 @@ REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content")
 
 
 def read_conversation(messages: object, tools: object = None, tool_choice: object = None) -> Conversation:
-    given = [read_message(message, at) for at, message in enumerate(require_messages(messages))]
+    given = list(map(read_message, require_messages(messages), count()))
     offered = [_read_tool(tool, f"tools[{at}]") for at, tool in enumerate(expect(tools or [], list, "tools"))]
     forced = _read_tool(tool_choice, "tool_choice").name if isinstance(tool_choice, dict) else None
     return replace(arrange(given), tools=tuple(offered), forced_tool=forced)
