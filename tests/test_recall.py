@@ -63,6 +63,12 @@ def test_a_neighbour_brings_the_answer_that_shares_no_word(seat):
     assert "behind the barometer." in texts(recalled(seat, chat))
 
 
+@pytest.mark.parametrize("ask", ["Thanks! {}", "{} One word only.", "Haha, great. {} Be brief."])
+def test_a_few_words_beside_a_question_take_nothing_from_its_recall(seat, ask):
+    chat = chat_after("the spare key hangs behind the barometer.", user(ask.format("Where did we hang the spare key?")))
+    assert "the spare key hangs behind the barometer." in texts(recalled(seat, chat))
+
+
 @pytest.mark.parametrize("line", ["Thanks!", "Good morning", "Haha, the gulls are awesome!", "Who painted Guernica?"])
 def test_small_talk_and_unrelated_questions_recall_nothing(seat, line):
     assert recalled(seat, chat_after("the key is here.", user(line))) == []

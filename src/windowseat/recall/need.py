@@ -7,7 +7,7 @@ from windowseat.statements import Reader, spoken_text
 from windowseat.statements.statement import LIKELY
 
 THRESHOLD = 0.006  # how likely a passage must be to help
-SURE = 0.15
+LIKELY_ENOUGH, SURE = 0.06, 0.15
 WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
 MATERIAL, LONGEST_QUERY, TOPIC = 300, 1_000, 200  # characters
 FEW_WORDS = 5
@@ -41,14 +41,16 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
             spoken_text(message) for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"
         )
         text = " ".join([*(earlier[:TOPIC] for earlier in before), text])
-    if looks_back and asking:
-        return Need(text, WHOLE, is_about_last_chat=words <= reader.weights.lookback_terms)
     is_small_talk = any(statement.labels.chatter >= LIKELY for statement in rest)
     asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
-    if in_earnest and (asked > told or not is_small_talk):  # a "Thanks!" beside a question takes nothing from it
+    threshold = LIKELY_ENOUGH if is_small_talk else THRESHOLD  # a question may then be only good manners
+    if looks_back and asking:
+        return Need(text, WHOLE, threshold, is_about_last_chat=words <= reader.weights.lookback_terms)
+    if in_earnest and (asked > told or not is_small_talk):
         if told > max(MATERIAL, 3 * asked):  # a long text, then "Sum that up."
             return Need(text, GLIMPSE)
-        return Need(text, WHOLE if asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2) else PART)
+        is_short = asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2)
+        return Need(text, WHOLE if is_short else PART, threshold)
     return Need() if is_small_talk and not (asking or looks_back) else Need(text, GLIMPSE, SURE)
 
 
