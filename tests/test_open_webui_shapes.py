@@ -11,7 +11,9 @@ from support.real_ollama import MODEL
 THINGS = ("note", "calendar_event", "memory", "automation", "old_chat", "task", "skill", "file", "channel")
 DETAIL = " Call it when that would help with the day's work, and say afterwards how the result looks."
 TOOLS = [
-    tool(f"{verb}_{thing}", f"Will {verb} one {thing.replace('_', ' ')} for the signed-in person.{DETAIL * 2}")
+    tool(
+        f"{verb}_{thing}", f"Will {verb} one {thing.replace('_', ' ')} for the signed-in person, in UTF-8.{DETAIL * 2}"
+    )
     for thing, verb in product(THINGS, ("search", "create", "update", "delete"))
 ]
 ORDERS = "## Job\nAnswer from the context, and cite each <source> by its id.\n\n## Rules\n- Admit what you do not know."
@@ -39,7 +41,7 @@ def seat(open_seat):
 
 def test_tools_that_a_chat_never_calls_give_way_to_it_and_return_when_asked_for(seat, prompter):
     chat, reports = small_talk(40), []
-    for line in ("It was a long day at work.", "How does the result look to you?", "That would help a person."):
+    for line in ("It was a long day at work.", "How does the result look to you?", "Berth 8?"):
         reports.append(seat.chat(MODEL, chat := [*chat, user(line)], tools=TOOLS).report)
         chat.append(assistant("Aye."))
     assert [report["epoch"]["new"] for report in reports] == [True, False, False]

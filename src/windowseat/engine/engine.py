@@ -56,7 +56,8 @@ class Engine:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
         began, (request, caller) = time.monotonic(), self._identified(request, caller)
         if caller.side_request and self.settings.side_model and len(request.conversation.messages) == 1:
-            request = replace(request, model=self.settings.side_model, window=None, think=request.think and None)
+            think = False if request.think is False else None  # the side model may be one that cannot think
+            request = replace(request, model=self.settings.side_model, window=None, think=think)
         async with AsyncExitStack() as stack:
             model, request = await self.fleet.open(request)
             stack.enter_context(self.housekeeping.idle.paused(model.id))

@@ -82,7 +82,7 @@ def _named(conversation: Conversation) -> set[str]:
     """Any talk shares a word with some tool, so here much of the latest message must be about what one is for."""
     asked = terms(conversation.messages[conversation.turns[-1]].own_text)
     purposes = {tool.name: f"{tool.name} {brief(tool).function.get('description')}" for tool in conversation.tools}
-    scores = _matches(purposes, dict.fromkeys(asked, 1))
+    scores = _matches(purposes, {term: 1 for term in asked if not term.isdigit()})
     ranked = sorted(scores, key=lambda name: -scores[name])[:MOST_NAMED]
     return {name for name in ranked if scores[name] >= CLEAR_MATCH * math.sqrt(len(asked) or 1)}
 
