@@ -3,7 +3,6 @@
 import pytest
 
 from support.chats import assistant, say, small_talk, texts, user
-from support.real_ollama import MODEL
 from windowseat import fit
 
 EUROS, TABLES = "Always show the cost in euros.", "I prefer short answers with a table."
@@ -67,9 +66,21 @@ def test_an_instruction_is_corrected_and_forgotten_like_any_fact(seat, prompter)
 
 def test_an_instruction_outlasts_newer_tastes(seat, clock):
     for line in [EUROS, *(f"I like tea number {n}." for n in range(32))]:
-        seat.chat(MODEL, [user(line)], user="ana")
+        say(seat, line)
         clock.advance(minutes=1)
     assert EUROS in texts(seat.memory("ana").facts())
+
+
+def test_asking_to_forget_an_instruction_sets_it_aside(seat):
+    for line in (EUROS, TABLES, "Please forget my preference for short answers."):
+        say(seat, line)
+    assert (texts(seat.memory("ana").facts()), texts(seat.memory("ana").set_aside())) == ([EUROS], [TABLES])
+
+
+def test_with_no_user_a_new_instruction_retires_the_old():
+    chat = [user(EUROS), assistant("Aye."), user("Always show the cost in dollars."), assistant("Aye.")]
+    prefix = fit([*chat, *small_talk(90), user("Well?")], window=2048).messages[0]["content"]
+    assert "dollars" in prefix and "euros" not in prefix
 
 
 def test_with_no_user_an_instruction_is_a_note_that_outlasts_decisions():

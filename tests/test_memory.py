@@ -98,6 +98,14 @@ def test_remember_that_pins_within_a_quota(open_seat, prompter):
         seat.memory("ana").pin("The long ladder is behind the paint shed.")
 
 
+@pytest.mark.parametrize("fact", ["I am allergic to shellfish.", "I live in Busan."])
+def test_a_request_to_forget_that_spells_the_fact_out_sets_it_aside_and_pins_nothing(seat, fact):
+    for line in (fact, f"Please forget that {fact}"):
+        say(seat, line)
+    memory = seat.memory("ana")
+    assert (texts(memory.set_aside()), memory.pins(), memory.facts()) == ([fact], [], [])
+
+
 def test_a_pin_stays_when_all_else_has_given_way(seat, prompter):
     seat.memory("ana").pin("The gate code is 4471.")
     say(seat, "I live in Busan.")

@@ -44,7 +44,7 @@ def test_a_note_is_verbatim_has_a_kind_and_points_at_its_source(line, kind, rule
         "Встреча перенесена на 12 марта в главном офисе.",
     ],
 )
-def test_languages_without_cues_keep_their_specifics(line):
+def test_other_languages_keep_their_specifics(line):
     assert note_on(line, condense(line, "Ok."))
 
 

@@ -123,12 +123,9 @@ class Claims:
 
     def is_role_play(self) -> bool:
         """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
-        spoken = (
-            m
-            for m in islice(self.archive.path(self.message), 1, 40)
-            if m.role != "tool" and m.text not in ("", OPENING)
-        )
-        earlier = [self.reader.read(m.text[:SAMPLE], m.role) for m in islice(spoken, RECENT - 1)]
+        before = islice(self.archive.path(self.message), 1, 40)
+        spoken = (message for message in before if message.role != "tool" and message.text not in ("", OPENING))
+        earlier = [self.reader.read(message.text[:SAMPLE], message.role) for message in islice(spoken, RECENT - 1)]
         return self.archive.is_role_play(self.message) or fmean(map(story_share, [self.said, *earlier])) >= LIKELY
 
 

@@ -10,7 +10,7 @@ from windowseat.statements.statement import LIKELY
 
 MAY_RETRACT = 0.1
 RIVALS, COMPARED = 100, 3  # the latest notes that a retraction may mean, and of those the most alike
-SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.6}
+SURE = {"todo": 0.35, "decision": 0.4, "fact": 0.6, "rule": 0.7}
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,8 @@ def retractions_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterato
     """The assistant can only finish a todo."""
     for place, statement in enumerate(said):
         labels = statement.labels
-        if (
-            max(labels.done, labels.reversal * by_user, labels.standing * by_user)
-            >= (MAY_RETRACT if by_user else LIKELY)
-            and not statement.is_question
-        ):
+        may_retract = max(labels.done, labels.reversal, labels.standing) >= MAY_RETRACT
+        if (may_retract if by_user else labels.done >= LIKELY) and not statement.is_question:
             yield Retraction(at, statement, by_user)
             if place and by_user and labels.reversal >= LIKELY:  # "Teak is too dear. Scrap it."
                 before = said[place - 1]

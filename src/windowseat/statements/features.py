@@ -126,12 +126,15 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> lis
         *_common_frame(old.text, new.text),
         *_described(old),
         *_described(new),
-        *(
-            []
-            if old.vector is None or new.vector is None
-            else [4 * float(old.vector @ new.vector), *old.vector.tolist(), *new.vector.tolist()]
-        ),
+        *_meanings(old, new),
     ]
+
+
+def _meanings(old: Statement, new: Statement) -> list[float]:
+    """The cosine is scaled up, so that it is not lost among the vectors' many numbers."""
+    if old.vector is None or new.vector is None:
+        return []
+    return [4 * float(old.vector @ new.vector), *old.vector.tolist(), *new.vector.tolist()]
 
 
 def _common_frame(old: str, new: str) -> list[float]:
