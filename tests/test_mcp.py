@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from contextlib import contextmanager
 
@@ -13,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
-from support.chats import step, user
+from support.chats import step, tool, user
 from support.processes import WINDOWSEAT
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
@@ -45,12 +46,12 @@ def connected(server, **options):
     """Gives a function that calls a tool. An error's text starts with "Error"."""
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server, **options)) as client:
 
-        def call(tool, **arguments):
-            result = portal.call(client.call_tool, tool, arguments)
+        def call(name, **arguments):
+            result = portal.call(client.call_tool, name, arguments)
             assert result.is_error == result.content[0].text.startswith("Error")
             return result.content[0].text
 
-        call.tools = {tool.name for tool in portal.call(client.list_tools).tools}
+        call.tools = {offered.name for offered in portal.call(client.list_tools).tools}
         yield call
 
 
@@ -59,8 +60,8 @@ def over_http(proxy, who, base="", **options):
     return connected(streamable_http_client(f"{proxy.url}{base}/windowseat/mcp", http_client=http), **options)
 
 
-def say(proxy, who, *messages):
-    body = {"model": MODEL, "messages": messages}
+def say(proxy, who, *messages, **more):
+    body = {"model": MODEL, "messages": messages} | more
     assert proxy.http.post("/v1/chat/completions", json=body, headers=proxy.key[who]).is_success
 
 
@@ -91,6 +92,27 @@ def test_every_tool_works_on_the_memory_that_chats_use(keyed, prompter, who, tra
     assert keyed.http.post(f"/windowseat/memory/{fact['id']}/restore", headers=keyed.key[who]).is_success
     say(keyed, who, user("Hello"))
     assert "Busan" in prompter.prompt
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"12:{n % 60:02} berth {n} holds a dinghy{', and so on' * 40 * (n == 3)}" for n in range(400)],
+        ["<file>", *(f"{n + 500}: {'    ' * (n % 4 > 0)}berth_{n} = ({n}," for n in range(400)), "</file>"],
+    ],
+    ids=["a log", "a part of a file"],
+)
+def test_the_lines_that_a_mark_names_are_those_that_it_stands_for(keyed, prompter, lines):
+    say(keyed, "di", user("Look."), *step("\n".join(lines)), tools=[tool("seat_read_result")])
+    shown = prompter.chats[-1]["messages"][-1]["content"]
+    with over_http(keyed, "di") as call:
+
+        def read(mark):
+            return call("read_result", id=id, first_line=int(mark[1]), last_line=int(mark[2]))
+
+        (id, *_) = re.findall(r"as ([0-9a-f]{12})]", shown)
+        filled = re.sub(r"\[lines (\d+)-(\d+) left out.*]", read, shown)
+    assert set(lines) <= set(filled.splitlines()) and len(filled.splitlines()) < len(lines) + 5
 
 
 def test_no_tool_reaches_another_users_memory(keyed, prompter):

@@ -204,3 +204,11 @@ def test_between_cuts_the_prompt_only_grows(door, proxy, prompter):
     texts = [json.dumps(prompt)[:-1] for prompt in prompts]
     cuts = sum(not after.startswith(before) for before, after in pairwise(texts))
     assert 1 <= cuts <= 7
+
+
+def test_a_run_that_went_well_keeps_its_summary_though_every_line_shares_words_with_the_task():
+    names = [f"fare_{deck}_{hour}" for deck in ("upper", "lower", "car") for hour in range(60)]
+    output = "".join(f"check_{name} (suite.{name}) ... ok\n" for name in names) + "\nRan 180 checks\n\nOK\n"
+    task = user(f"Mend {', '.join(names[::3])}.")
+    assert "Ran 180 checks\n" in (prompt := sent([task, *loop(20), *step(output, "t", "run", command="check")])[1])
+    assert "\nOK\n" in prompt

@@ -98,7 +98,7 @@ def test_the_agent_reads_a_shortened_result_over_mcp(name, tools, flags, set_up,
         if prompt.last_call[0].endswith("read_result"):
             return prompt.last_result
         reader = next((tool for tool in prompt.tools if tool.endswith("read_result")), None)
-        if not (reader and (mark := re.search(r"result ([0-9a-f]{12})", prompt.last_result))):
+        if not (reader and (mark := re.search(r"as ([0-9a-f]{12})]", prompt.last_result))):
             raise Lost("the tool read_result, or the result's id")
         return reader, {"id": mark[1], "first_line": 440, "last_line": 460}
 

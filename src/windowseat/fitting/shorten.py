@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 from windowseat.conversation import Call, Message, Text, compact
@@ -16,7 +16,7 @@ from windowseat.fitting.shorten_source import shorten_source
 from windowseat.language import identifiers, terms
 from windowseat.language.patterns import reports_error
 from windowseat.notes.actions import failure_in, is_old_text
-from windowseat.notes.source import is_source
+from windowseat.notes.source import is_source, line_numbers
 from windowseat.selection import select
 from windowseat.tokens import Count
 
@@ -25,6 +25,7 @@ LEFT_OUT = "lines left out"
 NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
 MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
 DEEPEST, MOST_PIECES = 24, 20_000
+SUMMARY = 3  # lines, since a harness may add its exit code
 ARGUMENT, LONGEST_LINE = 200, 1_000  # characters
 ASSERTION = re.compile(r"^(?:E {2,}|> )|\b(?:assert\w*|expected|received|actual)\b", re.IGNORECASE)
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
@@ -92,13 +93,13 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
     scores = _scores(pieces, task)
     best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
     listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
+    numbers = _numbers(root, lines_of(root)) if focus.id and isinstance(root, str) else []
 
     def keeping(places: Sequence[int]) -> str:
         kept = [pieces[at] for at in sorted(places)]
+        if isinstance(root, str):
+            return _text(lines_of(root), [piece.line or 0 for piece in kept], focus.remedy, numbers)
         rebuilt = _rebuilt(root, kept, 0, lines_of)
-        if isinstance(rebuilt, str):
-            head, gap, tail = rebuilt.rpartition(f"{LEFT_OUT}]\n")
-            return f"{head}{LEFT_OUT}{focus.remedy}]\n{tail}" if gap else rebuilt
         shown = {piece.text for piece in kept}
         missing = " ".join(value for value in listed if value not in shown)
         if mention := {key: value for key, value in (("ids left out", missing), (READ_RESULT, focus.id)) if value}:
@@ -172,8 +173,10 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
         near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
         edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
         scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
-    if pieces[-1].line:  # a program's last lines sum up its run
-        scores[-2:] = (score + ERROR for score in scores[-2:])
+    if pieces[-1].line:  # a program's last lines sum up its run, however many others share words with the task
+        best, filled = max(scores), [at for at, piece in enumerate(pieces) if piece.text.strip()]
+        for at in filled[-SUMMARY:]:
+            scores[at] += best
     return scores
 
 
@@ -202,11 +205,19 @@ def _rebuilt(value: Any, kept: list[Piece], depth: int, lines_of: Callable[[str]
     return children | ({"...": f"{missing} more"} if missing else {})
 
 
-def _text(lines: list[str], kept: list[int]) -> str:
-    out, expected = "", 0
-    for at in [*kept, len(lines)]:
-        if at > expected:
-            out += "\n" * (out[-1:] not in ("", "\n")) + f"[...{at - expected} {LEFT_OUT}]\n"
-        out += "".join(lines[at : at + 1])
-        expected = at + 1
+def _numbers(text: str, pieces: Sequence[str]) -> list[int]:
+    """The line that each piece is of."""
+    numbers, ends = line_numbers(text), (piece.endswith("\n") for piece in pieces[:-1])
+    return [numbers[line] for line in accumulate(ends, initial=0)]
+
+
+def _text(lines: list[str], kept: list[int], remedy: str = "", numbers: Sequence[int] = ()) -> str:
+    """With `numbers`, a mark says which lines to ask for. Only the last one gives the remedy."""
+    out, gaps = "", [range(before + 1, at) for before, at in pairwise([-1, *kept, len(lines)])]
+    last = next((gap for gap in reversed(gaps) if gap), None)
+    for gap in gaps:
+        if gap:
+            what = f"lines {numbers[gap[0]]}-{numbers[gap[-1]]} left out" if numbers else f"...{len(gap)} {LEFT_OUT}"
+            out += "\n" * (out[-1:] not in ("", "\n")) + f"[{what}{remedy * (gap is last)}]\n"
+        out += "".join(lines[gap.stop : gap.stop + 1])
     return out

@@ -8,7 +8,7 @@ from itertools import groupby
 from windowseat.fitting.focus import Focus
 from windowseat.language import terms
 from windowseat.memo import memoized
-from windowseat.notes.source import Line, defined_in, lines_of, names, stretches
+from windowseat.notes.source import Line, defined_in, line_numbers, lines_of, names, stretches
 from windowseat.selection import select
 from windowseat.tokens import Count
 
@@ -27,7 +27,7 @@ def weighed(text: str, whole: int, count: Count, focus: Focus) -> list[tuple[flo
 
 
 def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
-    lines = lines_of(text)
+    lines, numbers = lines_of(text), line_numbers(text)
     found = list(stretches(lines, range(len(lines)), min(max(limit * 2, SHORTEST), LONGEST)))
     values, edited = _values(lines, found, focus), _edited(lines, focus.replaced)
     definitions = [defined_in(lines[stretch.start : stretch.stop]) for stretch in found]
@@ -49,7 +49,7 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
                 continue
             inside = [name for at, name in sorted(outlined) if run[0] <= found[at].start <= run[-1]]
             named = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
-            out.append(f"[{_numbers(lines, run)} {fate}{named}{focus.remedy}]\n")
+            out.append(f"[lines {numbers[run[0]]}-{numbers[run[-1]]} {fate}{named}{focus.remedy}]\n")
         return "".join(out)
 
     def cost(number: int, _: object) -> int:
@@ -60,12 +60,6 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
 
     marks = count(keeping(()))
     return keeping(select(range(len(found)), limit - marks, value=values.__getitem__, cost=cost, size=size))
-
-
-def _numbers(lines: Sequence[Line], run: Sequence[int]) -> str:
-    """The file's own, where the tool gave them."""
-    numbers = [number for at in run if (number := lines[at].number)] or [run[0] + 1, run[-1] + 1]
-    return f"lines {numbers[0]}-{numbers[-1]}"
 
 
 def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:

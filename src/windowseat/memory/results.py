@@ -1,11 +1,11 @@
 """A tool's result as it was stored, for a model whose prompt had it shortened."""
 
 from windowseat.errors import InvalidRequest, NotFound
+from windowseat.fitting.focus import ID_BYTES
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import with_gaps
+from windowseat.notes.source import line_numbers, lines_of
 from windowseat.statements import GAP
-
-ID_DIGITS = 12
 
 
 def read(state: ScopeState, id: str, first: int, last: int | None) -> str:
@@ -14,14 +14,16 @@ def read(state: ScopeState, id: str, first: int, last: int | None) -> str:
     copies = [
         with_gaps(message.text, ((at.start, at.stop) for at in aside if at.link == message.link))
         for message in state.archive.messages.values()
-        if message.role == "tool" and message.digest.hex()[:ID_DIGITS] == id
+        if message.role == "tool" and message.digest[:ID_BYTES].hex() == id
     ]
     if not any(copies):
         raise NotFound(
             f"No result with the id {id!r} is held for this user. It was forgotten or never stored, "
             "so call the tool that gave it again."
         )
-    lines = max(filter(None, copies), key=lambda text: text.count(GAP)).split("\n")  # what one copy lost, all have
-    if not (wanted := lines[first - 1 : last]):
-        raise InvalidRequest(f"That range holds no line. This result has the lines 1 to {len(lines)}.")
-    return "\n".join(wanted)
+    text = max(filter(None, copies), key=lambda copy: copy.count(GAP))  # what one copy has lost, all have
+    numbers = line_numbers(text)  # as the marks have them
+    wanted = [line for line, number in zip(lines_of(text), numbers, strict=True) if first <= number <= (last or number)]
+    if not wanted:
+        raise InvalidRequest(f"That range holds no line. This result has the lines {numbers[0]} to {numbers[-1]}.")
+    return "".join(line.shown for line in wanted).removesuffix("\n")

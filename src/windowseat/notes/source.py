@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from windowseat.memo import memoized
@@ -41,6 +41,15 @@ def lines_of(text: str) -> list[Line]:
 def _line(shown: str) -> Line:
     found = NUMBERED.match(shown)
     return Line(shown, int(found[1]) if found else None, shown[found.end() if found else 0 :].rstrip())
+
+
+def line_numbers(text: str) -> list[int]:
+    """The file's own, where the tool numbered most lines in order. A line without one goes with the one before."""
+    given = [line.number or 0 for line in lines_of(text)]
+    own = list(filter(None, given))
+    if 2 * len(own) > len(given) and all(before < after for before, after in pairwise(own)):
+        return list(accumulate((number or own[0] for number in given), max))
+    return list(range(1, len(given) + 1))
 
 
 @memoized
