@@ -161,6 +161,7 @@ def without_tools(prompt):
     if "commit message" in prompt.messages[0]["content"]:
         return "Mend a toll"
     said, asked = ([m["content"] for m in prompt.messages if m["role"] == role][-1] for role in ("assistant", "user"))
+    asked = asked.rpartition("</recalled>")[2]
     if failure := FAILURE.search(asked):
         return f"Please add {failure['path']} to the chat."
     if wanted := re.match(rf"Please add ({PATH})", said):

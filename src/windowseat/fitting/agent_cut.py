@@ -98,7 +98,7 @@ class _Cut:
         for at in self._set.plan:
             forms = self._with(self._with(forms, at, self._small // 4), self._call_of(at), int(self._room * PLAN))
         if (failed := self._set.failure) is not None and failed < self._steps[-1]:
-            forms = self._with(forms, failed, int(self._room * FAILURE))
+            forms = self._with(forms, failed, max(int(self._room * FAILURE), self._small // 2))
         return forms
 
     def _with_newest(self, forms: Forms, room: int) -> Forms:
@@ -162,7 +162,7 @@ class _Cut:
             return note.text not in shown and (note.speaker != "assistant" or bool(note.answer))
 
         files = [Note("fact", path, "tool", (at,), CHANGE, field=CHANGED) for path, at in reversed(changed.items())]
-        room += min(sum(map(inputs.meter.text, changed)) // 2, self._small)
+        room += min(sum(map(inputs.meter.text, changed)), self._small)
         notes = choose([*files, *filter(is_news, ranked.notes)], inputs.meter.text, room, room)
         return replace(plan, ranked=ranked, notes=notes)
 

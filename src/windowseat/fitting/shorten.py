@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from heapq import nlargest
 from itertools import accumulate, groupby, pairwise
 from typing import Any
 
@@ -173,9 +174,10 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
         near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
         edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
         scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
-    if pieces[-1].line:  # a program's last lines sum up its run, however many others share words with the task
-        best, filled = max(scores), [at for at, piece in enumerate(pieces) if piece.text.strip()]
-        for at in filled[-SUMMARY:]:
+    if pieces[-1].line:  # a run's summary and its failure come first, however many lines share words with the task
+        summary = [at for at, piece in enumerate(pieces) if any(map(str.isalnum, piece.text))][-SUMMARY:]
+        best, failed = max(scores), (at for at, found in enumerate(signs) if "==" in found)
+        for at in {*summary, *nlargest(1, failed, key=scores.__getitem__)}:
             scores[at] += best
     return scores
 
