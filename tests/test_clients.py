@@ -49,7 +49,7 @@ def test_sillytavern(proxy, prompter):
     messages = prompter.chats[-1]["messages"]
     roles = [message["role"] for message in messages]
     assert roles == ["system", *["user", "assistant"] * (len(roles) // 2)]
-    assert messages[-1] == assistant("Mira:") and "[Keep it short.]" in messages[-2]["content"]
+    assert messages[-1] == assistant("Mira:") and "[Keep it short.]" in messages[-4]["content"]
     assert "under the third stair" in prompter.prompt
     assert stored(proxy, "tavern").count("on day 20,") == 1
 

@@ -1,5 +1,8 @@
 import json
 import tomllib
+from pathlib import Path
+
+import pytest
 
 from support.command import run
 from support.processes import free_port
@@ -46,3 +49,10 @@ def test_it_prints_an_agents_settings_with_the_true_window(prompter):
 def test_a_recipe_needs_a_known_agent_and_a_server():
     assert "The recipes are: codex" in run("doctor", "--recipe", "emacs")[2]
     assert "ollama serve" in run("doctor", "--recipe", "pi")[2]
+
+
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_the_docs_give_each_recipe_as_it_is_run(recipe):
+    page = (Path(__file__).parents[1] / "docs" / "clients.md").read_text("utf-8")
+    assert f"```text\n{recipe.setup('http://localhost:11435', 'qwen3:4b', 16_384)}\n```" in page
+    assert f"| {recipe.title} {recipe.version} | {recipe.least_window:,} |" in page

@@ -60,6 +60,7 @@ def test_a_long_task_gets_done(name, has_key, set_up, start_proxy, tmp_path):
     assert not model.lost
     assert project.modules == project.mended
     assert all(path in model.replies[-1] for path in project.mended) and model.replies[-1] in printed
+    assert "pending" not in str([reply for reply in model.replies if "Repair" in str(reply)][-1:])
     assert len(model.replies) >= 30
     newest = model.chats[0] | {"messages": [chat["messages"][-1] for chat in model.chats]}
     assert max(map(model.count, model.chats)) <= window < model.count(newest)
