@@ -57,7 +57,7 @@ def test_a_long_task_gets_done(name, has_key, set_up, start_proxy, tmp_path):
         proxy = start_proxy(model.url, window=window)
         key = create_key(Store(proxy.data / "memory.sqlite"), "me", "user") if has_key else KEY
         printed = set_up(name, proxy.url, window, project.folder, key)(*agent.asking(project))
-    assert not model.lost
+    assert not model.lost and "Refused" not in proxy.log.read_text()
     assert project.modules == project.mended
     assert all(path in model.replies[-1] for path in project.mended) and model.replies[-1] in printed
     assert "pending" not in str([reply for reply in model.replies if "Repair" in str(reply)][-1:])
