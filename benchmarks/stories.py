@@ -36,6 +36,7 @@ THINGS = (
 MOODS = "slow;noisy;rather pleasant;a bit of a mess;quiet;better than expected;dull;crowded;oddly cheerful".split(";")
 DAYS = "this morning;yesterday;on Monday;last night;after work;at the weekend;earlier today".split(";")
 REPLIES = "That sounds about right.;I can picture it.;Days like that happen.;Good to know.;What a time.".split(";")
+TIPS = "Open with {}.;Say how {} felt.;Keep {} short.;Give one detail of {}.;End on {}.".split(";")
 
 
 def chatter(rng, sentences=2):
@@ -51,7 +52,17 @@ def exchange(rng, text):
     return [{"role": "user", "content": text}, {"role": "assistant", "content": reply}]
 
 
-def generate(seed, exchanges=800):
+def advice(rng, points=16):
+    """A reply of about 400 tokens, which touches on the same people and things, and tells nothing."""
+    topics = rng.choices(TOPICS, k=points)
+    asides = (rng.choice(topic["asides"]).format(rng.choice(PEOPLE)).rstrip(".") for topic in topics)
+    return "\n".join(
+        f'{n}. {rng.choice(TIPS).format(rng.choice(THINGS))} You might note: "{aside}".'
+        for n, aside in enumerate(asides, 1)
+    )
+
+
+def generate(seed, exchanges=800, long_replies=False):
     """Each fact has seven like it about other people, and drowns in talk that only touches on the same things."""
     rng, facts, questions = random.Random(seed), [], []
     for topic in TOPICS:
@@ -69,7 +80,11 @@ def generate(seed, exchanges=800):
         return f"{chatter(rng, 1)} {planted.get(at, aside)} {chatter(rng, 1)}"
 
     rng.shuffle(questions)
-    return Story([SYSTEM, *(message for at in range(exchanges) for message in exchange(rng, say(at)))], questions)
+    messages = [message for at in range(exchanges) for message in exchange(rng, say(at))]
+    for asked, reply in zip(messages[::2], messages[1::2], strict=True) if long_replies else ():
+        asked["content"] += " Help me turn that into a diary entry."
+        reply["content"] = advice(rng)
+    return Story([SYSTEM, *messages], questions)
 
 
 def read_locomo(path):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import lab
-from compare import SMALL_WINDOW, is_right, with_interval
+from headline import SMALL_WINDOW, is_right, with_interval
 from rivals import Model, seats
 from stories import generate
 

@@ -314,6 +314,11 @@ def test_a_refused_message_that_the_client_kept_does_not_block_the_chat():
     assert fates(fitted) == [(0, 1, "shortened")]
 
 
+def test_touching_user_messages_stay_whole_where_the_tools_can_give_way():
+    task, tools = "Mend each toll. " * 450, [tool(f"t{n}", "Looks. " + "Really. " * 100) for n in range(5)]
+    assert task in fit([user(task), user("So far, two are done.")], window=4096, tools=tools).messages[0]["content"]
+
+
 def test_reasoning_gives_way_before_an_overflow():
     call, result = step("42")
     fitted = fit([user("Go."), call | {"reasoning_content": "hm " * 9000}, result], window=4096)

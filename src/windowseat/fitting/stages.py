@@ -51,8 +51,9 @@ def oversized_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """What recall will bring of such a message is worth more than a cut that knows no question."""
     latest = plan.shortened[inputs.latest].size if inputs.latest in plan.shortened else inputs.sizes[inputs.latest]
     room, places = room_for_turns(inputs, plan) - latest, range(inputs.recent, len(inputs.messages))
+    oversized = [at for at in places if inputs.sizes[at] > room + latest * (at == inputs.latest)]
     oversized = [
-        at for at in places if inputs.sizes[at] > room and at not in plan.shortened and not inputs.is_agent_run
+        at for at in oversized if at not in plan.shortened and (at == inputs.latest or not inputs.is_agent_run)
     ]
     room -= plan.held
     yield shortening(inputs, plan, oversized, max(room * 2 // 3, 2 * small_result(inputs)), "it could never fit whole")
