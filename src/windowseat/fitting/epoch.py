@@ -134,7 +134,7 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return "the latest message names code that was left out"
     if _is_corrected(inputs.memories, epoch):
         return "a memory was corrected"
-    if epoch.unread and not _unread(inputs, epoch.plan):
+    if epoch.unread and not (inputs.is_agent_run or _unread(inputs, epoch.plan)):  # an agent would wait for that
         return "the history has been read in full"
     if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"

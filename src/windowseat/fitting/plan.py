@@ -222,6 +222,9 @@ class FitInput:
     def shown(self, plan: Plan, at: int) -> Message:
         return plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
 
+    def shown_size(self, plan: Plan, at: int) -> int:
+        return plan.shortened[at].size if at in plan.shortened else self.sizes[at]
+
     def _turn(self, plan: Plan, at: int) -> Message:
         message = self.shown(plan, at)
         moved = (

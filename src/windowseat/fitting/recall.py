@@ -50,7 +50,10 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> tuple[Passage, ...]:
     whole = {at for at in inputs.kept(plan) if at not in plan.shortened}
     shown = {inputs.messages[at].own_text.strip() for at in whole}
     shown.update(passage.text for passages in plan.recalled.values() for passage in passages)
-    new = {p.text: p for p in reversed(memories.passages) if p.at not in whole and p.text not in shown}
+    found = (p for p in reversed(memories.passages) if p.at is None or p.speaker == "user" or not inputs.is_agent_run)
+    new = {
+        p.text: p for p in found if p.at not in whole and p.text not in shown
+    }  # the working set serves its own steps
     chosen = select(
         reversed(new.values()),
         room,

@@ -14,6 +14,7 @@ from windowseat.fitting.notes_block import leaving_order
 from windowseat.fitting.plan import FitInput, Plan, Shortened
 from windowseat.selection import select
 
+NEVER_WHOLE = "it could never fit whole"
 EXCERPTED = "it is larger than the window, so it was cut to its question and the passages that this needs"
 
 Stage = Callable[[FitInput, Plan], Iterator[Plan]]
@@ -47,16 +48,22 @@ def oversized_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
         yield from tools_over_their_share(inputs, plan)
 
 
+def joined_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """A client that kept a refused message has it joined to the next. But an agent's task can come that way too."""
+    room = room_for_turns(inputs, plan)
+    if inputs.sizes[inputs.latest] > room + plan.reserve - LEAST_RESERVE and inputs.latest not in plan.shortened:
+        yield shortening(inputs, plan, [inputs.latest], max(room // 2, small_result(inputs)), NEVER_WHOLE)
+
+
 def oversized_messages(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """What recall will bring of such a message is worth more than a cut that knows no question."""
-    latest = plan.shortened[inputs.latest].size if inputs.latest in plan.shortened else inputs.sizes[inputs.latest]
-    room, places = room_for_turns(inputs, plan) - latest, range(inputs.recent, len(inputs.messages))
-    oversized = [at for at in places if inputs.sizes[at] > room + latest * (at == inputs.latest)]
-    oversized = [
-        at for at in oversized if at not in plan.shortened and (at == inputs.latest or not inputs.is_agent_run)
-    ]
-    room -= plan.held
-    yield shortening(inputs, plan, oversized, max(room * 2 // 3, 2 * small_result(inputs)), "it could never fit whole")
+    if not inputs.is_agent_run:
+        room = room_for_turns(inputs, plan) - inputs.shown_size(plan, inputs.latest)
+        others = (at for at in range(inputs.recent, len(inputs.messages)) if at != inputs.latest)
+        oversized = [at for at in others if inputs.sizes[at] > room]
+        yield shortening(
+            inputs, plan, oversized, max((room - plan.held) * 2 // 3, 2 * small_result(inputs)), NEVER_WHOLE
+        )
 
 
 def long_message(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -79,10 +86,7 @@ def long_replies(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     if inputs.has_long_replies and older[1:] and not inputs.is_agent_run:
         replies = [at for at in range(older[1], previous) if inputs.messages[at].role == "assistant"]
         plan = shortening(inputs, plan, replies, small_result(inputs) // 3, "an older long reply gives way first")
-        sizes = {
-            at: plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
-            for at in range(older[1], previous)
-        }
+        sizes = {at: inputs.shown_size(plan, at) for at in range(older[1], previous)}
         affordable = (at for at in older[1:] if sum(sizes[n] for n in range(at, previous)) <= inputs.budget.span // 16)
         plan = condensed(inputs, plan, next(affordable, previous), inputs.budget.notes)
         yield plan
@@ -199,6 +203,7 @@ STAGES: tuple[Stage, ...] = (
     idle_tools,
     oversized_tools,
     long_message,
+    joined_messages,
     oversized_messages,
     agent_steps,
     long_replies,
@@ -257,7 +262,7 @@ def _with_tools_within(inputs: FitInput, plan: Plan, room: int) -> Plan:
 def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
     usage = inputs.usage(plan)
     after_latest = (at for at in inputs.kept(plan) if at > inputs.latest)
-    step = sum(plan.shortened[at].size if at in plan.shortened else inputs.sizes[at] for at in after_latest)
+    step = sum(inputs.shown_size(plan, at) for at in after_latest)
     parts = {
         "system prompt": usage["system"],
         "pins": usage["memory"],
