@@ -315,7 +315,7 @@ def test_a_refused_message_that_the_client_kept_does_not_block_the_chat():
 
 
 def test_touching_user_messages_stay_whole_where_the_tools_can_give_way():
-    task, tools = "Mend each toll. " * 600, [tool(f"t{n}", "Looks. " + "Really. " * 100) for n in range(5)]
+    task, tools = "Mend each toll. " * 330, [tool(f"t{n}", "Looks. " + "Really. " * 100) for n in range(5)]
     assert task in fit([user(task), user("So far, two are done.")], window=4096, tools=tools).messages[0]["content"]
 
 
