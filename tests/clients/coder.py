@@ -158,7 +158,7 @@ def with_tools(tools):
 
 def without_tools(prompt):
     """aider's user runs the tests, aider adds the files that a reply names, and an edit is a block of the reply."""
-    if "commit message" in prompt.messages[0]["content"]:
+    if any("commit message" in prompt.messages[at]["content"] for at in (0, -1)):  # alone, or after the chat
         return "Mend a toll"
     said, asked = ([m["content"] for m in prompt.messages if m["role"] == role][-1] for role in ("assistant", "user"))
     asked = asked.rpartition("</recalled>")[2]

@@ -104,7 +104,7 @@ def test_the_agent_reads_a_shortened_result_over_mcp(name, tools, flags, set_up,
         return reader, {"id": mark[1], "first_line": 440, "last_line": 460}
 
     window, project = RECIPES[name].least_window, make_project(tmp_path / "project", 1)
-    (project.folder / "manifest.py").write_text("for n in range(1, 900): print('crate', n * 7919)")
+    (project.folder / "manifest.py").write_text("for n in range(1, 650): print('crate', n * 7919)")
     with serving(Coder(next_step)) as model:
         url = start_proxy(model.url, window=window).url
         run = set_up(name, f"{url}/u/me", 100_000, project.folder)  # or Codex would summarise the result away
