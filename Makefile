@@ -27,10 +27,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(addprefix bench-,compare wordings writer recall scaling importing endurance kv_cache)
+bench: $(addprefix bench-,headline compare wordings writer recall scaling importing endurance kv_cache)
 
 bench-%: $(READY)
-	$(BIN)/python benchmarks/$*.py $(if $(filter compare,$*),$(FLAGS))
+	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare,$*),$(FLAGS))
 
 RECALL ?= $(wildcard training/train/recall/*.tsv)
 

@@ -22,7 +22,7 @@ from windowseat.notes.source import lines_of
 from windowseat.selection import select
 
 # Shares of the room for steps:
-FILLED = 0.7  # by a cut
+FILLED = 0.64  # by a cut
 NEWEST, LOG = 0.55, 0.18  # for a newest step that cannot stay whole, and for a newest result that shows no file
 OLDER = 0.3  # for the steps before it, at least
 TASK, REQUESTS, PLAN, FAILURE = 0.4, 0.06, 0.2, 0.1
