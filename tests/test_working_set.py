@@ -167,7 +167,8 @@ def test_a_mark_gives_the_results_id_where_a_tool_can_fetch_it():
 
 def as_text(steps):
     """The requests of an agent that has no tools, and so brings files and output as the user's messages."""
-    chat = [user(TASK), assistant("Please run the tests.")]
+    example = "demo.py\n```\n<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n```"
+    chat = [user("Rename a to b."), assistant(example), user(TASK), assistant("Please run the tests.")]
     for n in range(steps):
         edit = f"ferry/deck_{n}.py\n```\n<<<<<<< SEARCH\nx = 1\n=======\nx = 2\n>>>>>>> REPLACE\n```"
         chat += [user(f"The command gave this output:\n{FAILED[-1500:]} ({n})"), assistant(edit)]

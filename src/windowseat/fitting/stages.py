@@ -150,7 +150,7 @@ def plain_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 def newest_results(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """The step's own call goes last: the model needs its results more than its words."""
     results = _newest_results(inputs)
-    for chosen in (results, [at for at in inputs.kept(plan) if at not in results]):
+    for chosen in (results, [at for at in inputs.kept(plan) if at not in (*results, inputs.latest)]):
         limit = max((inputs.sizes[at] for at in chosen), default=0)
         floor = min(small_result(inputs), inputs.budget.span // (4 * len(chosen) or 1))
         while limit > floor:
@@ -199,6 +199,11 @@ def rules(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
         yield replace(plan, notes=tuple(ordered[gone:]))
 
 
+def joined_at_last(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    limit = inputs.shown_size(plan, inputs.latest) + inputs.spare(plan)
+    yield shortening(inputs, plan, [inputs.latest], max(limit // 2, small_result(inputs)), NEVER_WHOLE)
+
+
 STAGES: tuple[Stage, ...] = (
     idle_tools,
     oversized_tools,
@@ -222,6 +227,7 @@ STAGES: tuple[Stage, ...] = (
     user_facts,
     spare_tools,
     rules,
+    joined_at_last,
 )
 
 

@@ -71,7 +71,9 @@ class WorkingSet:
     @property
     def changed(self) -> dict[str, int]:
         """Each file's latest change."""
-        changes = ((at, action) for at, action in self.actions.items() if action.kind == "change")
+        tasks = (at for at, is_task in self.requests() if is_task) if self._inputs.is_text_run else ()
+        start = min(tasks, default=0)  # such a program opens with examples of edits
+        changes = ((at, action) for at, action in self.actions.items() if action.kind == "change" and at > start)
         return {path: at for at, action in changes if not action.failure for path in action.paths}
 
     def views(self) -> dict[int, float]:
