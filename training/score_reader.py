@@ -6,7 +6,7 @@ import data
 from fit_reader import embedding_with
 
 from windowseat.conversation import Conversation, Message
-from windowseat.memory.claims import LASTING, STANDING
+from windowseat.memory.claims import LASTING
 from windowseat.memory.facts import SURE
 from windowseat.notes import NoteContext, NoteExtractor
 from windowseat.settings import Settings
@@ -48,7 +48,7 @@ def outcomes_of(reader, vectors, part="test"):
 
     for line in data.lines(part):
         for label, score in list(zip(Labels._fields, read(line).labels, strict=True))[:-1]:
-            needed = {"standing": STANDING, "fact": LASTING if vectors else LIKELY}.get(label, LIKELY)
+            needed = LASTING if label == "standing" or (label == "fact" and vectors) else LIKELY
             outcomes[label][line.language].append((score >= needed, line.has(label)))
     for chat in data.chats(part):
         said = [[], *(list(map(read, message)) for message in chat.messages), []]

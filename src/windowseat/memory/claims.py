@@ -17,8 +17,7 @@ from windowseat.statements.statement import LIKELY, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 
 SURE = 0.8
-LASTING = 0.55  # a passing remark that is taken for a fact stays in every prompt
-STANDING = 0.66  # and a single request that is taken for an instruction is also obeyed
+LASTING = 0.66  # a passing remark that is taken for a fact stays in every prompt
 LONGEST_FACT, LONGEST_PIN = 280, 600  # characters
 PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
 RECENT, SAMPLE = 5, 2_000  # the messages that tell whether a chat is a story, and the characters of each
@@ -131,4 +130,4 @@ class Claims:
 
 
 def _instructs(statement: Statement) -> bool:
-    return statement.labels.standing >= max(STANDING, statement.labels.fact) and statement.labels.leans < LIKELY
+    return statement.labels.standing >= max(LASTING, statement.labels.fact) and statement.labels.leans < LIKELY

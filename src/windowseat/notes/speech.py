@@ -65,6 +65,8 @@ def assistants_notes(
             quoted = answer.text if len(answer.text) <= 2 * SHORT_ANSWER else answer.text.partition(", ")[0]
             kind: Kind = "todo" if answer.labels.todo >= LIKELY else "decision"
             note = Note(kind, shown, "assistant", (at, at + 1), EVEN_ODDS + max(worth[place], AGREED), answer=quoted)
+        elif story_share(said) >= LIKELY:
+            continue  # scenery
         yield Candidate(note, said[place])
 
 
