@@ -45,6 +45,13 @@ def test_events_outlast_the_scenery_around_them():
     assert not any(line in fitted.messages[0]["content"] for line in SCENERY)
 
 
+def test_a_vivid_reply_in_a_plain_chat_is_no_event():
+    vivid = assistant("The snapping rope breaks Jory's arm in two places.")
+    sums = [m for n in range(200) for m in (user(f"What is {n} times 3?"), assistant(f"That makes {n * 3}."))]
+    chat = [*sums[:6], user("How does that film end?"), vivid, *sums[6:], user("Hm.")]
+    assert "event" not in {note["kind"] for note in fit(chat, window=4096).report["notes"]}
+
+
 @pytest.mark.parametrize("line", ["I live in Tarnmouth.", "I'm allergic to eels.", "My name is Corin."])
 def test_what_is_said_in_a_story_is_no_fact_though_nobody_announced_the_game(seat, line):
     seat.chat(MODEL, [CARD, *journey(3), user(line)], user="ana")

@@ -20,7 +20,7 @@ from windowseat.notes.retiring import Retraction, retired_by, retractions_in
 from windowseat.notes.speech import assistants_notes, users_notes
 from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
 from windowseat.statements import Reader, Statement, spoken_text
-from windowseat.statements.statement import LIKELY
+from windowseat.statements.statement import LIKELY, story_share
 
 BLOCK = 16  # messages
 CACHE_SECONDS = 24 * 3600
@@ -29,6 +29,7 @@ RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where the
 IDENTIFIER = 3.0  # one costs a fraction of a sentence
 RANKED = 1_500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
+STORY = 1 / 3  # of a block's statements
 DIGITS = re.compile(r"[0-9]+")
 
 
@@ -100,7 +101,7 @@ class NoteExtractor:
 
     def _read(self, messages: Sequence[Message], start: int, with_tools: bool) -> _Block:
         """The first message and the last are only its surroundings."""
-        said = [*map(self._statements, messages), []]
+        said = _in_context([*map(self._statements, messages), []])
         worth = [
             self._reader.worth(said[place - 1], said[place], said[place + 1], message.role == "user") if place else []
             for place, message in enumerate(messages)
@@ -125,6 +126,13 @@ class NoteExtractor:
         """Notes stand in the system message, which nothing pasted may enter."""
         said = [] if message.text == OPENING else self._reader.read(spoken_text(message), message.role)
         return [statement for statement in said if statement.span.voice in ("own", "fiction")]
+
+
+def _in_context(said: list[list[Statement]]) -> list[list[Statement]]:
+    """In a chat that is no story, a vivid sentence is no event."""
+    if story_share([statement for message in said for statement in message]) >= STORY:
+        return said
+    return [[replace(s, labels=s.labels._replace(story=0, event=0)) for s in message] for message in said]
 
 
 def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Candidate]:
