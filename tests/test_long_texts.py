@@ -4,7 +4,7 @@ import pytest
 
 from support.chats import PERSONA, assistant, say, small_talk, text_of, texts, user
 from support.real_ollama import MODEL
-from windowseat import ContextOverflow
+from windowseat import ContextOverflow, fit
 
 ADVICE = "It helps to check the fastenings often, and to keep a tidy list of the small jobs that remain. "
 FILLER = [
@@ -60,6 +60,11 @@ def test_a_later_question_recalls_from_the_whole_document(open_seat, prompter):
 def test_by_default_it_is_refused_and_the_remedy_names_the_setting(seat):
     with pytest.raises(ContextOverflow, match='long_messages = "excerpt"'):
         say(seat, f"{DOCUMENT}\n\nHow heavy is the fog bell?")
+
+
+def test_fit_advises_no_setting_that_it_cannot_take():
+    with pytest.raises(ContextOverflow, match="split the latest message, or raise"):
+        fit([user(DOCUMENT)], window=2048)
 
 
 def test_a_follow_up_is_searched_with_the_turn_before_it(seat):

@@ -174,4 +174,4 @@ def test_without_the_extra_the_route_and_the_command_say_how_to_install_it(monke
         answer = http.post("/u/ana/windowseat/mcp", json=LIST_TOOLS)
     ran = CliRunner().invoke(app, ["mcp", "--user", "ana"])
     assert (answer.status_code, ran.exit_code) == (501, 1)
-    assert all('pip install "windowseat[mcp]"' in text for text in (answer.json()["error"], ran.output))
+    assert all('pip install "mcp>=2.4,<3"' in text for text in (answer.json()["error"], ran.output))

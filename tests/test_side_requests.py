@@ -76,6 +76,11 @@ def test_a_header_outranks_the_wording(proxy, prompter, tmp_path, headers, messa
     assert ("Busan" in prompter.prompt, "Quince" in stored(proxy, who)) == (not is_side, not is_side)
 
 
+def test_the_report_says_why_a_side_request_had_no_memory(seat):
+    report = seat.chat(MODEL, [follow_ups([user("Quince?"), assistant("Aye.")])], user="ana").report
+    assert any("side request" in warning for warning in report["warnings"])
+
+
 def test_the_side_model_gets_side_requests_but_for_those_that_resend_the_chat(open_seat, prompter, stand_in):
     other = stand_in()
     seat = open_seat(upstreams={"other": {"url": other.url}}, side_model="other/big")

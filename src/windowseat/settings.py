@@ -147,7 +147,7 @@ class Settings(BaseSettings, Choices):
     user_from_body: bool = False
     embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     writer: str = "none"
-    side_model: str | None = None
+    side_model: str = "none"
     agents: dict[str, Agent] = {}
     allow_anyone: bool = False
     allowed_hosts: Patterns = ()

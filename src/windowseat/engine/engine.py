@@ -55,7 +55,7 @@ class Engine:
     async def chat(self, request: ChatRequest, caller: Caller) -> AsyncIterator[tuple[Report, Parts]]:
         """Enters once the server has accepted the prompt. Leaving early stops the model."""
         began, (request, caller) = time.monotonic(), self._identified(request, caller)
-        if caller.side_request and self.settings.side_model and len(request.conversation.messages) == 1:
+        if caller.side_request and self.settings.side_model != "none" and len(request.conversation.messages) == 1:
             think = False if request.think is False else None  # the side model may be one that cannot think
             request = replace(request, model=self.settings.side_model, window=None, think=think)
         async with AsyncExitStack() as stack:
@@ -179,7 +179,7 @@ def _went_without(pending: PendingReply) -> Iterator[str]:
     model, request = pending.fitted.model, pending.fitted.request
     if pending.context:
         yield from pending.context.warnings
-    elif len(request.conversation.messages) > 1:
+    elif not is_lone(request):
         yield "This is taken for a program's side request, such as for a summary, so nothing was recalled or stored."
     yield from request.warnings
     if unsent := sorted(set(model.unsent(request)) - QUIET):

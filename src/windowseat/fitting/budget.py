@@ -25,7 +25,7 @@ class Budget:
     thinking: bool = False
     hosted: bool = False
     max_input: int | None = None
-    excerpts: bool = False  # a message that is larger than the window is cut to what its question needs
+    excerpts: bool | None = None  # whether a message larger than the window is cut to fit. `fit()` has no such setting.
     headroom: int = 0  # kept free for a message that has not come yet
     drift: int = 0  # what the server counts beyond the meter
 

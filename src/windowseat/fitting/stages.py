@@ -285,7 +285,7 @@ def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
         "steps after it": "Make fewer tool calls at once",
     }
     remedy = remedies[max(remedies, key=parts.__getitem__)]
-    if remedy == remedies["latest message"] and not inputs.budget.excerpts:
+    if remedy == remedies["latest message"] and inputs.budget.excerpts is False:
         remedy += ', set long_messages = "excerpt" to have it cut to what its question needs'
     enough, budget = -(-sum(parts.values()) // 1024) * 1024, inputs.budget
     room = budget.room(plan.reserve)

@@ -23,7 +23,7 @@ try:
     from mcp.server.transport_security import TransportSecuritySettings
     from mcp.types import ToolAnnotations
 except ImportError:
-    raise Refused('The MCP server needs an extra. Run: pip install "windowseat[mcp]"', 501, "not_installed") from None
+    raise Refused('The MCP server needs its SDK. Run: pip install "mcp>=2.4,<3"', 501, "not_installed") from None
 
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
