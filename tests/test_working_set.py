@@ -119,6 +119,19 @@ def test_a_failure_goes_once_the_same_call_has_gone_well_and_a_files_text_is_non
     assert not of_kind(fitted, "failure") and "errors.py) gave" not in prompt
 
 
+@pytest.mark.parametrize("path", ["/work/show_error.py", "src/failed/invalid.ts"])
+def test_a_files_name_tells_of_no_failure(path):
+    made = step(f"File created at: {path}", "w", "edit", path=path, content="one\ntwo")
+    fitted, prompt = sent([user(TASK), *made, *loop(30)])
+    assert not of_kind(fitted, "failure") and re.search(f"files changed: .*{path}", prompt)
+
+
+def test_the_notes_list_the_names_that_came_up_lately_and_are_out_of_sight():
+    _, prompt = sent([user(TASK), *loop(40)])
+    listed = [int(number) for number in re.findall(r"depth_(\d+)_", re.search("- mentioned: .*", prompt)[0])]
+    assert listed and min(listed) > 20 and not any(f"def depth_{number}_" in prompt for number in listed)
+
+
 LAYOUTS = {
     "python": "def {name}(deck):\n    cars = count(deck)\n\n    return cars * {n}\n\n\n",
     "methods": "    def {name}(self):\n        cars = self.count()\n        return cars * {n}\n\n",

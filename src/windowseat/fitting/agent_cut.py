@@ -27,8 +27,9 @@ NEWEST, LOG = 0.55, 0.18  # for a newest step that cannot stay whole, and for a 
 OLDER = 0.3  # for the steps before it, at least
 TASK, REQUESTS, PLAN, FAILURE = 0.4, 0.06, 0.2, 0.1
 NOTES, NOTES_WITHOUT_FILES = 0.08, 0.75  # a file can be read again, but a booking's number must be kept
+CALLS = 0.25  # of the notes beside files. The rest is for names.
 
-FOCUS = 4  # the last replies, by which a stretch is judged
+FOCUS = 8  # the last replies, by which a stretch is judged
 CHANGE = 100.0  # the score of a changed file's note
 MASKED, TOO_LARGE = "the model has already answered it", "it would leave no room for the working set"
 
@@ -163,8 +164,12 @@ class _Cut:
 
         files = [Note("fact", path, "tool", (at,), CHANGE, field=CHANGED) for path, at in reversed(changed.items())]
         room += min(sum(map(inputs.meter.text, changed)), self._small)
-        notes = choose([*files, *filter(is_news, ranked.notes)], inputs.meter.text, room, room)
-        return replace(plan, ranked=ranked, notes=notes)
+        news, count = list(filter(is_news, ranked.notes)), inputs.meter.text
+        if self._has_files:
+            on_calls = choose([note for note in news if note.speaker == "tool"], count, room, int(room * CALLS))
+            shown += " ".join(note.text for note in on_calls)
+            news = [*(note for note in news if note.speaker != "tool"), *on_calls, *filter(is_news, self._set.names())]
+        return replace(plan, ranked=ranked, notes=choose([*files, *news], count, room, room))
 
     def _with(self, forms: Forms, at: int, limit: int) -> Forms:
         """Also that message, and the least that keeps the roles in order: its step, and its turn's two ends."""

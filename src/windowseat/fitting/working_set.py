@@ -1,5 +1,7 @@
 """What an agent needs of its earlier steps: the task, the plan, the last failure, and the newest view of each file."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
@@ -7,14 +9,19 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 
 from windowseat.conversation import Json, compact
+from windowseat.fitting.focus import texts_of
 from windowseat.fitting.plan import FitInput
+from windowseat.memo import memoized
+from windowseat.notes import Note
 from windowseat.notes.actions import Action, action_in_text, action_of, template_of
-from windowseat.notes.source import is_source
+from windowseat.notes.source import is_source, names, paths
+from windowseat.notes.steps import UNNAMED
 
 STEPS_READ, VIEWS, PLANNING_CALLS = 60, 16, 16
 IDLE_TURNS = 2  # without a call, after which what came before is another piece of work
 UNTOUCHED, OLDER_VIEW = 0.3, 0.7  # how fast a view loses its worth
-LONGEST = 5_000  # characters
+NAMES, FADING, OWN_USE = 400, 0.95, 4
+LONGEST, LONGEST_FILE = 5_000, 50_000  # characters
 
 
 class WorkingSet:
@@ -87,6 +94,19 @@ class WorkingSet:
             odds |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
         return {at: odds[at] for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
 
+    def names(self) -> list[Note]:
+        """Paths and names in code, best first: by how often and how lately they came up, most of all in a reply."""
+        uses, latest = defaultdict[str, float](float), dict[str, int]()
+        for at in range(max(self._end - 2 * STEPS_READ, 0), self._end):
+            if at not in self._forgotten:
+                message = self._messages[at]
+                weight = FADING ** (self._end - at) * (1 if message.role == "tool" else OWN_USE)
+                for name, count in _names_in("\n".join(texts_of(message))).items():
+                    uses[name] += weight * math.sqrt(count)
+                    latest[name] = at
+        best = nlargest(NAMES, uses, key=uses.__getitem__)
+        return [Note("fact", name, "tool", (latest[name],), 0, field=UNNAMED) for name in best]
+
     def is_in_call(self, view: int) -> bool:
         """A change is seen in its call, unless its result shows the file."""
         return bool(self.actions[view].written) and not is_source(self._messages[view].text)
@@ -127,3 +147,10 @@ class WorkingSet:
 
     def _failure_text(self, at: int) -> str:
         return self._messages[at].text[-LONGEST:] if self.actions[at].failure else ""
+
+
+@memoized
+def _names_in(text: str) -> Counter[str]:
+    """Without a folder, a file's name looks like any attribute."""
+    text = text[:LONGEST_FILE]
+    return Counter([*names(text), *(path for path in paths(text) if PureWindowsPath(path).name != path)])

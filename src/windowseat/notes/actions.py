@@ -9,7 +9,7 @@ from windowseat.conversation import Call, Message
 from windowseat.language.patterns import reports_error
 from windowseat.language.words import words
 from windowseat.memo import memoized
-from windowseat.notes.source import is_source, paths
+from windowseat.notes.source import PATH, is_source, paths
 
 # Tools and their parameters are named in English, whatever the chat's language.
 PATH_KEYS = {"path", "file", "filename", "filepath"}
@@ -146,6 +146,6 @@ def failure_in(text: str) -> str:
     if status and not int(status[1]):
         return ""
     told = FAILURE.findall(ends) or [
-        line for line in ends.split("\n") if len(text) <= SHORT_RESULT and reports_error(line)
+        line for line in ends.split("\n") if len(text) <= SHORT_RESULT and reports_error(PATH.sub("", line))
     ]
     return str(told[0]).strip() if told else status[0] if status else ""
