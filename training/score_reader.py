@@ -6,7 +6,7 @@ import data
 from fit_reader import embedding_with
 
 from windowseat.conversation import Conversation, Message
-from windowseat.memory.claims import LASTING
+from windowseat.memory import claims
 from windowseat.memory.facts import SURE
 from windowseat.notes import NoteContext, NoteExtractor
 from windowseat.settings import Settings
@@ -42,14 +42,14 @@ def notes_on(chat, reader):
 
 def outcomes_of(reader, vectors, part="test"):
     outcomes = defaultdict(lambda: defaultdict(list))
+    needed = {"standing": claims.LASTING, "remember": claims.SURE, "fact": claims.LASTING if vectors else LIKELY}
 
     def read(line):
         return reader.labelled([line.text], [Span(0, len(line.text))], vectors, line.by_user)[0]
 
     for line in data.lines(part):
         for label, score in list(zip(Labels._fields, read(line).labels, strict=True))[:-1]:
-            needed = LASTING if label == "standing" or (label == "fact" and vectors) else LIKELY
-            outcomes[label][line.language].append((score >= needed, line.has(label)))
+            outcomes[label][line.language].append((score >= needed.get(label, LIKELY), line.has(label)))
     for chat in data.chats(part):
         said = [[], *(list(map(read, message)) for message in chat.messages), []]
         for at, message in enumerate(chat.messages, 1):

@@ -3,7 +3,6 @@
 Only the user's own voice counts: nothing pasted, quoted or supposed, and in role-play only the relationship.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
@@ -13,13 +12,13 @@ from windowseat.conversation.order import OPENING
 from windowseat.memory.archive import Archive
 from windowseat.memory.facts import INSTRUCTION, item_id
 from windowseat.statements import Reader, Statement
+from windowseat.statements.reader import PREFIX
 from windowseat.statements.statement import LIKELY, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 
 SURE = 0.8
 LASTING = 0.66  # a passing remark that is taken for a fact stays in every prompt
 LONGEST_FACT, LONGEST_PIN = 280, 600  # characters
-PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
 RECENT, SAMPLE = 5, 2_000  # the messages that tell whether a chat is a story, and the characters of each
 SIDES = ("bond", "feeling", "trust")
 
@@ -49,7 +48,8 @@ class Claims:
             replace(self.item("fact", [statement]), is_provisional=statement.vector is None)
             for statement in self.sincere
             if (statement.labels.fact >= (LIKELY if statement.vector is None else LASTING) or _instructs(statement))
-            and max(statement.labels.remember, statement.labels.forget) < LIKELY
+            and not _pins(statement)
+            and statement.labels.forget < LIKELY
             and not statement.is_question
             and len(statement.text) <= LONGEST_FACT
         ]
@@ -64,9 +64,7 @@ class Claims:
 
     def pins(self) -> Iterator[Item]:
         """A bare "Remember this:" means what follows it, and "Remember that" what came before."""
-        for statement in self.sincere:
-            if statement.labels.remember < max(LIKELY, statement.labels.lookback, statement.labels.forget):
-                continue
+        for statement in filter(_pins, self.sincere):
             at, last = self.said.index(statement), statement.span.start + LONGEST_PIN
             before, after = self.said[max(at - 1, 0) : at], self.said[at + 1 :]
             if not self.is_bare(statement):
@@ -115,7 +113,7 @@ class Claims:
     def speaker_of(self, statement: Statement) -> str:
         """By the caller's `name`, or by a prefix. In a group every message has one, which tells it from "Update:"."""
         prefixes = [found[1] for found in PREFIX.finditer(self.message.text, 0, statement.span.stop)]
-        names = [name for name in prefixes if name.lower() not in self.reader.weights.common_words]
+        names = [name for name in prefixes if self.reader.is_name(name)]
         if self.message.name or not names:
             return self.message.name
         earlier = next((m for m in islice(self.archive.path(self.message), 1, 40) if m.role == "user" and m.text), None)
@@ -127,6 +125,11 @@ class Claims:
         spoken = (message for message in before if message.role != "tool" and message.text not in ("", OPENING))
         earlier = [self.reader.read(message.text[:SAMPLE], message.role) for message in islice(spoken, RECENT - 1)]
         return self.archive.is_role_play(self.message) or fmean(map(story_share, [self.said, *earlier])) >= LIKELY
+
+
+def _pins(statement: Statement) -> bool:
+    """A pin never gives way, so a doubtful request makes none."""
+    return statement.labels.remember >= max(SURE, statement.labels.lookback, statement.labels.forget)
 
 
 def _instructs(statement: Statement) -> bool:

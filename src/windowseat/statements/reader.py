@@ -4,6 +4,7 @@ A statement with a vector is read with it. For any other, the light reader stand
 fitted without the vector.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Vectors = Mapping[str, "Floats"]  # by a statement's text
 
+PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
 PROBE = "The train leaves early in the morning."
 RELATED, RELATED_TO_A_CHANGE = 0.35, 0.15  # cosines. A change is often told in quite other words.
 LONG_MESSAGE = 1_500  # characters. Its middle is mostly somebody else's words.
@@ -59,10 +61,11 @@ class Reader:
         from windowseat.statements.networks import sigmoid
 
         statements, count = [], len(Labels._fields)
-        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, texts)))
-        for text, span, opinion in zip(texts, spans, opinions, strict=True):
+        spoken = list(map(self._without_speaker, texts))
+        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken)))
+        for text, words, span, opinion in zip(texts, spoken, spans, opinions, strict=True):
             vector = vectors.get(text)
-            signs = [*opinion.tolist(), *features.form(text, by_user), *([] if vector is None else vector.tolist())]
+            signs = [*opinion.tolist(), *features.form(words, by_user), *([] if vector is None else vector.tolist())]
             scores = sigmoid(self._heads(vector is not None).labels.logits(signs))
             labels, topics = Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
             statements.append(Statement(text, span, frozenset(terms(text)), labels, topics, vector))
@@ -104,6 +107,16 @@ class Reader:
         codes = frozenset(term for term in found if len(term) > 2 and any(map(str.isdigit, term)))
         value = codes or found - self.weights.frame_terms - self.weights.request_terms
         return found if all(term.isdigit() and len(term) <= 2 for term in value) else value
+
+    def is_name(self, prefix: str) -> bool:
+        """As in "Ana: Hello", and not in "Note: Hello"."""
+        is_common = self.weights.common_words.issuperset(prefix.lower().split())
+        return not is_common and self.weights.request_terms.isdisjoint(terms(prefix))
+
+    def _without_speaker(self, text: str) -> str:
+        """With its colon, any line of a group chat would look like "Remember this: …"."""
+        found = PREFIX.match(text)
+        return text[found.end() :] if found and self.is_name(found[1]) else text
 
     def _heads(self, has_vector: bool) -> "Heads":
         return self.weights.full if has_vector else self.weights.light
