@@ -99,6 +99,29 @@ def test_only_a_new_value_for_the_same_thing_replaces(person, old, new, replaces
     assert person.says(old, new) == ([new] if replaces else [old, new])
 
 
+@pytest.mark.parametrize("with_encoder", [False, True])
+def test_a_speakers_prefix_and_talk_of_memories_make_no_pin(person, seat, with_encoder):
+    seat = person.seat if with_encoder else seat
+    lines = [
+        "Odile: Good grief, Bram.",
+        "Bram: That rocks.",
+        "Odile: Rotten luck, Bram.",
+        "Odile: Such happy memories.",
+    ]
+    for line in [*lines, "Odile: Remember that the gate code is 4471."]:
+        seat.chat(MODEL, [user(line)], user=person.name)
+    assert texts(seat.memory(person.name).pins()) == ["Odile: Remember that the gate code is 4471."]
+
+
+def test_a_storys_allusion_is_searched_by_meaning(person):
+    seat, told = person.seat, "The ferryman hands you a brass lantern."
+    scenery = [user("I walk on."), assistant("The wind howls over the moor as you trudge through the heather.")]
+    story = [user("I wait."), assistant(told), *scenery * 90]
+    seat.chat(MODEL, [*story, user("I sit down.")], user=person.name)
+    allusion = [*story, user("I light the lamp that the boatman gave me.")]
+    eventually(lambda: told in str(seat.fit(MODEL, allusion, user=person.name).report["recalled"]))
+
+
 def test_a_bare_request_pins_the_message_before_and_a_weekday_gets_its_date(person, prompter):
     chat = [user("The crane comes on Friday."), assistant("Aye."), user("Remember that, please.")]
     person.says(chat[:1], chat, "Hello")

@@ -77,7 +77,7 @@ class ScopeMemory:
 
     async def retrieve(self, conversation: Conversation, chat: str) -> MemoryContext:
         state, need = self._state, need_of(conversation, Reader())
-        searches = need.share and self._is_worth_embedding(conversation)
+        searches = need.share and need.by_meaning and self._is_worth_embedding(conversation)
         meaning = await self.meaning(need.query) if searches else None
         warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
         retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)

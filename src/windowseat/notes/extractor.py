@@ -20,7 +20,7 @@ from windowseat.notes.retiring import Retraction, retired_by, retractions_in
 from windowseat.notes.speech import assistants_notes, users_notes
 from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
 from windowseat.statements import Reader, Statement, spoken_text
-from windowseat.statements.statement import LIKELY, story_share
+from windowseat.statements.statement import LIKELY, STORY, story_share
 
 BLOCK = 16  # messages
 CACHE_SECONDS = 24 * 3600
@@ -29,7 +29,6 @@ RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where the
 IDENTIFIER = 3.0  # one costs a fraction of a sentence
 RANKED = 1_500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
-STORY = 1 / 3  # of a block's statements
 DIGITS = re.compile(r"[0-9]+")
 
 

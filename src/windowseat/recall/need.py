@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from windowseat.conversation import Conversation
-from windowseat.statements import Reader, spoken_text
-from windowseat.statements.statement import LIKELY
+from windowseat.statements import Reader, Statement, spoken_text
+from windowseat.statements.statement import LIKELY, STORY, story_share
 
 THRESHOLD = 0.006  # how likely a passage must be to help
 LIKELY_ENOUGH, SURE = 0.06, 0.15
@@ -21,6 +21,7 @@ class Need:
     share: float = 0.0  # of the budget for recall
     threshold: float = THRESHOLD
     is_about_last_chat: bool = False  # it names no topic, as in "What did we talk about last time?"
+    by_meaning: bool = True  # a query's vector takes longer than all the rest of a search
 
 
 def need_of(conversation: Conversation, reader: Reader) -> Need:
@@ -32,6 +33,8 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     rest = [statement for statement in said if statement not in asking]
     looks_back = any(statement.labels.lookback >= LIKELY for statement in said)
     words = {term for statement in said if statement.labels.chatter < LIKELY for term in statement.terms}
+    if not (looks_back or in_earnest) and _is_story(conversation, said, reader):
+        return Need(text, GLIMPSE, LIKELY_ENOUGH)  # it refers to its past in other words, and without asking
     if not (words or looks_back or in_earnest):
         return Need()
     if len(words) <= FEW_WORDS and any(
@@ -51,7 +54,15 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
             return Need(text, GLIMPSE)
         is_short = asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2)
         return Need(text, WHOLE if is_short else PART, threshold)
-    return Need() if is_small_talk and not (asking or looks_back) else Need(text, GLIMPSE, SURE)
+    if is_small_talk and not (asking or looks_back):
+        return Need()
+    return Need(text, GLIMPSE, SURE, by_meaning=looks_back or bool(in_earnest))
+
+
+def _is_story(conversation: Conversation, said: list[Statement], reader: Reader) -> bool:
+    latest = conversation.turns[-1]
+    narration = spoken_text(conversation.messages[latest - 1])[:MATERIAL] if latest else ""
+    return story_share(said) >= LIKELY or story_share(reader.read(narration, "assistant")) >= STORY
 
 
 def _ends(text: str) -> str:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from windowseat.statements.networks import Floats
 
 LIKELY = 0.5
+STORY = 1 / 3  # the least share of a stretch of talk that makes it a story
 ONE_VALUE = tuple("name age birthday origin phone email address home job employer partner diet car".split())
 TOPICS = (*ONE_VALUE, "allergy", "health", "taste", "habit", "tool", "family", "other")
 
