@@ -34,9 +34,13 @@ def _pairs(run: str) -> list[str]:
 
 def terms(text: str, language: str | None = None) -> set[str]:
     """The stems of the words that carry meaning."""
+    return set(terms_in_order(text, language))
+
+
+def terms_in_order(text: str, language: str | None = None) -> list[str]:
     found = words(text)
     language = language or language_of(found) or "english"
-    return {stem(word, language) for word in found} - {""}
+    return [term for word in found if (term := stem(word, language))]
 
 
 def keywords(text: str, language: str | None = None) -> set[str]:

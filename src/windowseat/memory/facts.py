@@ -12,7 +12,9 @@ from functools import cache
 from windowseat.errors import InvalidRequest
 from windowseat.fitting import MemoryLine
 from windowseat.language import terms
-from windowseat.statements import Reader
+from windowseat.language.words import terms_in_order
+from windowseat.statements import Reader, Statement
+from windowseat.statements.reader import PREFIX
 from windowseat.statements.statement import LIKELY, ONE_VALUE
 from windowseat.store import Item
 from windowseat.tokens import Estimate
@@ -199,7 +201,7 @@ class FactSet:
         was, now = self.statement(old.text), self.statement(new.text)
         if old.slot == INSTRUCTION:  # a remark on its subject is no change of mind
             return new.slot == INSTRUCTION and self._reader.relation(was, now).replaces >= SURE
-        if abs(was.labels.third - now.labels.third) >= LIKELY:
+        if _are_about_others(was, now):
             return False
         if now.labels.denies >= LIKELY > was.labels.denies and self._value(new) - was.terms and not old.is_pinned:
             return False  # a denial ends only just what it names
@@ -267,6 +269,17 @@ def _rank(fact: Item) -> int:
 
 def _pin_id(item: Item) -> str:
     return item_id(item.id, "pin")
+
+
+def _are_about_others(was: Statement, now: Statement) -> bool:
+    """Whether each is about another person. In most languages, who is meant comes first."""
+    if abs(was.labels.third - now.labels.third) >= LIKELY:
+        return True
+    old, new = (terms_in_order(PREFIX.sub("", statement.text)) for statement in (was, now))
+    if not (old and new) or old[0] in new or new[0] in old:
+        return False
+    is_parallel = old[1:2] == new[1:2] and min(len(old), len(new)) > 2  # "My boss drives a Kia", "My aunt drives …"
+    return is_parallel or min(was.labels.third, now.labels.third) >= LIKELY
 
 
 def _are_comparable(item: Item, other: Item) -> bool:
