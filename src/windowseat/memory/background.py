@@ -49,6 +49,8 @@ class Background:
 
     def read_ahead(self, conversation: Conversation) -> None:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
+        if self._reading_ahead:
+            self._reading_ahead.cancel()
         self._reading_ahead = asyncio.create_task(self._read_ahead(conversation))
 
     @property
