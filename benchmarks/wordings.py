@@ -39,11 +39,10 @@ def notes(facts):
 # Each gives the end of the system prompt, and the user's message.
 RECALL = {
     "in the chat's order": lambda found, asked: ("", block(as_given(sorted(found, key=lambda p: p.order))) + asked),
+    "best first": lambda found, asked: ("", block(as_given(found)) + asked),
     "best last": lambda found, asked: ("", block(as_given(found[::-1])) + asked),
-    "best first": lambda found, asked: ("", block(found) + asked),
-    "best first, after the message": lambda found, asked: ("", f"{asked}\n\n{block(found)}"),
-    "best first, then 'Now respond'": lambda found, asked: ("", f"{block(found)}Now respond to this message:\n{asked}"),
-    "best first, then the lead (in use)": lambda found, asked: ("", block(found, with_lead=True) + asked),
+    "best last, after the message": lambda found, asked: ("", f"{asked}\n\n{block(as_given(found[::-1]))}"),
+    "as in use": lambda found, asked: ("", block(found, with_lead=True) + asked),
 }
 NOTES = {
     "labelled and quoted (in use)": lambda facts, asked: (notes(facts), asked),

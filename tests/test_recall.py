@@ -63,6 +63,21 @@ def test_a_neighbour_brings_the_answer_that_shares_no_word(seat):
     assert "behind the barometer." in texts(recalled(seat, chat))
 
 
+def test_a_passage_goes_by_its_speakers_name_and_the_best_stands_last(seat):
+    lines = [
+        user("Odile: We bought the kayak in a hurry."),
+        assistant("Bram: Hm."),
+        *small_talk(4),
+        user("Odile: Hello."),
+        assistant("Bram: Hello."),
+        user("Odile: Now then."),
+        assistant("Bram: My red kayak cost 900 crowns."),
+    ]
+    asked = user("How many crowns did the red kayak cost?")
+    shown = seat.fit(MODEL, [*lines, *small_talk(100), asked]).messages[-1]["content"]
+    assert shown.index('Odile: "We bought the kayak') < shown.index('Bram: "My red kayak cost 900 crowns."')
+
+
 @pytest.mark.parametrize("ask", ["Thanks! {}", "{} One word only.", "Haha, great. {} Be brief."])
 def test_a_few_words_beside_a_question_take_nothing_from_its_recall(seat, ask):
     chat = chat_after("the spare key hangs behind the barometer.", user(ask.format("Where did we hang the spare key?")))

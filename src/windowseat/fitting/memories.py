@@ -57,7 +57,8 @@ class Passage:
     @cached_property
     def line(self) -> str:
         mark = " (no longer true)" if self.outdated else " (changed later)" * self.changed
-        return f'{quote(self.name) or self.speaker}{mark}: "{quote(self.text)}"'
+        text = self.text.removeprefix(f"{self.name}: ") if self.name else self.text
+        return f'{quote(self.name) or self.speaker}{mark}: "{quote(text)}"'
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,14 @@ def recall_lines(passages: Sequence[Passage], with_lead: bool) -> list[str]:
 
 
 def _as_read(best_first: Sequence[Passage]) -> list[Passage]:
-    """Small models go by what they read first. Neighbours stay together, and so do the passages of one day."""
+    """Small models go by what is nearest the question. But a new value comes before the one that it replaced.
+
+    Neighbours stay together, and so do the passages of one day.
+    """
     ranks = {passage.order: rank for rank, passage in enumerate(best_first)}
     days = {passage.date: ranks[passage.order] for passage in reversed(best_first)}
     in_order = enumerate(sorted(best_first, key=lambda passage: passage.order))
     runs = [[passage for _, passage in run] for _, run in groupby(in_order, lambda entry: entry[1].order - entry[0])]
     runs.sort(key=lambda run: (days[run[0].date], min(ranks[passage.order] for passage in run)))
-    return [passage for run in runs for passage in run]
+    has_change = any(passage.outdated or passage.changed for passage in best_first)
+    return [passage for run in (runs if has_change else reversed(runs)) for passage in run]

@@ -111,13 +111,7 @@ class Claims:
         )
 
     def speaker_of(self, statement: Statement) -> str:
-        """By the caller's `name`, or by a prefix. In a group every message has one, which tells it from "Update:"."""
-        prefixes = [found[1] for found in PREFIX.finditer(self.message.text, 0, statement.span.stop)]
-        names = [name for name in prefixes if self.reader.is_name(name)]
-        if self.message.name or not names:
-            return self.message.name
-        earlier = next((m for m in islice(self.archive.path(self.message), 1, 40) if m.role == "user" and m.text), None)
-        return names[-1] if earlier is None or earlier.name or PREFIX.match(earlier.text) else ""
+        return speaker_in(self.message, statement.span.stop, self.archive, self.reader)
 
     def is_role_play(self) -> bool:
         """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
@@ -125,6 +119,15 @@ class Claims:
         spoken = (message for message in before if message.role != "tool" and message.text not in ("", OPENING))
         earlier = [self.reader.read(message.text[:SAMPLE], message.role) for message in islice(spoken, RECENT - 1)]
         return self.archive.is_role_play(self.message) or fmean(map(story_share, [self.said, *earlier])) >= LIKELY
+
+
+def speaker_in(message: StoredMessage, stop: int, archive: Archive, reader: Reader) -> str:
+    """By the caller's `name`, or by a prefix. In a group every message has one, which tells it from "Update:"."""
+    names = [found[1] for found in PREFIX.finditer(message.text, 0, stop) if reader.is_name(found[1])]
+    if message.name or not names:
+        return message.name
+    earlier = next((m for m in islice(archive.path(message), 1, 40) if m.role == message.role and m.text), None)
+    return names[-1] if earlier is None or earlier.name or PREFIX.match(earlier.text) else ""
 
 
 def _pins(statement: Statement) -> bool:

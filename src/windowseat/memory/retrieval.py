@@ -9,6 +9,7 @@ from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of, speaker_at
 from windowseat.fitting import Memories, MemoryLine, Passage
 from windowseat.memory.changes import newest_first
+from windowseat.memory.claims import speaker_in
 from windowseat.memory.facts import FactSet, day
 from windowseat.memory.model_notes import as_notes, in_use, survives
 from windowseat.memory.playthroughs import narrow
@@ -19,6 +20,7 @@ from windowseat.notes import Note, NoteContext, NoteExtractor
 from windowseat.recall.need import Need
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader, spoken_text
+from windowseat.statements.reader import PREFIX
 from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 
@@ -155,9 +157,16 @@ def _passages(
         for status, group in groupby(statements, lambda at: _status(state, at, facts, outdated, aside)):
             if status != "aside":
                 text, date = _text_of(message, run := list(group), statements), day(message.time)
-                name = message.name or speaker_at(message.text, run[0].start, cast)
+                name = _speaker(state, message, run[0], cast)
                 where = short_id(message.link), order, message.role, text, date, places.get(message.link)
                 yield Passage(*where, outdated=status == "outdated", score=score, name=name)
+
+
+def _speaker(state: ScopeState, message: StoredMessage, at: Location, cast: frozenset[str]) -> str:
+    """A tool's result cannot name its own."""
+    is_named = message.role != "tool" and PREFIX.match(message.text)
+    known = message.name or speaker_at(message.text, at.start, cast)
+    return known or (speaker_in(message, at.stop, state.archive, state.reader) if is_named else "")
 
 
 def _status(state: ScopeState, at: Location, facts: FactSet, outdated: list[Item], aside: set[Location]) -> str:
