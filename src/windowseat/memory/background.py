@@ -47,11 +47,11 @@ class Background:
         self._retrying: asyncio.Task[None] | None = None
         self._reading_ahead: asyncio.Task[Vectors] | None = None
 
-    def read_ahead(self, conversation: Conversation) -> None:
+    def read_ahead(self, conversation: Conversation, known: Vectors) -> None:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
         if self._reading_ahead:
             self._reading_ahead.cancel()
-        self._reading_ahead = asyncio.create_task(self._read_ahead(conversation))
+        self._reading_ahead = asyncio.create_task(self._read_ahead(conversation, known))
 
     @property
     def read(self) -> Vectors:
@@ -106,11 +106,12 @@ class Background:
     def _tasks(self) -> "list[asyncio.Task[Any]]":
         return [task for task in (self._embedding, self._reading_ahead, self._retrying) if task]
 
-    async def _read_ahead(self, conversation: Conversation) -> Vectors:
+    async def _read_ahead(self, conversation: Conversation, known: Vectors) -> Vectors:
         text = spoken_text(conversation.messages[conversation.turns[-1]])[:4000]
         said = [plain(text, span) for span in split(text) if span.voice != "code"][:READ_AHEAD]
         try:
-            return await self._embedder.vectors([*said, *await self._run(embedding.items_without_vectors)])
+            wanted = [*said, *await self._run(embedding.items_without_vectors)]
+            return {**known, **await self._embedder.vectors([text for text in wanted if text not in known])}
         except Exception:
             return {}  # the light reader stands in, and `embed` says what is wrong
 

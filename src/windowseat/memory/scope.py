@@ -82,7 +82,7 @@ class ScopeMemory:
         warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
         retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
         if self._state.store and self._embedder.suits_reader:
-            self._background.read_ahead(conversation)
+            self._background.read_ahead(conversation, {need.query: meaning.vector} if meaning else {})
         try:
             await asyncio.wait([retrieving], timeout=DEADLINE)
             context = await asyncio.wait_for(retrieving, LOADING if state.is_loading else 0)
