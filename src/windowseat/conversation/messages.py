@@ -137,6 +137,10 @@ class Message:
         return not (self.calls or self.reasoning or self.attachments)
 
     @cached_property
+    def has_extras(self) -> bool:
+        return bool(self.asides or self.attachments or self.extra)
+
+    @cached_property
     def digest(self) -> bytes:
         """Who said what. Asides, reasoning, call ids and outer white space vary between resends, so they stay out."""
         fields = [self.role, self.own_text.strip(), *(attachment.source for attachment in self.attachments)]

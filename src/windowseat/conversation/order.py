@@ -56,9 +56,14 @@ class Conversation:
         return set(self.turns)
 
     @cached_property
+    def with_extras(self) -> dict[int, Message]:
+        """The few that have asides, attachments or fields of their own. Each pass over a long history takes time."""
+        return {at: message for at, message in enumerate(self.messages) if message.has_extras}
+
+    @cached_property
     def asides(self) -> list[tuple[int, str]]:
         """The system messages from mid-chat, each with the place of the message that carries it."""
-        return [(at, aside) for at, message in enumerate(self.messages) for aside in message.asides]
+        return [(at, aside) for at, message in self.with_extras.items() for aside in message.asides]
 
     @cached_property
     def chain(self) -> list[bytes]:
@@ -96,13 +101,13 @@ def arrange(given: Sequence[Message]) -> Conversation:
     repairs: list[str] = []
     leading = list(takewhile(lambda message: message.role == "system", given))
     system = next(_alternating(leading, repairs), None)
-    messages = list(given[len(leading) :])
+    messages, systems = list(given[len(leading) :]), tuple(leading)
     if not _is_plain_dialogue(messages):
+        systems = tuple(message for message in given if message.role == "system")
         messages = list(_alternating(_paired(_timely(messages, repairs), repairs), repairs))
     if not messages or messages[0].role != "user":
         repairs.append("The chat did not open with a user message, so a neutral one was put first.")
         messages.insert(0, Message.of("user", OPENING))
-    systems = tuple(message for message in given if message.role == "system")
     return Conversation(system, tuple(messages), repairs=tuple(repairs), system_messages=systems)
 
 

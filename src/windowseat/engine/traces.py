@@ -186,6 +186,6 @@ def _bytes(contents: Contents) -> int:
     if contents.fitting:
         inputs = contents.fitting.inputs
         tokens = sum(inputs.usage(inputs.untouched()).values())
-        attached = sum(len(attachment.source) for message in inputs.messages for attachment in message.attachments)
+        attached = sum(len(part.source) for m in inputs.conversation.with_extras.values() for part in m.attachments)
         size += FITTING_BYTES + MESSAGE_BYTES * len(inputs.messages) + TOKEN_BYTES * tokens + attached
     return size

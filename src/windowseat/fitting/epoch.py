@@ -60,8 +60,7 @@ class Fitting:
     def measured(self, tokens: int, counting: Counting) -> "Fitting":
         """The same fitting, now known to cost `tokens`."""
         drift = self.inputs.budget.drift + tokens - self.tokens
-        budget, meter = replace(self.inputs.budget, drift=drift), replace(self.inputs.meter, counting=counting)
-        return Fitting(replace(self.inputs, budget=budget, meter=meter), replace(self.epoch, drift=drift), self.began)
+        return Fitting(self.inputs.with_drift(drift, counting), replace(self.epoch, drift=drift), self.began)
 
 
 def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:

@@ -14,7 +14,7 @@ from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_bl
 from windowseat.fitting.notes_block import notes_block
 from windowseat.notes import Note, RankedNotes
 from windowseat.notes.actions import is_output, template_of
-from windowseat.tokens import Meter
+from windowseat.tokens import Counting, Meter
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
 
@@ -157,6 +157,11 @@ class FitInput:
     @cached_property
     def _tokens_before(self) -> list[int]:
         return [0, *accumulate(self.sizes)]
+
+    def with_drift(self, drift: int, counting: Counting) -> "FitInput":
+        inputs = replace(self, budget=replace(self.budget, drift=drift), meter=replace(self.meter, counting=counting))
+        vars(inputs).update(sizes=self.sizes, _tokens_before=self._tokens_before)  # a long history is not counted again
+        return inputs
 
     def untouched(self) -> Plan:
         tiers = self.budget.tiers(self.conversation.tiers)

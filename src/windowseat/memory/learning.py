@@ -91,7 +91,7 @@ def _take_in(state: ScopeState, conversation: Conversation, chat: str) -> None:
         first = 0 if conversation.messages[0].sources else 1  # before it stands an opening of our own
         if len(conversation.turns) == first + 1:  # a new chat may open as an old one
             state.unlearned[links[conversation.turns[-1]]] = True, state.clock()
-        path = archive.with_trimmed(links, first)
+        path = archive.with_trimmed(conversation, links)
         state.unsettled[path[0], chat] = path
 
 

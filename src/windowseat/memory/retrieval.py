@@ -116,7 +116,7 @@ def note_context(state: ScopeState, links: Sequence[bytes], facts: FactSet, asid
         by_model=tuple(note for note in by_model if survives(note.text, redacted.get(note.sources[0]))),
         redacted=redacted,
         outdated=tuple(item.text for item in facts.outdated()),
-        unread=frozenset(compress(count(), map(archive.unread.__contains__, links))),
+        unread=frozenset(compress(count(), map(archive.unread.__contains__, links)) if archive.unread else ()),
         date_of=lambda at: day(messages[links[at]].time),
     )
 

@@ -22,7 +22,7 @@ class Session:
 def session_of(tree: MessageTree, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
     """The rules apply to the whole chat, however much of it the client sends."""
     first = 0 if conversation.messages[0].sources else 1
-    whole = tree.with_trimmed(links, first)
+    whole = tree.with_trimmed(conversation, links)
     if len(whole) == len(links) and not (policy.idle_reset or policy.max_messages):
         return Session(conversation, links, (), ())
     seen, sent, openers = tree.messages, set(links), {links[at] for at in conversation.turns}

@@ -7,7 +7,6 @@ path where it overlaps it, so the messages that follow are not stored again.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
-from operator import attrgetter
 
 from windowseat.conversation import Conversation
 from windowseat.conversation.order import linked
@@ -47,9 +46,10 @@ class MessageTree:
             message = self.messages.get(message.parent or b"")
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
-        links = list(takewhile(self.messages.__contains__, conversation.chain))
-        if len(links) > OPENING and len(conversation.chain) - len(links) <= EXCHANGE:  # too few to rejoin anything
-            return conversation.chain
+        chain = conversation.chain
+        if len(chain) > OPENING + EXCHANGE and chain[-EXCHANGE - 1] in self.messages:  # too few are new to rejoin
+            return chain
+        links = list(takewhile(self.messages.__contains__, chain))
         digests, taken = [message.digest for message in conversation.messages], set(links)
         for at in range(len(links), len(digests)):
             link = linked(links[-1], digests[at]) if at else digests[0]
@@ -61,14 +61,11 @@ class MessageTree:
             taken.add(link)
         return links
 
-    def with_trimmed(self, links: Sequence[bytes], first: int) -> list[bytes]:
-        """The links, and between them those that the client left out. Its own messages begin at `first`."""
-        known = list(takewhile(bool, map(self.messages.get, links)))
-        if (
-            len(links) - len(known) <= EXCHANGE
-            and list(map(attrgetter("parent"), known)) == [None, *links][: len(known)]
-        ):
-            return list(links)
+    def with_trimmed(self, conversation: Conversation, links: list[bytes]) -> list[bytes]:
+        """The conversation's links, and between them those that the client left out."""
+        if links[-1] == conversation.chain[-1]:  # it rejoined nothing
+            return links
+        first = 0 if conversation.messages[0].sources else 1
         whole, sent = list[bytes](), set(links)
         for at, link in enumerate(links):
             if (message := self.messages.get(link)) and message.parent and message.parent not in sent:

@@ -1,9 +1,10 @@
 """Refuses what is too large or too much, before it can cost memory or time."""
 
 import asyncio
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -77,7 +78,7 @@ def _within_limits(raw: bytes, settings: Settings) -> Json:
             raise _too_large(f"`{field}` has more than {most:,} entries", setting)
     level: list[Any] = [body]
     for _ in range(settings.max_nesting):
-        children = list(chain.from_iterable([node.values() if type(node) is dict else node for node in level]))
+        children = gc.get_referents(*level)  # the items and values of them all, in one quick call
         if NESTING.isdisjoint(map(type, children)):
             return body
         level = [child for child in children if type(child) in NESTING]

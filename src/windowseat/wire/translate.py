@@ -36,8 +36,9 @@ def translate(request: ChatRequest, kind: str | None, hosted: bool) -> ChatReque
         return message
 
     system = conversation.system and translated(conversation.system)
-    messages = tuple(translated(m) if m.attachments or m.extra else m for m in conversation.messages)
-    if (system, messages) != (conversation.system, conversation.messages):  # else its cached hashes stay
+    changed = {at: translated(message) for at, message in conversation.with_extras.items()}
+    if (system, changed) != (conversation.system, conversation.with_extras):  # else its cached hashes stay
+        messages = tuple(changed.get(at, message) for at, message in enumerate(conversation.messages))
         conversation = replace(conversation, system=system, messages=messages)
     return replace(request, conversation=conversation, warnings=tuple(dict.fromkeys(warnings)))
 
