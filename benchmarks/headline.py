@@ -1,4 +1,4 @@
-"""The README's figures, in a quarter of an hour: bare Ollama, LangChain's `trim_messages` and Windowseat."""
+"""The README's figures: bare Ollama, LangChain's `trim_messages` and Windowseat."""
 
 import json
 import math
