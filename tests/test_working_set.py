@@ -119,7 +119,7 @@ def test_a_failure_goes_once_the_same_call_has_gone_well_and_a_files_text_is_non
     assert not of_kind(fitted, "failure") and "errors.py) gave" not in prompt
 
 
-@pytest.mark.parametrize("path", ["/work/show_error.py", "src/failed/invalid.ts"])
+@pytest.mark.parametrize("path", ["/srv/show_error.py", "src/failed/invalid.ts"])
 def test_a_files_name_tells_of_no_failure(path):
     made = step(f"File created at: {path}", "w", "edit", path=path, content="one\ntwo")
     fitted, prompt = sent([user(TASK), *made, *loop(30)])
