@@ -163,12 +163,22 @@ def test_only_the_users_own_words_pin_or_set_aside(person):
 
 def test_a_history_that_arrives_at_once_is_read_again_and_the_prefix_renewed_while_idle(open_seat, prompter, shared):
     seat = open_seat(embedder=ENCODER)
-    chat = [user("Ik ben allergisch voor garnalen."), assistant("Aye."), *small_talk(90), user("Hm.")]
+    chat = [user("Ik ben allergisch voor garnalen."), assistant("Aye."), *small_talk(300), user("Hm.")]
     seat.chat(MODEL, chat, user="ana")
     eventually(lambda: any("garnalen" in body["messages"][0]["content"] for body in prompter.warm_ups), 60)
     assert texts(seat.memory("ana").facts()) == [chat[0]["content"]]
     seat.chat(MODEL, [*chat, assistant("Aye."), user("Thanks.")], user="ana")
     assert prompter.chats[-1]["messages"][0] == prompter.warm_ups[-1]["messages"][0]
+
+
+@pytest.mark.parametrize(("turns", "renews"), [(90, True), (300, False)])
+def test_a_request_waits_for_a_short_history_s_notes_to_be_taken_again_but_not_for_a_long_one_s(shared, turns, renews):
+    seat, name, oldest = shared[0], f"turns{turns}", "De vuurtoren is rood geverfd."
+    chat = [user("Hm."), assistant(oldest), *small_talk(turns), user("Hm.")]
+    seat.observe(seat.fit(MODEL, chat, user=name).id, "Aye.")
+    eventually(lambda: oldest in texts(seat.memory(name).search("red lighthouse")), 60)  # it is read last
+    report = seat.fit(MODEL, [*chat, assistant("Aye."), user("Thanks.")], user=name).report
+    assert report["epoch"]["new"] == renews
 
 
 def test_until_the_encoder_is_there_the_light_reader_stands_in_and_the_report_says_so(open_seat, tmp_path):

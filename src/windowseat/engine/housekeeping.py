@@ -62,7 +62,8 @@ class Housekeeping:
         epoch = memory.epoch(model.id, ahead)
         budget = replace(inputs.budget, headroom=inputs.usual_message)
         is_stale |= bool(inputs.moved or (inputs.motion and inputs.motion.floating))  # that left with its turn
-        inputs = replace(await fit_input(model, request, ahead.memories, epoch, memory.policy), budget=budget)
+        inputs = await fit_input(model, request, ahead.memories, epoch, memory.policy)
+        inputs = replace(inputs, budget=budget, is_idle=True)
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
             draft = await asyncio.to_thread(fit_conversation, inputs, epoch)
             # Where recalled text leaves with its turn, what followed it in the cache must be read again.

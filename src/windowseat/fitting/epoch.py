@@ -15,6 +15,7 @@ from windowseat.notes.source import names
 from windowseat.tokens import Counting
 
 RETIRED_SHOWN, NAMES_CHECKED = 50, 20
+FEW_UNREAD = 500  # messages, whose notes take about a second
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return "the latest message names code that was left out"
     if _is_corrected(inputs.memories, epoch):
         return "a memory was corrected"
-    if epoch.unread and not (inputs.is_agent_run or _unread(inputs, epoch.plan)):  # an agent would wait for that
+    if epoch.unread and _has_time_for_notes(inputs, epoch) and not _unread(inputs, epoch.plan):
         return "the history has been read in full"
     if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"
@@ -141,6 +142,11 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     if left_out and (needed := tools.asked_for(conversation) & left_out):
         return f"the tool {min(needed)} is needed"
     return None
+
+
+def _has_time_for_notes(inputs: FitInput, epoch: Epoch) -> bool:
+    """An agent leaves no idle time, and a user should not wait while a long history's notes are taken again."""
+    return not inputs.is_agent_run and (inputs.is_idle or epoch.unread <= FEW_UNREAD)
 
 
 def _unread(inputs: FitInput, plan: Plan) -> int:

@@ -97,6 +97,7 @@ class FitInput:
     tool_bias: bool = False
     moved: tuple[Message, ...] = ()  # system text that was taken out of the conversation, to ride at the back
     motion: Motion | None = None
+    is_idle: bool = False  # whether nobody waits for this fitting
 
     @property
     def messages(self) -> tuple[Message, ...]:
