@@ -1,5 +1,6 @@
 """How the wording and the place of remembered text change a small model's answers. The text itself stays the same."""
 
+import argparse
 from dataclasses import replace
 
 import lab
@@ -55,6 +56,8 @@ NOTES = {
 def compare(title, wordings, texts):
     system, *turns = story.messages[0], *story.messages[-4:]
     for name, wording in wordings.items():
+        if args.only and name not in args.only:
+            continue
         right = 0
         for question, text in zip(questions, texts, strict=True):
             more, said = wording(text, question.text) if text else ("", question.text)
@@ -63,8 +66,14 @@ def compare(title, wordings, texts):
         print(f"{title} {name}: {with_interval(right, len(questions))}", flush=True)
 
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
+parser.add_argument("--seed", type=int, default=2, help="of the generated chat")
+parser.add_argument("--only", choices=[*RECALL, *NOTES], action="append", help="try this wording")
+args = parser.parse_args()
+
 with lab.ollama() as server:
-    model, story = Model(server.url, lab.smol(server, "360M"), SMALL_WINDOW), generate(seed=2)
+    model, story = Model(server.url, lab.smol(server, args.size), SMALL_WINDOW), generate(args.seed)
     questions = [question for question in story.questions if question.key][:QUESTIONS]
     with seats(model, [story]) as open_seat, open_seat(SMALL_WINDOW) as seat:
         reports = [seat.fit(model.name, [*story.messages, user(q.text)], user="0").report for q in questions]
