@@ -101,15 +101,15 @@ def test_a_request_to_a_cold_model_is_listed_at_once_and_the_load_is_named(page,
 def test_interleaved_chats_tell_of_the_re_read_and_of_the_queue(page, proxy):
     chats = [[user(f"Chat {name}."), assistant("Aye."), *small_talk(12)] for name in "AB"]
 
-    def turn(chat, text):
+    def turn(chat, text, options=BRIEF):
         chat.append(user(text))
-        chat.append(proxy.chat(chat, "/u/two", options=BRIEF).json()["message"])
+        chat.append(proxy.chat(chat, "/u/two", options=options).json()["message"])
 
     for chat, text in ((chats[0], "One."), (chats[1], "Two."), (chats[0], "Three.")):
         turn(chat, text)
     with ThreadPoolExecutor() as pool:
-        pool.submit(turn, chats[1], "Four.")
-        eventually(lambda: (last := rows(proxy, "/u/two")[-1])["latest"] == "Four." and last["stage"] == "server")
+        pool.submit(turn, chats[1], story := "Write a long story.", BRIEF | {"num_predict": 200})
+        eventually(lambda: (last := rows(proxy, "/u/two")[-1])["latest"] == story and last["first_token"])
         proxy.chat([user("Five.")], "/u/two", options=BRIEF)
     page.goto("/u/two/windowseat/")
     for title, cause in (("Three.", "Another request used the model"), ("Five.", "busy with another request")):
