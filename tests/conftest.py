@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import sys
 from contextlib import ExitStack
@@ -57,6 +58,18 @@ def clean_settings(tmp_path_factory):
         for name in ("OMP_NUM_THREADS", "LLAMA_ARG_THREADS"):  # the other core is the other worker's
             patch.setenv(name, "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def bugs():
+    """A chat survives a bug, but a test must not. In another process, the "Traceback" in its log does the same."""
+    logged = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = lambda record: logged.append(record.getMessage())
+    logging.getLogger("windowseat").addHandler(handler)
+    yield logged
+    logging.getLogger("windowseat").removeHandler(handler)
+    assert not logged, logged[0]
 
 
 @pytest.fixture(scope="session")

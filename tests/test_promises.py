@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from support.chats import assistant, small_talk, step, system, text_of, tool, user
+from support.natural import chatter
 from windowseat import ContextOverflow, fit
 
 WORDS = [
@@ -39,7 +40,7 @@ def listing(seed, words):
 
 sizes = st.sampled_from([1, 5, 5, 20, 20, 20, 60, 60, 200, 200, 900, 3000])
 seeds = st.integers(0, 10**6)
-texts = st.builds(prose, seeds, sizes)
+texts = st.builds(prose, seeds, sizes) | st.builds(lambda seed, words: chatter(seed, words // 4 + 1), seeds, sizes)
 steps = st.builds(
     lambda result, n: step(result, f"c{n}", f"tool_{n % 5}", q=n), texts | st.builds(listing, seeds, sizes), seeds
 )
@@ -169,6 +170,19 @@ def nothing_leaves_silently(request, fitted):
         if note["speaker"] != "tool":
             said = text_of(request["messages"][at] for at in note["sources"])
             assert all(word in said for word in re.findall(r"\w+", note["text"]))
+
+
+def test_natural_talk_is_condensed_without_a_bug(rounds, bugs):
+    @settings(max_examples=rounds)
+    @given(st.lists(st.builds(chatter, seeds, st.integers(1, 4)), min_size=30, max_size=30))
+    def check(lines):
+        talk = [(assistant if at % 2 else user)(line) for at, line in enumerate(lines)]
+        request = {"messages": [system("Be brief."), *talk, *small_talk(60), user("Well?")], "tools": []}
+        fitted = fit(**request, window=2048, counter=count)
+        assert not bugs and fitted.report["messages"][1]["fate"] == "condensed"
+        nothing_leaves_silently(request, fitted)
+
+    check()
 
 
 def test_without_a_store_the_front_holds_still_between_batches(rounds):

@@ -1,5 +1,10 @@
 """What can go wrong. Each message names the cause and the remedy."""
 
+import logging
+import traceback
+
+log = logging.getLogger("windowseat")
+
 
 class WindowseatError(Exception):
     """The base of every error that Windowseat raises on purpose."""
@@ -72,3 +77,19 @@ class StoreError(WindowseatError):
 
 class StoreTooNew(StoreError):
     """The store was written by a later version."""
+
+
+def log_bug(error: Exception, consequence: str) -> str:
+    """Logs an error that nobody expected, and returns a warning for the report. Any test that gets here fails.
+
+    `consequence` ends the sentence "…, so". The error's own words stay out, since they may quote a chat.
+    """
+    warning = f"Windowseat met a bug ({type(error).__name__}), so {consequence}. Please report it with the log."
+    frames = traceback.extract_tb(error.__traceback__)
+    log.error("%s Traceback: %s", warning, " > ".join(f"{at.filename}:{at.lineno} {at.name}" for at in frames))
+    return warning
+
+
+def for_caller(error: Exception) -> WindowseatError:
+    """The error itself if it was raised on purpose. Any other is logged as a bug."""
+    return error if isinstance(error, WindowseatError) else WindowseatError(log_bug(error, "this request failed"))

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
+from windowseat.errors import WindowseatError, log_bug
+
 log = logging.getLogger("windowseat")
 
 HEAD_START = 0.02  # seconds for a reply's end, which would otherwise share the interpreter with background work
@@ -57,5 +59,7 @@ async def _quietly(job: Job) -> None:
     try:
         await asyncio.sleep(HEAD_START)
         await job()
-    except Exception as error:
+    except WindowseatError as error:
         log.warning("Background work failed, which only slows the next reply: %s", error)
+    except Exception as error:
+        log_bug(error, "background work failed, which only slows the next reply")

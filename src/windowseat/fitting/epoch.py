@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
+from windowseat.errors import WindowseatError, log_bug
 from windowseat.fitting import recall, tools
 from windowseat.fitting.memories import Memories
+from windowseat.fitting.plain import plain_plan
 from windowseat.fitting.plan import FitInput, Motion, OmittedNotes, Plan
 from windowseat.fitting.stages import give_way
 from windowseat.notes import RankedNotes
@@ -66,6 +68,16 @@ class Fitting:
 
 def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
     """`epoch` must come from a conversation that this one continues."""
+    try:
+        return _fit(inputs, epoch)
+    except WindowseatError:
+        raise
+    except Exception as error:
+        plan = plain_plan(inputs, log_bug(error, "this request got a plain fit, without notes, facts or recall"))
+        return _begin(inputs, plan, epoch.number + 1 if epoch else 1, "a plain fit")
+
+
+def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
     if epoch is None:
         return _begin(inputs, _afresh(inputs), 1, "first request")
     if reason := _outside_change(inputs, epoch):
@@ -112,7 +124,7 @@ def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
         asides=_asides(inputs),
         offered=_hashed(inputs.conversation.tools),
         revision=inputs.memories.revision,
-        room_for_recall=min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
+        room_for_recall=0 if plan.fallback else min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
         drift=inputs.budget.drift,
         unread=_unread(inputs, plan),
         motion=inputs.motion,
@@ -122,6 +134,8 @@ def _begin(inputs: FitInput, plan: Plan, number: int, reason: str) -> Fitting:
 
 def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     conversation = inputs.conversation
+    if epoch.plan.fallback:
+        return "the last fit was a plain one"
     if inputs.budget.window != epoch.window:
         return f"the window changed from {epoch.window}"
     if (instructions := _instructions(conversation)) != epoch.instructions:

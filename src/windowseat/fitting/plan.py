@@ -70,6 +70,7 @@ class Plan:
     growth: int = 0  # and for the next turns, of which recall may have a part meanwhile
     recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
     stages: tuple[str, ...] = ()
+    fallback: str = ""  # the warning, if a bug made this a plain fit
 
     @property
     def has_notes_on_tools(self) -> bool:

@@ -67,9 +67,10 @@ def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     # All others before the cut are condensed. A long history has thousands, so only their runs' edges are visited.
     recent, cut = (_source_after(inputs, at) for at in (min(inputs.recent, plan.cut), plan.cut))
     condensed = [(recent, f"older than the last {RECENT_TURNS} turns"), (cut, "no room was left")]
+    gone = "left_out" if plan.fallback else "condensed"  # a plain fit takes no notes
     edges = sorted({0, recent, cut, *fates, *(source + 1 for source in fates)})
     runs = [
-        (fates.get(first) or ("condensed", next(why for limit, why in condensed if first < limit)), first, end - 1)
+        (fates.get(first) or (gone, next(why for limit, why in condensed if first < limit)), first, end - 1)
         for first, end in pairwise(edges)
         if first in fates or first < cut
     ]
@@ -117,6 +118,9 @@ def _passage(inputs: FitInput, passage: Passage) -> Json:
 
 def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
     budget = inputs.budget
+    if plan.fallback:
+        yield plan.fallback
+        return
     if budget.window < COMFORTABLE_WINDOW:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
     if plan.reserve < (inputs.step_reserve if inputs.is_agent_run else budget.reserve):

@@ -145,7 +145,8 @@ def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Ca
     for note, statement in (c for c in found if not c.statement or c.note.score >= least):
         score, date = note.score + note.sources[0] / cut * (0.1 if statement else 1), ""
         if statement:
-            rarest = sorted(frequency[term] for term in statement.terms)[:4]
+            # Joined statements may be stemmed as another language than each alone, which gives uncounted terms.
+            rarest = sorted(max(frequency[term], 1) for term in statement.terms)[:4]
             rarity = sum((1 - math.log(count) / math.log(cut + 8)) ** 2 for count in rarest) / 4
             score += RARITY * (rarity - USUAL_RARITY)
             date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""

@@ -16,7 +16,7 @@ from windowseat.engine import Engine
 from windowseat.engine.completions import prepare
 from windowseat.engine.identify import as_agent
 from windowseat.engine.trace import Trace
-from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.errors import InvalidRequest, WindowseatError, for_caller
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
 
@@ -75,10 +75,11 @@ def _traced(
             async for part in parts:
                 engine.traces.hear(trace, part)
                 yield part
-        except WindowseatError as error:  # in a stream, it goes no further than the client
+        except Exception as cause:  # in a stream, it goes no further than the client
+            error = for_caller(cause)
             engine.traces.end(trace, error)
             log.warning("%s: the reply broke off, %s.", request.model, error.code)
-            raise
+            raise error from None
 
     with suppress(InvalidRequest):  # the engine says so, and then the request is listed as refused
         caller = as_agent(request, caller, engine.settings)[1]
@@ -119,11 +120,11 @@ class ReplyResponse(Response):
         headers = answer.headers | {"Content-Type": self._writer.media_type, "Cache-Control": "no-cache"}
         raw = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
         await send({"type": "http.response.start", "status": 200, "headers": raw})
-        await write(self._writer.opening(answer.prompt_tokens))
         try:
+            await write(self._writer.opening(answer.prompt_tokens))
             async for part in answer.parts:
                 if part:
                     await write(self._writer.part(part))
-        except WindowseatError as error:
-            await write(self._writer.failure(error))
+        except Exception as error:
+            await write(self._writer.failure(for_caller(error)))
         await send({"type": "http.response.body"})

@@ -7,9 +7,9 @@ from contextlib import suppress
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from windowseat.errors import PromptRefused, WindowseatError
+from windowseat.errors import PromptRefused, WindowseatError, for_caller
 from windowseat.server.chat import HEADERS, json_response
 from windowseat.server.endpoints import ENDPOINTS, write_error
 from windowseat.server.guard import check_host, check_origin
@@ -60,13 +60,23 @@ class GuardMiddleware:
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, route = Request(scope, receive), OWNER.sub("", scope["path"])
+        has_begun = False
+
+        async def respond(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
         try:
             if OPEN.fullmatch(route) and request.method in ("GET", "HEAD"):
-                return await self._app(scope, receive, send)
+                return await self._app(scope, receive, respond)
             request.state.key = await self._keyring.key_of(request.headers)
             with self._limiter.admitted(request, is_upload=route.startswith("/api/blobs/")) as limited:
-                return await self._app(scope, limited, send)
-        except WindowseatError as error:
+                return await self._app(scope, limited, respond)
+        except Exception as cause:
+            if has_begun or isinstance(cause, ClientDisconnect):  # no error can be sent any more
+                raise
+            error = for_caller(cause)
             if route in ENDPOINTS and not hasattr(request.state, "model"):
                 scope["path_params"] = owner.groupdict() if (owner := OWNER.match(scope["path"])) else {}
                 list_refusal(request, error)
