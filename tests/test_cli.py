@@ -1,6 +1,8 @@
 import json
 import re
 import socket
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,11 @@ def fitted(content, *argv, **env):
 )
 def test_every_form_of_a_chat_gives_the_same_result(content):
     assert fitted(content) == fitted(json.dumps(CHAT).encode())
+
+
+def test_the_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text("utf-8"))["project"]
+    assert run("--version") == (0, f"windowseat {project['version']}\n", "")
 
 
 def test_fit_draws_the_budget(tmp_path):

@@ -20,6 +20,21 @@ app.add_typer(memory.app, name="memory")
 app.add_typer(keys.app, name="keys")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"windowseat {version('windowseat')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def serve(
     upstream: Upstream = None,
