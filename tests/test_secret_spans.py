@@ -51,6 +51,8 @@ Authorization: Basic ⟦YWxpY2U6czNjcjN0IQ==⟧
 postgres://app:⟦p@ssw0rd⟧@db.example.com/app
 https://example.com/login?password=⟦abc123x⟧&next=home
 DB_PASSWORD=⟦swordfish⟧
+SMTP_PASS="⟦mail me maybe⟧"
+⟦tangerine88⟧ - that's the password for the NAS
 export STRIPE_KEY=⟦{BODY}⟧
 {{"user": "bob", "password": "⟦letmein⟧", "accessToken": "⟦{BODY}⟧"}}
 {{\\"password\\": \\"⟦letmein⟧\\"}}
@@ -142,6 +144,7 @@ ANSWERS = [
     ("What's the wifi password?", "Sure, it's ⟦Hunter2⟧. Anything else?"),
     ("whats my password again", "⟦purple monkey dishwasher⟧"),
     ("Please enter your PIN.", "⟦4821⟧"),
+    ("Do you remember my Steam password?", "Yes, you told me it was ⟦dragonfly42⟧."),
     ("Password?", "⟦Hunter2⟧"),
     ("What is your recovery phrase?", f"⟦{SEED}⟧"),
     ("와이파이 비번 뭐야?", "⟦mango77⟧이야"),

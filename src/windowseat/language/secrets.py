@@ -57,7 +57,7 @@ SHAPES = {
 # What each kind of cue takes for its value.
 VALUES = {
     "password": "[MVKHQNY]|[dnS]{3,}",
-    "vague_password": "[MVKN]",
+    "vague_password": "[MVKN]|(?<=^=)Q",
     "pin": "[MNY]|[dnS]{2,}",
     "security_code": "[MSNY]|[dn]{3,4}",
     "key": "[MVKH]",
@@ -254,7 +254,7 @@ def _values_around(kind: str, before: _Reading, after: _Reading, takes_words: bo
     after = _Reading(after.roles.translate(links), after.spans)
     return (
         _first(after, _patterns_after(value, takes_words))
-        or before.values(f".*(?<![pot])({value}),?f?=[fwxp]{{0,4}}$")  # "Hunter2 is my password"
+        or before.values(f".*(?<![pot])({value}),?f?==?[fwxp]{{0,4}}$")  # "Hunter2 is my password"
         or (before.values("(?:.*[.,])?(w{1,6})=f[fw]{0,2}$") if takes_words and not clause.strip("f") else [])
     )
 
@@ -291,7 +291,7 @@ def _answered(text: str, asked: str) -> list[Range]:
         return []
     if cue.kind == "recovery_phrase":
         return _recovery_phrase(text, 0)
-    patterns = [f"(?:[fx,.]{{0,6}}[f,.=]|x?)[f=]{{0,3}}({VALUES[cue.kind]})(?=[fx=]*(?:[,.&]|$))"]
+    patterns = [f"(?:[fxr?,.]{{0,8}}[f,.=]|[xrp]{{0,3}})[f=]{{0,3}}({VALUES[cue.kind]})(?=[fx=]*(?:[,.&]|$))"]
     if cue.kind == "password" and is_request and len(text) < REACH:
         patterns.insert(0, f"[f,.=]{{0,5}}({WORDS})(?:[f,.]*$|[,.].*[xf])")
     return _first(_read(text, 0, REACH, LONGEST_VALUE), patterns)
