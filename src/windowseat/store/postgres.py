@@ -11,6 +11,9 @@ MIGRATION_LOCK = 0x77696E646F77  # any number that no other program picks
 # Neither a silent network nor a frozen replica that holds a lock may hold a thread for long.
 PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "10000"}
 LOCK_WAIT = "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+# A server may be tuned to confirm a commit before it is on the disk. A stricter setting than `on` is left as it is.
+DURABLE = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+NOT_DURABLE = "SET LOCAL synchronous_commit = off"
 
 
 class Postgres(Database):
@@ -36,9 +39,9 @@ class Postgres(Database):
         return True
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, durable: bool = True) -> Iterator[Connection]:
         with self.engine.begin() as connection:
-            connection.exec_driver_sql(LOCK_WAIT)
+            connection.exec_driver_sql(f"{LOCK_WAIT}; {DURABLE if durable else NOT_DURABLE}")
             yield connection
 
     @contextmanager

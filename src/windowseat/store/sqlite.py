@@ -36,8 +36,10 @@ class Sqlite(Database):
         return self._path is None or self._opened is not None or self._path.exists()
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, durable: bool = True) -> Iterator[Connection]:
+        """A durable commit waits for the disk. A power cut may undo any other, until a durable one follows it."""
         with self._turn, self.engine.begin() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             self.check_in_place()
@@ -55,7 +57,7 @@ class Sqlite(Database):
     def probe(self) -> None:
         if self._path and shutil.disk_usage(self._path.parent).free < LEAST_ROOM:
             raise StoreError(f"The disk that holds {self} is full. Make room on it.")
-        with self.writing() as connection:
+        with self.writing(durable=False) as connection:
             connection.exec_driver_sql("PRAGMA shrink_memory")  # cached pages would hide a damaged file
             connection.exec_driver_sql("SELECT * FROM alembic_version").all()
             connection.exec_driver_sql("PRAGMA user_version = 0")  # SQLite skips an UPDATE that changes nothing
@@ -85,5 +87,6 @@ class Sqlite(Database):
             self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
         # With no isolation level, the driver begins no transaction by itself.
         raw = sqlite3.connect(self._path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        raw.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+        raw.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+        raw.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
         return raw
