@@ -2,6 +2,9 @@ import hashlib
 import io
 import json
 import math
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,8 +17,15 @@ from safetensors.numpy import load_file, save_file
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from support.chats import say, user
+from support.processes import WINDOWSEAT, eventually, free_port, listening
+from support.proxy import Proxy
+from support.real_ollama import MODEL
+from support.stores import Backing
 from windowseat.encoder import load
+from windowseat.encoder.pinned import PINNED, Pin
 from windowseat.errors import WindowseatError
+from windowseat.store.records import STORED_FLOAT
 
 TEXTS = ["the key hangs behind the barometer", "Где ключ?", "열쇠 어디 있어?", "tea", "unseen ☃ letters"]
 WIDTH, HEADS, LAYERS, POSITIONS = 32, 2, 2, 66
@@ -102,6 +112,7 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         hub, name = self.server, self.path.partition(f"/resolve/{COMMIT}/")[2]
+        hub.asked.append((self.path, self.headers))
         listing = {"id": NAME, "sha": COMMIT, "siblings": [{"rfilename": file} for file in hub.files]}
         if not (name or self.path == f"/api/models/{NAME}"):
             return self.send_error(404)
@@ -138,23 +149,27 @@ def model(tmp_path):
 def hub(model, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files = {path.relative_to(model).as_posix(): path.read_bytes() for path in model.rglob("*.*")}
-        server.starts, server.cuts, server.ranges, server.damage = [], [], True, bytes
+        server.starts, server.cuts, server.ranges, server.damage, server.asked = [], [], True, bytes, []
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-@pytest.fixture
-def onnx_vectors(hub, model):
-    """The hub now has only ONNX weights, which look each token up. These are the vectors that they should give."""
-    table = np.random.default_rng(0).normal(size=(100, WIDTH)).astype(np.float32)
+def looking_up(table):
     lookup = parser.parse_model(
         '<ir_version: 8, opset_import: ["": 17]>'
         "lookup (int64[1, n] input_ids) => (float[1, n, w] states) {states = Gather(table, input_ids)}"
     )
     lookup.graph.initializer.append(numpy_helper.from_array(table, "table"))
-    hub.files = {"tokenizer.json": hub.files["tokenizer.json"], "onnx/model.onnx": lookup.SerializeToString()}
+    return lookup.SerializeToString()
+
+
+@pytest.fixture
+def onnx_vectors(hub, model):
+    """The hub now has only ONNX weights, which look each token up. These are the vectors that they should give."""
+    table = np.random.default_rng(0).normal(size=(100, WIDTH)).astype(np.float32)
+    hub.files = {"tokenizer.json": hub.files["tokenizer.json"], "onnx/model.onnx": looking_up(table)}
     tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
     means = [table[tokenizer.encode(text).ids].mean(0) for text in TEXTS]
     return pytest.approx(means / np.linalg.norm(means, axis=1, keepdims=True), abs=1e-6)
@@ -252,3 +267,133 @@ def test_a_cache_that_cannot_be_written_is_named(model, cache):
     cache.touch()
     with pytest.raises(WindowseatError, match=r"cache.* Check the permissions"):
         load(str(model), print)
+
+
+def spoil(cache):
+    """One byte among the weights, with which the model still loads."""
+    (file,) = cache.rglob("model.data")
+    with file.open("r+b") as weights:
+        first = weights.read(1)[0]
+        weights.seek(0)
+        weights.write(bytes([first ^ 1]))
+
+
+@pytest.fixture
+def pin(hub, monkeypatch):
+    files = {file: (len(body), hashlib.sha256(body).hexdigest()) for file, body in hub.files.items()}
+    monkeypatch.setitem(PINNED, NAME, Pin(COMMIT, files, {}))
+    return PINNED[NAME]
+
+
+def test_a_damaged_file_of_the_right_size_is_replaced(hub, model, cache, caplog):
+    load(NAME, print)
+    spoil(cache)
+    assert is_faithful(load(NAME, print), model) and hub.starts == [0, 0] and "is damaged" in caplog.text
+    load(NAME, pytest.fail)
+
+
+def test_a_pinned_model_is_fetched_by_its_files_names_and_cannot_change(hub, model, pin):
+    good = hub.files["model.safetensors"]
+    hub.files["model.safetensors"] = good[:-4] + bytes(4)
+    with pytest.raises(WindowseatError, match="arrived damaged"):
+        load(NAME, print)
+    hub.files["model.safetensors"] = good
+    assert is_faithful(load(NAME, print), model)
+    assert {path for path, _ in hub.asked} == {f"/{NAME}/resolve/{COMMIT}/{file}" for file in pin.files}
+
+
+def test_an_earlier_versions_cache_is_kept_while_it_matches_the_pin(hub, cache, pin):
+    load(NAME, print)
+    (checksums,) = cache.rglob("checksums.json")
+    pin.converted.update(json.loads(checksums.read_text()))
+    checksums.unlink()
+    load(NAME, pytest.fail)
+    spoil(cache)
+    load(NAME, print)
+    assert hub.starts == [0, 0]
+
+
+def test_a_folder_whose_vectors_are_not_finite_is_named_with_a_remedy(model):
+    weights = load_file(model / "model.safetensors")
+    weights["encoder.layer.1.output.LayerNorm.bias"][0] = np.nan
+    save_file(weights, model / "model.safetensors")
+    with pytest.raises(WindowseatError, match=r"model does not load. Replace the model's files.* not finite"):
+        load(str(model), print)
+
+
+def test_no_vector_that_is_not_finite_is_stored_and_a_repaired_model_catches_up(model, open_seat, data):
+    """The damage is in one word's row, which no probe meets."""
+
+    def stored():
+        return [np.frombuffer(row, STORED_FLOAT) for (row,) in Backing(data).sql("SELECT data FROM vectors")]
+
+    table, damaged = np.float32([[1, 0], [0, 1]]), np.float32([[1, 0], [np.nan, 1]])
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "barometer": 1}, unk_token="?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(model / "tokenizer.json"))
+    (model / "model.safetensors").unlink()
+    (model / "model.onnx").write_bytes(looking_up(damaged))
+    with open_seat(embedder=str(model)) as seat:
+        say(seat, "The barometer fell.")
+        eventually(lambda: "not finite" in str(seat.fit(MODEL, [user("Where is the barometer?")], user="ana").report))
+    assert not stored()
+    (model / "model.onnx").write_bytes(looking_up(table))
+    say(open_seat(embedder=str(model)), "tea")
+    eventually(lambda: len(stored()) == 4)
+    assert np.isfinite(stored()).all()
+
+
+# What leaves the machine. The README's "What it contacts" must stay true.
+
+WATCH = """
+import os, sys
+
+def watch(event, args):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+        host, port = (args if event == "socket.getaddrinfo" else args[1])[:2]
+        with open(os.environ["CONTACTS"], "a") as file:
+            print(f"http://{host.decode() if isinstance(host, bytes) else host}:{port}", file=file)
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            raise PermissionError(host)
+
+sys.addaudithook(watch)
+"""
+PROGRAM = """
+import huggingface_hub.constants, sys, time, windowseat
+
+with windowseat.Windowseat() as seat:
+    while "embedding model" in str(seat.session(sys.argv[1], user="ana").say("Where is the key?").report["warnings"]):
+        time.sleep(0.1)
+"""
+
+
+def through_the_library(tmp_path):
+    subprocess.run([sys.executable, "-c", PROGRAM, MODEL], check=True, timeout=60)
+
+
+def through_the_proxy(tmp_path):
+    port = free_port()
+    with listening([WINDOWSEAT, "serve", "--port", str(port)], port, tmp_path / "proxy.log") as running:
+        proxy = Proxy(*running, tmp_path)
+        assert proxy.chat([user("Where is the key?")], "/u/ana").is_success
+        eventually(lambda: "is ready" in proxy.log.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("door", [through_the_library, through_the_proxy])
+def test_only_the_upstream_and_the_hub_are_contacted(door, hub, prompter, tmp_path, cache, monkeypatch):
+    """ONNX Runtime's own sockets cannot be watched from Python, but it first queues its events in the home folder."""
+    (home := tmp_path / "home").mkdir()
+    (tmp_path / "sitecustomize.py").write_text(WATCH)
+    for name in list(os.environ):
+        if name.upper().endswith(("_TELEMETRY", "_PROXY")) or name in ("CI", "DO_NOT_TRACK", "HF_HOME"):
+            monkeypatch.delenv(name)
+    given = {"HOME": home, "CONTACTS": tmp_path / "contacts", "AI_AGENT": "some-agent", "WINDOWSEAT_EMBEDDER": NAME}
+    for name, value in (
+        given | {"WINDOWSEAT_UPSTREAM": prompter.url, "WINDOWSEAT_DATA_DIR": tmp_path / "data"}
+    ).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", str(tmp_path)) + os.pathsep + str(tmp_path))
+    door(tmp_path)
+    assert set((tmp_path / "contacts").read_text().split()) == {prompter.url, os.environ["HF_ENDPOINT"]}
+    assert all(NAME in path and "agent" not in headers["User-Agent"] for path, headers in hub.asked)
+    assert not [*home.iterdir()] and [folder.name for folder in cache.iterdir()] == ["windowseat"]

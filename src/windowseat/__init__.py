@@ -3,11 +3,15 @@
 The names below are the public interface. Every module inside the package is private.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from windowseat.errors import ContextOverflow, InvalidRequest, NotFound, WindowseatError
 from windowseat.library.fit import Fitted, fit
+
+# ONNX Runtime reads this once, as it loads. Without it, it keeps a device id and sends events to Microsoft.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "AsyncWindowseat",

@@ -1,20 +1,24 @@
 """Finds a model, and keeps what had to be downloaded or converted in the user's cache folder.
 
 A model's folder there appears by one rename, so it is whole, and is read without a lock. Whoever makes it holds one.
+Each load checks its files, and a damaged folder is made again.
 """
 
 import hashlib
+import logging
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from windowseat.encoder.checksums import is_intact, write_checksums
 from windowseat.encoder.hub import Repository, in_hub_cache
 from windowseat.encoder.layout import (
     CONVERTED_FROM,
@@ -28,10 +32,13 @@ from windowseat.encoder.layout import (
     choose_weights,
 )
 from windowseat.encoder.model import Encoder
+from windowseat.encoder.pinned import PINNED
+
+log = logging.getLogger("windowseat")
 
 Progress = Callable[[str], None]
 
-FORMAT = 1  # raise it when the converted graph changes
+FORMAT = 1  # raise it when the converted graph or a pinned commit changes
 
 
 def load(name: str, progress: Progress) -> Encoder:
@@ -44,10 +51,14 @@ def load(name: str, progress: Progress) -> Encoder:
             f"{name} cannot be prepared ({error}). Check the permissions and the free space there."
         ) from error
     try:
-        return Encoder(weights, tokenizer)
+        encoder = Encoder(weights, tokenizer)
+        if not np.isfinite(encoder(["Is it whole?"])).all():
+            raise ValueError("its vectors are not finite")
     except Exception as error:  # neither ONNX Runtime nor the tokenizers have a narrower base class
-        remedy = "Replace the model's files" if weights.is_relative_to(folder) else "Delete that folder to get it again"
-        raise EncoderError(f"The model in {weights.parent} does not load. {remedy}. The cause: {error}") from error
+        place = folder if folder.is_dir() else weights.parent
+        remedy = "Replace the model's files" if folder.is_dir() else "Delete that folder to get it again"
+        raise EncoderError(f"The model in {place} does not load. {remedy}. The cause: {error}") from error
+    return encoder
 
 
 def _from_folder(folder: Path, progress: Progress) -> tuple[Path, Path]:
@@ -56,7 +67,7 @@ def _from_folder(folder: Path, progress: Progress) -> tuple[Path, Path]:
         return folder / weights, folder / TOKENIZER
     version = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in files.items()]
     home = _home(folder.name, f"{folder.resolve()} {version}")
-    return _made_once(home, lambda _, target: _convert(str(folder), folder, target, progress))
+    return _made_once(home, lambda _, target: _convert(str(folder), folder, target, progress), known={})
 
 
 def _from_hub(name: str, progress: Progress) -> tuple[Path, Path]:
@@ -75,7 +86,7 @@ def _from_hub(name: str, progress: Progress) -> tuple[Path, Path]:
     home = _home(name, name)
     if not home.exists() and (found := in_hub_cache(name)):
         return found
-    return _made_once(home, download)
+    return _made_once(home, download, known=PINNED[name].converted if name in PINNED else {})
 
 
 def _home(name: str, identity: str) -> Path:
@@ -83,19 +94,27 @@ def _home(name: str, identity: str) -> Path:
     return user_cache_path("windowseat", appauthor=False) / "encoders" / f"{label}-{digest}"
 
 
-def _made_once(home: Path, make: Callable[[Path, Path], None]) -> tuple[Path, Path]:
+def _made_once(home: Path, make: Callable[[Path, Path], None], known: Mapping[str, str]) -> tuple[Path, Path]:
     """`make` is given a folder for its work, which outlasts a failure, and an empty one to fill."""
-    if not home.exists():
+    if not is_intact(home, known):
         home.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(home.with_suffix(".lock")):
-            if not home.exists():
-                (work := home.with_suffix(".partial")).mkdir(exist_ok=True)
-                with tempfile.TemporaryDirectory(dir=work) as scratch:
-                    (target := Path(scratch, "model")).mkdir()
-                    make(work, target)
-                    target.rename(home)
-                shutil.rmtree(work, ignore_errors=True)
+            if not is_intact(home, known):
+                _make(home, make)
     return home / WEIGHTS, home / (SENTENCEPIECE if (home / SENTENCEPIECE).exists() else TOKENIZER)
+
+
+def _make(home: Path, make: Callable[[Path, Path], None]) -> None:
+    if home.exists():
+        log.warning("The embedding model in %s is damaged, so it is being replaced.", home)
+    (work := home.with_suffix(".partial")).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        (target := Path(scratch, "model")).mkdir()
+        make(work, target)
+        write_checksums(target)
+        shutil.rmtree(home, ignore_errors=True)
+        target.rename(home)
+    shutil.rmtree(work, ignore_errors=True)
 
 
 def _convert(name: str, source: Path, target: Path, progress: Progress) -> None:

@@ -18,6 +18,7 @@ class Encoder:
     """Turns texts into unit vectors. Threads may share one."""
 
     def __init__(self, weights: Path, tokenizer: Path) -> None:
+        onnxruntime.disable_telemetry_events()  # for Windows, and for a program that loaded it before Windowseat
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the other cores belong to the chat model
         options.log_severity_level = 3

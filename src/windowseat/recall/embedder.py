@@ -9,6 +9,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
+from windowseat.errors import WindowseatError
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Vectors
 from windowseat.statements.networks import Floats, fitted
@@ -80,7 +81,7 @@ class Embedder:
         return dict(zip(distinct, await self.embed(distinct), strict=True)) if distinct else {}
 
     async def embed(self, texts: list[str]) -> Floats:
-        """Unit vectors, and zeros for the texts that the model cannot read."""
+        """Unit vectors, and zeros for the texts that the model cannot read. Every number is finite."""
         assert self._model
         readable = [self._reads(text) for text in texts]
         vectors = _unit(await self._model([text if ok else "." for text, ok in zip(texts, readable, strict=True)]))
@@ -134,6 +135,9 @@ def unrelated_cosine(probes: Floats) -> float:
 
 
 def _unit(vectors: Floats) -> Floats:
+    """Zeros in place of a damaged model's vectors would be stored, and outlast its repair. So it fails."""
+    if not np.isfinite(vectors).all():
+        raise WindowseatError("its vectors are not finite. Replace its files and restart, or set another `embedder`")
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9), np.float32)
 
 
