@@ -27,7 +27,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(addprefix bench-,headline compare wordings writer recall scaling importing endurance kv_cache)
+bench: $(addprefix bench-,headline compare wordings writer recall scaling neighbours importing endurance kv_cache)
 
 bench-%: $(READY)
 	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare,$*),$(FLAGS))

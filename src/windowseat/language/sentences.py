@@ -6,9 +6,12 @@ from collections.abc import Iterator
 Range = tuple[int, int]
 
 LONGEST = 280  # characters
+# A search holds the GIL from one match to the next. So each pattern opens with the characters that a match can begin
+# with, and passes over all others at once.
 END = re.compile(
+    r"(?=[.!?…।؟۔։።。！？ㅋㅎㅠㅜ~\r\n])(?:"
     r"""(?<![.!?…])[.!?…।؟۔։።]++["'”’»)\]*]*+(?=\s)|[。！？]++[」』”）]*+|(?<![ㅋㅎㅠㅜ~])[ㅋㅎㅠㅜ~]{2,}+(?= )"""
-    r"|(?<![^\n]{59}[a-z,])\r?\n|\n(?![a-z]+ )"  # but not where a line was broken to fit a margin
+    r"|(?<![^\n]{59}[a-z,])\r?\n|\n(?![a-z]+ ))"  # but not where a line was broken to fit a margin
 )
 WORD_BEFORE = re.compile(r"[\w.]*\Z")
 # These lead on to something, so they end no sentence, even before a capital letter.
@@ -24,7 +27,7 @@ MAY_END = frozenset(  # and these end one only before a capital letter
 GERMAN_MONTH = re.compile(r"(?:Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember)\b")
 
 CLAUSE_END = re.compile(
-    r"; +"
+    r"(?=[;, 、，])(?:; +"
     r"|,? (?:and|but) (?=(?:i|i['’]?m|i['’]ve|we|he|she|they) \w|(?:my|our|his|her) (?:\w+ ){1,3}(?:is|are|was|has)\b)"
     r"|,? and (?=(?:now |also )?(?:(?:live|work|study) (?:in|at|as|for|near)|(?:am|have|drive|own|teach|speak)) \w)"
     r"|, (?:so )?(?=(?:what|how|where|which|any|can you|could you|should i|do you)\b[^?]{1,200}\?)"
@@ -33,7 +36,7 @@ CLAUSE_END = re.compile(
     r"|[ye] (?=yo |io |eu |(?:trabajo|trabalho|lavoro|vivo|moro|abito|tengo|tenho|ho|soy|sou|sono) )"
     r"|и (?=я |мы |(?:работаю|живу|учусь) ))"
     r"|(?<=[ıiuü]m),? ve |(?<=[살했였었았]고),? (?![있싶나])|(?<=(?:다니|일하)고),? (?![있싶나])|(?<=살고 있고),? "
-    r"|(?<=ていて)、|(?<=でいて)、|，(?=我|在.{1,12}(?:工作|上班))",
+    r"|(?<=ていて)、|(?<=でいて)、|，(?=我|在.{1,12}(?:工作|上班)))",
     re.IGNORECASE,
 )
 # What follows one of these depends on it, so the sentence stays whole.
