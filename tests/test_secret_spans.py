@@ -36,6 +36,12 @@ The password for user bob123 is ⟦s3cr3t!x⟧
 username: alice99, password: ⟦W0nderland⟧
 The master password of my password manager is ⟦Gr33n-tea⟧
 **Password:** `⟦hunter22⟧`
+reset my password, went with ⟦Tulip$88⟧
+I had to make a new password. Picked ⟦Zebra#991⟧ this time.
+login admin / ⟦Passw0rd!⟧
+I use ⟦Kiwi2020!⟧ for my gmail password
+my password is ⟦sunshine⟧ can you remember that
+My password is ⟦mango77⟧. I typed it twice. Why does ⟦mango77⟧ fail?
 My PIN is ⟦4821⟧.
 my bank pin is ⟦four eight one one⟧
 pin ⟦4 8 2 1⟧
@@ -107,6 +113,7 @@ The secret is butter.
 Connect the LED to pin 13.
 The spin is 1200
 The door code is 4821.
+I forgot my password, the door code is 4821.
 The PIN for the garage door is 4821.
 My boarding pass is LH4821A.
 My order number is 4111111111111111.
@@ -117,6 +124,7 @@ commit 9fceb02d0ae598e95dc970b74767f19372d61af8
 password = request.form["password"]
 connect(user=user, password=value_in)
 self.password = entered
+`test_empty_password`: Checks the error.
 def login(password: str) -> None:
 password = input("Password: ")
 OPENAI_API_KEY=your_api_key_here
@@ -145,6 +153,7 @@ ANSWERS = [
     ("whats my password again", "⟦purple monkey dishwasher⟧"),
     ("Please enter your PIN.", "⟦4821⟧"),
     ("Do you remember my Steam password?", "Yes, you told me it was ⟦dragonfly42⟧."),
+    ("Quel est ton mot de passe ?", "euh c'est ⟦Minou_2018⟧"),
     ("Password?", "⟦Hunter2⟧"),
     ("What is your recovery phrase?", f"⟦{SEED}⟧"),
     ("와이파이 비번 뭐야?", "⟦mango77⟧이야"),

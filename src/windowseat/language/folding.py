@@ -17,6 +17,11 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else text.translate(_PLAIN)
 
 
+def entries(listed: str) -> list[str]:
+    """The folded entries of a word list, which commas part."""
+    return [entry.strip() for entry in folded(listed).split(",") if entry]
+
+
 def any_of(words: Iterable[str], space: str = " ") -> str:
     """A pattern for the longest of these words, with the pattern `space` for each space.
 
