@@ -1,8 +1,8 @@
 """Finds the days that a question is about: "yesterday", "3주 전", "la semaine dernière".
 
 The names of months, weekdays and units come from CLDR, through Babel, and the small words between them from
-`period_words.toml`. Each word gets a letter for its role, so that "two weeks ago" and "2주 전" both read `NUA`,
-and one table of rules over those letters serves every language.
+`period_words.toml`. Each word gets a role, so that "2 weeks ago" and "2주 전" both read `number unit ago`, and one
+table of rules over those roles serves every language.
 """
 
 import re
@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-from windowseat.language.folding import JOINED, any_of, folded
+from windowseat.language.folding import JOINED, any_of, entries, folded
 from windowseat.language.stems import FUNCTION_WORDS
 
 Period = tuple[date, date]
@@ -33,27 +34,36 @@ class Word(NamedTuple):
     spread: int = 0  # how far beyond its value a vague word may reach
 
 
-# Besides these: `N` a number, `Y` a year, `W` a weekday, `M` a month, and `m` what may be a month.
+# What the lists in `period_words.toml` mean. The other roles are `number` (in digits), `spelled` (a number in words),
+# `year`, `weekday`, `month`, `maybe_month` ("May", "mar") and `gap` (anything that is no word of time).
 MEANINGS = {
-    "today": Word("D", 0),
-    "yesterday": Word("D", 1),
-    "last_night": Word("D", 0, spread=1),  # it went on past midnight
-    "day_before": Word("D", 2),
-    **{name: Word("U", days) for name, days in UNITS.items()},
-    "weekend": Word("E", WEEKEND),
-    "this": Word("T"),
-    "last": Word("L"),
-    "past": Word("P"),
-    "next": Word("X"),
-    "ago": Word("A"),
-    "in": Word("I"),
-    "since": Word("S"),
-    "couple": Word("n", 2, spread=1),  # `n` is a number in words
-    "few": Word("n", 2, spread=4),
-    "will": Word("F"),
-    "filler": Word(""),
+    "today": Word("named_day", 0),
+    "yesterday": Word("named_day", 1),
+    "last_night": Word("named_day", 0, spread=1),  # it went on past midnight
+    "day_before": Word("named_day", 2),
+    **{name: Word("unit", days) for name, days in UNITS.items()},
+    "weekend": Word("weekend", WEEKEND),
+    "this": Word("this"),
+    "last": Word("last"),
+    "past": Word("past"),
+    "next": Word("next"),
+    "ago": Word("ago"),
+    "in": Word("in"),
+    "since": Word("since"),
+    "couple": Word("spelled", 2, spread=1),
+    "few": Word("spelled", 2, spread=4),
+    "will": Word("will"),
+    "filler": Word("filler"),
+}
+# The lists whose entries go in order, with their role, the first entry's value and the step to the next.
+COUNTED = {
+    "numbers": ("spelled", 1, 1),
+    "tens": ("spelled", 20, 10),
+    "months": ("month", 1, 1),
+    "weekdays": ("weekday", 0, 1),
 }
 Phrase = dict[str, Word]  # by role
+COUNTS_AS = {"spelled": "number", "maybe_month": "month"}  # once a phrase has matched
 
 YEAR_FIRST = re.compile(r"(?<![\w./-])((?:19|20)\d\d)[-/.] ?(\d\d?)[-/.] ?(\d\d?)(?!\d|\.\d)", re.ASCII)
 YEAR_LAST = re.compile(r"(?<![\w./-])(\d\d?)([-/.])(\d\d?)\2((?:19|20)\d\d)(?!\d|\.\d)", re.ASCII)
@@ -85,16 +95,18 @@ def _written_dates(text: str, month_first: bool) -> Iterator[Period]:
 
 
 def _periods(words: list[Word], today: date) -> Iterator[Period]:
-    roles = "".join(word.role for word in words)
-    looks_ahead = "F" in roles
-    for match in PHRASE.finditer(roles):
-        phrase = {word.role.upper(): word for word in words[match.start() : match.end()]}
-        rule = RULES[int(match.lastindex or 0) - 1][1]
-        if looks_ahead and rule in (_month, _weekday, _weekend) and phrase.keys().isdisjoint("LPY"):
-            continue
+    looks_ahead = any(word.role == "will" for word in words)
+    tags = [f"<{word.role}>" for word in words]
+    word_at = {offset: place for place, offset in enumerate(accumulate(map(len, tags), initial=0))}
+    for match in PHRASE.finditer("".join(tags)):
+        start, stop = word_at[match.start()], word_at[match.end()]
+        phrase = {COUNTS_AS.get(word.role, word.role): word for word in words[start:stop]}
+        rule = RULE_NAMED[str(match.lastgroup)]
+        if looks_ahead and rule in (_month, _weekday, _weekend) and not phrase.keys() & {"last", "past", "year"}:
+            continue  # "What will I do on Friday?"
         with suppress(ValueError, OverflowError):  # the 30th of February, or a time before the calendar
             if period := rule(phrase, today):
-                is_open = "S" in roles[max(0, match.start() - 1) : match.start() + 1]
+                is_open = "<since>" in tags[max(0, start - 1) : start + 1]
                 yield period[0], today if is_open else period[1]
 
 
@@ -102,33 +114,33 @@ def _days_ago(today: date, most: int, least: int) -> Period:
     return today - timedelta(most), today - timedelta(max(least, 0))
 
 
-def _none(phrase: Phrase, today: date) -> None:
+def _not_past(phrase: Phrase, today: date) -> None:
     return None
 
 
 def _named_day(phrase: Phrase, today: date) -> Period:
-    return _days_ago(today, phrase["D"].value + phrase["D"].spread, phrase["D"].value)
+    return _days_ago(today, phrase["named_day"].value + phrase["named_day"].spread, phrase["named_day"].value)
 
 
 def _ago(phrase: Phrase, today: date) -> Period:
     """Any day that rounds to so many units ago."""
-    count, unit = phrase["N"], phrase["U"].value
+    count, unit = phrase["number"], phrase["unit"].value
     return _days_ago(today, (count.value + count.spread) * unit + unit // 2, count.value * unit - unit // 2)
 
 
 def _up_to_today(phrase: Phrase, today: date) -> Period | None:
-    if "N" not in phrase and phrase["U"].value == DAY:  # "the last day of school"
+    if "number" not in phrase and phrase["unit"].value == DAY:  # "the last day of school"
         return None
-    count = phrase.get("N", Word("N", 1))
-    return _days_ago(today, (count.value + count.spread) * phrase["U"].value, 0)
+    count = phrase.get("number", Word("number", 1))
+    return _days_ago(today, (count.value + count.spread) * phrase["unit"].value, 0)
 
 
 def _this_or_last(phrase: Phrase, today: date) -> Period | None:
-    unit = phrase["U"].value
+    unit = phrase["unit"].value
     starts = {WEEK: today - timedelta(today.weekday()), MONTH: today.replace(day=1), YEAR: date(today.year, 1, 1)}
     if unit not in starts:
         return None
-    if "T" in phrase:
+    if "this" in phrase:
         return starts[unit], today
     if unit == WEEK:  # the week before this one, or the last seven days
         return starts[WEEK] - timedelta(WEEK), today
@@ -138,55 +150,87 @@ def _this_or_last(phrase: Phrase, today: date) -> Period | None:
 
 def _weekend(phrase: Phrase, today: date) -> Period | None:
     since_saturday = (today.weekday() - SATURDAY) % WEEK
-    if "T" in phrase and since_saturday > 3:  # from Wednesday on, "this weekend" is the coming one
+    if "this" in phrase and since_saturday > 3:  # from Wednesday on, "this weekend" is the coming one
         return None
-    if since_saturday < WEEKEND and not phrase.keys().isdisjoint("LP"):
+    if since_saturday < WEEKEND and ("last" in phrase or "past" in phrase):
         since_saturday += WEEK
     return _days_ago(today, since_saturday, since_saturday - 1)
 
 
 def _weekday(phrase: Phrase, today: date) -> Period:
-    back = today.weekday() - phrase["W"].value
-    if "T" not in phrase:
-        back = back + WEEK if "U" in phrase else back % WEEK or WEEK
+    back = today.weekday() - phrase["weekday"].value
+    if "this" not in phrase and "unit" in phrase:  # "Tuesday last week"
+        back += WEEK
+    elif "this" not in phrase:  # the latest such day before today
+        back = back % WEEK or WEEK
     return today - timedelta(back), today - timedelta(back)
 
 
 def _month(phrase: Phrase, today: date) -> Period:
     """A month or one day of it. With no year, it is the latest."""
-    month, day = phrase["M"].value, phrase["N"].value if "N" in phrase else None
-    if "Y" in phrase:
-        year = phrase["Y"].value
-    elif "T" in phrase:
+    month, day = phrase["month"].value, phrase["number"].value if "number" in phrase else None
+    if "year" in phrase:
+        year = phrase["year"].value
+    elif "this" in phrase:
         year = today.year
-    elif "L" in phrase and (month == today.month or YEAR in (word.value for word in phrase.values())):
+    elif "last" in phrase and (month == today.month or YEAR in (word.value for word in phrase.values())):
         year = today.year - 1
     else:
-        year = today.year - ((month, day or 1) > (today.month, today.day))
+        has_begun = (month, day or 1) <= (today.month, today.day)
+        year = today.year if has_begun else today.year - 1
     if day is not None:
         return date(year, month, day), date(year, month, day)
     return date(year, month, 1), date(year, month, monthrange(year, month)[1])
 
 
 def _year(phrase: Phrase, today: date) -> Period:
-    return date(phrase["Y"].value, 1, 1), date(phrase["Y"].value, 12, 31)
+    return date(phrase["year"].value, 1, 1), date(phrase["year"].value, 12, 31)
 
 
-# The leftmost phrase counts, by the first rule that fits it.
-RULES: list[tuple[str, Callable[[Phrase, date], Period | None]]] = [
-    ("[WMm]?I?(?:X[Nn]?U?[UEWMm]|UX)[WM]?|[EWMm]X|n[EW]", _none),  # "next Monday", "a weekend"
-    ("D", _named_day),
-    ("[LP][Nn]U(?!A)|[Nn]PU|[Nn]UP", _up_to_today),
-    ("A[Nn]U|[Nn]U[AL]", _ago),
-    ("(?:YU?|[LT]U)[Mm]N?|W?I?N?[Mm]N?(?:U?Y|I?[LT]U|U[LT])", _month),  # with its year
-    ("W?I?(?:N[Mm]|[Mm]N)|M[nN](?=U)|[LP][Mm]|[Mm]L|TM|[ISU]m(?![NY]|I?[LT]U|U[LT])|mU|M", _month),
-    ("[LT]UI?W|WI?[LT]U|WU[LT]|[LPT]W|W[LT]?", _weekday),
-    ("[LPT]E|E[LT]?", _weekend),
-    ("PU|UP", _up_to_today),
-    ("[LT]U|U[LT]", _this_or_last),
-    ("[IS]Y(?!U?[Mm])|YU", _year),
-]
-PHRASE = re.compile("|".join(f"({pattern})" for pattern, _ in RULES))
+# Each rule, with the phrases that it dates: regular expressions over the roles of the words.
+# The leftmost phrase in a text counts, by the first rule that fits it.
+RULES: dict[Callable[[Phrase, date], Period | None], list[str]] = {
+    _not_past: [
+        "(weekday|any_month)? in? next count? unit? (unit|weekend|weekday|any_month) (weekday|month)?",  # next Monday
+        "(weekday|any_month)? in? unit next (weekday|month)?",  # la semana que viene
+        "(weekend|weekday|any_month) next",  # lundi prochain
+        "spelled (weekend|weekday)",  # a weekend
+    ],
+    _named_day: ["named_day"],  # yesterday
+    _up_to_today: [
+        "(last|past) count unit (?!ago)",  # the last ten days
+        "count (past unit|unit past)",  # ces dix derniers jours
+        "past unit|unit past",  # the past month
+    ],
+    _ago: ["count unit (ago|last)", "ago count unit"],  # two weeks ago, hace dos semanas
+    _month: [
+        "(year unit?|(last|this) unit) any_month number?",  # 2024年3月5日
+        "weekday? in? number? any_month number? (unit? year|in? (last|this) unit|unit (last|this))",  # May last year
+        "weekday? in? (number any_month|any_month number)",  # on March 5th
+        "month count (?=unit)",  # 三月五号
+        "(last|past) any_month|any_month last|this month",  # last November
+        "(in|since|unit) maybe_month (?!number|year|in? (last|this) unit|unit (last|this))",  # in May
+        "maybe_month unit|month",  # mayis ayinda, February
+    ],
+    _weekday: [
+        "(last|this) unit in? weekday",  # 지난주 화요일
+        "weekday (in? (last|this) unit|unit (last|this))",  # Tuesday last week
+        "(last|past|this) weekday|weekday (last|this)?",  # last Friday
+    ],
+    _weekend: ["(last|past|this) weekend|weekend (last|this)?"],
+    _this_or_last: ["(last|this) unit|unit (last|this)"],  # this year
+    _year: ["(in|since) year (?!unit? any_month)", "year unit"],  # in 2024, 2024년
+}
+
+
+def _over_roles(phrase: str) -> str:
+    """The phrase as a pattern for roles that are written like "<number><unit><ago>"."""
+    phrase = phrase.replace("count", "(number|spelled)").replace("any_month", "(month|maybe_month)")
+    return re.sub(r"\w+", r"(?:<\g<0>>)", phrase).replace(" ", "")
+
+
+RULE_NAMED = {rule.__name__: rule for rule in RULES}
+PHRASE = re.compile("|".join(f"(?P<{rule.__name__}>{_over_roles('|'.join(RULES[rule]))})" for rule in RULES))
 
 
 @dataclass(frozen=True)
@@ -199,32 +243,33 @@ class Vocabulary:
     function_words: frozenset[str]
 
     def read(self, text: str) -> list[Word]:
-        """The words of time in a folded text, with a blank role wherever anything else parts them."""
+        """The words of time in a folded text, with a gap wherever anything else parts them."""
         for idiom, regular in self.rewrites:
             text = idiom.sub(regular, text)
         words, end = list[Word](), 0
         for match in self.pattern.finditer(text):
             if words and not BETWEEN_WORDS.fullmatch(text, end, match.start()):
-                words.append(Word(" "))
-            word, end = self.meanings[_key(match["word"])] if match["word"] else _number(match[0]), match.end()
-            if words and word.role == words[-1].role == "n":
+                words.append(Word("gap"))
+            word = self.meanings[_key(match["word"])] if match["word"] else _number(match[0])
+            end = match.end()
+            if words and word.role == words[-1].role == "spelled":
                 words[-1] = _compound(words[-1], word)
-            elif word.role:
+            elif word.role != "filler":
                 words.append(word)
         return words
 
 
 def _number(digits: str) -> Word:
     if re.fullmatch(r"(?:19|20)\d\d", digits):
-        return Word("Y", int(digits))
-    return Word("N", int(digits)) if digits.isdecimal() and len(digits) < 4 else Word(" ")
+        return Word("year", int(digits))
+    return Word("number", int(digits)) if digits.isdecimal() and len(digits) < 4 else Word("gap")
 
 
 def _compound(first: Word, second: Word) -> Word:
     """The number in "twenty-one", "二十" or "a few"."""
     if first.value >= 10:
-        return Word("n", first.value + second.value)
-    return Word("n", first.value * 10) if second.value == 10 else second
+        return Word("spelled", first.value + second.value)
+    return Word("spelled", first.value * 10) if second.value == 10 else second
 
 
 def _likely_readings(text: str) -> list[tuple[str, list[Word]]]:
@@ -233,7 +278,7 @@ def _likely_readings(text: str) -> list[tuple[str, list[Word]]]:
     readings = {name: vocabulary.read(text) for name, vocabulary in _vocabularies().items()}
     known = {
         name: sum(word in vocabulary.function_words for word in typed)
-        + sum(word.role not in " NY" for word in readings[name])
+        + sum(word.role not in ("gap", "number", "year") for word in readings[name])
         for name, vocabulary in _vocabularies().items()
     }
     ranked = sorted(readings, key=known.__getitem__, reverse=True)
@@ -243,21 +288,20 @@ def _likely_readings(text: str) -> list[tuple[str, list[Word]]]:
 @cache
 def _vocabularies() -> dict[str, Vocabulary]:
     tables = tomllib.loads(files(__package__).joinpath("period_words.toml").read_text("utf-8"))
-    doubtful = set(_entries(tables.pop("doubtful")))
+    doubtful = set(entries(tables.pop("doubtful")))
     return {name: _vocabulary(name, table, doubtful) for name, table in tables.items()}
 
 
 def _vocabulary(language: str, table: dict[str, Any], doubtful: set[str]) -> Vocabulary:
     meanings = dict(_from_cldr(table["locale"]))
-    meanings |= {name: word._replace(role="m") for name, word in meanings.items() if name in doubtful}
-    in_order = [("numbers", "n", 1, 1), ("tens", "n", 20, 10), ("months", "M", 1, 1), ("weekdays", "W", 0, 1)]
-    for key, role, first, step in in_order:
-        for place, forms in enumerate(_entries(table.get(key, ""))):
+    meanings |= {name: word._replace(role="maybe_month") for name, word in meanings.items() if name in doubtful}
+    for key, (role, first, step) in COUNTED.items():
+        for place, forms in enumerate(entries(table.get(key, ""))):
             meanings |= {form: Word(role, first + place * step) for form in forms.split("|")}
     for key, word in MEANINGS.items():
-        meanings |= dict.fromkeys(_entries(table.get(key, "")), word)
+        meanings |= dict.fromkeys(entries(table.get(key, "")), word)
 
-    listed, endings = any_of(meanings, space=r"[\s-]?"), any_of(_entries(table.get("endings", "")))
+    listed, endings = any_of(meanings, space=r"[\s-]?"), any_of(entries(table.get("endings", "")))
     if language in ("japanese", "chinese"):
         pattern = f"(?P<word>{listed})"
     elif language == "korean":  # a particle or another word of time may be attached, but "지난 주제" names no week
@@ -277,23 +321,22 @@ def _from_cldr(locale: str) -> Iterator[tuple[str, Word]]:
     from babel.units import format_unit
 
     for number, name in get_month_names("abbreviated", locale=locale).items():
-        yield _name(name), Word("M" if name[0].isdigit() else "m", number)
+        yield _name(name), Word("month" if name[0].isdigit() else "maybe_month", number)
     for context in ("format", "stand-alone"):
         for number, name in get_month_names("wide", context, locale).items():
-            yield _name(name), Word("M", number)
+            yield _name(name), Word("month", number)
     for number, name in get_day_names("wide", locale=locale).items():
-        yield _name(name), Word("W", number)
+        yield _name(name), Word("weekday", number)
     for unit, days in UNITS.items():
         for count in (1, 2, 5):  # one of each plural form
-            yield _name(format_unit(count, f"duration-{unit}", locale=locale).replace(str(count), "")), Word("U", days)
+            yield (
+                _name(format_unit(count, f"duration-{unit}", locale=locale).replace(str(count), "")),
+                Word("unit", days),
+            )
 
 
 def _name(name: str) -> str:
     return folded(name).replace("-", " ").strip(" .")
-
-
-def _entries(listed: str) -> list[str]:
-    return [entry.strip() for entry in folded(listed).split(",") if entry]
 
 
 def _key(word: str) -> str:
