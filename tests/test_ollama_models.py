@@ -1,8 +1,10 @@
 """Kinds of model, and versions of Ollama, that differ from the one that runs here."""
 
 import asyncio
+import hashlib
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import aclosing
@@ -14,12 +16,13 @@ from starlette.responses import JSONResponse, Response
 from tokenizers import Tokenizer, models
 
 from support.chats import small_talk, user
+from support.llama_server import write_babbler
 from support.machines import machine
 from support.miniatures import write_miniature, write_safetensors
 from support.prompter import serving
 from support.vocabularies import SAMPLES, trained_on, write_tiny_model
 from windowseat import Windowseat
-from windowseat.backends import ollama
+from windowseat.backends import ollama, ollama_store
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.sizing import Host, OllamaSettings, find_store
 from windowseat.conversation import ChatRequest, Message, Prompt, arrange
@@ -157,6 +160,36 @@ def test_a_safetensors_models_vocabulary_is_read_from_the_store(server, relay, i
     name = import_safetensors(folder)
     assert with_model(server.url, name, count) == 1 + 1 + 4
     assert with_model(relay.url, name, count) is None  # as through a tunnel
+
+
+def test_a_vocabulary_is_found_through_a_list_of_manifests(tmp_path, monkeypatch):
+    def blob(content):
+        digest = hashlib.sha256(content.encode()).hexdigest()
+        (tmp_path / "blobs" / f"sha256-{digest}").write_text(content)
+        return {"digest": f"sha256:{digest}"}
+
+    (tmp_path / "blobs").mkdir()
+    tokenizer = blob(Tokenizer(models.BPE({"a": 0, "aa": 1}, [("a", "a")])).to_str()) | {"name": "tokenizer.json"}
+    child = blob(json.dumps({"layers": [tokenizer]})) | {"runner": "mlx"}
+    listing = json.dumps({"manifests": [{"digest": "sha256:00", "runner": "not pulled"}, child]})
+    (tag := tmp_path / "manifests-v2/ollama.com/library/m/latest").parent.mkdir(parents=True)
+    tag.write_text(listing)
+    monkeypatch.setattr(ollama_store, "find_store", lambda _: tmp_path)
+    for digest in (hashlib.sha256(listing.encode()).hexdigest(), child["digest"].removeprefix("sha256:")):
+        assert ollama_store.stored_vocabulary("", digest).count("aaaa") == 2
+
+
+def test_a_model_with_several_runners_is_listed_once(relay, start_proxy):
+    relay.answers["/api/tags"] = JSONResponse({"models": [{"name": "m:latest", "runner": r} for r in ("mlx", "ggml")]})
+    assert [model.id for model in start_proxy(relay.url).openai.models.list()] == ["m:latest"]
+
+
+@pytest.mark.parametrize(("argv", "said"), [(["show"], "architecture"), (["run", "Hi"], "aaa"), (["stop"], "")])
+def test_ollamas_own_command_line(server, live, tmp_path, argv, said):
+    model = server.create("terse-babbler", write_babbler(tmp_path), more="PARAMETER num_predict 3")
+    command, env = [server.binary, argv[0], model, *argv[1:]], os.environ | {"OLLAMA_HOST": live.url}
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0 and said in re.sub(r"\x1b\[[?\d]*\w", "", done.stdout), done.stderr
 
 
 def test_the_figures_of_an_overflow_on_mlx_are_read(server, relay, tmp_path):

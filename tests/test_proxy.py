@@ -1,7 +1,10 @@
 """The proxy before Ollama, with the model's words scripted."""
 
+import base64
+import io
 import json
 import socket
+import wave
 
 import ollama
 import openai
@@ -95,7 +98,12 @@ def test_a_tool_call_reaches_the_ollama_client(proxy, prompter):
     assert (call.function.name, call.function.arguments) == ("lookup", {"query": "tide"})
 
 
-def test_an_openai_request_becomes_an_ollama_one(proxy, prompter):
+def able_to(*capabilities):
+    return lambda shown: shown | {"capabilities": [*shown["capabilities"], *capabilities]}
+
+
+def test_an_openai_request_becomes_an_ollama_one(prompter, start_proxy):
+    proxy, prompter.show = start_proxy(prompter.url, window=2048), able_to("vision")
     schema = {"type": "object", "properties": {"a": {"type": "string"}}}
     parts = [
         {"type": "text", "text": "What?"},
@@ -120,6 +128,41 @@ def test_an_openai_request_becomes_an_ollama_one(proxy, prompter):
         "truncate": False,
     }
     assert 1024 < int(raw.headers["X-Windowseat-Tokens"].split("/")[0]) < 1100
+    linked = proxy.chat([user([{"type": "image_url", "image_url": "https://example.com/a.png"}])])
+    assert linked.status_code == 400 and "data URL" in linked.text
+
+
+def test_old_pictures_cost_a_model_that_cannot_see_next_to_nothing(proxy, prompter):
+    chat = [m for n in range(3) for m in (user("What is this?") | {"images": [PIXEL]}, assistant(f"Shackle {n}."))]
+    report = proxy.report(proxy.chat([*chat, user("Thanks.")]))
+    assert "Shackle 0." in prompter.prompt and PIXEL not in str(prompter.chats)
+    assert report["tokens"]["prompt"] < 200 and "'image'" in str(report["warnings"])
+
+
+def test_audio_reaches_a_model_that_can_hear_and_costs_by_its_length(prompter, start_proxy):
+    proxy, prompter.show = start_proxy(prompter.url, window=4096), able_to("audio")
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 1, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(8000 * 3))
+    audio = {"data": base64.b64encode(file.getvalue()).decode(), "format": "wav"}
+    chat = [user([{"type": "input_audio", "input_audio": audio}])]
+    report = proxy.report(proxy.http.post("/v1/chat/completions", json={"model": MODEL, "messages": chat}))
+    assert prompter.chats[-1]["messages"][-1]["images"] == [audio["data"]]
+    assert 96 < report["tokens"]["prompt"] < 200 and not report["warnings"]
+
+
+def test_an_effort_is_put_in_ollamas_words_or_left_out(proxy, prompter, start_proxy):
+    assert "cannot think" in str(proxy.report(proxy.chat([user("Hi")], think="high"))["warnings"])
+    assert "think" not in prompter.chats[-1]
+    thinking, prompter.show = start_proxy(prompter.url, window=2048), able_to("thinking")
+    for effort in ("xhigh", "ultra"):
+        thinking.openai.chat.completions.create(model=MODEL, messages=[user("Hi")], reasoning_effort=effort)
+        assert prompter.chats[-1]["think"] == "max"
+
+
+def test_unknown_fields_of_a_reply_reach_ollamas_client(proxy, prompter):
+    prompter.script = [{"message": {"content": "Aye.", "seal": "a"}}, {"message": {"content": "", "seal": "b"}}]
+    assert proxy.chat([user("Hi")]).json()["message"] == assistant("Aye.") | {"seal": "ab"}
 
 
 def test_unknown_fields_reach_ollama(proxy, prompter):
@@ -228,9 +271,7 @@ def test_a_reply_that_fails_halfway_is_an_error(proxy, prompter, client, stream,
         ({"messages": []}, 400, "list is empty"),
         ({"messages": [{"role": "robot"}]}, 400, "unknown role 'robot'"),
         ({"messages": [user("word " * 3000)]}, 400, "the window is 2048"),
-        ({"messages": [user([{"type": "image_url", "image_url": "https://example.com/a.png"}])]}, 400, "data URL"),
         ({"messages": [user([{"type": "input_audio"}])]}, 400, "input_audio"),
-        ({"think": True, "reasoning_effort": "high"}, 400, "does not support thinking"),
     ],
 )
 def test_bad_input_is_named_in_the_callers_protocol(proxy, route, body, status, cause):
@@ -278,6 +319,7 @@ def test_a_templates_default_system_prompt_survives_notes(server, proxy, prompte
 @pytest.mark.parametrize("extra", [{}, {"images": [PIXEL]}], ids=["text", "image"])
 def test_a_higher_count_from_the_server_limits_the_next_reply(prompter, start_proxy, extra):
     proxy, prompter.prompt_tokens = start_proxy(prompter.url, window=4096), 2900
+    prompter.show = able_to("vision")
     first, _ = (proxy.report(proxy.chat([user("Look.") | extra])) for _ in range(2))
     assert "counted more" in first["warnings"][-1]
     assert prompter.chats[-1]["options"]["num_predict"] + 2900 <= 4096

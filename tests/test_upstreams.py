@@ -7,13 +7,14 @@ from contextlib import aclosing
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from support.chats import PERSONA, assistant, small_talk, user
+from support.chats import PERSONA, assistant, small_talk, step, tool, user
 from support.llama_server import llama_server
 from support.miniatures import write_miniature
 from support.processes import free_port
-from support.prompter import BREAK_OFF
-from support.stand_ins import tokens_of
+from support.prompter import BREAK_OFF, serving
+from support.stand_ins import StandIn, tokens_of
 from windowseat import ContextOverflow, InvalidRequest, Windowseat, WindowseatError
+from windowseat.backends import api
 from windowseat.backends.fleet import Fleet
 from windowseat.settings import Settings
 
@@ -25,7 +26,10 @@ def seat_before(server, tmp_path, **given):
     return Windowseat(upstreams={"there": {"url": server.url, "models": ["big"]} | kind | given}, data_dir=tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "counting"), [("vllm", "exact"), ("lmstudio", "estimate"), ("anthropic", "estimate")])
+@pytest.mark.parametrize(
+    ("kind", "counting"),
+    [("vllm", "exact"), ("koboldcpp", "exact"), ("lmstudio", "estimate"), ("anthropic", "estimate")],
+)
 def test_a_server_that_tells_its_window_gets_a_prompt_that_fits(stand_in, tmp_path, kind, counting):
     server = stand_in(kind)
     server.window = 4096
@@ -251,3 +255,32 @@ def test_vllm_counts_with_all_that_its_template_reads(stand_in, start_proxy):
     assert (body["chat_template"], body["add_special_tokens"]) == ("{{ messages }}", True)
     arguments = {"a": 1, "documents": documents, "reasoning_effort": "high", "enable_thinking": True}
     assert body["chat_template_kwargs"] == arguments
+
+
+def test_vllm_counts_the_reasoning_that_it_will_read(stand_in, tmp_path):
+    called, result = step("High.")
+    with seat_before(server := stand_in("vllm"), tmp_path, window=4096) as seat:
+        report = seat.chat("big", [user("Tide?"), called | {"thinking": "Hm. " * 200}, result]).report
+    assert "Hm." in str(server.chats) and report["tokens"]["prompt"] == report["reply"]["prompt_tokens"]
+
+
+def test_koboldcpp_is_never_left_to_cut_nor_asked_to_count_tools(stand_in, tmp_path):
+    server = stand_in("koboldcpp")
+    server.window = 4096
+    with seat_before(server, tmp_path) as seat:
+        for server.counts_chats in (True, False):
+            report = seat.chat("big", LONG, tools=[tool("lookup")]).report
+            assert report["counting"] == "estimate" and "pier 9" in server.prompt
+            assert tokens_of(server.chats[-1]) + server.chats[-1]["max_tokens"] <= 4096
+    assert server.counted and not any("tools" in body for body in server.counted)
+
+
+def test_a_chat_goes_on_by_an_estimate_when_the_count_hangs(stand_in, tmp_path, monkeypatch):
+    class Stuck(StandIn):
+        async def handle(self, request):
+            await asyncio.sleep(0.3 if request.url.path == "/tokenize" else 0)
+            return await super().handle(request)
+
+    with serving(Stuck("vllm")) as server, seat_before(server, tmp_path, kind="vllm", window=4096) as seat:
+        monkeypatch.setattr(api, "PEEK_SECONDS", 0.1)
+        assert seat.chat("big", [user("Hi")], think=False).report["counting"] == "estimate"

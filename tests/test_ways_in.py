@@ -14,7 +14,8 @@ from support.proxy import running_proxy
 from support.real_ollama import MODEL
 from support.stand_ins import StandIn
 from windowseat.conversation import Prompt
-from windowseat.wire import anthropic, anthropic_out, ollama, openai, openai_out, responses
+from windowseat.wire import anthropic, anthropic_out, ollama, openai, openai_out, responses, responses_out
+from windowseat.wire.fields import without
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 TIDE = ("lookup", {"query": "물때"})
@@ -96,7 +97,8 @@ def test_llama_server_tells_its_window_counts_exactly_and_makes_a_forced_call(fl
 def test_count_tokens_is_what_the_model_reads(fleet, model):
     ask = {"model": model, "system": "Be brief.", "messages": [user("안녕, Bosun!")]}
     counted = fleet.anthropic.messages.count_tokens(**ask).input_tokens
-    assert counted == fleet.anthropic.messages.create(**ask, max_tokens=2).usage.input_tokens
+    usage = fleet.anthropic.messages.create(**ask, max_tokens=2).usage
+    assert counted == usage.input_tokens + usage.cache_read_input_tokens
 
 
 @pytest.mark.parametrize("model", [MODEL, "llama/any"])
@@ -168,27 +170,11 @@ def chats(draw):
     return ollama.read_request({"model": "m", "messages": messages, "tools": [tool("tool_0"), tool("tool_1")]})
 
 
-def as_responses(request, prompt):
-    """We never send this format, so a client's side of it is written here."""
-    items = []
-    for message in openai_out.write_request(request, prompt)["messages"]:
-        content = message["content"]
-        if message["role"] == "tool":
-            items.append({"type": "function_call_output", "call_id": message["tool_call_id"], "output": content})
-        elif isinstance(content, list):
-            image = {"type": "input_image", "image_url": content[1]["image_url"]["url"]}
-            items.append(user([{"type": "input_text", "text": content[0]["text"]}, image]))
-        elif content:
-            items.append({"role": message["role"], "content": content})
-        items += [{"type": "function_call", "call_id": c["id"]} | c["function"] for c in message.get("tool_calls", ())]
-    return {"model": "m", "input": items, "tools": [{"type": "function"} | tool.function for tool in prompt.tools]}
-
-
 FORMATS = {
     "ollama": (ollama.write_request, ollama.read_request),
     "openai": (openai_out.write_request, openai.read_request),
     "anthropic": (anthropic_out.write_request, anthropic.read_request),
-    "responses": (as_responses, responses.read_request),
+    "responses": (responses_out.write_request, responses.read_request),
 }
 
 
@@ -198,7 +184,11 @@ def gist(conversation):
         return message.role, message.text, calls, [image.source[-40:] for image in message.attachments]
 
     messages = filter(None, [conversation.system, *conversation.messages])
-    return list(map(of, messages)), [tool.function for tool in conversation.tools], conversation.repairs
+    return (
+        list(map(of, messages)),
+        [without(tool.function, "strict") for tool in conversation.tools],
+        conversation.repairs,
+    )
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -28,7 +28,7 @@ DEFAULT_FILE = user_config_path("windowseat", appauthor=False) / "windowseat.tom
 KEY_ENV = "WINDOWSEAT_UPSTREAM_KEY"
 LEAST_INPUT = 1024
 
-Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "openai", "anthropic"]
+Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "koboldcpp", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
 LongMessages = Literal["refuse", "excerpt"]
 MoveToEnd = Literal["nothing", "messages", "lines"]

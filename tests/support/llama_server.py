@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import httpx2
 
 from support.processes import eventually, free_port, listening, program
+from support.vocabularies import SAMPLES, trained_on, write_tiny_model
 
 PACKAGE = "llama.cpp=9222=cpu*"
 
@@ -20,6 +21,12 @@ def llama_server(weights, *flags):
     with listening(list(map(str, argv)), port, weights.with_suffix(".log")) as (process, url), httpx2.Client() as http:
         eventually(lambda: process.poll() is not None or http.get(f"{url}/health").is_success)
         yield url
+
+
+def write_babbler(folder):
+    """A model that loads at once and says "a" until its limit."""
+    fields = trained_on(SAMPLES["English"]) | {"tokenizer.ggml.pre": "llama-bpe"}
+    return write_tiny_model(folder / "babbler.gguf", "llama", fields, says="a")
 
 
 def allocated_cache(weights, window, slots=1, cache_type="f16"):

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import httpx2
 from filelock import FileLock
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from support.processes import CACHE, free_port, listening, program, unavailable
 
 MODEL, VERSION = "smol", "0.24.0"
 DEFAULT_WINDOW = 3072
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "model.safetensors"]
 CHATML = """\
 {{- if .Tools }}<|im_start|>system
 Answer with a call to one of these: {{ json .Tools }}<|im_end|>
@@ -65,9 +66,9 @@ class RealOllama:
 
     def create_embedder(self):
         """`ollama create` takes no subfolders, so the pooling's settings move into the main config."""
-        files = ["config.json", "*token*.json", "vocab.txt", "model.safetensors"]
+        files = [*FILES, "vocab.txt"]
         name, weights = "sentence-transformers/all-MiniLM-L6-v2", CACHE / "embedder"
-        snapshot_download(name, allow_patterns=files, local_dir=weights)
+        _download(name, files, weights)
         config = json.loads((weights / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
         (weights / "config.json").write_text(json.dumps(config))
         (weights / "modules.json").write_text('[{"path": ".", "type": "sentence_transformers.models.Pooling"}]')
@@ -81,14 +82,19 @@ class RealOllama:
 
 
 def download_weights(size="135M"):
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "model.safetensors"]
     folder = CACHE / ("smol" if size == "135M" else f"smol-{size.lower()}")
-    try:
-        if not all((folder / file).exists() for file in files):
-            snapshot_download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", allow_patterns=files, local_dir=folder)
-    except OSError as error:
-        unavailable(f"SmolLM2 could not be downloaded: {error}")
+    _download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", FILES, folder)
     return str(folder)
+
+
+def _download(repository, files, folder):
+    """Each file by its name, since a mirror of the hub may not list a repository."""
+    try:
+        for file in files:
+            if not (folder / file).exists():
+                hf_hub_download(repository, file, local_dir=folder)
+    except OSError as error:
+        unavailable(f"{repository} could not be downloaded: {error}")
 
 
 @contextmanager

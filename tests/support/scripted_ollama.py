@@ -75,6 +75,9 @@ class ScriptedOllama:
                 return self._chat(body)
         return PlainTextResponse("404 page not found. For a real Ollama, the test needs the `server` fixture.", 404)
 
+    def render(self, body):
+        return render(body)
+
     def _chat(self, body):
         if body.get("think"):
             return JSONResponse({"error": f'"{body["model"]}" does not support thinking'}, 400)
@@ -82,8 +85,9 @@ class ScriptedOllama:
         if not body.get("messages"):
             return JSONResponse({"done": True, "done_reason": "load"})
         if body.get("_debug_render_only"):
-            return JSONResponse({"_debug_info": {"rendered_template": render(body)}})
-        ending = {"done": True, "done_reason": "stop", "prompt_eval_count": _vocabulary().count_prompt(render(body))}
+            return JSONResponse({"_debug_info": {"rendered_template": self.render(body)}})
+        tokens = _vocabulary().count_prompt(self.render(body))
+        ending = {"done": True, "done_reason": "stop", "prompt_eval_count": tokens}
         return Response(json.dumps({"message": {"role": "assistant", "content": "Aye."}} | ending) + "\n")
 
 

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 
 from support.chats import text_of
 from support.prompter import BREAK_OFF, HANG
+from windowseat.wire.fields import without
 
 OVERFLOWS = {
     "openai": {
@@ -47,7 +48,10 @@ class StandIn:
         self.script = ["Aye."]  # text, a call as (name, arguments), seconds to wait, HANG or BREAK_OFF
         self.failure = None  # the response to the next chat
         self.thinks = False  # unless it is told not to
+        self.counts_chats = True  # older KoboldCpp counts only a string
         self.counted = []
+        self.refuses = lambda body: None  # gives the words of a 400, if this request is to have one
+        self.refused = []
         self.chats, self.warm_ups, self.headers = [], [], []
 
     @property
@@ -66,11 +70,22 @@ class StandIn:
                 return self._answer(body)
             case _, "/v1/models":
                 own = {"owned_by": "vllm", "max_model_len": self.window} if self.kind == "vllm" else {}
+                own = {"owned_by": "koboldcpp"} if self.kind == "koboldcpp" else own
                 return JSONResponse({"data": [{"id": name} | own for name in self.models]})
             case "vllm", "/tokenize":
                 self.counted.append(body)
                 is_closed = self.thinks and body.get("chat_template_kwargs", {}).get("enable_thinking") is False
+                body = body | {"messages": [without(message, "reasoning_content") for message in body["messages"]]}
                 return JSONResponse({"count": tokens_of(body) + 4 * is_closed, "max_model_len": self.window})
+            case "koboldcpp", "/api/version":  # it imitates Ollama
+                return JSONResponse({"version": "0.7.0"})
+            case "koboldcpp", "/api/extra/true_max_context_length":
+                return JSONResponse({"value": self.window})
+            case "koboldcpp", "/api/extra/tokencount":
+                self.counted.append(body)
+                if self.counts_chats and "messages" in body:
+                    return JSONResponse({"value": tokens_of(body), "prompt": text_of(body["messages"])})
+                return JSONResponse({"value": 1 + len(body.get("prompt", "")) // 4})
             case "lmstudio", "/api/v1/models":  # it loads a model on its first request
                 loaded = [{"id": "big", "config": {"context_length": self.window}}] * bool(self.warm_ups)
                 reasoning = {"allowed_options": ["off", "on"], "default": "on" if self.thinks else "off"}
@@ -86,7 +101,10 @@ class StandIn:
         if failure := self.failure:
             self.failure = None
             return failure
-        if (tokens := tokens_of(body)) > self.window:
+        if refusal := self.refuses(body):
+            self.refused.append(body)
+            return JSONResponse({"error": {"type": "invalid_request_error", "message": refusal}}, 400)
+        if (tokens := tokens_of(body)) > self.window and self.kind in OVERFLOWS:  # KoboldCpp cuts without a word
             refusal = json.dumps(OVERFLOWS[self.kind]).replace("WINDOW", str(self.window))
             return JSONResponse(json.loads(refusal.replace("TOKENS", str(tokens))), 400)
         if body.get("max_tokens") == 1:
@@ -119,7 +137,8 @@ def _as_openai(script, tokens):
             case _:
                 yield line
     yield {"choices": [{"delta": {}, "finish_reason": "stop"}]}
-    yield {"choices": [], "usage": {"prompt_tokens": tokens, "completion_tokens": len(script)}}
+    cached = {"prompt_tokens_details": {"cached_tokens": tokens - 3}}
+    yield {"choices": [], "usage": {"prompt_tokens": tokens, "completion_tokens": len(script)} | cached}
 
 
 def _as_anthropic(script, tokens):

@@ -11,6 +11,7 @@ from windowseat.wire.fields import expect
 
 LARGEST = 2**53
 LOGPROBS: list[Json] = [{"top_logprobs": list}]
+DETAILS = dict.fromkeys(("cached_tokens", "cache_write_tokens", "reasoning_tokens"), int)
 REASONING = {"thinking": str, "reasoning": str, "reasoning_content": str}
 
 OPENAI_CALL = {"index": int, "id": str, "function": {"name": str}}
@@ -18,7 +19,23 @@ OPENAI_MESSAGE = {"content": str, "refusal": str, "tool_calls": [OPENAI_CALL], *
 OPENAI_CHOICE = {"delta": OPENAI_MESSAGE, "message": OPENAI_MESSAGE, "text": str, "finish_reason": str}
 OPENAI_EVENT = {
     "choices": [OPENAI_CHOICE | {"logprobs": {"content": LOGPROBS}}],
-    "usage": {"prompt_tokens": int, "completion_tokens": int},
+    "usage": {"prompt_tokens": int, "completion_tokens": int}
+    | {f"{side}_tokens_details": DETAILS for side in ("prompt", "completion")},
+}
+RESPONSES_EVENT = {
+    "type!": str,
+    "delta": str,
+    "item": dict.fromkeys(("type!", "name", "call_id"), str),
+    "response": {
+        "error": dict,
+        "incomplete_details": {"reason": str},
+        "usage": {
+            "input_tokens": int,
+            "output_tokens": int,
+            "input_tokens_details": DETAILS,
+            "output_tokens_details": DETAILS,
+        },
+    },
 }
 
 OLLAMA_MESSAGE = {"content": str, "thinking": str, "tool_calls": [{"id": str, "function!": {"name!": str}}]}
@@ -28,7 +45,7 @@ OLLAMA_EVENT = {
     "done": bool,
     "_debug_info": {"rendered_template": str},
     **dict.fromkeys(("response", "thinking", "done_reason"), str),
-    **dict.fromkeys(("prompt_eval_count", "eval_count"), int),
+    **dict.fromkeys(("prompt_eval_count", "prompt_eval_cached_count", "eval_count"), int),
 }
 OLLAMA_MODEL = {"name!": str, "modified_at": str, "details": dict, "size": int, "size_vram": int, "context_length": int}
 
@@ -64,11 +81,19 @@ SHAPES: dict[str, Json] = {
     "/api/v1/models": {  # LM Studio
         "models": [{"key!": str, "loaded_instances": [{"id!": str, "config!": {"context_length": int}}]}]
     },
-    "/props": {"default_generation_settings": {"n_ctx": int}},
+    "/props": {
+        "default_generation_settings": {"n_ctx": int},
+        "total_slots": int,
+        "model_path": str,
+        "modalities": dict,
+    },
+    "/true_max_context_length": {"value": int},  # KoboldCpp
+    "/tokencount": {"value!": int, "prompt": str},
     "/apply-template": {"prompt": str},
     "/tokenize": {"tokens": list, "count": int},
     "/completion": {"content": str, "stop": bool, "tokens_evaluated": int, "tokens_predicted": int},
     "/completions": OPENAI_EVENT,
+    "/responses": RESPONSES_EVENT,
     "/embeddings": {"data!": [{"embedding!": [float]}]},
     "/models": {"data": [{"id!": str, "owned_by": str, "parent": str, "max_model_len": int}]},
     "/messages": CLAUDE_EVENT,

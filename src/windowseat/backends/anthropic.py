@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -17,18 +17,23 @@ VERSION = "2023-06-01"
 MAX_TOKENS = 4096  # a request must have a limit; this one is for a model whose own is unknown
 LEAST_THOUGHT = 1024
 COUNTED = ("model", "system", "messages", "tools", "tool_choice", "thinking")
-EFFORTS = {"minimal": "low"}
+EFFORTS = {"minimal": "low", "ultra": "max"}
+# Newer models bind a thought to all that came before it, which recall, a pin or a compaction changes.
+# With this setting, which their refusal names, Anthropic drops such thoughts and keeps the others.
+BINDING, BINDING_BETA = "block_binding", "thinking-binding-controls-2026-08-01"
 
 
 class Claude(RemoteModel):
     """One of Anthropic's models."""
+
+    other_ways = (BINDING,)
 
     def __init__(self, upstream: Remote, name: str) -> None:
         super().__init__(upstream, name)
         self._info: Json = {}
 
     async def reported_window(self) -> int | None:
-        self._info = self._info or await self._api.peek(f"/v1/models/{quote(self.name, safe='')}")
+        self._info = self._info or await self._api.probe(f"/v1/models/{quote(self.name, safe='')}")
         return self._info.get("max_input_tokens") or None
 
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
@@ -38,8 +43,9 @@ class Claude(RemoteModel):
 
     async def count(self, request: ChatRequest, prompt: Prompt) -> Measure | None:
         """Anthropic calls its own count an estimate."""
-        body = {key: value for key, value in self._body(request, prompt).items() if key in COUNTED}
-        tokens = (await self._api.peek("/v1/messages/count_tokens", body)).get("input_tokens")
+        body, headers = self._written(request, prompt, self._refusals.lessons(request))
+        counted = {key: value for key, value in body.items() if key in COUNTED}
+        tokens = (await self._api.probe("/v1/messages/count_tokens", counted, **headers)).get("input_tokens")
         return Measure(tokens, exact=False, opens_think=False) if tokens else None
 
     def unsent(self, request: ChatRequest) -> list[str]:
@@ -53,22 +59,30 @@ class Claude(RemoteModel):
             "defer_loading": defers and not anthropic_out.can_defer(request),
         }
         extra = () if is_native else request.extra
-        return [*without(request.options, *anthropic_out.SAMPLING), *extra, *filter(lost.get, lost)]
+        options = without(request.options, *anthropic_out.SAMPLING)
+        return [*super().unsent(request), *options, *extra, *filter(lost.get, lost)]
 
-    @asynccontextmanager
-    async def chat(self, request: ChatRequest, prompt: Prompt) -> AsyncIterator[Parts]:
+    def chat(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
+        @asynccontextmanager
+        async def send(request: ChatRequest, lessons: frozenset[str]) -> AsyncIterator[Parts]:
+            body, headers = self._written(request, prompt, lessons)
+            async with self._api.stream("/v1/messages", body, **headers) as events:
+                yield self._api.parts(events, anthropic_out.ReplyReader(request.dialect == "anthropic").read)
+
+        return self._refusals.heeded(request, send)
+
+    def _written(self, request: ChatRequest, prompt: Prompt, lessons: frozenset[str]) -> tuple[Json, dict[str, str]]:
+        """The body and the headers."""
+        body = self._body(request, prompt)
         betas = re.findall(r"[\w.-]+", str(request.extra.get("betas") or ""), re.ASCII)
-        headers = {"anthropic-beta": ",".join(betas)} if betas else {}
-        async with self._api.stream("/v1/messages", self._body(request, prompt), **headers) as events:
-            yield self._parts(events)
-
-    async def _parts(self, events: AsyncIterator[Json]) -> Parts:
-        reader = anthropic_out.ReplyReader()
-        async for event in events:
-            yield reader.read(event)
-        if (end := reader.end()) is None:
-            raise self._api.broke_off()
-        yield end
+        if BINDING in lessons:
+            thinking = body.get("thinking") or {"type": "adaptive"}  # the default of the models that bind
+            if thinking.get("type") in ("adaptive", "enabled"):
+                body["thinking"] = thinking | {BINDING: {"prefix_mismatch_behavior": "drop_block"}}
+                betas.append(BINDING_BETA)
+            else:  # the other modes take no such setting
+                body = self._body(request, anthropic_out.without_thoughts(prompt))
+        return body, {"anthropic-beta": ",".join(dict.fromkeys(betas))} if betas else {}
 
     def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
         body, limit = anthropic_out.write_request(request, prompt), request.max_tokens or MAX_TOKENS

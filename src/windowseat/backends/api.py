@@ -26,6 +26,8 @@ class Api:
 
     def __init__(self, url: str, key: str = "", hosted: bool = False) -> None:
         self._key = key
+        # llama-server closes a connection just after a stream, unannounced, which would fail the next request on it.
+        self._stream_headers = {} if hosted else {"Connection": "close"}
         self.http = httpx2.AsyncClient(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
@@ -45,20 +47,26 @@ class Api:
         self._raise_for_refusal(response, body)
         return self._read(response.content, route)
 
-    async def peek(self, route: str, body: Json | None = None) -> Json:
+    async def peek(self, route: str, body: Json | None = None, **headers: str) -> Json:
         """For a route that the server may lack. Then the answer is empty."""
         with self.reachable():
-            response = await asyncio.wait_for(self.http.send(self._request(route, body)), PEEK_SECONDS)
+            response = await asyncio.wait_for(self.http.send(self._request(route, body, **headers)), PEEK_SECONDS)
         with suppress(UpstreamError):
             if response.is_success:
                 return self._read(response.content, route)
+        return {}
+
+    async def probe(self, route: str, body: Json | None = None, **headers: str) -> Json:
+        """For what a chat can do without, such as a count. After any failure the answer is empty."""
+        with suppress(UpstreamError):
+            return await self.peek(route, body, **headers)
         return {}
 
     @asynccontextmanager
     async def stream(self, route: str, body: Json, **headers: str) -> AsyncIterator[AsyncIterator[Json]]:
         """Enters at the first event, since some servers refuse under HTTP 200. Leaving stops the model."""
         with self.reachable():
-            response = await self.http.send(self._request(route, body, **headers), stream=True)
+            response = await self.http.send(self._request(route, body, **self._stream_headers, **headers), stream=True)
         async with aclosing(response), aclosing(self._events(response, route, body)) as events:
             first = await anext(events, None)
 
@@ -83,10 +91,11 @@ class Api:
     async def parts(
         self, events: AsyncIterator[Json], read: Callable[[Json], tuple[Delta, End | None]]
     ) -> AsyncIterator[Delta | End]:
-        """For a stream whose last event is its end."""
+        """For a stream with one event that marks its end."""
         end = None
         async for event in events:
-            delta, end = read(event)
+            delta, ending = read(event)
+            end = ending or end
             yield delta
         if end is None:
             raise self.broke_off()
@@ -173,8 +182,9 @@ class Api:
 
 def _parsed(raw: bytes) -> Json | None:
     with suppress(ValueError, RecursionError):
-        if isinstance(answer := json.loads(raw), dict):
-            return answer
+        match json.loads(raw):
+            case dict(answer) | [{"error": _} as answer, *_]:  # Gemini puts its errors in a list
+                return dict(answer)
     return None
 
 

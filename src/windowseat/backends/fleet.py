@@ -60,7 +60,8 @@ class Fleet:
         listings = await asyncio.gather(*map(self._listing, self.servers), return_exceptions=True)
         merged: dict[str, Json] = {}
         for upstream, entries in zip(self.servers, listings, strict=True):
-            for entry in entries if isinstance(entries, list) else ():
+            # Ollama lists a model once for each runner that it has weights for.
+            for entry in {entry["name"]: entry for entry in entries}.values() if isinstance(entries, list) else ():
                 name = f"{upstream}/{entry['name']}" if entry["name"] in merged else entry["name"]
                 merged[name] = entry | {"name": name, "model": name, "upstream": upstream}
         if isinstance(listings[0], BaseException) and not merged:

@@ -16,8 +16,9 @@ from windowseat.backends.ollama_window import WindowSizer
 from windowseat.backends.profiles import profile_of
 from windowseat.backends.sizing import Engine, ModelShape, has_rewindable_cache, read_shape, safetensors
 from windowseat.backends.template import Template, learn_frames, measure_frames
-from windowseat.backends.upstream import Measure, Model, Parts, Upstream, correct_estimate
+from windowseat.backends.upstream import SENSES, Measure, Model, Parts, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt
+from windowseat.errors import UpstreamError
 from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
 from windowseat.tokens.vocabulary import Vocabulary, read_vocabulary
@@ -25,6 +26,7 @@ from windowseat.wire.completions import as_generate
 from windowseat.wire.ollama import unsent, write_request
 from windowseat.wire.think import OPEN
 from windowseat.wire.transcript import Frames
+from windowseat.wire.translate import perceived
 
 RECHECK_AFTER = 5.0  # seconds; `ollama create` can change a model under its name
 MODELS_HELD = 8  # a large vocabulary takes 100 MB
@@ -127,6 +129,7 @@ class OllamaModel(Model):
         self._api, self.vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
+        self.lacks = SENSES - set(self._capabilities or SENSES)
         self._profile = profile_of(architecture, name)
         self._num_predict = int(parameters.get("num_predict", 0))
         self.chats = "completion" in self._capabilities or not self._capabilities
@@ -146,6 +149,9 @@ class OllamaModel(Model):
     async def resolve(self, request: ChatRequest, setting: int | None) -> tuple[ChatRequest, str]:
         if request.dialect in ("anthropic", "responses") and "thinking" not in self._capabilities:
             request = replace(request, think=None)  # coding agents ask every model to think
+        elif request.think and "thinking" not in (self._capabilities or ["thinking"]):
+            warning = f"{self.name} cannot think, so the request went without that."
+            request = replace(request, think=None, warnings=(*request.warnings, warning))
         window, source = await self.window.choose(request, setting)
         request = replace(request, window=window, max_tokens=request.max_tokens or self._num_predict or None)
         if (period := time.time() // TEMPLATES_LAST) != self._period:
@@ -170,13 +176,14 @@ class OllamaModel(Model):
     async def meter(self, request: ChatRequest) -> Meter:
         with_tools = bool(request.conversation.tools)
         if (key := (with_tools, request.think)) not in self._meters:
-            meter = Meter(self._count, image=self._profile.image)
+            meter = Meter(self._count, image=self._profile.image, lacks=self.lacks)
             if self.vocabulary:
                 meter = await measure_frames(meter, partial(self._render, request), with_tools)
             self._meters[key] = meter
         return self._meters[key]
 
     async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
+        prompt = perceived(prompt, self.lacks)
         template = await self._template(request, prompt.messages[0].role == "system")
         rendered = template.render(prompt) or await self._render(request, prompt)
         opened = self.thinks(request) if rendered is None else rendered.rstrip().endswith(OPEN)
@@ -185,7 +192,7 @@ class OllamaModel(Model):
         excess = self._excess + len(images) * self._image_excess
         if rendered is None or not self.vocabulary:
             return Measure(predicted + excess, False, opened)
-        excess += sum(map(self._profile.image, images))
+        excess += sum(map((await self.meter(request)).attachment, images))
         rendered, count = rendered.removeprefix(self._dropped_bos), self.vocabulary.count_prompt
         tokens = excess + await asyncio.to_thread(
             count, self.vocabulary.stripped(rendered) if self._strips else rendered
@@ -211,7 +218,7 @@ class OllamaModel(Model):
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
         if not actual:
             return
-        if images := sum(len(message.attachments) for message in prompt.messages):
+        if images := sum(len(message.attachments) for message in perceived(prompt, self.lacks).messages):
             self._image_excess = max(self._image_excess + -(-(actual - measure.tokens) // images), 0)
             return
         if isinstance(measure, Phi3Measure):
@@ -226,7 +233,7 @@ class OllamaModel(Model):
             correct_estimate(self._estimate, prompt, measure.tokens, actual)
 
     def unsent(self, request: ChatRequest) -> list[str]:
-        return unsent(request)
+        return [*super().unsent(request), *unsent(request)]
 
     def chat(self, request: ChatRequest, prompt: Prompt) -> AbstractAsyncContextManager[Parts]:
         return self._send(request, self._body(request, prompt), "/api/chat")
@@ -236,7 +243,7 @@ class OllamaModel(Model):
 
     @asynccontextmanager
     async def _send(self, request: ChatRequest, body: Json, route: str) -> AsyncIterator[Parts]:
-        async with self._api.chat(body, route) as parts:
+        async with self._api.chat(body, route, request.dialect == "ollama") as parts:
             self.window.hold(request.window or 0)  # only a window that did load is worth holding
             yield parts
 
@@ -251,7 +258,12 @@ class OllamaModel(Model):
             return None
         # With keep_alive 0, each probe would load the model and unload it again.
         extra = {key: value for key, value in request.extra.items() if key != "keep_alive"}
-        rendered = await self._api.render(self._body(replace(request, extra=extra), prompt))
+        try:
+            rendered = await self._api.render(self._body(replace(request, extra=extra), prompt))
+        except UpstreamError as error:
+            if error.code in ("upstream_down", "upstream_timeout"):  # each further probe would wait as long
+                raise
+            return None  # a strict template may refuse this prompt, and take the next
         self._renders = rendered is not None
         return rendered
 
@@ -259,4 +271,4 @@ class OllamaModel(Model):
         first, own = prompt.messages[0], self._system or self._default_systems.get(request.think)
         if first.role == "system" and not first.sources and first.text == own:
             prompt = replace(prompt, messages=prompt.messages[1:])  # Ollama adds it, before any MESSAGE lines
-        return write_request(request, prompt)
+        return write_request(request, perceived(prompt, self.lacks))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from windowseat.backends.api import Api
 from windowseat.backends.sizing import Engine
@@ -36,10 +37,10 @@ class OllamaApi(Api):
         return rendered
 
     @asynccontextmanager
-    async def chat(self, body: Json, route: str = "/api/chat") -> AsyncIterator[Parts]:
+    async def chat(self, body: Json, route: str, is_native: bool) -> AsyncIterator[Parts]:
         try:
             async with self.stream(route, body | NO_CUTS | {"stream": True}) as events:
-                yield self.parts(events, read_event)
+                yield self.parts(events, partial(read_event, is_native=is_native))
         except PromptRefused as refusal:
             if figures := MLX_OVERFLOW.search(str(refusal)):
                 refusal.tokens, refusal.window = map(int, figures.groups())

@@ -21,7 +21,14 @@ def stored_vocabulary(url: str, digest: str) -> Vocabulary | None:
 
 
 def _files(store: Path, digest: str) -> dict[str, Path]:
-    manifests = (path.read_bytes() for path in store.glob("manifests/*/*/*/*"))
-    manifest = next((raw for raw in manifests if hashlib.sha256(raw).hexdigest() == digest), b"{}")
-    layers = json.loads(manifest)["layers"]
-    return {layer.get("name"): store / "blobs" / layer["digest"].replace(":", "-") for layer in layers}
+    """Newer versions keep a manifest among the blobs, and it may be a list with one manifest for each runner."""
+    paths = [*store.glob("manifests*/*/*/*/*"), _blob(store, f"sha256:{digest}")]
+    manifests = (path.read_bytes() for path in paths if path.is_file())
+    manifest = json.loads(next((raw for raw in manifests if hashlib.sha256(raw).hexdigest() == digest), b"{}"))
+    children = (_blob(store, child["digest"]) for child in manifest.get("manifests", ()))
+    pulled = [manifest, *(json.loads(path.read_bytes()) for path in children if path.is_file())]
+    return {layer.get("name"): _blob(store, layer["digest"]) for one in pulled for layer in one.get("layers") or ()}
+
+
+def _blob(store: Path, digest: str) -> Path:
+    return store / "blobs" / Path(digest.replace(":", "-")).name

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from windowseat.backends.anthropic import Anthropic
 from windowseat.backends.api import Api
+from windowseat.backends.koboldcpp import KoboldCpp
 from windowseat.backends.llamacpp import LlamaCpp
 from windowseat.backends.lmstudio import LmStudio
 from windowseat.backends.ollama import Ollama
@@ -22,6 +23,7 @@ KINDS: dict[Kind, type[Upstream]] = {
     "llama.cpp": LlamaCpp,
     "vllm": Vllm,
     "lmstudio": LmStudio,
+    "koboldcpp": KoboldCpp,
     "openai": OpenAi,
     "anthropic": Anthropic,
 }
@@ -31,6 +33,7 @@ PROVIDERS: dict[str, tuple[Kind, str]] = {
     "api.anthropic.com": ("anthropic", "ANTHROPIC_API_KEY"),
     "ollama.com": ("ollama", "OLLAMA_API_KEY"),
 }
+OWNERS: dict[str, Kind] = {"llamacpp": "llama.cpp", "vllm": "vllm", "koboldcpp": "koboldcpp"}
 HOME_NETWORK = re.compile(r"[^.]+|.+\.(localhost|local|internal|lan|home\.arpa|ts\.net)")
 
 
@@ -64,11 +67,8 @@ async def _probe(url: str, key: str, is_public: bool) -> Kind:
     api = Api(url.removesuffix("/v1").removesuffix("/api"), key, is_public)
     async with aclosing(api.http):
         models = (await api.peek("/v1/models")).get("data") or ()
-        owners = {entry.get("owned_by") for entry in models if isinstance(entry, dict)}
-        if "llamacpp" in owners:
-            return "llama.cpp"
-        if "vllm" in owners:
-            return "vllm"
+        if kinds := [OWNERS[entry["owned_by"]] for entry in models if entry.get("owned_by") in OWNERS]:
+            return kinds[0]
         if "models" in await api.peek("/api/v1/models"):
             return "lmstudio"
         if "version" in await api.peek("/api/version") or "models" in await api.peek("/api/tags"):

@@ -8,7 +8,8 @@ from cachetools import LRUCache
 
 from windowseat.backends.api import Api
 from windowseat.backends.profiles import profile_of, thinks_by_name
-from windowseat.backends.upstream import Measure, Model, Upstream, correct_estimate
+from windowseat.backends.refusals import Refusals
+from windowseat.backends.upstream import SENSES, Measure, Model, Upstream, correct_estimate
 from windowseat.conversation import ChatRequest, Json, Message, Prompt, compact
 from windowseat.errors import InvalidRequest
 from windowseat.fitting.budget import LEAST_WINDOW, UNLIMITED
@@ -54,12 +55,14 @@ class RemoteModel(Model):
     """A model whose window is the server's, and whose tokens the server counts or we estimate."""
 
     upstream: Remote
+    other_ways: tuple[str, ...] = ()  # as in `Refusals`
 
     def __init__(self, upstream: Remote, name: str) -> None:
         self.upstream, self.name, self.hosted = upstream, name, bool(upstream.server.hosted)
         self._api, self._profile, self._estimate = upstream.api, profile_of("", name), Estimate()
         self._meter = Meter(self._estimate, image=self._profile.image)
         self._thinks_by_default = thinks_by_name(name)
+        self._refusals = Refusals(self.other_ways)
 
     @abstractmethod
     async def reported_window(self) -> int | None: ...
@@ -67,6 +70,14 @@ class RemoteModel(Model):
     @abstractmethod
     async def count(self, request: ChatRequest, prompt: Prompt) -> Measure | None:
         """The server's own count, if it gives one."""
+
+    def learn_senses(self, props: Json) -> None:
+        """From the answer of /props, which llama.cpp and KoboldCpp share."""
+        self.lacks = frozenset(sense for sense in SENSES if props.get("modalities", {}).get(sense) is False)
+        self._meter = replace(self._meter, lacks=self.lacks)
+
+    def unsent(self, request: ChatRequest) -> list[str]:
+        return [*super().unsent(request), *self._refusals.settings(request)]
 
     async def thinks_by_default(self) -> bool:
         """Whether it thinks when the request leaves that open."""
@@ -125,9 +136,11 @@ class RemoteModel(Model):
 
     def correct(self, prompt: Prompt, measure: Measure, actual: int) -> None:
         if actual and not measure.exact and not any(message.attachments for message in prompt.messages):
-            meter = self._meter
-            predicted = meter.prompt_frame + sum(map(meter.message, prompt.messages)) + meter.tools(prompt.tools)
-            correct_estimate(self._estimate, prompt, predicted, actual)
+            correct_estimate(self._estimate, prompt, self._estimated(prompt), actual)
+
+    def _estimated(self, prompt: Prompt) -> int:
+        meter = self._meter
+        return meter.prompt_frame + sum(map(meter.message, prompt.messages)) + meter.tools(prompt.tools)
 
     def _opens_think(self, request: ChatRequest) -> bool:
         return self._profile.opens_think and not self.hosted and request.think is not False

@@ -84,25 +84,28 @@ def _parted(separator: str) -> tuple[str, str]:
 async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Meter:
     """The meter with this template's own overheads in place of the defaults."""
     ask, answer = Message.of("user", "Hi"), Message.of("assistant", "Hi")
-    call = Call("f", {"a": "b"})
+    call = Call("f", {"a": "b"}, "call00000")  # Mistral's templates want an id of nine characters
     step = (Message("assistant", calls=(call,)), replace(Message.of("tool", "Hi"), answers=call))
     schema = {"type": "object", "properties": {"a": {"type": "string"}}}
     tool = Tool("f", {"type": "function", "function": {"name": "f", "description": "Hi", "parameters": schema}})
 
     async def excess(*messages: Message, tools: tuple[Tool, ...] = ()) -> int:
+        """What the meter misses so far. Where the template refuses a probe, nothing is corrected."""
         rendered = await render(Prompt((Message.of("system", "Hi"), *messages), tools))
         expected = meter.prompt_frame + sum(map(meter.message, (ask, *messages))) + meter.tools(tools)
         return 0 if rendered is None else meter.text(rendered) - expected
 
-    per_exchange = await excess(ask, answer, ask) - await excess(ask)
+    meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
+    per_exchange = await excess(ask, answer, ask)
     meter = replace(meter, message_frame=meter.message_frame + -(-per_exchange // 2))
     meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
     old, new = (replace(answer, reasoning=f"{age}thought") for age in ("old", "new"))
     if rendered := await render(Prompt((ask, old, ask, replace(new, calls=(call,)), step[1]))):
         meter = replace(meter, reads_reasoning=new.reasoning in rendered, reads_old_reasoning=old.reasoning in rendered)
     if with_tools:
-        per_tool = await excess(ask, tools=(tool, tool)) - await excess(ask, tools=(tool,))
-        meter = replace(meter, tool_frame=meter.tool_frame + per_tool)
+        meter = replace(meter, tools_frame=meter.tools_frame + await excess(ask, tools=(tool,)))
+        meter = replace(meter, tool_frame=meter.tool_frame + await excess(ask, tools=(tool, tool)))
+        meter = replace(meter, tools_frame=meter.tools_frame + await excess(ask, tools=(tool,)))
         meter = replace(meter, tools_frame=meter.tools_frame + await excess(ask, tools=(tool,)))
         meter = replace(meter, call_frame=meter.call_frame + await excess(ask, *step, tools=(tool,)))
     return meter

@@ -15,6 +15,8 @@ from windowseat.wire.translate import translate
 
 Parts = AsyncIterator[Delta | End]
 
+SENSES = frozenset({"vision", "audio"})
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -58,6 +60,7 @@ class Model(ABC):
     name: str
     hosted: bool
     rewinds = True  # whether the server can take up its cache at any point
+    lacks: frozenset[str] = frozenset()  # the senses that its server says it has not
     learned_window: int | None = None
     resumed = b""  # where the last string that was cut for it went on, which is what its cache holds
 
@@ -113,8 +116,9 @@ class Model(ABC):
         return translate(request, self.upstream.server.kind, bool(self.upstream.server.hosted))
 
     def unsent(self, request: ChatRequest) -> list[str]:
-        """The request's settings that this server has no word for."""
-        return []
+        """What the request has that this model or its server cannot take."""
+        parts = (part for message in request.conversation.with_extras.values() for part in message.attachments)
+        return sorted({f"parts of type {part.kind!r}" for part in parts if part.sense in self.lacks})
 
 
 def correct_estimate(estimate: Estimate, prompt: Prompt, predicted: int, actual: int) -> None:

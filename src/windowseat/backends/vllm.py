@@ -35,6 +35,9 @@ class VllmModel(OpenAiModel):
 
     def body(self, request: ChatRequest, prompt: Prompt) -> Json:
         body = super().body(request, prompt)
+        for message in body["messages"]:  # the chat route reads the older name too, but /tokenize does not
+            if reasoning := message.pop("reasoning_content", None):
+                message["reasoning"] = reasoning
         if "repeat_penalty" in body:
             body["repetition_penalty"] = body.pop("repeat_penalty")
         return body | ({"continue_final_message": True, "add_generation_prompt": False} if prompt.is_prefilled else {})
@@ -44,7 +47,7 @@ class VllmModel(OpenAiModel):
         arguments |= body.get("chat_template_kwargs") or {}
         arguments |= {key: body[key] for key in FOR_THE_TEMPLATE if body.get(key)}
         counted = {key: value for key, value in body.items() if key in COUNTED} | {"chat_template_kwargs": arguments}
-        tokens: int | None = (await self._api.peek("/tokenize", counted)).get("count")
+        tokens: int | None = (await self._api.probe("/tokenize", counted)).get("count")
         return tokens
 
 

@@ -1,6 +1,6 @@
 """The one typed conversation that every wire format is read into and written from."""
 
-from windowseat.conversation.exchange import ChatRequest, Delta, Dialect, End, Prompt
+from windowseat.conversation.exchange import ChatRequest, Delta, Dialect, End, Prompt, grown
 from windowseat.conversation.messages import Attachment, Call, Json, Message, Part, Role, Text, Tool, compact
 from windowseat.conversation.order import Conversation, arrange
 
@@ -21,4 +21,5 @@ __all__ = [
     "Tool",
     "arrange",
     "compact",
+    "grown",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal
 
 from windowseat.conversation.messages import Call, Json, Message, Tool
@@ -23,6 +24,7 @@ class ChatRequest:
     format: Json | str | None = None  # a JSON schema, or "json"
     must_call: bool = False  # the reply must be a tool call
     one_call: bool = False  # and no more than one
+    only_warms: bool = False  # the caller wants the prompt cached, and no reply
     options: Json = field(default_factory=dict)  # sampling, by Ollama's names
     extra: Json = field(default_factory=dict)  # means something only in its dialect
     dialect: Dialect = "ollama"
@@ -56,10 +58,12 @@ class Delta:
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
     logprobs: tuple[Json, ...] = ()
-    sealed: tuple[Json, ...] = ()  # as in `Message`
+    # These two are for a caller who speaks the server's protocol, and may have to send back what we cannot read.
+    native: tuple[Json, ...] = ()  # the server's own events, to be passed on in place of the fields above
+    extra: Json = field(default_factory=dict)  # more fields of the message
 
     def __bool__(self) -> bool:
-        return bool(self.text or self.reasoning or self.calls or self.logprobs or self.sealed)
+        return bool(self.text or self.reasoning or self.calls or self.logprobs or self.native or self.extra)
 
     @classmethod
     def joined(cls, deltas: list["Delta"]) -> "Delta":
@@ -68,8 +72,23 @@ class Delta:
             "".join(delta.reasoning for delta in deltas),
             tuple(call for delta in deltas for call in delta.calls),
             tuple(entry for delta in deltas for entry in delta.logprobs),
-            tuple(block for delta in deltas for block in delta.sealed),
+            tuple(event for delta in deltas for event in delta.native),
+            reduce(grown, (delta.extra for delta in deltas), {}),
         )
+
+
+def grown(whole: Json, piece: Json) -> Json:
+    """Adds up what a stream sends in pieces: strings and lists go on, objects merge, and the rest is replaced."""
+    result = dict(whole)
+    for key, value in piece.items():
+        match result.get(key), value:
+            case dict(before), dict():
+                result[key] = grown(before, value)
+            case (str(before), str()) | (list(before), list()):
+                result[key] = before + value
+            case _:
+                result[key] = value
+    return result
 
 
 @dataclass(frozen=True)
@@ -81,3 +100,6 @@ class End:
     reply_tokens: int
     extra: Json = field(default_factory=dict)
     stop_sequence: str | None = None  # the one that ended it, if the server tells
+    cached_tokens: int = 0  # of the prompt's, those read from the server's cache
+    cache_write_tokens: int = 0  # and those written to it, where that is billed
+    reasoning_tokens: int = 0  # of the reply's

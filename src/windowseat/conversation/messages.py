@@ -32,6 +32,12 @@ class Attachment:
     kind: str  # "image", or the wire's name for a part that we do not know
     source: str  # a URL or bare base64
     wire: Any
+    text: str | None = None  # what it says, if it is text in another form
+
+    @property
+    def sense(self) -> str | None:
+        """What a model needs for it, in the words of Ollama's capabilities and llama.cpp's modalities."""
+        return {"image": "vision", "input_audio": "audio"}.get(self.kind)
 
 
 Part = Text | Attachment
@@ -45,6 +51,7 @@ class Call:
     arguments: Json
     id: str = ""
     wire: Json | None = None
+    opaque: Json | None = None  # the fields that its server added, and may want back
 
     @property
     def as_written(self) -> str:
@@ -82,7 +89,7 @@ class Message:
     calls: tuple[Call, ...] = ()
     answers: Call | None = None  # for a tool result, its call
     reasoning: str = ""
-    sealed: tuple[Json, ...] = ()  # Claude's signed reasoning blocks, which must go back as they came
+    blocks: tuple[Json, ...] = ()  # a reply's blocks or items as the caller resent them, with their signatures
     sources: tuple[int, ...] = ()  # its places in the caller's list
     extra: Json = field(default_factory=dict)
     last_from: int = 0  # if it was joined from several, where the parts of the last one begin
@@ -109,7 +116,7 @@ class Message:
             tuple(parts),
             calls=tuple(call for message in messages for call in message.calls),
             reasoning="".join(message.reasoning for message in messages),
-            sealed=tuple(block for message in messages for block in message.sealed),
+            blocks=tuple(block for message in messages for block in message.blocks),
             sources=tuple(at for message in messages for at in message.sources),
             extra={key: value for key, value in extra.items() if not (has_speakers and key == "name")},
             last_from=last_from,

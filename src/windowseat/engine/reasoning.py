@@ -19,7 +19,7 @@ async def split_reasoning(parts: Parts, request: ChatRequest, opened: bool, drop
     async for part in parts:
         if isinstance(part, End):
             delta = splitter.finish()
-        elif is_literal:
+        elif is_literal or part.native:
             delta = part
         else:
             if part.reasoning and not has_text:  # the server parts them itself, so no closing tag will come
@@ -27,7 +27,7 @@ async def split_reasoning(parts: Parts, request: ChatRequest, opened: bool, drop
             has_text = has_text or bool(part.text)
             split = splitter.feed(part.text)
             delta = replace(part, text=split.text, reasoning=part.reasoning + split.reasoning)
-        if delta := replace(delta, reasoning="", sealed=()) if drop else delta:
+        if delta := replace(delta, reasoning="", native=(), extra={}) if drop else delta:
             yield delta
         if isinstance(part, End):
             yield part

@@ -49,7 +49,7 @@ def model_routes(engine: Engine) -> list[Route]:
 
     async def show(request: Request) -> Response:
         body = await read_json(request, dict)
-        _, name = engine.settings.agent_and_model("", model_name({"model": body.get("name")} | body))
+        _, name = engine.settings.agent_and_model("", model_name({"model": body.get("model") or body.get("name")}))
         upstream, name = await engine.fleet.locate(name)
         if upstream.server.kind == "ollama":
             return json_response(await upstream.api.call("/api/show", body | {"model": name}))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import wave
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,9 @@ from windowseat.conversation import Attachment, Message, Tool, compact
 Count = Callable[[str], int]
 Counting = Literal["exact", "estimate", "custom"]
 
+LEFT_OUT = 14  # tokens, for the line that takes the place of a part
+AUDIO_RATE = 32  # tokens a second, which no common model exceeds
+COMPRESSED_AUDIO = 8000  # bytes a second
 HUGE, SAMPLES, SAMPLE = 4_000_000, 100, 4_000  # characters
 
 
@@ -42,6 +46,15 @@ class ImageCost:
         return self.most if width < 0 else min(max(width * height // self.pixels_per_token, self.least), self.most)
 
 
+def _audio_cost(attachment: Attachment) -> int:
+    try:
+        with wave.open(io.BytesIO(base64.b64decode(attachment.wire["input_audio"]["data"]))) as sound:
+            seconds: int = sound.getnframes() // sound.getframerate()
+    except (ValueError, LookupError, TypeError, ArithmeticError, EOFError, RuntimeError, wave.Error):
+        seconds = len(attachment.source) * 3 // 4 // COMPRESSED_AUDIO
+    return AUDIO_RATE * (1 + seconds)
+
+
 @dataclass(frozen=True)
 class Meter:
     """Counts messages and tools. The default frames are as large as those of the wordiest common templates."""
@@ -49,6 +62,7 @@ class Meter:
     text: Count
     counting: Counting = "estimate"
     image: ImageCost = ImageCost()
+    lacks: frozenset[str] = frozenset()  # the senses that the model is known not to have
     prompt_frame: int = 32
     message_frame: int = 6
     call_frame: int = 20
@@ -60,10 +74,18 @@ class Meter:
     def message(self, message: Message) -> int:
         tokens = self.message_frame + self.text(message.text)
         for attachment in message.attachments:
-            tokens += self.image(attachment)
+            tokens += self.attachment(attachment)
         for call in message.calls:
             tokens += self.call_frame + self.text(call.name + compact(call.arguments))
         return tokens
+
+    def attachment(self, part: Attachment) -> int:
+        """A part of an unknown kind is taken to cost as much as an image."""
+        if part.sense in self.lacks:
+            return LEFT_OUT
+        if part.text is not None:
+            return self.text(part.text)
+        return _audio_cost(part) if part.sense == "audio" else self.image(part)
 
     def tool(self, tool: Tool) -> int:
         return self.tool_frame + self.text(compact(tool.function))

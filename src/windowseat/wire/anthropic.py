@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from windowseat.conversation import Attachment, Call, ChatRequest, Json, Message, Part, Text, Tool, arrange, compact
+from windowseat.conversation import Attachment, Call, ChatRequest, Json, Message, Part, Text, Tool, arrange
 from windowseat.wire.fields import (
     expect,
     given,
@@ -15,7 +15,7 @@ from windowseat.wire.fields import (
     sampling,
     without,
 )
-from windowseat.wire.messages import apart, read_role, require_messages
+from windowseat.wire.messages import apart, other_part, read_role, require_messages
 from windowseat.wire.tools import CLIENT_TOOLS, function_tool
 
 READ = ("model", "messages", "system", "tools", "tool_choice", "stream", "max_tokens", "stop_sequences")
@@ -42,7 +42,8 @@ def read_request(body: Json) -> ChatRequest:
         model_name(body),
         conversation,
         stream=bool(optional(body, "stream", bool)),
-        max_tokens=positive(body, "max_tokens"),
+        max_tokens=1 if body.get("max_tokens") == 0 else positive(body, "max_tokens"),
+        only_warms=body.get("max_tokens") == 0,
         think=thinking.get("type") != "disabled",
         format=optional(format, "schema", dict, "output_config.format"),
         must_call=choice.get("type") == "any",
@@ -80,7 +81,8 @@ def _read(given: object, at: int) -> Iterator[Message]:
     role = read_role(message, where, ("user", "assistant", "system"))
     parts: list[Part] = []
     calls, thoughts, results = [], [], []
-    for block, place in _blocks(message.get("content"), f"{where}.content"):
+    blocks = list(_blocks(message.get("content"), f"{where}.content"))
+    for block, place in blocks:
         match block.get("type"), role:
             case "tool_use", "assistant":
                 name, id = (expect(block.get(key), str, f"{place}.{key}") for key in ("name", "id"))
@@ -98,8 +100,8 @@ def _read(given: object, at: int) -> Iterator[Message]:
     yield from results
     if parts or not results:
         reasoning = "".join(block.get("thinking") or "" for block in thoughts)
-        sealed = tuple(block for block in thoughts if block.get("signature") or block.get("data"))
-        yield Message(role, apart(parts), tuple(calls), reasoning=reasoning, sealed=sealed, sources=(at,))
+        as_sent = tuple(without(block, "cache_control") for block, _ in blocks if role == "assistant")
+        yield Message(role, apart(parts), tuple(calls), reasoning=reasoning, blocks=as_sent, sources=(at,))
 
 
 def _blocks(content: object, where: str) -> Iterator[tuple[Json, str]]:
@@ -120,7 +122,7 @@ def _read_part(block: Json, where: str) -> Part:
             return Attachment("image", f"data:{media_type};base64,{data}", None)
         case "image", {"type": "url", "url": str(url)}:
             return Attachment("image", url, None)
-    return Attachment("stored image" if kind == "image" else kind, compact(block), without(block, "cache_control"))
+    return replace(other_part("stored image" if kind == "image" else kind, block), wire=without(block, "cache_control"))
 
 
 def _read_tool(tool: Json, where: str) -> Tool:

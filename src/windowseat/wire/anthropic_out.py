@@ -1,21 +1,20 @@
 """Anthropic's /v1/messages, as we speak it to Claude."""
 
-from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from windowseat.conversation import Attachment, ChatRequest, Delta, End, Json, Message, Prompt, Tool
 from windowseat.errors import InvalidRequest
 from windowseat.wire.anthropic import THOUGHTS
-from windowseat.wire.anthropic_reply import write_call
+from windowseat.wire.anthropic_reply import finished_block, write_call
 from windowseat.wire.endings import nameless_call, raise_for_failure
 from windowseat.wire.fields import given, optional, without
 from windowseat.wire.messages import read_call
-from windowseat.wire.outgoing import image_url, with_call_ids
-from windowseat.wire.translate import as_text
+from windowseat.wire.outgoing import blocks_say_the_same, image_url, with_call_ids
 
 SAMPLING = {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k", "stop": "stop_sequences"}
 ENDS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "filtered"}
-PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 HIGHEST_TEMPERATURE = 1
 NOTHING = {"type": "text", "text": "(empty)"}  # a message without content is refused
 
@@ -31,19 +30,19 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
     for marked in (system, *_stable_prefix_ends(turns, blocks)):
         if marked and marked[-1]["type"] not in THOUGHTS:
             marked[-1] = marked[-1] | {"cache_control": cache_control}
-    if prompt.is_prefilled and "text" in blocks[-1][-1]:  # white space at its end is refused
+    if prompt.is_prefilled and blocks[-1][-1]["type"] == "text":  # white space at its end is refused
         blocks[-1][-1] = blocks[-1][-1] | {"text": blocks[-1][-1]["text"].rstrip()}
     by_side = groupby(zip(turns, blocks, strict=True), lambda pair: "user" if pair[0].role == "tool" else pair[0].role)
     fields = {
         "model": request.model,
-        "max_tokens": request.max_tokens,
+        "max_tokens": 0 if request.only_warms else request.max_tokens,
         "system": system or None,
         "messages": [{"role": role, "content": [b for _, found in run for b in found]} for role, run in by_side],
         "tools": _write_tools(request, prompt) or None,
         "tool_choice": _write_choice(request) if prompt.tools else None,
         "output_config": _write_format(request, is_native) or None,
         **{theirs: request.options.get(ours) for ours, theirs in SAMPLING.items()},
-        "stream": True,
+        "stream": not request.only_warms,
     }
     if is_too_hot(request):
         fields["temperature"] = HIGHEST_TEMPERATURE
@@ -59,7 +58,14 @@ def is_too_hot(request: ChatRequest) -> bool:
 def may_think(prompt: Prompt) -> bool:
     """Claude will not start to think within a turn that began without its signed reasoning."""
     latest = max(at for at, message in enumerate(prompt.messages) if message.role == "user")
-    return all(message.sealed for message in prompt.messages[latest + 1 : latest + 2])
+    return all(any(map(_is_signed, message.blocks)) for message in prompt.messages[latest + 1 : latest + 2])
+
+
+def without_thoughts(prompt: Prompt) -> Prompt:
+    def said(message: Message) -> Message:
+        return replace(message, blocks=tuple(block for block in message.blocks if not _is_signed(block)))
+
+    return replace(prompt, messages=tuple(map(said, prompt.messages)))
 
 
 def _stable_prefix_ends(turns: list[Message], blocks: list[list[Json]]) -> list[list[Json]]:
@@ -73,7 +79,25 @@ def _blocks(message: Message, is_native: bool) -> list[Json]:
     if message.answers:
         result = {"type": "tool_result", "tool_use_id": message.answers.id, "content": content or None}
         return [given(result | {"is_error": message.extra.get("is_error")})]
-    return [*message.sealed, *content, *map(write_call, message.calls)] or [NOTHING]
+    blocks = message.blocks if is_native else ()
+    texts = (block["text"] for block in blocks if block["type"] == "text")
+    if is_native and blocks_say_the_same(message, texts, sum(block["type"] == "tool_use" for block in blocks)):
+        return list(_as_they_came(message)) or [NOTHING]
+    return [*filter(_is_signed, blocks), *content, *map(write_call, message.calls)] or [NOTHING]
+
+
+def _as_they_came(message: Message) -> Iterator[Json]:
+    """Without what Claude refuses: another model's reasoning, which has no signature, and empty text."""
+    calls = iter(message.calls)
+    for block in message.blocks:
+        if block["type"] == "tool_use":
+            yield block | write_call(next(calls))
+        elif _is_signed(block) if block["type"] in THOUGHTS else block["type"] != "text" or block["text"].strip():
+            yield block
+
+
+def _is_signed(block: Json) -> bool:
+    return block.get("type") in THOUGHTS and bool(block.get("signature") or block.get("data"))
 
 
 def _content(message: Message, is_native: bool) -> list[Json]:
@@ -83,7 +107,7 @@ def _content(message: Message, is_native: bool) -> list[Json]:
 
 def _write_attachment(attachment: Attachment, is_native: bool) -> Json:
     if attachment.kind == "tool_reference":  # Claude refuses one whose tool has given way
-        return {"type": "text", "text": as_text(attachment) or NOTHING["text"]}
+        return {"type": "text", "text": attachment.text or NOTHING["text"]}
     if is_native and attachment.wire:
         return dict(attachment.wire)
     url = image_url(attachment, "Claude")
@@ -139,43 +163,57 @@ def _write_format(request: ChatRequest, is_native: bool) -> Json:
 
 
 class ReplyReader:
-    """Reads Claude's events. A call or a signed thought is handed on whole, when its block closes."""
+    """Reads Claude's events. A call is handed on whole, when its block closes."""
 
-    def __init__(self) -> None:
-        self._block: Json = {}
-        self._pieces: dict[str, list[str]] = defaultdict(list)  # of the open block, by field
+    def __init__(self, is_native: bool) -> None:
+        self._is_native = is_native
+        self._block: list[Json] = []  # the events of the open block
         self._usage: Json = {}
-        self._reason, self._stopped = "", False
-        self._sequence: str | None = None
+        self._reason, self._sequence = "", None
 
-    def read(self, event: Json) -> Delta:
+    def read(self, event: Json) -> tuple[Delta, End | None]:
         self._usage |= given((event.get("message") or event).get("usage") or {})
         match event:
-            case {"type": "content_block_start", "content_block": dict(block)}:
-                self._block, self._pieces = block, defaultdict(list)
-            case {"type": "content_block_delta", "delta": dict(delta)}:
-                for key in delta.keys() & {"thinking", "signature", "partial_json"}:
-                    self._pieces[key].append(delta[key])
-                return Delta(delta.get("text", ""), delta.get("thinking", ""))
-            case {"type": "content_block_stop"}:
-                return self._finished()
+            case {"type": "content_block_start", "content_block": _}:
+                self._block = [event]
+            case {"type": "content_block_delta", "delta": _} if self._block:
+                self._block.append(event)
+            case {"type": "content_block_stop"} if self._block:
+                return self._closed(event), None
             case {"type": "message_delta", "delta": {"stop_reason": reason} as delta}:
                 raise_for_failure(reason)
                 self._reason, self._sequence = reason, delta.get("stop_sequence")
+                return Delta(), None
             case {"type": "message_stop"}:
-                self._stopped = True
-        return Delta()
+                return Delta(), self._end()
+            case {"type": "message", "stop_reason": str(reason)}:  # a warm-up's answer, which is not streamed
+                self._reason = reason
+                return Delta(), self._end()
+            case _:
+                return Delta(), None
+        delta = event.get("delta", {})
+        return Delta(delta.get("text", ""), delta.get("thinking", ""), native=self._native(event)), None
 
-    def end(self) -> End | None:
-        counts = sum(self._usage.get(key, 0) for key in PROMPT_TOKENS), self._usage.get("output_tokens", 0)
-        return End(ENDS.get(self._reason, "stop"), *counts, stop_sequence=self._sequence) if self._stopped else None
+    def _native(self, event: Json) -> tuple[Json, ...]:
+        return (event,) if self._is_native else ()
 
-    def _finished(self) -> Delta:
-        block = self._block | {key: "".join(pieces) for key, pieces in self._pieces.items()}
-        self._block, self._pieces = {}, defaultdict(list)
-        if block.get("type") == "tool_use":
-            if not block.get("name"):
-                raise nameless_call()
-            function = {"name": block["name"], "arguments": block.get("partial_json") or block.get("input")}
-            return Delta(calls=(read_call({"id": block.get("id"), "function": function}, "A tool call in the reply"),))
-        return Delta(sealed=(block,) * (block.get("type") in THOUGHTS))
+    def _closed(self, event: Json) -> Delta:
+        events, self._block = self._block, []
+        if (block := finished_block(events))["type"] != "tool_use":
+            return Delta(native=self._native(event))
+        if not block.get("name"):
+            raise nameless_call()
+        written = "".join(event.get("delta", {}).get("partial_json", "") for event in events)
+        call = {"id": block.get("id"), "function": {"name": block["name"], "arguments": written or block.get("input")}}
+        return Delta(calls=(read_call(call, "A tool call in the reply"),), native=self._native(event))
+
+    def _end(self) -> End:
+        read, written = (self._usage.get(f"cache_{way}_input_tokens", 0) for way in ("read", "creation"))
+        return End(
+            ENDS.get(self._reason, "stop"),
+            self._usage.get("input_tokens", 0) + read + written,
+            self._usage.get("output_tokens", 0),
+            stop_sequence=self._sequence,
+            cached_tokens=read,
+            cache_write_tokens=written,
+        )

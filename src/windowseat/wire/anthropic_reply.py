@@ -1,12 +1,15 @@
 """Our replies on Anthropic's /v1/messages."""
 
+import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 
-from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact, grown
 from windowseat.errors import WindowseatError
-from windowseat.wire.fields import named_events
+from windowseat.wire.fields import named_events, without
 from windowseat.wire.messages import with_id
 
 STOP_REASONS = {"length": "max_tokens", "filtered": "refusal"}
@@ -34,6 +37,16 @@ def write_call(call: Call) -> Json:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
 
 
+def finished_block(events: Sequence[Json]) -> Json:
+    """What a block's start and its deltas add up to."""
+    block: Json = events[0]["content_block"]
+    for delta in (event.get("delta", {}) for event in events[1:]):
+        block = grown(block, {"citations": [delta["citation"]]} if "citation" in delta else without(delta, "type"))
+    with suppress(ValueError, RecursionError):  # a reply that ran out of room ends in half a call
+        block = block | {"input": json.loads(block.get("partial_json", ""))}
+    return without(block, "partial_json")
+
+
 class ReplyWriter:
     """Writes a reply as content blocks, of which one is open at a time."""
 
@@ -46,10 +59,8 @@ class ReplyWriter:
         self._ids = {call.id for message in request.conversation.messages for call in message.calls}
 
     def whole(self, reply: Delta, end: End) -> Json:
-        thoughts = reply.sealed or [EMPTY["thinking"] | {"thinking": reply.reasoning}] * bool(reply.reasoning)
-        text = [{"type": "text", "text": reply.text}] * bool(reply.text)
-        self._called = bool(reply.calls)
-        content = [*thoughts, *text, *map(self._call, reply.calls)]
+        blocks = groupby(self._events(reply), lambda event: event["index"])
+        content = [finished_block(list(events)) for _, events in blocks]
         return self._head | {"content": content, "usage": _usage(end)} | self._stop(end)
 
     def opening(self, prompt_tokens: int) -> str:
@@ -66,20 +77,26 @@ class ReplyWriter:
         return named_events([write_error(error)])
 
     def _events(self, delta: Delta) -> Iterator[Json]:
+        self._called |= bool(delta.calls)
+        if delta.native:
+            yield from self._passed_on(delta.native)
+            return
         if delta.reasoning:
             yield from self._grow("thinking", {"type": "thinking_delta", "thinking": delta.reasoning})
-        for block in delta.sealed:
-            if "signature" in block:
-                yield from self._grow("thinking", {"type": "signature_delta", "signature": block["signature"]})
-            else:
-                yield from self._start(block)
-            yield from self._close()
         if delta.text:
             yield from self._grow("text", {"type": "text_delta", "text": delta.text})
         for call in delta.calls:
-            self._called = True
             yield from self._start(self._call(call) | {"input": {}})
             yield from self._grow("tool_use", {"type": "input_json_delta", "partial_json": compact(call.arguments)})
+
+    def _passed_on(self, events: Sequence[Json]) -> Iterator[Json]:
+        for event in events:
+            if event["type"] == "content_block_start":
+                yield from self._start(event["content_block"])
+            elif event["type"] == "content_block_stop":
+                yield from self._close()
+            else:
+                yield event | {"index": self._index}
 
     def _call(self, call: Call) -> Json:
         """Some servers number each reply's calls afresh. Claude Code drops a call whose id it has seen, and loops."""
@@ -108,4 +125,10 @@ class ReplyWriter:
 
 
 def _usage(end: End) -> Json:
-    return {"input_tokens": end.prompt_tokens, "output_tokens": end.reply_tokens}
+    """Here `input_tokens` leaves out what the cache gave or took."""
+    return {
+        "input_tokens": end.prompt_tokens - end.cached_tokens - end.cache_write_tokens,
+        "cache_read_input_tokens": end.cached_tokens,
+        "cache_creation_input_tokens": end.cache_write_tokens,
+        "output_tokens": end.reply_tokens,
+    }

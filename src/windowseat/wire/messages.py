@@ -131,7 +131,35 @@ def _read_part(given: object, where: str) -> Part:
         image = part.get("image_url")
         url = image.get("url") if isinstance(image, dict) else image
         return Attachment("image", expect(url, str, f"{where}.image_url.url"), part)
-    return Attachment(kind, compact(part), part)
+    return other_part(kind, part)
+
+
+def other_part(kind: str, part: Json) -> Attachment:
+    """One that is neither plain text nor an image."""
+    return Attachment(kind, compact(part), part, _as_text(part))
+
+
+def _as_text(part: Json) -> str | None:
+    """What a part says, if it is text in another form."""
+    match part:
+        case {"type": "tool_reference", "tool_name": str(name)}:
+            return f"The tool {name} can now be called."
+        case {"type": "refusal", "refusal": str(text)} | {"type": "compaction", "content": str(text)}:
+            return text
+        case {"type": "document", "source": {"type": "text", "data": body} | {"type": "content", "content": body}}:
+            return _lines(part.get("title"), part.get("context"), body)
+        case {"type": "search_result", "content": body}:
+            return _lines(part.get("title"), part.get("source"), body)
+        case {"type": "mcp_tool_result", "content": body}:
+            return _lines(body)
+    return None
+
+
+def _lines(*values: object) -> str | None:
+    """Each value is absent, a string or a list of blocks. None if any of them is not text."""
+    blocks = [block for value in values if value for block in (value if isinstance(value, list) else [value])]
+    texts = [block.get("text") if isinstance(block, dict) else block for block in blocks]
+    return "\n".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
 
 
 def read_call(given: object, where: str) -> Call:
@@ -188,7 +216,8 @@ def write_call(call: Call, arguments: str = "") -> Json:
 
 
 def write_models_call(call: Call) -> Json:
-    return write_call(with_id(call), call.as_written)
+    """With the server's own fields, such as Gemini's signature."""
+    return (call.opaque or {}) | write_call(with_id(call), call.as_written)
 
 
 def _write_added_call(call: Call) -> Json:
@@ -197,4 +226,5 @@ def _write_added_call(call: Call) -> Json:
 
 
 def with_id(call: Call) -> Call:
-    return replace(call, id=call.id or f"call_{secrets.token_hex(6)}")
+    """Mistral's templates refuse an id that has not nine letters or digits."""
+    return replace(call, id=call.id or secrets.token_hex(5)[:9])

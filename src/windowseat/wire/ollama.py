@@ -8,9 +8,10 @@ from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.wire.endings import raise_for_failure
 from windowseat.wire.fields import given, model_name, optional, positive, without
 from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
-from windowseat.wire.outgoing import claudes_tool_fields, image_url
+from windowseat.wire.outgoing import audio_data, claudes_tool_fields, image_url
 
-EFFORTS = {"minimal": "low", "xhigh": "high"}
+EFFORTS = {"minimal": "low", "xhigh": "max", "ultra": "max"}
+CACHED = "prompt_eval_cached_count"
 
 
 def read_request(body: Json) -> ChatRequest:
@@ -67,6 +68,8 @@ def _write_message(message: Message) -> Json:
 
 
 def _base64(attachment: Attachment) -> str:
+    if sound := audio_data(attachment):  # Ollama takes it among the images
+        return sound
     if not image_url(attachment, "Ollama").startswith("data:"):
         raise InvalidRequest("Ollama cannot fetch an image from a URL. Send it as a base64 data URL.")
     return attachment.source.rpartition(",")[2]
@@ -78,19 +81,19 @@ def _write_call(call: Call) -> Json:
     return without(wire, "type") | ({"id": call.id} if call.id else {}) | {"function": function}
 
 
-def read_event(event: Json) -> tuple[Delta, End | None]:
+def read_event(event: Json, is_native: bool) -> tuple[Delta, End | None]:
     """Of /api/chat, or of /api/generate."""
     message = event.get("message") or {"content": event.get("response"), "thinking": event.get("thinking")}
     calls = tuple(read_call(call, "A tool call in the reply") for call in message.get("tool_calls") or ())
     logprobs = tuple(event.get("logprobs") or ())
-    delta = Delta(message.get("content") or "", message.get("thinking") or "", calls, logprobs)
+    extra = without(message, "role", "content", "thinking", "tool_calls") if is_native else {}
+    delta = Delta(message.get("content") or "", message.get("thinking") or "", calls, logprobs, extra=extra)
     if not event.get("done"):
         return delta, None
     raise_for_failure(event.get("done_reason", ""))
     counts = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
-    return delta, End(
-        event.get("done_reason", "stop"), *counts, without(event, "message", "response", "thinking", "logprobs")
-    )
+    figures = without(event, "message", "response", "thinking", "logprobs")
+    return delta, End(event.get("done_reason", "stop"), *counts, figures, cached_tokens=event.get(CACHED, 0))
 
 
 def write_error(error: WindowseatError) -> Json:
@@ -107,6 +110,7 @@ class ReplyWriter:
 
     def whole(self, reply: Delta, end: End) -> Json:
         counts = {"prompt_eval_count": end.prompt_tokens, "eval_count": end.reply_tokens}
+        counts |= {CACHED: end.cached_tokens} if end.cached_tokens else {}
         return end.extra | self._event(reply) | {"done": True, "done_reason": end.reason} | counts
 
     def opening(self, prompt_tokens: int) -> str:
@@ -125,4 +129,4 @@ class ReplyWriter:
 
     def _content(self, delta: Delta) -> Json:
         message = _write_message(Message("assistant", calls=delta.calls, reasoning=delta.reasoning))
-        return {"message": message | {"content": delta.text}}
+        return {"message": delta.extra | message | {"content": delta.text}}

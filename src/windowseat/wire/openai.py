@@ -83,7 +83,8 @@ def _read_format(wanted: Json) -> Json | str | None:
     if wanted.get("type") not in ("json_object", "json_schema"):
         return None
     described = optional(wanted, "json_schema", dict, "response_format") or {}
-    return optional(described, "schema", dict, "response_format.json_schema") or "json"
+    schema = optional(described, "schema", dict, "response_format.json_schema")
+    return schema or optional(wanted, "schema", dict, "response_format") or "json"  # llama.cpp takes it in both places
 
 
 def write_error(error: WindowseatError) -> Json:
@@ -137,7 +138,7 @@ class ReplyWriter:
         }
 
     def _message(self, delta: Delta) -> Json:
-        message: Json = self._opening | {"content": delta.text}
+        message: Json = delta.extra | self._opening | {"content": delta.text}
         self._opening = {}  # some clients join every string of the deltas, the role too
         if delta.reasoning:
             message["reasoning"] = delta.reasoning
@@ -151,9 +152,15 @@ class ReplyWriter:
         written = write_models_call(call)
         if call.name not in self._custom:
             return written
-        return {"id": written["id"], "type": "custom", "custom": {"name": call.name, "input": custom_input(call)}}
+        custom = {"name": call.name, "input": custom_input(call)}
+        return without(written, "function") | {"type": "custom", "custom": custom}
 
 
 def _usage(end: End) -> Json:
-    total = end.prompt_tokens + end.reply_tokens
-    return {"prompt_tokens": end.prompt_tokens, "completion_tokens": end.reply_tokens, "total_tokens": total}
+    return {
+        "prompt_tokens": end.prompt_tokens,
+        "completion_tokens": end.reply_tokens,
+        "total_tokens": end.prompt_tokens + end.reply_tokens,
+        "prompt_tokens_details": {"cached_tokens": end.cached_tokens},
+        "completion_tokens_details": {"reasoning_tokens": end.reasoning_tokens},
+    }

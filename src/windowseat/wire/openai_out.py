@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from windowseat.conversation import ChatRequest, Delta, End, Json, Message, Part, Prompt, Text, compact
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json, Message, Part, Prompt, Text, compact
 from windowseat.wire.endings import nameless_call, raise_for_failure
 from windowseat.wire.fields import given, without
 from windowseat.wire.messages import REASONING_FIELDS, read_call, write_call
-from windowseat.wire.outgoing import image_url, with_call_ids
+from windowseat.wire.outgoing import effort_of, image_url, with_call_ids
 
 ENDS = {"length": "length", "model_length": "length", "content_filter": "filtered"}
+READ = ("role", "content", "refusal", "reasoning", "tool_calls")
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
@@ -26,11 +27,9 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
         "messages": [_write_message(message, is_native) for message in messages],
         "max_tokens": request.max_tokens,
         "response_format": _write_format(request),
-        "reasoning_effort": request.think if isinstance(request.think, str) else None,
+        "reasoning_effort": effort_of(request),
         **(tools | {"tools": [tool.wire for tool in prompt.tools]} if prompt.tools else {}),
     }
-    if is_native and request.think is False:  # only a model that reasons takes this, so the caller must have asked
-        fields["reasoning_effort"] = "none"
     return without(request.extra, "response_format") | request.options | given(fields) | STREAMED
 
 
@@ -57,12 +56,16 @@ def _write_message(message: Message, is_native: bool) -> Json:
         written["content"] = [_write_part(part, is_native) for part in message.parts]
     if message.reasoning:
         came_as = [key for key in REASONING_FIELDS if is_native and key in message.extra]
-        written[came_as[0] if came_as else "reasoning_content"] = message.reasoning
+        written |= dict.fromkeys(came_as or ["reasoning_content"], message.reasoning)
     if message.calls:
-        written["tool_calls"] = [(call.wire or {} if is_native else {}) | write_call(call) for call in message.calls]
+        written["tool_calls"] = [_write_call(call, is_native) for call in message.calls]
     if message.answers:
         written["tool_call_id"] = message.answers.id
     return written
+
+
+def _write_call(call: Call, is_native: bool) -> Json:
+    return (call.wire or {} if is_native else {}) | (call.opaque or {}) | write_call(call)
 
 
 def _has_own_fields(part: Part) -> bool:
@@ -80,7 +83,8 @@ def _write_part(part: Part, is_native: bool) -> Json:
 class ReplyReader:
     """Reads a streamed reply. Calls arrive in fragments, so they are handed on whole, at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_native: bool) -> None:
+        self._is_native = is_native
         self._calls: list[Json] = []
         self._growing: dict[object, Json] = {}  # by index
         self._reason: str | None = None
@@ -98,6 +102,7 @@ class ReplyReader:
             delta.get("content") or delta.get("refusal") or choice.get("text") or "",
             next(filter(None, map(delta.get, REASONING_FIELDS)), ""),
             logprobs=tuple((choice.get("logprobs") or {}).get("content") or ()),
+            extra=given(without(delta, *READ)) if self._is_native else {},
         )
 
     def _add(self, fragment: Json) -> None:
@@ -105,21 +110,27 @@ class ReplyReader:
         index, id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
         call = self._growing.get(index)
         if call is None or (function.get("name") and call["name"] and (index is None or id not in (None, call["id"]))):
-            self._calls.append(call := {"id": "", "name": "", "arguments": []})
+            self._calls.append(call := {"id": "", "name": "", "arguments": [], "opaque": {}})
             self._growing[index] = call
         call["id"], call["name"] = call["id"] or id, function.get("name") or call["name"]
+        call["opaque"] |= given(without(fragment, "index", "id", "type", "function"))
         arguments = function.get("arguments") or ""
         call["arguments"].append(arguments if isinstance(arguments, str) else compact(arguments))
 
-    def calls(self) -> Delta:
-        if not all(call["name"] for call in self._calls):
-            raise nameless_call()
-        wires = (
-            {"id": call["id"], "function": {"name": call["name"], "arguments": "".join(call["arguments"])}}
-            for call in self._calls
-        )
-        return Delta(calls=tuple(read_call(wire, "A tool call in the reply") for wire in wires))
+    def calls(self) -> Iterator[Call]:
+        for call in self._calls:
+            if not call["name"]:
+                raise nameless_call()
+            wire = {"id": call["id"], "function": {"name": call["name"], "arguments": "".join(call["arguments"])}}
+            yield replace(read_call(wire, "A tool call in the reply"), opaque=call["opaque"] or None)
 
     def end(self) -> End | None:
-        counts = self._usage.get("prompt_tokens") or 0, self._usage.get("completion_tokens") or 0
-        return End(ENDS.get(self._reason, "stop"), *counts) if self._reason else None
+        if not self._reason:
+            return None
+        return End(
+            ENDS.get(self._reason, "stop"),
+            self._usage.get("prompt_tokens", 0),
+            self._usage.get("completion_tokens", 0),
+            cached_tokens=self._usage.get("prompt_tokens_details", {}).get("cached_tokens", 0),
+            reasoning_tokens=self._usage.get("completion_tokens_details", {}).get("reasoning_tokens", 0),
+        )

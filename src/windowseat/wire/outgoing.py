@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from windowseat.conversation import Attachment, Call, ChatRequest, Message
@@ -15,7 +15,8 @@ SIGNATURES = {b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}
 # These change no reply, or have been read into the request's own fields.
 QUIET = frozenset(
     "keep_alive stream_options metadata user store include prompt_cache_key safety_identifier client_metadata betas"
-    " cache_control context_management response_format thinking output_config truncation raw suffix".split()
+    " cache_control context_management response_format thinking output_config truncation raw suffix"
+    " reasoning text".split()
 )
 
 
@@ -38,9 +39,29 @@ def with_call_ids(messages: Sequence[Message]) -> Iterator[Message]:
             yield message
 
 
+def blocks_say_the_same(message: Message, texts: Iterable[str], calls: int) -> bool:
+    """Whether a reply can go back in the blocks that it came in. Fitting may have shortened it, or joined it."""
+    is_same_text = "".join("".join(texts).split()) == "".join(message.text.split())
+    return bool(message.blocks) and is_same_text and calls == len(message.calls)
+
+
+def effort_of(request: ChatRequest) -> str | None:
+    """In OpenAI's words. Anthropic's protocol has thinking off by default, so there nobody has asked for `none`."""
+    if request.think is False and request.dialect != "anthropic":
+        return "none"
+    return request.think if isinstance(request.think, str) else None
+
+
 def claudes_tool_fields(request: ChatRequest) -> list[str]:
     """What a tool has that only Claude can take."""
     return ["input_examples"] * any(tool.get("input_examples") for tool in request.native_tools.values())
+
+
+def audio_data(attachment: Attachment) -> str | None:
+    match attachment.wire:
+        case {"type": "input_audio", "input_audio": {"data": str(data)}}:
+            return data
+    return None
 
 
 def image_url(attachment: Attachment, server: str) -> str:

@@ -41,6 +41,7 @@ def read_request(body: Json) -> ChatRequest:
         conversation, choice = allowed_only(conversation, choice), choice.get("mode")
     elif isinstance(choice, dict):
         conversation = replace(conversation, forced_tool=tools.name_of(choice, "tool_choice"))
+    optional(body, "include", list)
     format = optional(optional(body, "text", dict) or {}, "format", dict, "text") or {}
     return ChatRequest(
         model_name(body),
@@ -52,7 +53,7 @@ def read_request(body: Json) -> ChatRequest:
         must_call=choice == "required",
         one_call=body.get("parallel_tool_calls") is False,
         options=sampling(body, *SAMPLING),
-        extra=without(body, *READ, *SAMPLING, *STATEFUL, "text", "reasoning"),
+        extra=without(body, *READ, *SAMPLING, *STATEFUL),
         dialect="responses",
         native_tools=tools.native,
         warnings=tuple(warnings),
@@ -67,7 +68,7 @@ def _read_items(items: list[object], tools: FlatTools, warnings: list[str]) -> l
         if kind == "additional_tools":
             tools.add(item.get("tools"), f"{where}.tools")
         elif message := _read_item(kind, item, where, tools):
-            read.append(replace(message, sources=(at,)))
+            read.append(replace(message, sources=(at,), blocks=(item,) if message.role == "assistant" else ()))
         else:
             warnings.append(f"An input item of type {kind!r} cannot be translated, so it was left out.")
     runs = groupby(read, lambda message: message.role == "assistant")

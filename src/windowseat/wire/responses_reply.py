@@ -59,13 +59,31 @@ class ReplyWriter:
         return named_events(event | {"sequence_number": next(self._numbers)} for event in events)
 
     def _events(self, delta: Delta) -> Iterator[Json]:
+        if delta.native:
+            yield from self._passed_on(delta)
+            return
         for kind, text in (("reasoning", delta.reasoning), ("message", delta.text)):
             if text:
                 yield from self._start(kind) if self._open != kind else ()
                 self._said.append(text)
                 yield self._text_event(f"{TEXTS[kind][2]}.delta", delta=text, logprobs=[])
         for call in delta.calls:
-            yield from self._call(with_id(call))
+            yield from self._call(with_id(call), {})
+
+    def _passed_on(self, delta: Delta) -> Iterator[Json]:
+        """The server's own events, but for its calls, whose tools the caller knows in another form."""
+        calls = iter(delta.calls)
+        for event in delta.native:
+            kind, item = event["type"], event.get("item", {})
+            if item.get("type") == "function_call":
+                yield from self._call(with_id(next(calls)), item)
+                continue
+            if kind == "response.output_item.added" or not self._items:
+                yield from self._close()
+                self._items.append(item)
+            elif kind == "response.output_item.done":
+                self._items[-1] = item
+            yield event | {"output_index": len(self._items) - 1}
 
     def _start(self, kind: str) -> Iterator[Json]:
         role = {"role": "assistant"} if kind == "message" else {}
@@ -73,7 +91,7 @@ class ReplyWriter:
         self._open, self._said = kind, []
         yield self._text_event(f"{TEXTS[kind][1]}.added", part=self._text_part())
 
-    def _call(self, call: Call) -> Iterator[Json]:
+    def _call(self, call: Call, as_it_came: Json) -> Iterator[Json]:
         """In the form that the caller gave the tool."""
         tool = self._request.native_tools.get(call.name, {"name": call.name})
         item = without(tool, "type") | {"call_id": call.id}
@@ -90,7 +108,7 @@ class ReplyWriter:
                 yield self._done(input=text)
             case _:
                 text = call.as_written
-                yield from self._add({"type": "function_call", "arguments": ""} | item)
+                yield from self._add(as_it_came | {"type": "function_call", "arguments": ""} | item)
                 yield self._event("response.function_call_arguments.delta", delta=text)
                 yield self._event("response.function_call_arguments.done", arguments=text, name=tool["name"])
                 yield self._done(arguments=text)
@@ -98,7 +116,7 @@ class ReplyWriter:
     def _add(self, item: Json) -> Iterator[Json]:
         yield from self._close()
         prefix = ID_PREFIXES[item["type"]]
-        self._items.append(item | {"id": f"{prefix}_{secrets.token_hex(12)}", "status": "in_progress"})
+        self._items.append({"id": f"{prefix}_{secrets.token_hex(12)}"} | item | {"status": "in_progress"})
         yield self._event("response.output_item.added", item=self._items[-1])
 
     def _close(self) -> Iterator[Json]:
@@ -119,9 +137,9 @@ class ReplyWriter:
         details = {"reason": INCOMPLETE[end.reason]} if end.reason in INCOMPLETE else None
         usage = {
             "input_tokens": end.prompt_tokens,
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "input_tokens_details": {"cached_tokens": end.cached_tokens, "cache_write_tokens": end.cache_write_tokens},
             "output_tokens": end.reply_tokens,
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": end.reasoning_tokens},
             "total_tokens": end.prompt_tokens + end.reply_tokens,
         }
         response = self._response(status, incomplete_details=details, usage=usage)

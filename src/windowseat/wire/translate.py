@@ -6,8 +6,9 @@ What the server cannot use becomes text, or is left out with a warning. It is re
 from collections.abc import Callable
 from dataclasses import replace
 
-from windowseat.conversation import Attachment, ChatRequest, Conversation, Message, Part, Text, Tool
+from windowseat.conversation import Attachment, ChatRequest, Conversation, Message, Part, Prompt, Text, Tool
 from windowseat.errors import InvalidRequest
+from windowseat.wire.outgoing import audio_data
 
 # `pasted` keeps it out of the message's hash, which must not depend on the server.
 FAILED = Text("Error: ", pasted=True)
@@ -20,6 +21,8 @@ def translate(request: ChatRequest, kind: str | None, hosted: bool) -> ChatReque
     is_native = request.dialect == dialect != "ollama"
 
     def is_readable(part: Attachment) -> bool:
+        if dialect == "ollama" and audio_data(part):
+            return True
         return part.kind == "image" or (is_native and (hosted or part.kind not in OPENAI_ONLY_PARTS))
 
     # Claude's own tools answer in blocks that a reply cannot carry.
@@ -69,7 +72,7 @@ def _refuse_unreadable_question(conversation: Conversation, is_readable: Callabl
     *earlier, latest = conversation.messages[-2:]
     if latest.role != "user" or latest.text.strip() or (earlier and earlier[0].role == "tool"):
         return
-    if latest.attachments and not any(is_readable(part) or as_text(part) for part in latest.attachments):
+    if latest.attachments and not any(is_readable(part) or part.text for part in latest.attachments):
         raise InvalidRequest(
             f"The latest message holds only a part of type {latest.attachments[0].kind!r}, "
             "which this model's server cannot read. Send text or an image."
@@ -82,32 +85,28 @@ def _with_text_for(message: Message, is_readable: Callable[[Attachment], bool], 
     for part in message.attachments:
         if is_readable(part):
             continue
-        if (text := as_text(part)) is None:
-            text = f"(A part of type {part.kind} was left out here.)"
+        if (text := part.text) is None:
+            text = _left_out(part)
             warnings.append(f"This model's server cannot read a part of type {part.kind!r}, so it was left out.")
         texts.append(text)
     # A user's documents are not the user's own words.
     return replace(message, parts=(*parts, Text("\n\n".join(texts), pasted=message.role == "user")))
 
 
-def as_text(part: Attachment) -> str | None:
-    """What the part says, if it is text in another form."""
-    match part.wire:
-        case {"type": "tool_reference", "tool_name": str(name)}:
-            return f"The tool {name} can now be called."
-        case {"type": "refusal", "refusal": str(text)} | {"type": "compaction", "content": str(text)}:
-            return text
-        case {"type": "document", "source": {"type": "text", "data": body} | {"type": "content", "content": body}}:
-            return _lines(part.wire.get("title"), part.wire.get("context"), body)
-        case {"type": "search_result", "content": body}:
-            return _lines(part.wire.get("title"), part.wire.get("source"), body)
-        case {"type": "mcp_tool_result", "content": body}:
-            return _lines(body)
-    return None
+def perceived(prompt: Prompt, lacks: frozenset[str]) -> Prompt:
+    """With a line in place of each part that the model has no sense for, which its server would refuse.
+
+    This comes last, since a message's hash covers its pictures and must stay the same from one model to the next.
+    """
+
+    def readable(message: Message) -> Message:
+        if not (lost := [part for part in message.attachments if part.sense in lacks]):
+            return message
+        lines = "\n\n".join([*[""] * bool(message.text), *map(_left_out, lost)])
+        return replace(message, parts=(*(part for part in message.parts if part not in lost), Text(lines)))
+
+    return replace(prompt, messages=tuple(map(readable, prompt.messages))) if lacks else prompt
 
 
-def _lines(*values: object) -> str | None:
-    """Each value is absent, a string or a list of blocks. None if any of them is not text."""
-    blocks = [block for value in values if value for block in (value if isinstance(value, list) else [value])]
-    texts = [block.get("text") if isinstance(block, dict) else block for block in blocks]
-    return "\n".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
+def _left_out(part: Attachment) -> str:
+    return f"(A part of type {part.kind} was left out here.)"
