@@ -25,11 +25,13 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.ollama import OllamaProvider
 
+from support import scripted_ollama
 from support.chats import PERSONA, assistant, small_talk, step, system, text_of, user
+from support.llama_server import write_babbler
 from support.prompter import BREAK_OFF
 from support.real_ollama import MODEL
 from test_docs import blocks
-from windowseat import ContextOverflow, InvalidRequest
+from windowseat import ContextOverflow, InvalidRequest, WindowseatError
 from windowseat.integrations.langchain import WindowseatMiddleware
 from windowseat.integrations.openai_agents import WindowseatFilter
 from windowseat.integrations.pydantic_ai import WindowseatCapability
@@ -68,6 +70,7 @@ class Scripted:
 
     def __init__(self, *calls):
         self.calls, self.received = list(calls), []
+        self.count = lambda body: 0
         self.http = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
         self.client = openai.AsyncOpenAI(base_url="http://model.invalid/v1", api_key="unused", http_client=self.http)
 
@@ -78,8 +81,22 @@ class Scripted:
             name, arguments = self.calls.pop(0)
             message, _ = step("", f"call_{len(self.received)}", name, **arguments)
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        read = self.count(self.received[-1])
+        usage = {"prompt_tokens": read, "completion_tokens": 1, "total_tokens": read + 1}
         whole = {"id": f"reply_{len(self.received)}", "object": "chat.completion", "created": 1, "model": MODEL}
-        return httpx2.Response(200, json=whole | {"choices": [choice]})
+        return httpx2.Response(200, json=whole | {"choices": [choice], "usage": usage})
+
+
+def cut_at(window):
+    """Counts as Ollama does, after it has dropped the oldest messages until the rest fits."""
+
+    def count(body):
+        sizes = [5 + scripted_ollama._vocabulary().count(text_of([message])) for message in body["messages"]]
+        while sum(sizes) > window:
+            del sizes[1]
+        return sum(sizes)
+
+    return count
 
 
 def inspect_berth(berth: int) -> str:
@@ -155,7 +172,7 @@ def roles(body):
 @each_framework
 def test_an_agent_runs_far_past_its_window(run, tokens):
     model, reports = Scripted(*(("inspect_berth", {"berth": n}) for n in range(20))), []
-    chat = [user(RULE), assistant("Understood."), *small_talk(10), user(TASK)]
+    chat, model.count = [user(RULE), assistant("Understood."), *small_talk(10), user(TASK)], cut_at(WINDOW)
     stored = str(run(model, chat, [inspect_berth], WINDOW, on_report=reports.append))
 
     assert len(model.received) == len(reports) == 21
@@ -269,6 +286,73 @@ def test_the_options_reach_the_fit(run):
 def test_a_bad_window_is_refused_at_once(adapter):
     with pytest.raises(InvalidRequest, match="2048 or more"):
         adapter(512)
+
+
+@each_framework
+def test_a_server_that_cuts_the_prompt_is_noticed(run):
+    model, chat = Scripted(), [*small_talk(100), user(TASK)]
+    model.count = cut_at(8192)
+    run(model, chat, [], 8192)
+    model.count = cut_at(2048)
+    with pytest.raises(WindowseatError, match="OLLAMA_CONTEXT_LENGTH=8192"):
+        run(model, chat, [], 8192)
+    run(model, chat, [], 8192, notice_cuts=False)
+
+
+@each_framework
+def test_a_cut_is_noticed_as_soon_as_a_run_outgrows_the_servers_window(run):
+    """Here a word is many tokens, so only the earlier counts can tell."""
+
+    def survey(berth: int) -> str:
+        """Surveys one berth."""
+        return "계류장의 나무판자는 튼튼하고 볼트는 단단합니다. " * 8
+
+    model = Scripted(*(("survey", {"berth": n}) for n in range(12)))
+    model.count = cut_at(2048)
+    with pytest.raises(WindowseatError, match="cut the prompt"):
+        run(model, [user(TASK)], [survey], 16384)
+    whole = [cut_at(16384)(body) for body in model.received]
+    assert whole[-3] <= 2048 < whole[-1]
+
+
+def test_a_cut_by_the_real_ollama_is_noticed_in_a_stream(server, tmp_path):
+    name = server.create("cutting", write_babbler(tmp_path), more="PARAMETER num_ctx 2048\nPARAMETER num_predict 1")
+    llm = OpenAIChatModel(name, provider=OllamaProvider(f"{server.url}/v1"))
+    agent = pydantic_ai.Agent(llm, capabilities=[WindowseatCapability(8192)])
+
+    async def stream():
+        async with agent.run_stream(TASK, message_history=as_pydantic(small_talk(100))) as reply:
+            await reply.get_output()
+
+    with pytest.raises(WindowseatError, match="cut the prompt"):
+        asyncio.run(stream())
+
+
+def test_an_agents_own_hooks_still_run():
+    class Hooks(agents.AgentHooks):
+        seen = ()
+
+        async def on_start(self, *_):
+            self.seen += ("start",)
+
+        async def on_llm_end(self, *_):
+            self.seen += ("reply",)
+
+    agent = agents.Agent("Bosun", model=agents.OpenAIChatCompletionsModel(MODEL, Scripted().client), hooks=Hooks())
+    for _ in range(2):
+        config = agents.RunConfig(call_model_input_filter=WindowseatFilter(WINDOW))
+        asyncio.run(agents.Runner.run(agent := agent.clone(), "Hi", run_config=config))
+    assert agent.hooks.seen == ("start", "reply") * 2
+
+
+@pytest.mark.parametrize(("own", "num_ctx"), [({}, 4096), ({"num_ctx": 2048}, 4096), ({"num_ctx": 8000}, 8000)])
+def test_langchain_sets_ollamas_window_and_limits_the_reply(prompter, own, num_ctx):
+    prompter.script = [{"message": assistant("Done."), "done": True, "done_reason": "stop"}, BREAK_OFF]
+    llm = ChatOllama(model=MODEL, base_url=prompter.url, **own)
+    create_agent(llm, middleware=[WindowseatMiddleware(4096)]).invoke({"messages": "Hi"})
+    options = prompter.chats[0]["options"]
+    assert options["num_ctx"] == num_ctx and num_ctx - 100 < options["num_predict"] < num_ctx
+    assert llm.num_ctx == own.get("num_ctx")
 
 
 def test_langchain_gets_its_own_objects_back(prompter):

@@ -8,11 +8,13 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypedDict, TypeVar
 
 from windowseat import fit
 from windowseat.conversation import Json
 from windowseat.fitting import Budget, Report, summary
+from windowseat.integrations._cuts import CutDetector, Sent
 from windowseat.tokens import Meter
 from windowseat.wire.fields import expect
 
@@ -87,6 +89,7 @@ class Options(TypedDict, total=False):
     thinking: bool
     counter: Callable[[str], int] | None
     on_report: Callable[[Report], object] | None
+    notice_cuts: bool
 
 
 @dataclass(frozen=True)
@@ -112,12 +115,15 @@ class Fitter:
     thinking: bool = False
     counter: Callable[[str], int] | None = None
     on_report: Callable[[Report], object] | None = None
+    notice_cuts: bool = True
 
     def __post_init__(self) -> None:
         Budget(expect(self.window, int, "window"))  # a bad window fails here, not in the middle of a run
 
-    def __call__(self, messages: list[Json], tools: Sequence[Json], fixed: Sequence[Json]) -> Changes | None:
-        """None if the request fits as it is.
+    def __call__(
+        self, messages: list[Json], tools: Sequence[Json], fixed: Sequence[Json]
+    ) -> tuple[Changes | None, Sent]:
+        """There are no changes if the request fits as it is.
 
         The `fixed` tools arrive whole, whatever we decide. They are counted as one forced tool,
         which has no brief form and is never left out.
@@ -138,11 +144,21 @@ class Fitter:
         fits = not report["stages"] and saved_by_joining <= report["tokens"]["free"]
         kept = [{"name": entry["function"]["name"], "fate": "kept", "reason": None} for entry in fixed]
         self._tell(report | {"tools": report["tools"][: len(tools)] + kept} | ({"repairs": []} if fits else {}))
+        sent = Sent(fitted.messages, fitted.tools or (), report["tokens"]["prompt"], fitted.max_tokens)
         if fits:
-            return None
+            return None, sent
         functions = (entry["function"] for entry in fitted.tools or ())
         briefs = {function["name"]: function for function in functions if fates[function["name"]] == "brief"}
-        return Changes(fitted.messages, briefs, {name for name, fate in fates.items() if fate == "left_out"})
+        return Changes(fitted.messages, briefs, {name for name, fate in fates.items() if fate == "left_out"}), sent
+
+    def check(self, sent: Sent, model: str | None, counted: int) -> None:
+        """Raises if the reply's count of its prompt shows that the server cut it."""
+        if self.notice_cuts:
+            self._cuts.check(sent, model, counted)
+
+    @cached_property
+    def _cuts(self) -> CutDetector:
+        return CutDetector(self.window)
 
     def _tell(self, report: Report) -> None:
         log.info("%s", summary(report))

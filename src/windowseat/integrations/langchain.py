@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from windowseat.conversation import Json, compact
 from windowseat.integrations import _bridge as bridge
+from windowseat.integrations._cuts import Sent
 
 with bridge.needs("langchain", "langchain>=1.1"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -28,21 +29,30 @@ class WindowseatMiddleware(AgentMiddleware[Any, Any]):
         self._fit = bridge.Fitter(window, **options)
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
-        return handler(self._fitted(request))
+        request, sent = self._fitted(request)
+        return self._checked(sent, handler(request))
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        return await handler(self._fitted(request))
+        request, sent = self._fitted(request)
+        return self._checked(sent, await handler(request))
 
-    def _fitted(self, request: ModelRequest) -> ModelRequest:
+    def _checked(self, sent: Sent, response: ModelResponse) -> ModelResponse:
+        for reply in response.result:
+            if isinstance(reply, AIMessage) and reply.usage_metadata:
+                self._fit.check(sent, reply.response_metadata.get("model_name"), reply.usage_metadata["input_tokens"])
+        return response
+
+    def _fitted(self, request: ModelRequest) -> tuple[ModelRequest, Sent]:
         given = [request.system_message, *request.messages] if request.system_message else request.messages
         tools = [_read_tool(tool) for tool in request.tools]
         fixed = [tool for tool in tools if tool["type"] != "function" or _is_forced(tool, request.tool_choice)]
         free = [tool for tool in tools if tool not in fixed]
-        changes = self._fit([_read(message) for message in given], free, [*fixed, *_output_tools(request)])
+        changes, sent = self._fit([_read(message) for message in given], free, [*fixed, *_output_tools(request)])
+        request = _with_window(request, self._fit.window, sent.reply_room)
         if changes is None:
-            return request
+            return request, sent
         messages = changes.written(_rewritten)
         system = messages.pop(0) if isinstance(messages[0], SystemMessage) else None
         offered = [  # the tool node finds a tool by name, so a dict can stand in for it
@@ -50,7 +60,18 @@ class WindowseatMiddleware(AgentMiddleware[Any, Any]):
             for tool, read in zip(request.tools, tools, strict=True)
             if (name := read["function"]["name"]) not in changes.left_out
         ]
-        return request.override(system_message=system, messages=messages, tools=offered)  # type: ignore[arg-type]
+        return request.override(system_message=system, messages=messages, tools=offered), sent  # type: ignore[arg-type]
+
+
+def _with_window(request: ModelRequest, window: int, reply_room: int) -> ModelRequest:
+    """Only Ollama's own client can set one. A reply without a limit would push the prompt's start out."""
+    model: Any = request.model
+    if "num_ctx" not in getattr(type(model), "model_fields", ()):
+        return request
+    num_ctx = max(model.num_ctx or 0, window)
+    room = reply_room + num_ctx - window
+    limit = model.num_predict if 0 < (model.num_predict or 0) < room else room
+    return request.override(model=model.model_copy(update={"num_ctx": num_ctx, "num_predict": limit}))
 
 
 def _read_tool(tool: BaseTool | Json) -> Json:

@@ -1,18 +1,23 @@
 """For the OpenAI Agents SDK. Its filters cannot change the tools, so these are counted whole."""
 
 from collections.abc import Iterator
+from contextvars import ContextVar
 from itertools import groupby
 from typing import Any, Unpack
 
 from windowseat.conversation import Json
 from windowseat.integrations import _bridge as bridge
+from windowseat.integrations._cuts import Sent
 from windowseat.wire.fields import without
 
 with bridge.needs("openai-agents", "openai-agents>=0.3"):
-    from agents import Agent, FunctionTool, RunContextWrapper, handoff
+    from agents import Agent, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, handoff
     from agents.run import CallModelData, ModelInputData
 
 __all__ = ["WindowseatFilter"]
+
+# From the filter to the hook. A hook runs in a task of its own, so it empties the list and does not set the variable.
+_awaiting: ContextVar[list[tuple[bridge.Fitter, Sent]]] = ContextVar("windowseat_awaiting")
 
 
 class WindowseatFilter:
@@ -24,7 +29,10 @@ class WindowseatFilter:
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         given = data.model_data
         head = [{"role": "system", "content": given.instructions}] if given.instructions else []
-        changes = self._fit([*head, *_read(given.input)], [], await _tools(data))
+        changes, sent = self._fit([*head, *_read(given.input)], [], await _tools(data))
+        _awaiting.set([(self._fit, sent)])
+        if self._fit.notice_cuts and not isinstance(data.agent.hooks, _CheckingHooks):
+            data.agent.hooks = _CheckingHooks(data.agent.hooks or AgentHooks())
         if changes is None:
             return given
         first = changes.messages[0]
@@ -33,6 +41,23 @@ class WindowseatFilter:
         parts = first["content"]
         instructions = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
         return ModelInputData(changes.written(_rewritten, skip=1), instructions)
+
+
+class _CheckingHooks(AgentHooks[Any]):
+    """An agent's own hooks, and a check of each reply's count. A filter never sees the reply."""
+
+    def __init__(self, own: AgentHooks[Any]) -> None:
+        self._own = own
+
+    def __getattribute__(self, name: str) -> Any:
+        is_ours = name in ("_own", "on_llm_end") or name.startswith("__")
+        return super().__getattribute__(name) if is_ours else getattr(self._own, name)
+
+    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        await self._own.on_llm_end(context, agent, response)
+        if awaiting := _awaiting.get([]):
+            fit, sent = awaiting.pop()
+            fit.check(sent, str(getattr(agent.model, "model", agent.model)), response.usage.input_tokens)
 
 
 async def _tools(data: CallModelData[Any]) -> list[Json]:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from windowseat.conversation import Json
 from windowseat.integrations import _bridge as bridge
+from windowseat.integrations._cuts import Sent
 
 with bridge.needs("pydantic-ai", "pydantic-ai-slim>=2.64"):
     from pydantic_ai import RunContext, ToolDefinition
@@ -47,8 +48,10 @@ class _FittedModel(WrapperModel):
     async def request(
         self, messages: Messages, model_settings: ModelSettings | None, model_request_parameters: ModelRequestParameters
     ) -> m.ModelResponse:
-        messages, parameters = self._fitted(messages, model_settings, model_request_parameters)
-        return await super().request(messages, model_settings, parameters)
+        messages, parameters, sent = self._fitted(messages, model_settings, model_request_parameters)
+        response = await super().request(messages, model_settings, parameters)
+        self._check(sent, response)
+        return response
 
     @asynccontextmanager
     async def request_stream(
@@ -58,24 +61,31 @@ class _FittedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        messages, parameters = self._fitted(messages, model_settings, model_request_parameters)
+        messages, parameters, sent = self._fitted(messages, model_settings, model_request_parameters)
         async with super().request_stream(messages, model_settings, parameters, run_context) as stream:
             yield stream
+        self._check(sent, stream.get())
+
+    def _check(self, sent: Sent, response: m.ModelResponse) -> None:
+        if self.system not in ("test", "function"):  # the framework's own stand-ins make their counts up
+            self._fit.check(sent, response.model_name, response.usage.input_tokens)
 
     def _fitted(
         self, messages: Messages, settings: ModelSettings | None, parameters: ModelRequestParameters
-    ) -> tuple[Messages, ModelRequestParameters]:
-        settings, sent = self.prepare_request(settings, parameters)
+    ) -> tuple[Messages, ModelRequestParameters, Sent]:
+        settings, prepared = self.prepare_request(settings, parameters)
         pieces = [piece for message in messages for piece in _pieces(message)]
         prompts: list[Any] = list(takewhile(lambda piece: isinstance(piece, m.SystemPromptPart), pieces))
-        system = "\n\n".join(part.content for part in [*prompts, *(sent.instruction_parts or ())])
+        system = "\n\n".join(part.content for part in [*prompts, *(prepared.instruction_parts or ())])
         head = [{"role": "system", "content": system}] if system else []
         forced = _forced(settings or {})
-        fixed = [tool for tool in sent.declared_function_tools if tool.name in forced or tool.tool_kind]
-        free = [tool for tool in sent.declared_function_tools if tool not in fixed]
-        changes = self._fit(head + _read(pieces[len(prompts) :]), _tools(free), _tools(fixed + sent.output_tools))
+        fixed = [tool for tool in prepared.declared_function_tools if tool.name in forced or tool.tool_kind]
+        free = [tool for tool in prepared.declared_function_tools if tool not in fixed]
+        changes, sent = self._fit(
+            head + _read(pieces[len(prompts) :]), _tools(free), _tools(fixed + prepared.output_tools)
+        )
         if changes is None:
-            return messages, parameters
+            return messages, parameters, sent
 
         first = changes.messages[0]
         notes = first["content"].removeprefix(system) if first["role"] == "system" else ""
@@ -87,9 +97,8 @@ class _FittedModel(WrapperModel):
         tools = [tool for tool in parameters.function_tools if tool.name not in changes.left_out]
         tools = [_brief(tool, changes.briefs[tool.name]) if tool.name in changes.briefs else tool for tool in tools]
         pieces = prompts + changes.written(_rewritten, skip=first["role"] == "system")
-        return list(_grouped(pieces, messages)), replace(
-            parameters, instruction_parts=instructions, function_tools=tools
-        )
+        parameters = replace(parameters, instruction_parts=instructions, function_tools=tools)
+        return list(_grouped(pieces, messages)), parameters, sent
 
 
 def _forced(settings: ModelSettings) -> list[str]:
