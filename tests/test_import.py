@@ -1,5 +1,7 @@
 import io
 import json
+import zipfile
+from datetime import datetime
 
 import pytest
 from typer.testing import CliRunner
@@ -7,8 +9,10 @@ from typer.testing import CliRunner
 from support.chats import say, texts
 from support.exports import DISCARDED, LINES, WHEN, as_lines, chatgpt, claude, open_webui, plain, sharegpt, sillytavern
 from support.stores import Backing
+from windowseat import InvalidRequest
 from windowseat.cli import app
 from windowseat.imports import Chat, read_chats, records
+from windowseat.imports.dates import time_of
 
 FILES = {
     "ChatGPT": json.dumps([chatgpt()]).encode(),
@@ -63,12 +67,36 @@ def test_a_date_is_read_in_any_unit(date):
     assert chat.times == [WHEN]
 
 
-@pytest.mark.parametrize("date", ["yesterday", "01/02/2024", 2024, -5, 1e30, True, ["x"], "0001-01-01T00:00:00Z"])
+@pytest.mark.parametrize(
+    "date",
+    ["yesterday", "01/02/2024", "March 4", "10:00", "Mar 2026", 2024, -5, 1e30, True, ["x"], "0001-01-01T00:00:00Z"],
+)
 def test_an_odd_date_is_named_and_costs_neither_its_message_nor_its_chat(date):
     first, second = plain()
     *faults, chat = read_chats(io.StringIO(json.dumps({"time": date, "messages": [first, second | {"time": date}]})))
     assert [(fault.place, fault.is_skipped) for fault in faults] == [("entry 1", False), ("entry 1, message 2", False)]
     assert chat.times == [WHEN, WHEN] and chat.conversation.messages[1].text == second["content"]
+
+
+@pytest.mark.parametrize(
+    "date",
+    ["2026/03/04 10:00", "4 Mar 2026 10am", "March 4th, 2026 at 10:00 AM", "2026.3.4 10:00", "Wed, 4 Mar 26 10:00 KST"],
+)
+def test_a_plain_date_is_read(date):
+    assert time_of({"date": date}) == datetime(2026, 3, 4, 10).timestamp()
+
+
+@pytest.mark.parametrize(
+    "date", ["Mon Jun 10 2024 15:13:20 GMT+0900 (Korean Standard Time)", "Mon, 10 Jun 2024 06:13:20 GMT"]
+)
+def test_a_dates_offset_is_kept(date):
+    assert time_of({"date": date}) == WHEN
+
+
+def test_a_day_that_could_be_the_month_is_named():
+    assert time_of({"date": "25/03/2026"}) == time_of({"date": "3/25/2026"}) == datetime(2026, 3, 25).timestamp()
+    with pytest.raises(InvalidRequest, match="'03/04/2026', can mean more than one day"):
+        time_of({"date": "03/04/2026"})
 
 
 def test_an_odd_date_is_no_skipped_record(import_):
@@ -112,6 +140,70 @@ def test_claudes_named_leaf_decides_the_branch():
     assert read([claude() | {"current_leaf_message_uuid": "b"}]) == ([LINES[0][1], DISCARDED], [])
 
 
+def test_chatgpts_marks_become_what_it_showed():
+    said = (
+        'Try \ue200entity\ue202["city","Busan","a port"]\ue201 in \ue203May\ue204. \ue200cite\ue202turn0search1\ue201'
+        " See \ue200url\ue202the tides\ue202https://tides.example\ue201."
+    )
+    assert read([chatgpt([("user", "Where?"), ("assistant", said)])])[0][1] == "Try Busan in May. See the tides."
+
+
+def test_open_webuis_replies_are_found_in_its_output():
+    def item(kind, text):
+        return {"type": kind, "content": [{"type": "output_text", "text": text}]}
+
+    output = [item("reasoning", DISCARDED), item("message", "One moment."), {"type": "function_call"}]
+    reply = {"role": "assistant", "content": "", "output": [*output, item("message", "Aft.")]}
+    assert read([{"chat": {"messages": [{"role": "user", "content": "Oars?"}, reply]}}]) == (
+        ["Oars?", "One moment.\n\nAft."],
+        [],
+    )
+
+
+def test_the_characters_of_a_group_keep_their_names():
+    said = [("You", "Oars?"), ("Mira", "Aft."), ("Tom", "Lost.")]
+    lines = [{"name": name, "is_user": name == "You", "mes": text} for name, text in said]
+    assert read(as_lines(lines)) == (["Oars?", "Mira: Aft.\n\nTom: Lost."], [])
+    assert read(as_lines(lines[:2])) == (["Oars?", "Aft."], [])
+
+
+def zipped(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+OTHER = json.dumps([chatgpt([("user", "Oars?"), ("assistant", "Aft.")])])
+BESIDE = {"user.json": '{"id": 7}', "chat.html": "<p>", "__MACOSX/._conversations.json": b"\0\xff"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"conversations-000.json": FILES["ChatGPT"], "conversations-001.json": OTHER} | BESIDE,
+        {"data/conversations.json": FILES["Claude"], "conversations-1.zip": zipped({"conversations.json": OTHER})},
+        {"Mira/a.jsonl": FILES["SillyTavern"], "b.json": OTHER, "__MACOSX/._b.json": b"\0\xff"},
+    ],
+    ids=["numbered", "packed twice", "any"],
+)
+def test_a_zip_is_read_as_it_was_downloaded(import_, files):
+    assert import_(zipped(files)) == (0, "Chats read: 2. New messages: 4. Records skipped: 0.\n", "")
+
+
+def test_a_bad_file_in_a_zip_is_named_and_the_rest_is_kept(import_):
+    files = {"conversations-0.json": b'["\xe9"]', "conversations-1.json": " " * 10**7, "conversations-2.json": "[7]"}
+    _, out, err = import_(zipped(files | {"conversations-3.json": OTHER}))
+    assert "New messages: 2. Records skipped: 3" in out
+    assert all(cause in err for cause in ("0.json: It is not Unicode", "1.json: It is packed", "2.json, entry 1"))
+
+
+def test_several_files_are_imported_though_one_is_missing(import_, tmp_path, data):
+    (other := tmp_path / "other.json").write_text(OTHER)
+    status, out, err = import_(FILES["Claude"], tmp_path / "absent.json", other, "--user", "ana", "--data-dir", data)
+    assert (status, out) == (2, "Chats read: 2. New messages: 4. Records skipped: 0.\n") and "absent.json" in err
+
+
 def test_an_unclosed_tag_in_open_webuis_text_stays():
     tag = '<details type="reasoning">'
     messages = [{"role": "user", "content": f"{tag}Hm.</details>\nA {tag} opens it."}]
@@ -153,7 +245,8 @@ def test_a_bad_record_is_named_and_the_rest_is_kept(import_):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "holds no chat"), (b"PK\x03\x04", "Unpack it"), ('["é"]'.encode("cp1252"), "UTF-8")]
+    ("content", "cause"),
+    [(b"", "holds no chat"), (b"PK\x03\x04", "Download it again"), ('["é"]'.encode("cp1252"), "UTF-8")],
 )
 def test_a_file_that_is_no_export_is_named(import_, content, cause):
     status, _, err = import_(content)

@@ -157,7 +157,9 @@ def mcp(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(help="From ChatGPT, Claude, Open WebUI and others, or Windowseat.")],
+    file: Annotated[
+        list[Path], typer.Argument(help="Exports of ChatGPT, Claude, Open WebUI and others, zipped or not.")
+    ],
     user: User = None,
     agent: Agent = "",
     data_dir: DataDir = None,

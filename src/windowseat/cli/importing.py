@@ -1,6 +1,7 @@
-"""`windowseat import FILE`"""
+"""`windowseat import FILE...`"""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
@@ -22,7 +23,7 @@ from windowseat.store import Scope
 from windowseat.store.records import check_name
 
 
-def run(settings: Settings, file: Path, user: str | None, agent: str) -> None:
+def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> None:
     engine, told = Engine.of(settings), set[Scope]()
 
     def memory_of(its_user: str, its_agent: str) -> ScopeMemory:
@@ -35,17 +36,33 @@ def run(settings: Settings, file: Path, user: str | None, agent: str) -> None:
             typer.echo("The setting keep is `facts`, so facts are stored, and messages are not.", err=True)
         return memory
 
-    job = Import(str(file), memory_of, partial(check_name, "agent", longest=settings.max_name_length))
-    asyncio.run(_import(engine, job, file))
-    print("Chats read: {chats}. New messages: {new}. Records skipped: {faults}.".format_map(job.tally))
+    check_agent = partial(check_name, "agent", longest=settings.max_name_length)
+    jobs = {file: Import(str(file), memory_of, check_agent) for file in files}
+    failures = asyncio.run(_import_all(engine, jobs))
+    if len(failures) < len(jobs):
+        tally = sum((job.tally for job in jobs.values()), Counter[str]())
+        print("Chats read: {chats}. New messages: {new}. Records skipped: {faults}.".format_map(tally))
+    if failures:
+        raise InvalidRequest("\n".join(dict.fromkeys(failures)))
 
 
-async def _import(engine: Engine, job: Import, file: Path) -> None:
+async def _import_all(engine: Engine, jobs: dict[Path, Import]) -> list[str]:
+    """Gives the reason for each file that could not be imported. Such a file does not stop the others."""
+    failures = []
     async with aclosing(engine):
-        with _opened(file) as watched:
-            async for faults in job.run(watched):
-                for fault in faults:
-                    typer.echo(printable(fault), err=True)
+        for file, job in jobs.items():
+            try:
+                await _import(job, file, f"{file}: " if len(jobs) > 1 else "")
+            except InvalidRequest as error:
+                failures.append(str(error))
+    return failures
+
+
+async def _import(job: Import, file: Path, label: str) -> None:
+    with _opened(file) as watched:
+        async for faults in job.run(watched):
+            for fault in faults:
+                typer.echo(printable(label + fault), err=True)
 
 
 @contextmanager

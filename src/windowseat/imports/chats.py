@@ -14,6 +14,7 @@ from windowseat.imports.formats import (
     from_claude,
     from_open_webui,
     from_sillytavern,
+    with_speakers,
 )
 from windowseat.imports.own import Export, read_export
 from windowseat.imports.records import Fault, ListEnd, Record, read_records
@@ -80,6 +81,9 @@ def _chat(records: list[Record], began: float | None, is_role_play: bool) -> Ite
     """A message without a readable date takes that of the one before it."""
     messages: list[Message] = []
     times: list[float | None] = []
+    if is_role_play:
+        named = with_speakers([record.value for record in records])
+        records = [Record(record.place, value) for record, value in zip(records, named, strict=True)]
     for record in records:
         try:
             message = _message(record.value, len(messages))

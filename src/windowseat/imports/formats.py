@@ -1,7 +1,9 @@
 """Each producer's records, as messages in OpenAI's form with a `time`. The forms are in docs/importing.md."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from windowseat.conversation import Json
@@ -13,6 +15,7 @@ ROLE_NAMES = {"human": "user"} | dict.fromkeys(("gpt", "chatgpt", "bing", "bard"
 SHAREGPT_TOOL_TRAFFIC = ("function_call", "observation")
 CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"  # the parent of a chat's first message
 CLAUDE_PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n```"  # in place of a tool's block
+CHATGPT_MARK = re.compile("( ?)\ue200([^\ue200\ue201]*)\ue201|[\ue200-\ue206]")  # a citation, a link or a name
 DETAILS = re.compile(r'<details type="(?:reasoning|tool_calls)".*?</details>\s*', re.DOTALL)
 
 
@@ -23,8 +26,8 @@ def from_chatgpt(conversation: Json) -> Iterator[Json]:
             case {"author": {"role": "user" | "assistant" as role}, "content": {"parts": list(parts)}}:
                 is_hidden = (optional(message, "metadata", dict) or {}).get("is_visually_hidden_from_conversation")
                 texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # spoken, or an image
-                text = "\n".join(text for text in texts if text and isinstance(text, str))
-                if text and not is_hidden and message.get("recipient") in ("all", None):
+                text = CHATGPT_MARK.sub(_as_shown, "\n".join(text for text in texts if text and isinstance(text, str)))
+                if text.strip() and not is_hidden and message.get("recipient") in ("all", None):
                     yield {"role": role, "content": text, "time": message.get("create_time")}
 
 
@@ -46,13 +49,28 @@ def from_open_webui(chat: Json) -> Iterator[Json]:
     for node in _branch(tree, history.get("currentId"), "parentId") if tree else listed:
         message = expect(node, dict, "A message")
         content = _without_details(text) if isinstance(text := message.get("content"), str) else text
+        content = content or _open_webui_output(message)
         yield {"role": message.get("role"), "content": content, "time": message.get("timestamp")}
 
 
 def from_sillytavern(line: Json) -> Json | None:
     """`mes` is the swipe that was chosen. `is_system` marks what the user has hidden from the model."""
     role = "user" if line.get("is_user") else "assistant"
-    return None if line.get("is_system") else {"role": role, "content": line["mes"], "time": line.get("send_date")}
+    speaker = {"character": line.get("name")} if role == "assistant" else {}
+    message = {"role": role, "content": line["mes"], "time": line.get("send_date")} | speaker
+    return None if line.get("is_system") else message
+
+
+def with_speakers(messages: list[Json]) -> list[Json]:
+    """In a group, each character's message opens with its name, as it does when SillyTavern sends it to a model."""
+    if len({str(message["character"]) for message in messages if message.get("character")}) < 2:
+        return messages
+    return [
+        message | {"content": f"{message['character']}: {message['content']}"}
+        if message.get("character") and message["content"]
+        else message
+        for message in messages
+    ]
 
 
 def from_any(message: Json) -> Json | None:
@@ -75,6 +93,23 @@ def _part(part: object) -> object:
         case {"text": str()} if isinstance(part, dict) and "type" not in part:
             return part | {"type": "thinking" if part.get("thought") else "text"}
     return part
+
+
+def _as_shown(mark: re.Match[str]) -> str:
+    """A name or a link's title was a part of the sentence. A citation or a widget was not."""
+    match (mark[2] or "").split("\ue202"):
+        case ["entity" | "url" | "link_title" | "video", shown, *_]:
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                shown = str(json.loads(shown)[1]) if shown.startswith("[") else shown  # its kind, its name and more
+            return mark[1] + shown
+    return ""
+
+
+def _open_webui_output(message: Json) -> str:
+    """Version 0.10 left `content` empty, and kept a reply as the items of OpenAI's Responses."""
+    items = (item for item, _ in objects(message.get("output"), "output") if item.get("type") == "message")
+    parts = (part for item in items for part, _ in objects(item.get("content"), "output.content"))
+    return "\n\n".join(filter(None, ((optional(part, "text", str) or "").strip() for part in parts)))
 
 
 def _without_details(text: str) -> str:

@@ -1,14 +1,12 @@
 """One import of a file, for the command line and for the inspector."""
 
 import asyncio
-import io
-import json
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import BinaryIO
 
 from windowseat.errors import InvalidRequest
-from windowseat.imports import Chat, Export, Fault, read_chats
+from windowseat.imports import Chat, Export, Fault, read_file
 from windowseat.memory.scope import ScopeMemory
 
 BATCH = 1000  # messages a transaction, so that a running proxy gets its turn at the store
@@ -30,7 +28,7 @@ class Import:
 
     async def run(self, file: BinaryIO) -> AsyncIterator[list[str]]:
         """Gives, after each batch, what was wrong in it."""
-        entries = self._read(file)
+        entries = read_file(file, self._name)
         while batch := await asyncio.to_thread(_next_batch, entries):
             faults = [entry for entry in batch if isinstance(entry, Fault)]
             if chats := [entry for entry in batch if isinstance(entry, Chat)]:
@@ -40,15 +38,6 @@ class Import:
             yield list(filter(None, map(self._told, faults)))
         if not self.tally["chats"] + self.tally["exports"]:
             raise InvalidRequest(f"{self._name} holds no chat. Give {FORMATS}.")
-
-    def _read(self, file: BinaryIO) -> Iterator[Entry]:
-        buffered = io.BufferedReader(file)  # type: ignore[type-var]
-        if (head := buffered.peek(4)[:4]).startswith(b"PK"):
-            raise InvalidRequest(f"{self._name} is a zip archive. Unpack it, and import its conversations.json.")
-        try:
-            yield from read_chats(io.TextIOWrapper(buffered, json.detect_encoding(head)))
-        except UnicodeError:
-            raise InvalidRequest(f"{self._name} is not Unicode text. Save it as UTF-8, and import it again.") from None
 
     async def _restore(self, export: Export) -> list[Fault]:
         self.tally.update(exports=1)
