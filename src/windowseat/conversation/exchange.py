@@ -1,9 +1,9 @@
 """A request as it arrives, the prompt that it becomes, and the reply's parts."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
-from typing import Literal
+from typing import Any, Literal
 
 from windowseat.conversation.messages import Call, Json, Message, Tool
 from windowseat.conversation.order import Conversation
@@ -73,22 +73,28 @@ class Delta:
             tuple(call for delta in deltas for call in delta.calls),
             tuple(entry for delta in deltas for entry in delta.logprobs),
             tuple(event for delta in deltas for event in delta.native),
-            reduce(grown, (delta.extra for delta in deltas), {}),
+            added_up(delta.extra for delta in deltas),
         )
 
 
-def grown(whole: Json, piece: Json) -> Json:
-    """Adds up what a stream sends in pieces: strings and lists go on, objects merge, and the rest is replaced."""
-    result = dict(whole)
-    for key, value in piece.items():
-        match result.get(key), value:
-            case dict(before), dict():
-                result[key] = grown(before, value)
-            case (str(before), str()) | (list(before), list()):
-                result[key] = before + value
-            case _:
-                result[key] = value
-    return result
+def added_up(pieces: Iterable[Json]) -> Json:
+    """An object from the pieces that a stream sends: strings and lists go on, and objects merge."""
+    fields: defaultdict[str, list[Any]] = defaultdict(list)
+    for piece in pieces:
+        for key, value in piece.items():
+            fields[key].append(value)
+    return {key: _added_values([v for v in values if type(v) is type(values[-1])]) for key, values in fields.items()}
+
+
+def _added_values(values: list[Any]) -> Any:
+    match values[-1]:
+        case str():
+            return "".join(values)
+        case list():
+            return [entry for value in values for entry in value]
+        case dict():
+            return added_up(values)
+    return values[-1]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
-from windowseat.conversation import Call, ChatRequest, Delta, End, Json, compact, grown
+from windowseat.conversation import Call, ChatRequest, Delta, End, Json, added_up, compact
 from windowseat.errors import WindowseatError
 from windowseat.wire.fields import named_events, without
 from windowseat.wire.messages import with_id
@@ -39,9 +39,9 @@ def write_call(call: Call) -> Json:
 
 def finished_block(events: Sequence[Json]) -> Json:
     """What a block's start and its deltas add up to."""
-    block: Json = events[0]["content_block"]
-    for delta in (event.get("delta", {}) for event in events[1:]):
-        block = grown(block, {"citations": [delta["citation"]]} if "citation" in delta else without(delta, "type"))
+    deltas = (event.get("delta", {}) for event in events[1:])
+    pieces = ({"citations": [delta["citation"]]} if "citation" in delta else without(delta, "type") for delta in deltas)
+    block = added_up([events[0]["content_block"], *pieces])
     with suppress(ValueError, RecursionError):  # a reply that ran out of room ends in half a call
         block = block | {"input": json.loads(block.get("partial_json", ""))}
     return without(block, "partial_json")
