@@ -32,14 +32,13 @@ bench: $(addprefix bench-,headline compare wordings writer recall scaling neighb
 bench-%: $(READY)
 	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare,$*),$(FLAGS))
 
-RECALL ?= $(wildcard training/train/recall/*.tsv)
-
 fit: $(READY)
 	$(INSTALL) --quiet scikit-learn==1.9.1
+	$(BIN)/python training/fit_run_ons.py
 	$(BIN)/python training/fit_reader.py
 	$(BIN)/python training/fit_side_requests.py
-	$(BIN)/python training/fit_recall.py $(RECALL)
-	$(BIN)/python training/score_reader.py
+	$(BIN)/python training/fit_recall.py
+	$(BIN)/python training/score_reader.py dev
 
 # Needs uv.
 pins:

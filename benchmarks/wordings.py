@@ -1,85 +1,115 @@
-"""How the wording and the place of remembered text change a small model's answers. The text itself stays the same."""
+"""How the writing of dates, order and today's date changes a small model's answers. The quotes stay the same."""
 
 import argparse
-from dataclasses import replace
+import random
+import re
+from collections import Counter
+from datetime import date, timedelta
+from typing import NamedTuple
 
 import lab
-from headline import SMALL_WINDOW, is_right, with_interval
-from rivals import Model, seats
-from stories import generate
+from headline import SMALL_WINDOW
+from rivals import Model
 
-from support.chats import user
-from windowseat.fitting.memories import Passage, recall_lines
-from windowseat.fitting.notes_block import notes_block
-from windowseat.notes import Note
+from support.chats import system, user
+from windowseat.evidence import Quote
+from windowseat.fitting.quoting import Recalled
 
-QUESTIONS, PASSAGES = 32, 10
-
-
-def passages(report):
-    """Best first."""
-    return [
-        Passage(p["id"], p["sources"][0], p["speaker"], p["text"], p["date"], None, p["outdated"], p["score"])
-        for p in report["recalled"][:PASSAGES]
-    ]
-
-
-def block(found, with_lead=False):
-    return "".join(recall_lines(found, with_lead))
-
-
-def as_given(found):
-    """Passages that are numbered as neighbours keep their order."""
-    return [replace(passage, order=order) for order, passage in enumerate(found)]
+TODAY = date(2026, 5, 21)
+HELPER = system("You are a helpful assistant.")
+CHANGES = [  # what was said first, what was said later, the question, and the values
+    ("I live in {}.", "We have moved to {}.", "Where do I live?", "Porto Lyon Graz Bergen"),
+    ("I drive a {}.", "Picked up my new {} today.", "Which car do I drive?", "Skoda Mazda Volvo Fiat"),
+    ("I work at {}.", "I have started at {}.", "Where do I work?", "Siemens Nokia Airbus Ikea"),
+    ("My dentist is Dr {}.", "My dentist is Dr {}.", "Who is my dentist?", "Okafor Lindqvist Tanaka Moreau"),
+    ("The rent is {} a month.", "The rent went up to {}.", "How much is my rent?", "840 915 760 980"),
+    ("Choir is on {}.", "Choir is on {} now.", "On which day is choir?", "Monday Tuesday Friday Sunday"),
+    ("My locker is number {}.", "They gave me locker {}.", "Which locker is mine?", "37 84 62 49"),
+    ("I am learning {}.", "I gave that language up for {}.", "Which language am I learning?", "Greek Dutch Thai Czech"),
+]
+DAYS = [
+    ("I had {} for dinner.", "What did I have for dinner yesterday?", "lasagne curry goulash risotto"),
+    ("I had coffee with {}.", "Who did I have coffee with yesterday?", "Marta Idris Yuki Pavel"),
+    ("I went to the {}.", "Where did I go yesterday?", "library zoo market cinema"),
+    ("I bought a {}.", "What did I buy yesterday?", "lamp kettle scarf hammer"),
+]
 
 
-def notes(facts):
-    return notes_block([Note("fact", fact, "user", (at,), 0) for at, fact in enumerate(facts)])
+class Case(NamedTuple):
+    said: list  # each the number of days ago, and the words. Oldest first.
+    question: str
+    right: str
+    wrong: list
 
 
-# Each gives the end of the system prompt, and the user's message.
-RECALL = {
-    "in the chat's order": lambda found, asked: ("", block(as_given(sorted(found, key=lambda p: p.order))) + asked),
-    "best first": lambda found, asked: ("", block(as_given(found)) + asked),
-    "best last": lambda found, asked: ("", block(as_given(found[::-1])) + asked),
-    "best last, after the message": lambda found, asked: ("", f"{asked}\n\n{block(as_given(found[::-1]))}"),
-    "as in use": lambda found, asked: ("", block(found, with_lead=True) + asked),
+def changes(rng):
+    for old, new, question, values in CHANGES * args.rounds:
+        first, later = rng.sample(values.split(), 2)
+        said = [(rng.randint(60, 120), old.format(first)), (rng.randint(10, 50), new.format(later))]
+        yield Case(said, question, later, [first])
+
+
+def days(rng):
+    """Yesterday's words are the last in one half, and not in the other, so that their place tells nothing."""
+    for ago in ((9, 1, 0), (9, 4, 1)) * (args.rounds // 2):
+        for words, question, values in DAYS:
+            told = dict(zip(ago, rng.sample(values.split(), 3), strict=True))
+            said = [(then, words.format(value)) for then, value in told.items()]
+            yield Case(said, question, told.pop(1), list(told.values()))
+
+
+def day(ago):
+    return (TODAY - timedelta(ago)).isoformat()
+
+
+def in_use(said):
+    quotes = (Quote(text, text, 0, len(text), "user", text, day(ago), (at, 0)) for at, (ago, text) in enumerate(said))
+    return "".join(Recalled(tuple(quotes), f"{TODAY:%A}, {TODAY}").lines(with_lead=True))
+
+
+def oldest_first(block):
+    of_days = re.findall(r"On .*\n.*\n", block)
+    return block.replace("".join(of_days), "".join(reversed(of_days))).replace("newest day", "oldest day")
+
+
+def marked(said, ago, mark):
+    return in_use(said).replace(f"On {day(ago)}:", f"On {day(ago)} ({mark}):")
+
+
+OF_CHANGES = {
+    "as in use": in_use,
+    "oldest first": lambda said: oldest_first(in_use(said)),
+    "the date on each line": lambda said: re.sub(r"On (\S+):\nuser:", r"[\1] user:", in_use(said)),
+    "the newest date marked as latest": lambda said: marked(said, said[-1][0], "latest"),
 }
-NOTES = {
-    "labelled and quoted (in use)": lambda facts, asked: (notes(facts), asked),
-    "as reported speech": lambda facts, asked: (notes(facts).replace("fact, user", "The user said"), asked),
-    "as a bare list": lambda facts, asked: ("\n- ".join(["What the user told you:", *facts]), asked),
-    "labelled and quoted, before the message": lambda facts, asked: ("", f"{notes(facts)}\n\n{asked}"),
+OF_DAYS = {
+    "as in use": in_use,
+    "without today's date": lambda said: re.sub(r"Today is .*\n", "", in_use(said)),
+    "yesterday marked": lambda said: marked(said, 1, "yesterday"),
 }
 
 
-def compare(title, wordings, texts):
-    system, *turns = story.messages[0], *story.messages[-4:]
+def outcome(case, answer):
+    """Whether it names the right value, and whether a wrong one."""
+    patterns = (rf"\b({'|'.join(values)})\b" for values in ([case.right], case.wrong))
+    return tuple(bool(re.search(pattern, answer, re.IGNORECASE)) for pattern in patterns)
+
+
+def compare(title, wordings, cases):
     for name, wording in wordings.items():
-        if args.only and name not in args.only:
-            continue
-        right = 0
-        for question, text in zip(questions, texts, strict=True):
-            more, said = wording(text, question.text) if text else ("", question.text)
-            first = system | {"content": f"{system['content']}\n\n{more}".strip()}
-            right += is_right(question, model.answer([first, *turns, user(said)]))
-        print(f"{title} {name}: {with_interval(right, len(questions))}", flush=True)
+        answers = (model.answer([HELPER, user(wording(case.said) + case.question)]) for case in cases)
+        count = Counter(map(outcome, cases, answers))
+        named = f"{count[True, False]} right, {count[True, True]} both, {count[False, True]} wrong"
+        print(f"{title}, {name}: {named}, of {len(cases)}", flush=True)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="360M", help="of the model that answers")
-parser.add_argument("--seed", type=int, default=2, help="of the generated chat")
-parser.add_argument("--only", choices=[*RECALL, *NOTES], action="append", help="try this wording")
+parser.add_argument("--seed", type=int, default=2, help="of the values and the dates")
+parser.add_argument("--rounds", type=int, default=2, help="each of eight changes")
 args = parser.parse_args()
 
 with lab.ollama() as server:
-    model, story = Model(server.url, lab.smol(server, args.size), SMALL_WINDOW), generate(args.seed)
-    questions = [question for question in story.questions if question.key][:QUESTIONS]
-    with seats(model, [story]) as open_seat, open_seat(SMALL_WINDOW) as seat:
-        reports = [seat.fit(model.name, [*story.messages, user(q.text)], user="0").report for q in questions]
-    found = list(map(passages, reports))
-    answerable = sum(q.evidence[0] in block(some) for q, some in zip(questions, found, strict=True))
-    print(f"The passages hold the answer to {answerable} of {QUESTIONS}", flush=True)
-    compare("Passages", RECALL, found)
-    halves = [sorted(question.evidence[0] for question in questions[at : at + 16]) for at in (0, 16)]
-    compare("Notes", NOTES, [halves[at // 16] for at in range(QUESTIONS)])
+    model, rng = Model(server.url, lab.smol(server, args.size), SMALL_WINDOW), random.Random(args.seed)
+    compare("A changed value", OF_CHANGES, list(changes(rng)))
+    compare("Yesterday", OF_DAYS, list(days(rng)))

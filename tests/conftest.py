@@ -9,10 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import command
-from support.processes import free_port
+from support.person import ENCODER, Person
+from support.processes import eventually, free_port
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
-from support.real_ollama import real_ollama
+from support.real_ollama import MODEL, real_ollama
 from support.real_postgres import real_postgres
 from support.stand_ins import StandIn
 from support.stores import Backing
@@ -178,3 +179,20 @@ def embedding_model(server):
 def terse(server):
     """The real model, which now stops after a sentence."""
     return server.create("terse", more='PARAMETER temperature 0\nPARAMETER stop "."\nPARAMETER stop "!"')
+
+
+@pytest.fixture(scope="session")
+def shared(_prompter, tmp_path_factory):
+    """A library with the default encoder, and its data folder."""
+    folder = tmp_path_factory.mktemp("data")
+    with Windowseat(_prompter.url, data_dir=folder, window=2048, embedder=ENCODER, warm_up=False) as seat:
+        _prompter.ollama_url = None
+        _prompter.reset()
+        ask = [{"role": "user", "content": "Where is the key?"}]
+        eventually(lambda: "embedding" not in str(seat.fit(MODEL, ask, user="nobody").report["warnings"]), 300)
+        yield seat, folder
+
+
+@pytest.fixture
+def person(shared, prompter, request):
+    return Person(*shared, prompter, f"p{abs(hash(request.node.nodeid))}")

@@ -6,6 +6,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from support.chats import PERSONA, assistant, small_talk, step, text_of, tool, user
+from support.processes import eventually
 from support.real_ollama import MODEL
 from windowseat import ContextOverflow, fit
 from windowseat.engine import Engine
@@ -15,7 +16,7 @@ from windowseat.settings import load_settings
 CHAT = [PERSONA, user("Never moor at pier 9."), assistant("Aye."), *small_talk(80), user("Where do I moor?")]
 LONG_RESULT = [PERSONA, user("Read the log."), *step("The tide was high. " * 2000)]
 NOTES, READER = "windowseat.notes.NoteExtractor.extract", "windowseat.statements.Reader.read"
-RECALL, SHORTENING = "windowseat.fitting.recall.with_passages", "windowseat.fitting.history.shorten_message"
+RECALL, SHORTENING = "windowseat.fitting.recall.with_recall", "windowseat.fitting.history.shorten_message"
 PRIVATE = "words from the chat"
 
 
@@ -79,6 +80,15 @@ def test_the_library_keeps_the_pins_and_takes_notes_again_once_it_can(seat, prom
     monkeypatch.undo()
     assert not is_plain(seat.chat(MODEL, [*CHAT, assistant("Aye."), user("Thanks.")], user="ana").report)
     assert "pier 9" in prompter.prompt
+
+
+@pytest.mark.parametrize("part", [READER, "windowseat.memory.recall.Recall.candidates"])
+def test_a_bug_in_memory_leaves_the_pins_and_tells_the_model_and_the_exchange_is_stored(seat, prompter, plant, part):
+    seat.memory("ana").pin("My boat is the Heron.")
+    plant(part)
+    assert "met a bug" in str(seat.chat(MODEL, [user("Where do I moor?")], user="ana").report["warnings"])
+    assert "Heron" in prompter.prompt and (part == READER or "could not be searched" in prompter.prompt)
+    eventually(lambda: "Where do I moor?" in str(seat.memory("ana").export()))
 
 
 def test_the_proxy_answers_and_the_inspector_shows_what_was_read(http, prompter, plant):

@@ -30,36 +30,52 @@ def holding(word, memories):
     return next(memory["id"] for memory in memories if word in memory["text"])
 
 
-def test_a_statement_goes_with_its_echoes_and_nothing_else(seat, prompter, data):
+def test_a_statement_goes_with_its_repetitions_and_what_is_only_suspected_is_set_aside(seat, prompter, data):
     memory = tell(
         seat,
         prompter,
         ("I live in Tromso. The ferry leaves at 14:20.", "Tromso is lovely. Mind the ferry."),
-        ("My brother lives in Tromso and his number is 555-0199.", "So your brother is in Tromso."),
+        ("My brother lives in Tromso and his number is 555-0199.", "Aye."),
         ("Where could I swim?", "As your home is Tromso, try the fjord. Bring a towel."),
         ("As I said, I live in Tromso.", "Aye."),
     )
-    id = holding("I live", memory.facts())
-    assert texts(memory.preview(id)) == [
-        "I live in Tromso.",
-        "I live in Tromso.",
-        "Tromso is lovely.",
-        "As your home is Tromso, try the fjord.",
-        "As I said, I live in Tromso.",
+    id, suspect = holding("I live", memory.facts()), "As your home is Tromso, try the fjord."
+    listed = memory.preview(id)
+    wiped = {"I live in Tromso.", "Tromso is lovely.", "As I said, I live in Tromso."}
+    assert {entry["text"] for entry in listed if "suspected" not in entry} == wiped
+    assert texts(entry for entry in listed if "suspected" in entry) == [suspect]
+    assert memory.forget(id) == {"items": 2, "messages": 3, "set_aside": 1}
+    assert b"I live in" not in on_disk(data) and texts(memory.set_aside()) == [suspect]
+    say(seat, "When does the ferry leave, and where could I swim in the fjord?")
+    assert "The ferry leaves at 14:20." in prompter.prompt and "your home" not in prompter.prompt
+    memory.forget("set-aside")
+    assert b"your home" not in on_disk(data) and memory.set_aside() == []
+    assert all(text in str(stored(memory)) for text in ("Mind the ferry.", "My brother lives", "Bring a towel."))
+
+
+def test_another_chats_recipe_is_not_wiped_on_a_guess_and_can_be_restored(seat, prompter):
+    recipe = "Roast 200 g of peanuts and grind them."
+    memory = tell(seat, prompter, ("I am allergic to peanuts.", "Aye."), ("How is satay made?", recipe))
+    memory.forget(memory.facts()[0]["id"])
+    assert recipe in stored(memory) and recipe not in texts(memory.search("roast and grind"))
+    memory.restore(memory.set_aside()[0]["id"])
+    assert recipe in texts(memory.search("roast and grind"))
+
+
+def test_a_paraphrase_is_found_by_its_meaning_and_set_aside(person):
+    person.says("I am afraid of spiders.", "Ich habe Angst vor Spinnen.", "I love jazz.")
+    person.memory.forget(holding("Angst", person.memory.search("Angst Spinnen")))
+    assert "I am afraid of spiders." in texts(person.memory.set_aside())
+    assert "spiders" not in person.sees("Am I afraid of anything?") and "jazz" in person.sees("Hello")
+
+
+def test_forgetting_a_chat_keeps_a_fact_that_another_chat_states(seat):
+    for name in ("monday", "tuesday"):
+        say(seat, f"It is {name}. I live in Busan.", conversation=name)
+    seat.memory("ana").forget("tuesday")
+    assert [(fact["text"], fact["source"]["chat"]) for fact in seat.memory("ana").facts()] == [
+        ("I live in Busan.", "monday")
     ]
-    assert memory.forget(id) == {"items": 1, "messages": 4}
-    assert [text.strip("█ ") for text in stored(memory)] == [
-        "The ferry leaves at 14:20.",
-        "Mind the ferry.",
-        "My brother lives in Tromso and his number is 555-0199.",
-        "So your brother is in Tromso.",
-        "Where could I swim?",
-        "Bring a towel.",
-        "Aye.",
-    ]
-    assert b"I live in" not in on_disk(data)
-    say(seat, "When does the ferry leave?")
-    assert 'user: "The ferry leaves at 14:20."' in prompter.prompt
 
 
 def test_a_reply_that_repeats_what_the_client_still_sends_is_not_stored(seat, prompter, data):
@@ -102,7 +118,7 @@ def test_a_correction_leaves_its_neighbours_true(seat, prompter):
     seat.memory("ana").correct(holding("Busan", seat.memory("ana").facts()), "I live in Seoul.")
     say(seat, "What is the spare key made of?")
     assert 'user: "The spare key is brass."' in prompter.prompt
-    assert 'user (no longer true): "I live in Busan."' in prompter.prompt
+    assert 'user: "I live in Busan."' not in prompter.prompt and len(stored(seat.memory("ana"))) == 4
 
 
 @pytest.mark.parametrize("remove", ["unpin", "forget"])
@@ -201,11 +217,11 @@ def test_a_reply_that_was_running_does_not_bring_the_forgotten_back(seat, data):
 
 
 @pytest.mark.parametrize(("code", "question"), [("4471", "What is the gate code?"), ("447129", "How to get in?")])
-def test_a_code_that_a_reply_gave_alone_goes_with_its_pin(seat, prompter, code, question):
+def test_a_code_that_a_reply_gave_alone_is_set_aside_with_its_pin(seat, prompter, code, question):
     pin = seat.memory("ana").pin(f"The gate code is {code}.")
     memory = tell(seat, prompter, (question, f"It is {code}."), ("What is 4470 plus 1?", "That makes 4471."))
     memory.forget(pin["id"])
-    assert stored(memory) == [question, "What is 4470 plus 1?", "That makes 4471."]
+    assert f"It is {code}." in texts(memory.set_aside()) and "That makes 4471." in stored(memory)
 
 
 def test_saying_it_again_in_the_same_chat_brings_it_back(seat):
@@ -265,9 +281,9 @@ def test_a_pin_is_not_restored_beyond_the_quota(open_seat):
         memory.restore(memory.set_aside()[0]["id"])
 
 
-def bring(export, data):
+def bring(export, data, *flags):
     (file := data.parent / "export.json").write_text(json.dumps(export))
-    return run("import", file, "--data-dir", data)
+    return run("import", file, "--data-dir", data, *flags)
 
 
 def test_an_export_brings_no_new_echo_of_what_was_forgotten_here(open_seat, prompter, data):
@@ -289,13 +305,35 @@ def test_an_export_brings_no_fact_whose_statement_was_forgotten_here(open_seat, 
     assert b"Tromso" not in on_disk(data)
 
 
-def test_what_was_forgotten_where_an_export_was_made_leaves_the_file_here(open_seat, data):
+@pytest.mark.parametrize("who", ["ana", "bo"])
+def test_what_was_forgotten_where_an_export_was_made_wipes_nothing_here(open_seat, data, who):
     here, there = open_seat(), open_seat(data_dir=data.parent / "there")
-    for seat in (here, there):
-        say(seat, "I live in Tromso.")
+    say(there, "I live in Tromso.")
     there.memory("ana").forget(there.memory("ana").facts()[0]["id"])
-    bring(there.memory("ana").export(), data)
-    assert b"Tromso" not in on_disk(data)
+    say(here, "I live in Tromso.", who)
+    bring(there.memory("ana").export(), data, "--user", who)
+    assert texts(here.memory(who).facts()) == ["I live in Tromso."] and "I live in Tromso." in stored(here.memory(who))
+
+
+def test_an_import_after_an_erasure_undoes_no_correction_and_no_pin(seat, data):
+    session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
+    for line in ("I live in Busan.", "I love tea."):
+        session.say(line)
+    memory.correct(holding("Busan", memory.facts()), "I live in Ulsan.")
+    memory.pin("I love tea.")
+    export = memory.export()
+    memory.erase()
+    session.say("Hello again.")
+    assert "New pins: 1. New facts: 1." in bring(export, data)[1]
+    assert (texts(memory.pins()), texts(memory.facts())) == (["I love tea."], ["I live in Ulsan."])
+
+
+def test_a_users_export_does_not_mix_their_own_memory_into_an_agent(open_seat, data):
+    there = open_seat(data_dir=data.parent / "there")
+    say(there, "I live in Busan.")
+    say(there, "I love tea.", agent="mira")
+    bring(there.memory("ana").export(), data, "--agent", "mira")
+    assert texts(open_seat().memory("ana", "mira").facts()) == ["I love tea."]
 
 
 def test_an_older_export_does_not_undo_the_choice_of_a_branch(seat, data):
@@ -374,8 +412,9 @@ def test_after_any_changes_the_forgotten_is_nowhere_and_all_else_is_as_it_was(op
         report = seat.chat(
             MODEL, [*chat, user(f"What about {' '.join(said.keys() - gone)} tea and stamps?")], user=who
         ).report
-        everywhere = on_disk(data) + (prompter.prompt + str(report) + str(memory.export())).encode()
-        assert not [secret for secret in gone if secret.encode() in everywhere]
+        assert not [secret for secret in gone if secret in prompter.prompt + str(report)]
+        everywhere, aside = on_disk(data) + str(memory.export()).encode(), str(memory.set_aside())
+        assert not [secret for secret in gone if secret.encode() in everywhere and f"mention {secret}" not in aside]
         assert all(line in " ".join(stored(memory)) for secret in said.keys() - gone for line in said[secret])
         assert {item.get("fact", item["id"]) for item in memory.pins() + memory.facts()} == wordings.keys()
         ever_forgotten.update(gone)

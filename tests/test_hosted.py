@@ -96,6 +96,7 @@ def test_a_refusal_teaches_only_what_has_proved_to_help(tmp_path):
 def test_warming_claudes_cache_asks_for_no_reply(door, model):
     reply = claudes_turn(door, model, [user("Warming up.")], "/u/warm", max_tokens=0).json()
     assert (reply["content"], reply["usage"]["cache_creation_input_tokens"]) == ([], 50)
+    assert "Warming" not in door.http.get("/u/warm/windowseat/memory/export").text
 
 
 def test_cached_tokens_are_told_in_each_protocol(door, model):

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from datetime import datetime
 
@@ -37,7 +38,8 @@ def import_(tmp_path, data):
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_current_branch_is_recalled_with_its_date_and_a_second_import_adds_nothing(import_, seat, prompter, name):
-    assert import_(FILES[name])[:2] == (0, "Chats read: 1. New messages: 2. Records skipped: 0.\n")
+    status, out, _ = import_(FILES[name])
+    assert status == 0 and out.startswith("Chats read: 1. New messages: 2. Records skipped: 0.")
     before = seat.memory("ana").export()
     assert texts(before["scopes"][0]["messages"]) == [text for _, text in LINES] and DISCARDED not in str(before)
     assert texts(seat.memory("ana").facts()) == ["I live in Busan."] * (name != "SillyTavern")
@@ -97,6 +99,15 @@ def test_a_day_that_could_be_the_month_is_named():
     assert time_of({"date": "25/03/2026"}) == time_of({"date": "3/25/2026"}) == datetime(2026, 3, 25).timestamp()
     with pytest.raises(InvalidRequest, match="'03/04/2026', can mean more than one day"):
         time_of({"date": "03/04/2026"})
+
+
+def test_a_chat_without_dates_is_shown_as_undated(import_, seat, prompter, data):
+    import_(json.dumps([{"role": role, "content": text} for role, text in LINES]))
+    say(seat, "여분 열쇠 어디 있지?")
+    assert "Undated:" in prompter.prompt and "화분 밑" in prompter.prompt
+    assert not re.search(r"On \d{4}-", prompter.prompt)
+    listed = CliRunner().invoke(app, ["memory", "list", "--user", "ana", "--data-dir", str(data)]).stdout
+    assert "undated" in listed and "1970" not in listed
 
 
 def test_an_odd_date_is_no_skipped_record(import_):
@@ -188,7 +199,8 @@ BESIDE = {"user.json": '{"id": 7}', "chat.html": "<p>", "__MACOSX/._conversation
     ids=["numbered", "packed twice", "any"],
 )
 def test_a_zip_is_read_as_it_was_downloaded(import_, files):
-    assert import_(zipped(files)) == (0, "Chats read: 2. New messages: 4. Records skipped: 0.\n", "")
+    status, out, errors = import_(zipped(files))
+    assert (status, errors) == (0, "") and out.startswith("Chats read: 2. New messages: 4. Records skipped: 0.")
 
 
 def test_a_bad_file_in_a_zip_is_named_and_the_rest_is_kept(import_):
@@ -201,7 +213,8 @@ def test_a_bad_file_in_a_zip_is_named_and_the_rest_is_kept(import_):
 def test_several_files_are_imported_though_one_is_missing(import_, tmp_path, data):
     (other := tmp_path / "other.json").write_text(OTHER)
     status, out, err = import_(FILES["Claude"], tmp_path / "absent.json", other, "--user", "ana", "--data-dir", data)
-    assert (status, out) == (2, "Chats read: 2. New messages: 4. Records skipped: 0.\n") and "absent.json" in err
+    assert status == 2 and out.startswith("Chats read: 2. New messages: 4. Records skipped: 0.")
+    assert "absent.json" in err
 
 
 def test_an_unclosed_tag_in_open_webuis_text_stays():
@@ -232,7 +245,7 @@ def test_a_file_reads_the_same_wherever_a_chunk_ends(monkeypatch, chunk):
 def test_a_bad_record_is_named_and_the_rest_is_kept(import_):
     chats = json.dumps([{"mapping": 7}, chatgpt(), "stray", [{"role": "robot", "content": "Beep"}]])
     status, out, err = import_(chats[:-1] + ', {"title": "cut o')
-    assert (status, out) == (0, "Chats read: 1. New messages: 2. Records skipped: 4.\n")
+    assert (status, out) == (0, "Chats read: 1. New messages: 2. Records skipped: 4. New pins: 0. New facts: 1.\n")
     assert [line.split(":")[0] for line in err.splitlines()] == [
         "Skipped entry 1",
         "Skipped entry 3",

@@ -1,6 +1,7 @@
 """The inspector, in a real Chromium. test_inspector_live.py has what needs a real Ollama, TLS or a long wait."""
 
 import json
+import re
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -66,10 +67,11 @@ def test_the_pieces_add_up_to_the_prompt_that_was_sent(proxy, prompter):
         return [[piece["origin"] for piece in message] for message in pieces]
 
     proxy.chat([user("I live in Busan. The spare key is brass.")], "/u/sum")
-    for chat in (LONG[:-3], LONG[:-1], [*LONG, user("What is the spare key made of?")]):
+    long = [user("Hm."), assistant("I would use tung oil on the deck."), user("Yes, do that."), *LONG[1:]]
+    for chat in (long[:-3], long[:-1], [*long, user("What is the spare key made of?")]):
         shown = origins([*chat[:-3], system("It rains."), *chat[-3:]])  # a note that floats
     assert (shown[0], shown[-1]) == (["memory", "notes"], ["moved", "recall", "text"])
-    assert origins(RUN, tools=TOOLS)[:2] == [["memory"], ["text", "notes"]]
+    assert origins(RUN, tools=TOOLS)[:2] == [["memory"], ["recall", "text", "notes"]]
 
 
 def test_an_agents_working_set_is_shown(page, proxy):
@@ -222,7 +224,7 @@ def test_a_fact_is_pinned_corrected_and_forgotten_and_each_shows_in_the_next_pro
     press(region(page, "Facts"), "Correct")
     dialog.get_by_label("Text").fill("I live in Ulsan.")
     press(dialog, "Save")
-    expect(region(page, "Replaced")).to_contain_text("I live in Busan.Replaced by: I live in Ulsan.")
+    expect(region(page, "Facts")).to_contain_text(re.compile(r"I live in Ulsan\.Corrected from, .*: I live in Busan"))
     prompter.script = ["Aye."]
     proxy.chat([user("Hello")], "/u/mover")
     assert "Ulsan" in prompter.prompt
@@ -298,10 +300,10 @@ def test_memory_is_exported_erased_and_imported_at_a_phones_width(page, proxy):
     press(page, "Import")
     dialog.get_by_label("File").set_input_files({"name": "a.zip", "mimeType": "application/zip", "buffer": b"PK.."})
     press(dialog, "Import")
-    expect(dialog.get_by_role("alert")).to_contain_text("Unpack it")
+    expect(dialog.get_by_role("alert")).to_contain_text("unpack it")
     dialog.get_by_label("File").set_input_files(download.value.path())
     press(dialog, "Import")
-    expect(dialog).to_contain_text("2 chats read, 4 new messages, 0 records skipped.")
+    expect(dialog).to_contain_text("2 chats read, 4 new messages, 0 new pins, 2 new facts, 0 records skipped.")
     expect(region(page, "Facts")).to_contain_text("Busan")
     assert proxy.http.get("/u/phone/windowseat/memory/export").json() == json.loads(download.value.path().read_bytes())
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
@@ -311,7 +313,7 @@ def test_an_import_stays_within_its_owner(proxy):
     proxy.chat([user("I live in Busan.")], "/u/giver/a/mira")
     export = proxy.http.get("/u/giver/windowseat/memory/export").content
     answer = proxy.http.post("/u/taker/a/bosun/windowseat/inspector/import?user=taker&agent=bosun", content=export)
-    assert "another agent's" in answer.text and not facts(proxy, "/u/taker/a/mira")
+    assert "no part of this page's agent" in answer.text and not facts(proxy, "/u/taker/a/mira")
     assert proxy.http.post("/u/taker/windowseat/inspector/import?user=giver", content=export).status_code == 409
 
 

@@ -77,10 +77,10 @@ def test_asking_to_forget_an_instruction_sets_it_aside(seat):
     assert (texts(seat.memory("ana").facts()), texts(seat.memory("ana").set_aside())) == ([EUROS], [TABLES])
 
 
-def test_with_no_user_a_new_instruction_retires_the_old():
+def test_with_no_user_a_new_instruction_stands_after_the_old():
     chat = [user(EUROS), assistant("Aye."), user("Always show the cost in dollars."), assistant("Aye.")]
     prefix = fit([*chat, *small_talk(90), user("Well?")], window=2048).messages[0]["content"]
-    assert "dollars" in prefix and "euros" not in prefix
+    assert prefix.index("euros") < prefix.index("dollars")
 
 
 def test_with_no_user_an_instruction_is_a_note_that_outlasts_decisions():

@@ -67,7 +67,8 @@ def test_fit_advises_no_setting_that_it_cannot_take():
         fit([user(DOCUMENT)], window=2048)
 
 
-def test_a_follow_up_is_searched_with_the_turn_before_it(seat):
+def test_a_follow_up_is_searched_with_the_turn_before_it(open_seat):
+    seat = open_seat(facts=False)  # or the prefix would hold both
     for line in ("The rigger charged 380 euros for the shrouds.", "The plumber charged 95 euros."):
         say(seat, line)
     chat = [user("Which rigging is new?"), assistant("The shrouds, from the rigger."), user("And how much was that?")]
@@ -81,9 +82,9 @@ def test_last_time_means_the_last_chat(seat):
     assert "How do I bleed a diesel?" in found and "How do I splice a rope?" not in found
 
 
-def test_a_changed_value_comes_first_and_the_older_is_marked(seat, prompter):
+def test_a_changed_value_comes_with_the_older_and_no_verdict(seat, prompter):
     chat = [user("The launch date is 4 May."), assistant("Aye."), *small_talk(2)]
     chat += [user("Change of plans, the launch date is now 19 June."), assistant("Aye."), *small_talk(90, 2)]
     seat.chat(MODEL, [*chat, user("What is the launch date?")])
     last = text_of(prompter.chats[-1]["messages"][-1:])
-    assert last.index("19 June") < last.index('user (changed later): "The launch date is 4 May."')
+    assert last.index('user: "The launch date is 4 May."') < last.index("19 June")

@@ -46,7 +46,7 @@ def test_neither_the_system_prompt_nor_replies_nor_recalled_text_are_learned(sea
         (["I live in Busan.", "I moved to Seoul."], [1]),
         (["I live in Busan.", "I moved to Seoul.", "Well. I live in Busan."], ["I live in Busan."]),
         (["I love coffee.", "I love tea.", "I don't like coffee anymore."], [1, 2]),
-        (["I'm allergic to walnuts.", "I'm now allergic to eggs.", "Yes, I am allergic to walnuts"], [0, 1]),
+        (["I'm allergic to walnuts.", "I'm now allergic to eggs.", "Yes, I am allergic to walnuts"], [1, 2]),
         (["My favourite colour is red.", "My favourite film is Jaws.", "My favorite color is blue."], [1, 2]),
         (["저는 부산에 살아요.", "지난달에 서울로 이사했어요."], [1]),
     ],
@@ -57,25 +57,13 @@ def test_a_new_value_supersedes_only_its_own(seat, lines, left):
     assert texts(seat.memory("ana").facts()) == [lines[at] if isinstance(at, int) else at for at in left]
 
 
-def test_an_old_value_is_not_shown_as_current(seat, prompter):
+def test_an_old_chat_is_shown_what_a_later_one_changed(seat, prompter):
     old_chat = [user("I live in Busan."), assistant("Aye."), *small_talk(90)]
     seat.chat(MODEL, [*old_chat, user("Hm.")], user="ana")
     say(seat, "I moved to Seoul.")
     seat.chat(MODEL, [*old_chat, user("Hm."), assistant("Aye."), user("Where do I live?")], user="ana")
     assert "Seoul" in prompter.chats[-1]["messages"][0]["content"]
-    assert [line for line in prompter.prompt.splitlines() if "Busan" in line] == [
-        'user (no longer true): "I live in Busan."'
-    ]
-
-
-def test_thirty_facts_at_most_and_an_allergy_is_the_last_to_go(seat, clock):
-    for line in ["I'm allergic to walnuts.", *(f"I like tea number {n}." for n in range(35))]:
-        say(seat, line)
-        clock.advance(minutes=1)
-    assert texts(seat.memory("ana").facts()) == [
-        "I'm allergic to walnuts.",
-        *(f"I like tea number {n}." for n in range(6, 35)),
-    ]
+    assert all("Seoul" in block for block in prompter.prompt.split("</") if "Busan" in block)
 
 
 def test_memories_hold_their_place_and_order_between_turns(seat, prompter):
@@ -109,7 +97,7 @@ def test_a_request_to_forget_that_spells_the_fact_out_sets_it_aside_and_pins_not
 def test_a_pin_stays_when_all_else_has_given_way(seat, prompter):
     seat.memory("ana").pin("The gate code is 4471.")
     say(seat, "I live in Busan.")
-    report = say(seat, "word " * 1735).report
+    report = say(seat, "word " * 1720).report
     assert "4471" in prompter.prompt and "Busan" not in prompter.prompt and len(report["memory_left_out"]) == 1
 
 
@@ -121,10 +109,8 @@ def test_characters_share_a_server_with_their_memories_apart(open_seat, prompter
     assert seat.memory("ana", "mira").facts() == []
     assert texts(seat.memory("ana", "mira").relationship()) == ["You lied to me."]
     say(seat, "Hello", agent="mira")
-    assert (
-        prompter.prompt.startswith("You are Mira.")
-        and '"You lied to me." (before that: "I trust you.")' in prompter.prompt
-    )
+    assert prompter.prompt.startswith("You are Mira.") and 'said to you: "You lied to me."' in prompter.prompt
+    assert 'user: "I trust you."' in prompter.prompt
     say(seat, "Hello", agent="rook")
     assert prompter.prompt == "You are Rook.\nHello"
 

@@ -57,10 +57,11 @@ def test_other_languages_keep_their_specifics(line):
         ("윈치 점검을 해야 돼.", "윈치 점검 완료했어."),
     ],
 )
-def test_a_reversed_decision_or_finished_todo_is_retired(first, later):
+def test_a_reversed_decision_or_finished_todo_is_shown_only_with_its_end(first, later):
     fitted = condense(first, "Aye.", "Hm.", "Hm.", later, "Aye.")
-    assert first not in fitted.messages[0]["content"]
-    assert [note["text"] for note in fitted.report["notes_retired"]] == [first]
+    (end,) = note_on(first, fitted)["later"]
+    notes = fitted.messages[0]["content"]
+    assert end in later and notes.index(first) < notes.index(end) and "no longer" not in notes
 
 
 @pytest.mark.parametrize(
@@ -136,13 +137,14 @@ def test_a_list_keeps_its_heading_and_a_wrapped_line_its_end():
         ("Never use Docker in this project.", "Change of plans: Docker is allowed now.", False),
     ],
 )
-def test_a_mention_is_no_retraction(first, later, stands):
-    assert bool(note_on(first, condense(first, "Aye.", later, "Aye."))) == stands
+def test_a_note_stays_and_its_retraction_comes_with_it(first, later, stands):
+    fitted = condense(first, "Aye.", later, "Aye.")
+    assert first in fitted.messages[0]["content"] and (stands or note_on(first, fitted)["later"])
 
 
 def test_the_assistant_can_finish_a_todo():
     fitted = condense("We still need to renew the TLS certificate.", "Aye.", "Go on.", "I renewed the TLS certificate.")
-    assert not note_on("need to renew", fitted)
+    assert note_on("need to renew", fitted)["later"] == ["I renewed the TLS certificate."]
 
 
 def test_a_system_message_on_every_turn_does_not_crowd_out_rules():

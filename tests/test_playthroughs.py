@@ -5,6 +5,8 @@ import json
 import pytest
 
 from support.chats import assistant, small_talk, system, texts, user
+from support.person import ENCODER
+from support.processes import eventually
 from support.real_ollama import MODEL
 
 SECRET, ASKED = "I bury the silver astrolabe under the third stair.", "Where did I bury the astrolabe?"
@@ -55,12 +57,12 @@ def test_a_new_chat_is_a_new_playthrough_though_it_opens_alike(tavern):
 
 
 def test_each_playthrough_has_its_own_relationship(tavern):
-    memory, chat = tavern()
+    memory, chat = tavern(embedder=ENCODER)
     first, second, third = chat(), chat(), chat()
     first.say("Good evening.", BOND)
     second.say("Good morning.", BOND)
     third.say("Good night.", "I do not trust you at all.")
-    assert sorted(texts(memory.relationship())) == ["I do not trust you at all.", BOND, BOND]
+    eventually(lambda: sorted(texts(memory.relationship())) == ["I do not trust you at all.", BOND, BOND])
     assert BOND in second.send(*second.history, user("Well.")).partition("</memory>")[0]
     assert BOND not in third.say("Well.")
     memory.correct(memory.relationship()[0]["id"], "I trust you with my boat.")

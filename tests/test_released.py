@@ -10,7 +10,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData
 
-from support.chats import user
+from support.chats import texts, user
 from support.command import run
 from support.real_ollama import MODEL
 from support.stores import Backing
@@ -113,3 +113,22 @@ def test_the_ids_of_format_1_still_work_and_touch_one_statement(first, store):
             b"I trust you" not in store.contents()
             and bond["text"] in memory.export()["scopes"][0]["messages"][0]["text"]
         )
+
+
+def test_what_format_1_forgot_is_not_stored_when_its_chat_is_resent_and_the_model_repeats_it(prompter, data):
+    shutil.copytree(RELEASED / "store-1", data, ignore=shutil.ignore_patterns("*.json"))
+    chat = json.loads((RELEASED / "store-1/given.json").read_bytes())["chat"]
+    prompter.script = ["The code for the gate was 4471. Mind the step."]
+    with Windowseat(prompter.url, data_dir=data, window=2048) as seat:
+        seat.chat(MODEL, [*chat, user("How do I get in?")], user="ana")
+    assert b"4471" not in Backing(data).contents() and "Mind the step." in str(exported(data))
+
+
+def test_what_format_2_replaced_or_evicted_is_back(data):
+    shutil.copytree(RELEASED / "store-2", data)
+    Backing(data).sql("UPDATE items SET ended = 'evicted' WHERE text = 'I love jazz.'")
+    with Windowseat(data_dir=data) as seat:
+        memory = seat.memory("ana")
+        histories = {held["text"]: texts(held["history"]) for held in memory.facts() + memory.pins()}
+    assert histories["I love jazz."] == [] and histories["The dinghy is green."] == ["The dinghy is red."]
+    assert "I live in Busan." in histories["I live in Ulsan."]

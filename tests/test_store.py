@@ -15,6 +15,7 @@ from support.chats import assistant, on_disk, say, small_talk, texts, user
 from support.processes import eventually
 from support.real_ollama import MODEL
 from windowseat import NotFound, WindowseatError
+from windowseat.memory import retrieval
 from windowseat.store.tables import metadata
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
@@ -32,7 +33,7 @@ def test_a_fact_follows_its_user_into_the_next_chat_and_shows_its_source(seat, p
     (message,) = [m for m in seat.memory("ana").search("Busan") if m["kind"] == "message" and "Busan" in m["text"]]
     assert fact["source"] == {"origin": "chat", "chat": "first", "message": message["id"], "speaker": "user"}
     say(seat, "Hello")
-    assert '"I just moved to Busan." (said 2030-03-14)' in prompter.chats[-1]["messages"][0]["content"]
+    assert 'On 2030-03-14:\nuser: "I just moved to Busan."' in prompter.chats[-1]["messages"][0]["content"]
 
 
 def test_simultaneous_copies_store_a_fact_once_even_from_two_engines(open_seat):
@@ -106,7 +107,7 @@ def test_a_correction_shows_in_the_next_request(seat, prompter):
     session, memory = seat.session(MODEL, user="ana"), seat.memory("ana")
     session.say("Hello")
     memory.correct(memory.facts()[0]["id"], "I live in Ulsan.")
-    assert session.say("Hm.").report["epoch"]["reason"] == "a memory was corrected"
+    assert session.say("Hm.").report["epoch"]["reason"] == "a memory was corrected or forgotten"
     assert "Ulsan" in prompter.prompt and "Busan" not in prompter.prompt
 
 
@@ -205,6 +206,7 @@ def test_vectors_come_back_from_the_store_and_are_made_once(open_seat, prompter,
     def recalls_by_meaning(seat):
         return "dachshund" in str(seat.fit(MODEL, [user("What breed is my dog?")], user="ana").report["recalled"])
 
+    open_seat = partial(open_seat, facts=False)  # or the prefix would hold it
     with open_seat(embedder=EMBEDDER) as seat:
         seat.chat(MODEL, [*small_talk(5), user("Our dachshund puppy chewed the sofa again.")], user="ana")
         eventually(lambda: store.sql("SELECT count(*) FROM vectors") == [(12,)], 120)
@@ -253,3 +255,18 @@ def test_what_a_failed_request_brought_is_stored_once_a_trimmed_history_builds_o
     seat.fit(MODEL, chat[:7], user="ana")
     seat.chat(MODEL, chat[2:], user="ana")
     assert texts(seat.memory("ana").export()["scopes"][0]["messages"]) == [*(m["content"] for m in chat), "Aye."]
+
+
+@only_sqlite
+@pytest.mark.parametrize(("wait", "is_answered"), [(30, True), (0.2, False)])
+def test_a_question_waits_for_a_busy_memory_or_the_model_is_told(open_seat, prompter, monkeypatch, wait, is_answered):
+    def busy(*arguments):
+        time.sleep(2.5 if is_answered else 0.6)  # longer than small talk waits
+        return retrieve(*arguments)
+
+    seat, retrieve = open_seat(memory_wait=wait, facts=False, warm_up=False), retrieval.retrieve
+    say(seat, "The periwinkle sail is torn.")
+    monkeypatch.setattr(retrieval, "retrieve", busy)
+    warnings = str(say(seat, "Which sail is torn?").report["warnings"])
+    assert ("periwinkle" in prompter.prompt) == is_answered
+    assert ("could not be searched" in prompter.prompt) == ("without memory" in warnings) == (not is_answered)

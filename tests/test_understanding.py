@@ -4,42 +4,9 @@ import pytest
 
 from support.chats import assistant, say, small_talk, step, texts, user
 from support.command import run
+from support.person import ENCODER
 from support.processes import eventually
 from support.real_ollama import MODEL
-from windowseat import Windowseat
-from windowseat.settings import Settings
-
-ENCODER = Settings.model_fields["embedder"].default
-
-
-@pytest.fixture(scope="module")
-def shared(_prompter, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    with Windowseat(_prompter.url, data_dir=folder, window=2048, embedder=ENCODER, warm_up=False) as seat:
-        _prompter.ollama_url = None
-        _prompter.reset()
-        ask = [user("Where is the key?")]
-        eventually(lambda: "embedding" not in str(seat.fit(MODEL, ask, user="nobody").report["warnings"]), 300)
-        yield seat, folder
-
-
-class Person:
-    """Says each message in a chat of its own, and leaves time to have it read in full, as a real model does."""
-
-    def __init__(self, seat, folder, prompter, name):
-        self.seat, self.prompter, self.name, self.memory = seat, prompter, name, seat.memory(name)
-        self.flags = ["--user", name, "--data-dir", folder]
-
-    def says(self, *lines):
-        self.prompter.script = [0.15, "Aye."]
-        for line in lines:
-            self.report = self.seat.chat(MODEL, [user(line)] if isinstance(line, str) else line, user=self.name).report
-        return texts(self.memory.pins() + self.memory.facts())
-
-
-@pytest.fixture
-def person(shared, prompter, request):
-    return Person(*shared, prompter, f"p{abs(hash(request.node.name))}")
 
 
 def test_facts_are_learned_in_any_language_and_passing_remarks_are_not(person):
@@ -73,11 +40,9 @@ def test_each_speaker_keeps_their_own_facts(person, prompter, by_prefix):
     chat = [by("Ines", "I live in Porto."), assistant("Aye."), by("Tomo", "I live in Kobe.")]
     chat += [assistant("Aye."), by("Ines", "I live in Faro now.")]
     person.says(chat[:1], chat[:3], chat, "Hello")
-    homes = [line for line in prompter.prompt.splitlines() if "I live" in line]
-    assert sorted(("Ines" in line, "Faro" in line, "Kobe" in line) for line in homes) == [
-        (False, False, True),
-        (True, True, False),
-    ]
+    facts = [(fact["source"]["name"], fact["text"].rpartition(": ")[2]) for fact in person.memory.facts()]
+    assert facts == [("Tomo", "I live in Kobe."), ("Ines", "I live in Faro now.")]
+    assert 'Tomo: "I live in Kobe."' in prompter.prompt
 
 
 @pytest.mark.parametrize(

@@ -4,101 +4,154 @@ A later model is fitted to what the earlier ones say of lines that they have not
 """
 
 import random
-import sys
-import warnings
 from collections import Counter, defaultdict
+from dataclasses import replace
 from importlib.resources import files
 
 import data
+import labels
 import numpy as np
 import relations
-from models import FOLDS, MEMBERS, Bag, layers_of, linear, network, packed
-from sklearn.exceptions import ConvergenceWarning
+from encoding import default_encoder
+from models import FOLDS, Bag, layers_of, linear, network, packed
 
-from windowseat import encoder
 from windowseat.language import terms
-from windowseat.settings import Settings
 from windowseat.statements import Labels, Reader, Span, Statement, features
-from windowseat.statements.networks import Network, Weights, sigmoid
-from windowseat.statements.reader import PROBE
-from windowseat.statements.statement import TOPICS
+from windowseat.statements.context import features_in_context, logits_of
+from windowseat.statements.frames import frame_of, framed
+from windowseat.statements.networks import Network, Weights
+from windowseat.statements.reader import PROBE, job_score, labels_from
+from windowseat.statements.statement import TOPICS, context_in
 
-COUNT = len(Labels._fields)
-KEEP = Labels._fields.index("keep")
 VECTOR_SCALE, OPINION_SCALE = 6.0, 0.25  # so that a penalty on the weights treats all inputs alike
 SHIFTS = (0, 0.3, 0.6, 0.9)
+NEVER_SHIFTED = ("fact", "life", "forget", "private", "retracts", "supposed", "keep")
+JOINED = 0.2  # the share of messages that also come after another line
+DEPENDENT = {"supposed", "story", "leans", "job", "intro", "retracts", "remember", "forget", "private"}
+SINGLE = 0.4  # the weight of a line without a chat, for the model that reads the context
 
 
-def targets(lines):
-    return np.array([[*map(line.has, Labels._fields), *(topic in line.topics for topic in TOPICS)] for line in lines])
+class Corpus:
+    """All the training lines in one list, with the chats that they stand in."""
+
+    def __init__(self):
+        self.singles, self.chats, self.lives = data.lines("train"), data.chats("train"), data.lives("train")
+        self.all_chats = [*self.chats, *(chat for life in self.lives for chat in life.chats)]
+        self.systems = {chat.system.text: chat.system for chat in self.all_chats if chat.system}
+        unknown = {line: labels.complete(line, is_of_chat=False) for line in self.singles}
+        unknown |= {line: labels.complete(line, is_of_chat=True) for chat in self.chats for line in chat.lines}
+        unknown |= {line: labels.complete(line, is_of_chat=False) for life in self.lives for line in life.lines}
+        unknown |= {line: set(labels.NAMES) - {"job"} for line in self.systems.values()}
+        self.lines = list(unknown)
+        self.rows = {line: row for row, line in enumerate(self.lines)}
+        self.wanted, self.known = labels.targets(self.lines), labels.mask(unknown.values())
+        self.known_alone = self.known & labels.mask(
+            labels.BY_CONTEXT if labels.needs_context(line) else () for line in self.lines
+        )
+        chat_numbers = {line: number for number, chat in enumerate(self.all_chats) for line in chat.lines}
+        self.folds = np.array([chat_numbers.get(line, row) for line, row in self.rows.items()]) % FOLDS
 
 
-def implies_worth(line):
-    """Only chats are labelled with what to keep. Single lines for which it goes without saying get the label."""
-    is_plot = line.has("story") and line.has("event")
-    if (
-        is_plot
-        or any(map(line.has, ("rule", "decision", "todo", "remember")))
-        or line.topics & {"allergy", "name", "diet"}
-    ):
-        line.labels |= set() if line.has("leans") else {"keep"}
-    return line.has("keep") or not (
-        line.topics or line.labels & {"reversal", "done", "event", "proposal"} or line.labels <= {"-", "not", "when"}
-    )
-
-
-def label_network(inputs, wanted, has_worth, scales, penalty, members=MEMBERS):
-    """What to keep is a linear model of its own, since not every line says it."""
-    fitted = network(inputs, np.delete(wanted, KEEP, 1), scales, 128, penalty, 30, members)
-    hidden = np.maximum(inputs @ fitted.layers[0][:-1] + fitted.layers[0][-1], 0)
-    direct = linear((inputs * scales)[has_worth], wanted[has_worth, KEEP], 0.05)
-    direct[:-1] *= scales
-    # A linear model passes through a rectifier as two units, one for each sign.
-    first = np.column_stack([fitted.layers[0], direct, -direct])
-    second = np.insert(np.insert(fitted.layers[1], KEEP, 0, 1), [hidden.shape[1]] * 2, 0, 0)
-    second[-3:-1, KEEP] = 1, -1
-    return Network([first, second])
-
-
-def best_shifts(logits, wanted):
+def best_shifts(logits, wanted, known):
     """A rare label is seldom given even odds. Each is raised as far as its F1 gains, if a mistake is cheap."""
     shifts = np.zeros(wanted.shape[1], np.float32)
     for at, label in enumerate(Labels._fields):
-        f1 = {
-            s: ((found := logits[:, at] + s > 0) & wanted[:, at]).sum() / (found.sum() + wanted[:, at].sum())
-            for s in SHIFTS
-        }
-        shifts[at] = 0 if label in ("fact", "forget", "supposed", "keep") else max(f1, key=f1.__getitem__)
+        scores, truth = logits[known[:, at], at], wanted[known[:, at], at]
+        f1 = {s: ((scores + s > 0) & truth).sum() / ((scores + s > 0).sum() + truth.sum()) for s in SHIFTS}
+        shifts[at] = 0 if label in NEVER_SHIFTED else max(f1, key=f1.__getitem__)
     return shifts
 
 
+def fit_labels(corpus, inputs, scales):
+    """Gives the network, and for each line the logits of one that has not seen it."""
+
+    def trained(rows, **more):
+        return network(inputs[rows], corpus.wanted[rows], corpus.known_alone[rows], scales, 128, epochs=12, **more)
+
+    logits = np.zeros(corpus.wanted.shape, np.float32)
+    for held in (corpus.folds == fold for fold in range(FOLDS)):
+        logits[held] = trained(~held, members=1).logits(inputs[held])
+    fitted, shifts = trained(slice(None)), best_shifts(logits, corpus.wanted, corpus.known_alone)
+    fitted.layers[-1][-1] += shifts
+    return fitted, logits + shifts
+
+
 def as_statements(lines, logits, vectors):
-    scores = sigmoid(logits)
     return {
-        id(line): Statement(
+        line: Statement(
             line.text,
-            Span(0, len(line.text)),
+            line.span or Span(0, len(line.text)),
             frozenset(terms(line.text)),
-            Labels(*row[:COUNT].tolist()),
-            row[COUNT:] / row[COUNT:].sum(),
+            *labels_from(row),
             vectors.get(line.text),
         )
-        for line, row in zip(lines, scores, strict=True)
+        for line, row in zip(lines, logits, strict=True)
     }
 
 
-def worth_examples(chats, singles, read):
+def users_messages(corpus, read):
+    """Each as its lines, its statements, its context, and how likely its request is a program's job."""
+    for chat in corpus.all_chats:
+        said = [[read[line] for line in message] for message in chat.messages]
+        roles = ["user" if message[0].by_user else "assistant" for message in chat.messages]
+        job = job_score(chat.system and read[corpus.systems[chat.system.text]], chat.has_schema)
+        for at, message in enumerate(chat.messages):
+            if message[0].by_user:
+                yield message, said[at], context_in(said, roles, at), job
+    for line in corpus.singles:
+        if line.by_user:
+            yield [line], [read[line]], lambda _: (), 0
+
+
+def joined_messages(corpus, read):
+    """People say several things at once. A message that tells of their life changes nothing of what follows it."""
+    rng, by_language = random.Random(0), defaultdict(list)
+    for line in (line for line in corpus.singles if line.by_user and not line.labels & DEPENDENT):
+        by_language[line.language, bool(line.topics)].append(line)
+    for message, said, context, job in users_messages(corpus, read):
+        if rng.random() < JOINED and job < 0.5 and not message[0].labels & DEPENDENT - {"intro"}:
+            language, is_single = message[0].language, message[0].span is None
+            first = [rng.choice(by_language[language, is_fact]) for is_fact in (False, True)[not is_single :]]
+            yield [*first, *message], [*map(read.get, first), *said], context, job
+
+
+def fit_context(corpus, read):
+    """Gives the network, and the user's statements as it revises them."""
+    messages = [*joined_messages(corpus, read), *users_messages(corpus, read)]
+    lines = [line for message, *_ in messages for line in message]
+    inputs = np.vstack([features_in_context(said, context, job) for _, said, context, job in messages])
+    rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)
+    offsets, weights = logits_of([read[line] for line in lines]), [SINGLE if line in singles else 1 for line in lines]
+    fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 1.5, 64, 8, offsets, weights, decay=0.5)
+    revised = map(labels_from, offsets + fitted.logits(inputs))
+    return fitted, {
+        line: replace(read[line], labels=found, topics=topics)
+        for line, (found, topics) in zip(lines, revised, strict=True)
+    }
+
+
+def with_frames(corpus, read):
+    return {
+        line: framed(said[at], frame_of(at, said, context))
+        for message, said, context, _ in users_messages(corpus, read)
+        for at, line in enumerate(message)
+    }
+
+
+def worth_examples(corpus, read):
     """A single line borrows the surroundings of some user's message."""
     around, rng = [], random.Random(0)
-    for chat in chats:
-        said = [[], *([read[id(line)] for line in message] for message in chat.messages), []]
+    for chat in corpus.chats:
+        said = [[], *([read[line] for line in message] for message in chat.messages), []]
         for at, message in enumerate(chat.messages, 1):
             around += [(said[at - 1], said[at + 1])] * message[0].by_user
             for line in message:
-                yield features.surroundings(read[id(line)], line.by_user, *said[at - 1 : at + 2]), line.has("keep")
-    for line in filter(implies_worth, singles[::3]):
-        (before, reply), own = rng.choice(around), read[id(line)]
-        yield features.surroundings(own, line.by_user, before, [own], reply), line.has("keep")
+                yield features.surroundings(read[line], line.by_user, *said[at - 1 : at + 2]), line.has("keep")
+    others = [*corpus.singles, *(line for life in corpus.lives for line in life.lines if line.by_user)]
+    for line in others[::3]:
+        if corpus.known[corpus.rows[line], labels.NAMES.index("keep")]:
+            (before, reply), own = rng.choice(around), read[line]
+            yield features.surroundings(own, line.by_user, before, [own], reply), line.has("keep")
 
 
 def frequent(lines, share, least):
@@ -121,68 +174,61 @@ def word_lists(lines):
     words = Counter(word for line in lines for word in set(features.TOKEN.findall(line.text)) if not word[0].isupper())
     common = {word for word, count in words.items() if count > 1 and word.isalpha()}
     told = set(frequent([line for line in facts if not (line.has("remember") or line.has("forget"))], 0, 3))
-    looking_back = [line for line in lines if line.has("lookback")]
-    theirs, anyones = (Counter(term for line in some for term in terms(line.text)) for some in (looking_back, lines))
-    pointing = {term for term, count in theirs.items() if count > max(1, anyones[term] / 8)} | {
-        *frequent(looking_back, 0.05, 3)
-    }
     labels = {"update", "note", "edit", "ps", "fyi", "question", "reminder", "todo", "user", "me"}  # as in "Update: …"
     return {
         "frame_terms": frames - set(filter(str.isdigit, frames)),
         "request_terms": asking - told | set(frequent(requests, 0.1, 3)),
-        "lookback_terms": pointing,
         "common_words": common | labels,
     }
 
 
+def person_terms(lines):
+    """Those that facts about others have, and facts about the speaker seldom."""
+    of_others, of_anyone = Counter(), Counter()
+    for line in (line for line in lines if line.topics):
+        of_anyone.update(set(terms(line.text)))
+        of_others.update(set(terms(line.text)) if line.has("third") or "family" in line.topics else ())
+    return {term for term, count in of_others.items() if count >= max(2, 0.7 * of_anyone[term])}
+
+
 def fit(embed):
-    chats, singles = data.chats("train"), data.lines("train")
-    lines = [*singles, *(line for chat in chats for line in chat.lines)]
-    has_worth = np.array([at >= len(singles) or implies_worth(line) for at, line in enumerate(lines)])
-    folds = np.array([*range(len(singles)), *(n for n, chat in enumerate(chats) for _ in chat.lines)]) % FOLDS
-    lists, wanted = word_lists(lines), targets(lines)
-    pairs = relations.examples(data.pairs("train"), chats, singles, lists["frame_terms"])
-    texts = [line.text for line in lines]
-    unlabelled = sorted({text for pair in pairs for text in (pair.old, pair.new)}.difference(texts))
+    corpus = Corpus()
+    lines, texts = corpus.lines, [line.text for line in corpus.lines]
+    lists = word_lists([line for line in lines if line.span is None]) | {"person_terms": person_terms(lines)}
+    written = relations.examples(data.pairs("train"), corpus.chats, corpus.singles, lists)
+    unlabelled = sorted({text for pair in written for text in (pair.old, pair.new)}.difference(texts))
     vectors = embed([PROBE, *texts, *unlabelled])
 
-    known = np.ones_like(wanted)  # not every line has a known worth, and only facts have a topic
-    known[:, KEEP], known[:, COUNT:] = has_worth, wanted[:, :1]
-    arrays, opinions = Bag(map(features.tokens_of, texts)).fit("labels", wanted, known, folds, 10)
-    pair_arrays, pair_opinions = relations.fit_grams(pairs)
-    arrays |= pair_arrays | {name: packed(sorted(words)) for name, words in lists.items()} | {"probe": vectors[PROBE]}
-
+    bag = Bag(map(features.tokens_of, texts))
+    arrays, opinions = bag.fit("labels", corpus.wanted, corpus.known_alone, corpus.folds, 10)
+    arrays |= {name: packed(sorted(words)) for name, words in lists.items()} | {"probe": vectors[PROBE]}
     light = np.hstack([opinions, [features.form(line.text, line.by_user) for line in lines]])
-    light_scales = [OPINION_SCALE] * wanted.shape[1] + [1] * (light.shape[1] - wanted.shape[1])
+    light_scales = [OPINION_SCALE] * opinions.shape[1] + [1] * (light.shape[1] - opinions.shape[1])
     full = np.hstack([light, [vectors[text] for text in texts]])
     full_scales = light_scales + [VECTOR_SCALE] * len(vectors[PROBE])
-    readers = {"light": (light, np.array(light_scales), 0.02, {}), "full": (full, np.array(full_scales), 0.15, vectors)}
-    for name, (inputs, scales, penalty, seen) in readers.items():
-        logits = np.zeros(wanted.shape, np.float32)
-        for held in (folds == fold for fold in range(FOLDS)):
-            fitted = label_network(inputs[~held], wanted[~held], has_worth[~held], scales, penalty, members=1)
-            logits[held] = fitted.logits(inputs[held])
-        labels, shifts = label_network(inputs, wanted, has_worth, scales, penalty), best_shifts(logits, wanted)
-        labels.layers[-1][-1] += shifts
-        arrays |= layers_of(f"{name}.labels", labels)
-        statements = as_statements(lines, logits + shifts, seen)
 
-        signs, keeps = zip(*worth_examples(chats, singles, statements), strict=True)
-        arrays |= layers_of(f"{name}.worth", Network([linear(np.array(signs, float), keeps, 0.5)[:, None]]))
+    readers = {"full": (full, full_scales, vectors), "light": (light, light_scales, {})}
+    read = {}
+    for name, (inputs, scales, seen) in readers.items():
+        fitted, logits = fit_labels(corpus, inputs, np.array(scales))
+        read[name] = as_statements(lines, logits, seen)
+        context, revised = fit_context(corpus, read[name])
+        signs, keeps = zip(*worth_examples(corpus, read[name] | revised), strict=True)
+        worth = Network([linear(np.array(signs, float), keeps, 0.5)[:, None]])
+        for head, layers in (("labels", fitted), ("context", context), ("worth", worth)):
+            arrays |= layers_of(f"{name}.{head}", layers)
 
+    framings = {name: with_frames(corpus, read[name]) for name in readers}
+    pairs = [*written, *relations.in_lives(corpus.lives, framings["full"])]
+    pair_arrays, pair_opinions = relations.fit_grams(pairs)
+    arrays |= pair_arrays
+    for name, (*_, seen) in readers.items():
         reader = Reader(lambda _, seen=seen: seen, Weights.of(arrays))
-        read = {text: reader.read_one(text) for text in unlabelled} | {s.text: s for s in statements.values()}
-        relation = relations.fit_network(pairs, pair_opinions, read, lists["frame_terms"], 0.2 if seen else 0.05)
+        statements = {text: reader.read_one(text) for text in unlabelled} | {s.text: s for s in read[name].values()}
+        relation = relations.fit_network(pairs, pair_opinions, statements | framings[name], lists)
         arrays |= layers_of(f"{name}.relation", relation)
     return arrays
 
 
-def embedding_with(name):
-    model = encoder.load(name, print)
-    return lambda texts: dict(zip(distinct := list(dict.fromkeys(texts)), model(distinct), strict=True))
-
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)  # the networks are stopped early on purpose
-    name = sys.argv[1] if sys.argv[1:] else Settings.model_fields["embedder"].default
-    np.savez_compressed(str(files("windowseat.statements") / "weights.npz"), **fit(embedding_with(name)))
+    np.savez_compressed(str(files("windowseat.statements") / "weights.npz"), **fit(default_encoder()))

@@ -1,66 +1,80 @@
-"""Fits recall's score to the chats in the files that are named, and writes it into the package."""
+"""Fits recall's score to the questions of the lives and of the long chats, and writes it into the package."""
 
 import json
-import sys
-from dataclasses import dataclass
 from importlib.resources import files
-from itertools import repeat
 from pathlib import Path
 
+import data
 import numpy as np
-from fit_reader import embedding_with, linear
+from encoding import default_encoder
+from memories import Remembered
+from models import linear
 
-from windowseat.conversation import Message, arrange
-from windowseat.memory.archive import Archive
+from windowseat.memory.recall import worth_of_passages
 from windowseat.recall.embedder import PROBES, unrelated_cosine
+from windowseat.recall.index import Query
 from windowseat.recall.vectors import Meaning
-from windowseat.settings import Settings
+from windowseat.statements import Reader
+
+ROLES = {"U": "user", "A": "assistant"}
+LONG_CHAT = 6  # the weight of its questions, since there are few
 
 
-@dataclass
-class Chat:
-    archive: Archive
-    questions: list  # each with its meaning and its evidence
-
-    @classmethod
-    def read(cls, path, embed):
-        rows = [row.replace("\\n", "\n").split("\t") for row in Path(path).read_text("utf-8").split("\n") if row]
-        roles, archive = {"U": "user", "A": "assistant"}, Archive()
-        said = [Message.of(roles[role], "\t".join(texts)) for role, *texts in rows if role in roles]
-        conversation = arrange([Message(m.role, m.parts, sources=(at,)) for at, m in enumerate(said)])
-        for message in archive.unseen(conversation.messages, conversation.chain, "", repeat(0)):
-            archive.add(message)
-        asked = [row[1:] for row in rows if row[0] == "Q"]
-        places = list(archive.awaiting_vectors())
-        vectors = embed([*PROBES, *map(archive.text_at, places), *(question for question, *_ in asked)])
-        archive.set_vectors(places, np.array([vectors[archive.text_at(at)] for at in places]))
-        unrelated = unrelated_cosine(np.array([vectors[probe] for probe in PROBES]))
-        return cls(archive, [(text, Meaning(vectors[text], unrelated), evidence) for text, *evidence in asked])
-
-    def passages_with(self, evidence):
-        for link, message in self.archive.messages.items():
-            if (start := message.text.find(evidence)) >= 0:
-                spans = zip(self.archive.statements_of(link), self.archive.passages_of(link), strict=True)
-                yield from (passage for at, passage in spans if at.start < start + len(evidence) and start < at.stop)
-
-    def examples(self, with_meaning):
-        everything = self.archive.within((), (), beside=None, elsewhere=True)
-        for text, meaning, evidence in self.questions:
-            signs = self.archive.index.signs(text, meaning if with_meaning else None, everything)
-            helps = np.isin(signs.passages, [passage for quoted in evidence for passage in self.passages_with(quoted)])
-            yield signs.by_meaning if with_meaning else signs.by_keywords, helps
+def of_lives(part, embed):
+    """Each memory with its questions, and for each of those the places of its evidence."""
+    for life in (life for life in data.lives(part) if life.questions):
+        memory = Remembered(embed).live(life)
+        places = memory.places.items()
+        yield (
+            memory,
+            [(text, [at for line, at in places if line.numbers() & needed]) for text, needed in life.questions],
+        )
 
 
-def fit(chats):
+def of_long_chats(embed):
+    for path in sorted((data.HERE / "train/recall").glob("*.tsv")):
+        rows = [row.replace("\\n", "\n").split("\t") for row in path.read_text("utf-8").split("\n") if row]
+        memory = Remembered(embed)
+        memory.hear([(ROLES[role], "\t".join(texts)) for role, *texts in rows if role in ROLES])
+        asked = (row[1:] for row in rows if row[0] == "Q")
+        yield memory, [(text, list(_places_of(evidence, memory.state.archive))) for text, *evidence in asked]
+
+
+def _places_of(evidence, archive):
+    for quoted in evidence:
+        for link, message in archive.messages.items():
+            if (start := message.text.find(quoted)) >= 0:
+                yield from (
+                    at for at in archive.statements_of(link) if at.start < start + len(quoted) and start < at.stop
+                )
+
+
+def examples(memories, embed):
+    """For each question and each of the two scores: its name, the shortlist's signs, and which of them help."""
+    unrelated = unrelated_cosine(np.array(list(embed(list(PROBES)).values())))
+    for memory, questions in memories:
+        archive = memory.state.archive
+        everything = archive.within((), (), beside=None, elsewhere=True)
+        of_log = worth_of_passages(archive, memory.state.timeline().view)
+        for number, (text, evidence) in enumerate(questions):
+            worth = of_log * (number % 3 > 0)  # a chat without a user has no log at first, and the reader misses things
+            looks_back = Reader().read_one(text).labels.lookback
+            for meaning in (None, Meaning(embed([text])[text], unrelated)):
+                signs = archive.index.signs(Query(text, meaning, looks_back, worth, np.zeros_like(worth)), everything)
+                helps = np.isin(signs.passages, list(map(archive.passage_at, evidence)))
+                yield ("meaning", signs.by_meaning, helps) if meaning else ("keywords", signs.by_keywords, helps)
+
+
+def fit(found):
     score = {}
     for name in ("keywords", "meaning"):
-        signs, helps = zip(*(example for chat in chats for example in chat.examples(name == "meaning")), strict=True)
+        signs, helps = zip(*((rows, helps) for its_name, rows, helps in found if its_name == name), strict=True)
         weights = linear(np.vstack(signs), np.concatenate(helps), strength=10)
         score[name] = [[[round(weight, 3)] for weight in weights.tolist()]]
     return score
 
 
 if __name__ == "__main__":
-    embed = embedding_with(Settings.model_fields["embedder"].default)
-    score = fit([Chat.read(path, embed) for path in sys.argv[1:]])
-    Path(str(files("windowseat.recall") / "score.json")).write_text(json.dumps(score) + "\n")
+    embed = default_encoder()
+    found = [*examples(of_lives("train", embed), embed), *list(examples(of_long_chats(embed), embed)) * LONG_CHAT]
+    Path(str(files("windowseat.recall") / "score.json")).write_text(json.dumps(fit(found)) + "\n")

@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from windowseat.statements import features
-from windowseat.statements.networks import Network
+from windowseat.statements.networks import Network, sigmoid
 
-FOLDS = 4
+FOLDS = 3
 MEMBERS = 2  # networks that are averaged into one
+BATCH, RATE, DROPOUT = 128, 0.003, 0.25
 WHOLE_WORD = 2.0  # how much more a word or a pair of words weighs than a run of letters
 
 
@@ -62,19 +62,52 @@ def linear(inputs, wanted, strength, **more):
     return np.append(model.coef_[0], model.intercept_).astype(np.float32)
 
 
-def network(inputs, wanted, scales, hidden, penalty, epochs, members=MEMBERS):
-    """Several small networks side by side, as one that gives the mean of their logits."""
-    firsts, seconds, centre = [], [], inputs.mean(axis=0)
+def network(inputs, wanted, known, scales, hidden, epochs, offsets=0, weights=1, decay=0.1, members=MEMBERS):
+    """Several small networks side by side, as one that gives the mean of their logits.
+
+    Only what is `known` of `wanted` counts, by its row's weight. Its logits are trained to be added to `offsets`.
+    """
+    centre = inputs.mean(axis=0)
+    scaled = ((inputs - centre) * scales).astype("f")
+    counted = (known * np.reshape(weights, (-1, 1))).astype("f")
+    offsets = np.broadcast_to(np.float32(offsets), wanted.shape)
+    firsts, seconds = [], []
     for seed in range(members):
-        settings = {"alpha": penalty, "max_iter": epochs, "batch_size": 128, "learning_rate_init": 0.002}
-        model = MLPClassifier([hidden], random_state=seed, **settings).fit(
-            ((inputs - centre) * scales).astype("f"), wanted
-        )
-        first = model.coefs_[0] * np.reshape(scales, (-1, 1))
-        firsts.append(np.vstack([first, model.intercepts_[0] - centre @ first]))
-        seconds.append(np.vstack([model.coefs_[1], model.intercepts_[1]]) / members)
+        first, bias, second, last_bias = _trained(scaled, wanted, counted, offsets, hidden, epochs, decay, seed)
+        first = first * np.reshape(scales, (-1, 1))
+        firsts.append(np.vstack([first, bias - centre @ first]))
+        seconds.append(np.vstack([second, last_bias]) / members)
     second = np.vstack([*(layer[:-1] for layer in seconds), sum(layer[-1] for layer in seconds)])
     return Network([np.hstack(firsts).astype("f"), second.astype("f")])
+
+
+def _trained(inputs, wanted, counted, offsets, hidden, epochs, decay, seed):
+    """By AdamW, with dropout. scikit-learn's networks cannot leave a label out of the loss."""
+    rng = np.random.default_rng(seed)
+    first = rng.normal(0, inputs.shape[1] ** -0.5, (inputs.shape[1], hidden)).astype("f")
+    second = np.zeros((hidden, wanted.shape[1]), "f")
+    share = ((wanted * counted).sum(axis=0) + 1) / (counted.sum(axis=0) + 2)
+    bias, last_bias = np.zeros(hidden, "f"), np.float32(0 if offsets.any() else 1) * np.log(share / (1 - share))
+    parameters = [first, bias, second, last_bias]
+    means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
+    batches = [
+        rows for _ in range(epochs) for rows in np.array_split(rng.permutation(len(inputs)), len(inputs) // BATCH)
+    ]
+    for step, rows in enumerate(batches, 1):
+        batch = inputs[rows]
+        before = batch @ first + bias
+        gates = ((before > 0) & (rng.random(before.shape, "f") > DROPOUT)) / np.float32(1 - DROPOUT)
+        active = before * gates
+        errors = (sigmoid(active @ second + last_bias + offsets[rows]) - wanted[rows]) * counted[rows] / len(rows)
+        back = errors @ second.T * gates
+        gradients = [batch.T @ back, back.sum(axis=0), active.T @ errors, errors.sum(axis=0)]
+        rate = RATE * (1 - step / len(batches))
+        for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.001 * (gradient**2 - square)
+            parameter *= 1 - rate * decay * (parameter.ndim - 1)
+            parameter -= rate * mean / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    return parameters
 
 
 def layers_of(name, fitted):

@@ -11,8 +11,10 @@ from models import FOLDS, Bag, network
 
 from windowseat.language import terms
 from windowseat.statements import features
+from windowseat.statements.links import Neighbours, subjects_of
 from windowseat.statements.statement import ONE_VALUE
 
+TOLD = ("life", "fact", "todo", "done", "reversal", "standing", "remember")
 NAMES = ("Arden", "Belmar", "Corvo", "Dunley", "Ostra", "Tarvin")
 
 
@@ -21,14 +23,16 @@ class Pair(NamedTuple):
     old: str
     new: str
     source: str  # pairs from one source share their wording, so they share a fold
+    lines: tuple = ()  # if they are of a life, where each has a frame
 
 
-def examples(written, chats, lines, frame_terms):
+def examples(written, chats, lines, lists):
     """The written pairs, and those that follow from them and from the labels of chats and lines."""
     pairs = [Pair(relation, old, new, old) for _, relation, old, new in written]
     paired = {text for pair in pairs for text in (pair.old, pair.new)}
     altered = _altered(line for line in lines if line.text not in paired)  # what was written knows better
-    return [*pairs, *_reworded(pairs), *altered, *_in_chats(chats), *_by_topic(lines, frame_terms)]
+    unrelated = [*_by_topic(lines, lists["frame_terms"]), *_of_other_people(lines, lists["person_terms"])]
+    return [*pairs, *_reworded(pairs), *altered, *_in_chats(chats), *unrelated]
 
 
 def targets(pairs):
@@ -44,9 +48,32 @@ def fit_grams(pairs):
     return bag.fit("relation", wanted, np.ones_like(wanted), folds_of(pairs), 10)
 
 
-def fit_network(pairs, opinions, read, frame_terms, penalty):
-    signs = np.hstack([opinions, [features.contrast(read[pair.old], read[pair.new], frame_terms) for pair in pairs]])
-    return network(signs, targets(pairs), np.array([1, 1, *[2] * (signs.shape[1] - 2)]), 48, penalty, 20, members=3)
+def in_lives(lives, framed):
+    """Each statement with those that memory would compare it with, and with all that it ends or repeats."""
+    for number, life in enumerate(lives):
+        neighbours, earlier, ancestors = Neighbours(), [], {}
+        for line in (line for line in life.lines if line.by_user and any(map(line.has, TOLD))):
+            new = framed[line]
+            relations = {old: "replaces" for old in earlier if old.numbers() & line.numbers("ends")}
+            relations |= {old: "same" for old in earlier if old.numbers() & line.numbers("same")}
+            for old, relation in list(relations.items()):  # a third value replaces the first too
+                for older, its_relation in ancestors[old].items():
+                    relations.setdefault(older, relation if its_relation == "same" else "replaces")
+            ancestors[line] = relations
+            for old in dict.fromkeys([*neighbours.nearest(new), *relations]):
+                if old.numbers().isdisjoint(line.numbers()):  # else both are parts of one row
+                    yield Pair(relations.get(old, "both"), old.text, line.text, str(number), (old, line))
+            neighbours.add(line, subjects_of(new), new.vector)
+            earlier.append(line)
+
+
+def fit_network(pairs, opinions, statements, lists):
+    """`statements` has one for each text, and for each line of a life."""
+    compared = (map(statements.get, pair.lines or (pair.old, pair.new)) for pair in pairs)
+    contrasts = [features.contrast(old, new, lists["frame_terms"], lists["person_terms"]) for old, new in compared]
+    signs = np.hstack([opinions, contrasts])
+    wanted, scales = targets(pairs), np.array([0.5, 0.5, *[2] * (signs.shape[1] - 2)])
+    return network(signs, wanted, np.ones_like(wanted), scales, hidden=48, epochs=10, decay=1.0, members=3)
 
 
 def _reworded(pairs):
@@ -77,8 +104,9 @@ def _in_chats(chats):
     for chat in chats:
         for at, line in enumerate(chat.lines):
             for old in (old for old in chat.lines[:at] if old.has("keep")):
-                if line.ends or (line.has("keep") and not at % 4):
-                    yield Pair("replaces" if line.ends & old.labels else "both", old.text, line.text, chat.system)
+                if line.numbers("ends") or (line.has("keep") and not at % 4):
+                    relation = "replaces" if line.numbers("ends") & old.numbers() else "both"
+                    yield Pair(relation, old.text, line.text, chat.lines[0].text)
 
 
 def _by_topic(lines, frame_terms):
@@ -101,6 +129,17 @@ def _by_topic(lines, frame_terms):
         for new in rng.sample(rivals, min(len(rivals), 2)):
             if _gives_one_value(new) or new.has("third"):
                 yield Pair("both" if new.has("third") else "replaces", old.text, new.text, old.text)
+
+
+def _of_other_people(lines, person_terms):
+    """The same kind of fact about two people."""
+    by_kind, rng = defaultdict(list), random.Random(0)
+    for line in (line for line in lines if line.has("third") and terms(line.text) & person_terms):
+        by_kind[line.language, frozenset(line.topics)].append(line)
+    for alike in by_kind.values():
+        for old, new in pairwise(rng.sample(alike, len(alike))):
+            if not terms(old.text) & terms(new.text) & person_terms:
+                yield Pair("both", old.text, new.text, old.text)
 
 
 def _gives_one_value(line):

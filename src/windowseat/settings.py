@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from windowseat.errors import InvalidRequest
-from windowseat.fitting.budget import LEAST_WINDOW
+from windowseat.fitting.budget import LEAST_WINDOW, RECALL_SECONDS
 
 DEFAULT_FILE = user_config_path("windowseat", appauthor=False) / "windowseat.toml"
 
@@ -34,7 +34,7 @@ LongMessages = Literal["refuse", "excerpt"]
 MoveToEnd = Literal["nothing", "messages", "lines"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
-    "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "tool_bias": True},
+    "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "max_facts": 30, "tool_bias": True},
     "character": {"facts": False, "relationships": True},
     "agent": {"recall": 0.4, "top_k": 5},
 }
@@ -50,7 +50,10 @@ class Policy:
     tool_bias: bool = False
     facts: bool = True
     relationships: bool = False
+    max_facts: int = 0
     top_k: int = 0
+    recall_seconds: float = RECALL_SECONDS
+    memory_wait: float = 30
     pin_quota: int = 500
     long_messages: LongMessages = "refuse"
     move_to_end: MoveToEnd = "messages"
@@ -71,7 +74,10 @@ class Choices(BaseModel):
     tool_bias: bool | None = None
     facts: bool | None = None
     relationships: bool | None = None
+    max_facts: int | None = Field(default=None, ge=0)
     top_k: int | None = Field(default=None, ge=0)
+    recall_seconds: float | None = Field(default=None, gt=0, le=3600)
+    memory_wait: float | None = Field(default=None, gt=0, le=3600)
     pin_quota: int | None = Field(default=None, ge=0)
     long_messages: LongMessages | None = None
     move_to_end: MoveToEnd | None = None
@@ -120,6 +126,7 @@ class Server(BaseModel):
     kind: Kind | None = None
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     hosted: bool | None = None
+    share_memory: bool = False  # its hosted models may be shown what was said to local ones
     models: tuple[str, ...] = ()
     window: int | None = Field(default=None, ge=LEAST_WINDOW)
     max_input_tokens: int | None = Field(default=None, ge=LEAST_INPUT)
@@ -133,6 +140,7 @@ class Settings(BaseSettings, Choices):
     upstream: Url = "http://127.0.0.1:11434"
     upstream_kind: Kind | None = None
     upstreams: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Server] = {}
+    upstream_share_memory: bool = False
     upstream_timeout: float = Field(default=900, gt=0)
     host: str = "127.0.0.1"
     port: int = Field(default=11435, ge=1, le=65535)
@@ -169,7 +177,8 @@ class Settings(BaseSettings, Choices):
             return self.upstreams
         key_env = KEY_ENV if os.environ.get(KEY_ENV) else None
         window = None if self.upstreams else self.window  # a lone server gets it even if it is hosted
-        lone = Server(url=self.upstream, kind=self.upstream_kind, key_env=key_env, window=window)
+        given = {"kind": self.upstream_kind, "share_memory": self.upstream_share_memory}
+        lone = Server.model_validate({"url": self.upstream, "key_env": key_env, "window": window} | given)
         return {"default": lone} | self.upstreams
 
     @property

@@ -33,7 +33,7 @@ class Prompter:
         self.refusals = []
         self.chats, self.completions, self.warm_ups, self.headers = [], [], [], []
         self.writer_script, self.writer_calls = ['{"notes": []}'], []
-        self.prompt_tokens = 0
+        self.prompt_tokens, self.reading_seconds = 0, 0
         self.show = lambda shown: shown
         self.can_render, self.has_vocabulary = True, True
         self.hung_up = threading.Event()
@@ -115,6 +115,7 @@ class Prompter:
                     "done_reason": "stop",
                     "eval_count": len(script),
                     "prompt_eval_count": self.prompt_tokens,
+                    "prompt_eval_duration": int(self.reading_seconds * 1e9),
                 }
             )
             + "\n"

@@ -130,7 +130,7 @@ class Talk:
 
     def _forget(self, words: str) -> None:
         try:
-            self._memory.forget(words)
+            counts = self._memory.forget(words)
         except NotFound:
             if not (found := self._memory.search(words)):
                 raise NotFound("No memory has that id or those words. /facts lists them.") from None
@@ -138,6 +138,9 @@ class Talk:
             _remark("Nothing is forgotten yet. Choose one with /forget ID.")
             return
         self._report = None  # it may quote what is now forgotten
+        if "set_aside" in counts:
+            show_memories(self._memory.set_aside(), as_json=False)
+            _remark("These may say the same, and are set aside. `/forget set-aside` wipes them too.")
         _remark(
             "Forgotten." + " The model still sees this chat's own turns, until /new." * bool(self._session.messages)
         )

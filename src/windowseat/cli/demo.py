@@ -21,7 +21,7 @@ from windowseat.errors import UpstreamError
 from windowseat.fitting import Budget, FitInput, Fitting, fit_conversation
 from windowseat.fitting.pieces import read_afresh
 from windowseat.fitting.truncation import plain_cut
-from windowseat.memory import Caller
+from windowseat.memory import Caller, ChatInfo
 from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.tokens import Estimate, Meter
@@ -54,7 +54,9 @@ def run(settings: Settings, model: str | None) -> None:
     terminal.print("A server then drops the oldest, and reads all the rest again on every turn.")
     terminal.print(table)
     terminal.print(Text.assemble(("\nThe user asks: ", "bold"), chat[-1]["content"]))
-    best, *more = fitted.epoch.plan.recalled[inputs.latest]
+    best, *more = sorted(
+        fitted.epoch.plan.recalled[inputs.latest].quotes, key=lambda run: (run.speaker != "user", -run.score)
+    )
     terminal.print(
         Text.assemble(("Windowseat recalls: ", "bold"), best.text, (f" (and {len(more)} more)" * bool(more), "dim"))
     )
@@ -94,7 +96,7 @@ async def _fit_two_turns(settings: Settings, chat: list[Json]) -> list[Fitting]:
     with TemporaryDirectory() as folder:
         async with aclosing(_engine(settings, folder)) as engine:
             for conversation in map(read_conversation, (chat[:-2], chat)):
-                context = await engine.memories.of(Scope()).retrieve(conversation, "")
+                context = await engine.memories.of(Scope()).retrieve(conversation, ChatInfo())
                 inputs = FitInput(conversation, Budget(WINDOW), Meter(Estimate()), context.memories)
                 fittings.append(fit_conversation(inputs, fittings[-1].epoch if fittings else None))
     return fittings

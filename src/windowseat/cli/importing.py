@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +21,8 @@ from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.store.records import check_name
 
+RESULT = "Chats read: {chats}. New messages: {new}. Records skipped: {faults}. New pins: {pins}. New facts: {facts}."
+
 
 def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> None:
     engine, told = Engine.of(settings), set[Scope]()
@@ -36,12 +37,15 @@ def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> 
             typer.echo("The setting keep is `facts`, so facts are stored, and messages are not.", err=True)
         return memory
 
-    check_agent = partial(check_name, "agent", longest=settings.max_name_length)
+    def check_agent(its_agent: str) -> None:
+        check_name("agent", its_agent, settings.max_name_length)
+        if agent and its_agent != agent:
+            raise InvalidRequest(f"It is no part of the agent {agent}. Import the file without --agent.")
+
     jobs = {file: Import(str(file), memory_of, check_agent) for file in files}
     failures = asyncio.run(_import_all(engine, jobs))
     if len(failures) < len(jobs):
-        tally = sum((job.tally for job in jobs.values()), Counter[str]())
-        print("Chats read: {chats}. New messages: {new}. Records skipped: {faults}.".format_map(tally))
+        print(RESULT.format_map(sum((job.tally for job in jobs.values()), Counter[str]())))
     if failures:
         raise InvalidRequest("\n".join(dict.fromkeys(failures)))
 

@@ -14,6 +14,7 @@ from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, Use
 from windowseat.cli.terminal import clear_errors, console, printable
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
+from windowseat.evidence import UNDATED
 
 if TYPE_CHECKING:
     from windowseat.library.blocking import Memory
@@ -53,7 +54,16 @@ def require_keeping(keep: str) -> None:
 
 
 def show(memories: list[Json], as_json: bool) -> None:
-    _print(memories, as_json, ("id", "kind", "text", "source"), list(map(_row, memories)))
+    _print(memories, as_json, ("id", "kind", "text", "source"), [row for memory in memories for row in _rows(memory)])
+
+
+def _rows(memory: Json) -> Iterator[list[str]]:
+    """Its frame and its history stand under it."""
+    yield _row(memory | {"kind": "suspected"} if memory.get("suspected") else memory)
+    for part in memory.get("frame", ()):
+        yield _row(part | {"id": "", "kind": "  with"})
+    for old in reversed(memory.get("history", ())):
+        yield _row(old | {"kind": "  earlier"})
 
 
 def _row(memory: Json) -> list[str]:
@@ -61,7 +71,8 @@ def _row(memory: Json) -> list[str]:
     origin = (
         f"{source.get('name', source['speaker'])} in chat {source['chat']}" if source["chat"] else "entered directly"
     )
-    return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {memory['time'][:10]}"]
+    date = UNDATED if memory["time"].startswith("1970") else memory["time"][:10]  # the store's `NO_TIME`
+    return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {date}"]
 
 
 def _print(found: list[Json], as_json: bool, columns: tuple[str, ...], rows: list[list[str]]) -> None:
@@ -85,7 +96,7 @@ def list_(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the pins, the facts and the relationship."""
+    """List the pins, the facts and the relationship, as they probably are now."""
     with _opened(user, agent, data_dir, database, config) as memory:
         show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
         if not as_json and (count := len(memory.set_aside())):
@@ -101,7 +112,7 @@ def set_aside(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what the user has asked in a chat to forget. `restore` brings one back, and `forget` wipes it."""
+    """List what is in no prompt, but not wiped. `restore` brings one back, and `forget set-aside` wipes all."""
     with _opened(user, agent, data_dir, database, config) as memory:
         show(memory.set_aside(), as_json)
 
@@ -196,6 +207,38 @@ def correct(
 
 
 @app.command()
+def unlink(
+    id: Annotated[str, typer.Argument(help="The id of an earlier statement, from `list`.")],
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+) -> None:
+    """Take a statement out of a history that it does not belong to. It then holds again."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        show([memory.unlink(id)], as_json=False)
+
+
+@app.command()
+def secrets(
+    user: User = None,
+    agent: Agent = "",
+    data_dir: DataDir = None,
+    database: Database = None,
+    config: Config = None,
+    as_json: AsJson = False,
+    wipe: Annotated[bool, typer.Option("--wipe", help="Mask them in the store too, for good.")] = False,
+) -> None:
+    """List what an earlier release stored with a password or a key in it."""
+    with _opened(user, agent, data_dir, database, config) as memory:
+        if wipe:
+            print("Wiped. Items: {items}, messages: {messages}.".format_map(memory.wipe_secrets()))
+        else:
+            show(memory.secrets(), as_json)
+
+
+@app.command()
 def forget(
     id: Id,
     user: User = None,
@@ -205,13 +248,19 @@ def forget(
     config: Config = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Remove a memory and its echoes for good, or a whole chat by its id or name."""
+    """Wipe a memory and its repetitions, or a whole chat by its id or name. Suspected echoes are set aside."""
     with _opened(user, agent, data_dir, database, config) as memory:
         going = memory.preview(id)
         if dry_run:
             show(going, as_json=False)
             return
-        print("Forgotten. Items: {items}, messages: {messages}.".format_map(memory.forget(id)))
+        counts = memory.forget(id)
+        print("Forgotten. Items: {items}, messages: {messages}.".format_map(counts))
+        if "set_aside" in counts:
+            print(
+                "These may say the same, and are set aside. `restore ID` brings one back, `forget set-aside` wipes all."
+            )
+            show([entry for entry in going if entry.get("suspected")], as_json=False)
         for pin in (entry for entry in going if "fact" in entry):
             print(f"That was a pin. The fact stays, with the id {pin['fact']}.")
 

@@ -10,7 +10,8 @@ from windowseat.engine.engine import Engine
 from windowseat.engine.fitted import fit_input
 from windowseat.engine.identify import as_agent
 from windowseat.errors import ContextOverflow
-from windowseat.fitting import FitInput, Memories
+from windowseat.evidence import Memories
+from windowseat.fitting import FitInput
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.middle import cut_middle, fingerprint, lines_in, turns_in
 from windowseat.memory import Caller

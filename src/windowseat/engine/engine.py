@@ -9,7 +9,8 @@ from typing import Self
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
-from windowseat.engine.fitted import Fit, PendingReply, fit_input, fit_request, fit_to_send
+from windowseat.engine.epochs import keep_epoch
+from windowseat.engine.fitted import Fit, PendingReply, fit_input, fit_input_with_memory, fit_request, fit_to_send
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import as_agent, is_lone, with_reply
 from windowseat.engine.progress import sending, timed
@@ -17,11 +18,13 @@ from windowseat.engine.reasoning import part_reasoning
 from windowseat.engine.reports import Reports
 from windowseat.engine.side.continuation import CachedChats
 from windowseat.engine.side.recognise import is_side_request
+from windowseat.engine.speed import Speeds
 from windowseat.engine.traces import Traces
 from windowseat.errors import PromptRefused
-from windowseat.fitting import Memories, Report
+from windowseat.evidence import Memories
+from windowseat.fitting import Report
 from windowseat.fitting.excerpt import documents_in
-from windowseat.memory import Caller, MemoryRegistry, ScopeMemory
+from windowseat.memory import Caller, ChatInfo, MemoryRegistry, ScopeMemory
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
 from windowseat.store import Store
@@ -38,7 +41,8 @@ class Engine:
 
     def __init__(self, settings: Settings, fleet: Fleet, store: Store, embedder: Embedder, clock: Clock) -> None:
         self.settings, self.fleet = settings, fleet
-        self.housekeeping = Housekeeping(settings, fleet)
+        self._speeds = Speeds()
+        self.housekeeping = Housekeeping(settings, fleet, self._speeds)
         self.memories = MemoryRegistry(settings, store, embedder, clock, self.housekeeping.idle.quiet)
         self.reports = Reports(self.memories, settings.log_text)
         self.traces = Traces(self.memories)
@@ -90,6 +94,8 @@ class Engine:
             self._cached_chats.keep(coming, reply)
             answered = with_reply(pending.fitted.request, pending.context.whole, reply)
             await pending.memory.record(pending.context, answered, pending.report["warnings"].append)
+            if pending.context.memories.notices:
+                self.reports.renew(pending.report["id"], await pending.memory.synced_revision())
 
     async def aclose(self) -> None:
         await self.housekeeping.idle.aclose()
@@ -109,32 +115,34 @@ class Engine:
         self, model: Model, request: ChatRequest, caller: Caller, window_source: str, fit: Fit = fit_request
     ) -> PendingReply:
         memory = self._memory_of(request, caller)
-        has_no_memory = caller.side_request or is_lone(request)
+        if caller.side_request or is_lone(request):
+            inputs = await fit_input(model, request, Memories(), None, memory.policy)
+            return PendingReply(memory, None, await fit(model, request, inputs, None), window_source)
+        sees_local = not model.hosted or model.upstream.server.share_memory
+        chat = ChatInfo(caller.chat, bool(request.format), model.hosted, sees_local)
         with timed("recall"):
-            context = None if has_no_memory else await memory.retrieve(request.conversation, caller.chat)
-        if context:
-            request = replace(request, conversation=context.conversation)
-        epoch = memory.epoch(model.id, context) if context else None
-        memories = context.memories if context else Memories()
-        inputs = await fit_input(model, request, memories, epoch, memory.policy)
+            context = await memory.retrieve(request.conversation, chat)
+        request = replace(request, conversation=context.conversation)
+        inputs, epoch = await fit_input_with_memory(model, request, memory, context, self._speeds.of(model))
         return PendingReply(memory, context, await fit(model, request, inputs, epoch), window_source)
 
     async def _send(self, pending: PendingReply, stack: AsyncExitStack) -> tuple[PendingReply, Parts]:
         fitted, model, warnings = pending.fitted, pending.fitted.model, []
+        count = fitted.fitting.inputs.meter.text
         sending(pending)
         try:
-            parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
+            parts = await stack.enter_async_context(self._speeds.chat(model, fitted.capped, fitted.prompt, count))
         except PromptRefused as refusal:
             warnings.append(f"The server refused a prompt counted at {fitted.measure.tokens}, so it was refitted.")
             model.refused(fitted.prompt, fitted.measure, refusal)
             fitted = await fitted.smaller(refusal)
-            parts = await stack.enter_async_context(model.chat(fitted.capped, fitted.prompt))
+            parts = await stack.enter_async_context(self._speeds.chat(model, fitted.capped, fitted.prompt, count))
         return self._announce(replace(pending, fitted=fitted), *warnings), parts
 
     def _announce(self, pending: PendingReply, *warnings: str) -> PendingReply:
         """Once a prompt is final, it gets its report and its epoch is kept."""
         if pending.context:
-            pending.memory.keep_epoch(pending.fitted.model.id, pending.context, pending.fitted.fitting.epoch)
+            keep_epoch(pending.memory, pending.fitted.model.id, pending.context, pending.fitted.fitting.epoch)
         pending = replace(pending, report=self.reports.add(pending, [*warnings, *_went_without(pending)]))
         for watch in self.watchers:
             watch(pending)
@@ -157,7 +165,8 @@ class Engine:
                     report["warnings"].append("The server counted more than we did. The next request allows for it.")
                 fitted.model.correct(fitted.prompt, fitted.measure, part.prompt_tokens)
                 reply = Delta.joined(deltas)
-                await self.finish(pending, replace(Message.of("assistant", reply.text), calls=reply.calls))
+                if not fitted.request.only_warms:  # its last message only holds a place
+                    await self.finish(pending, replace(Message.of("assistant", reply.text), calls=reply.calls))
             yield part
 
 

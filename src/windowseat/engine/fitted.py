@@ -7,9 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from windowseat.backends.upstream import Measure, Model
 from windowseat.conversation import ChatRequest, Prompt
+from windowseat.engine.epochs import epoch_of, last_timeline
 from windowseat.engine.progress import timed
 from windowseat.errors import ContextOverflow, PromptRefused
-from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Memories, Report, fit_conversation, with_moving_last
+from windowseat.evidence import Memories
+from windowseat.fitting import Budget, Epoch, FitInput, Fitting, Report, fit_conversation, with_moving_last
+from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.settings import Policy
 from windowseat.tokens import Estimate
@@ -68,8 +71,22 @@ class PendingReply:
     report: Report = field(default_factory=dict)
 
 
+async def fit_input_with_memory(
+    model: Model, request: ChatRequest, memory: ScopeMemory, context: MemoryContext, speed: float
+) -> tuple[FitInput, Epoch | None]:
+    """With the epoch of the chat that the request continues."""
+    epoch = epoch_of(memory, model.id, context)
+    inputs = await fit_input(model, request, context.memories, epoch, memory.policy, speed)
+    return replace(inputs, last_timeline=last_timeline(memory, model.id)), epoch
+
+
 async def fit_input(
-    model: Model, request: ChatRequest, memories: Memories, epoch: Epoch | None, policy: Policy
+    model: Model,
+    request: ChatRequest,
+    memories: Memories,
+    epoch: Epoch | None,
+    policy: Policy,
+    speed: float = USUAL_SPEED,
 ) -> FitInput:
     assert request.window
     limits = request.window, request.max_tokens, model.thinks(request), model.hosted
@@ -77,6 +94,8 @@ async def fit_input(
         *limits,
         model.upstream.server.max_input_tokens,
         policy.long_messages == "excerpt",
+        speed=speed,
+        seconds=policy.recall_seconds,
         drift=epoch.drift if epoch else 0,
     )
     memories = replace(memories, sticky=not model.rewinds)

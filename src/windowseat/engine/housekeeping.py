@@ -10,8 +10,10 @@ from cachetools import LRUCache
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import Message
-from windowseat.engine.fitted import PendingReply, fit_input, fit_request
+from windowseat.engine.epochs import keep_epoch
+from windowseat.engine.fitted import PendingReply, fit_input_with_memory, fit_request
 from windowseat.engine.idle import IdleWork
+from windowseat.engine.speed import Speeds
 from windowseat.engine.writer import Writer
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import fit_conversation
@@ -24,8 +26,8 @@ NEXT_MESSAGE = Message.of("user", "…")
 class Housekeeping:
     """Schedules each model's background work."""
 
-    def __init__(self, settings: Settings, fleet: Fleet) -> None:
-        self.idle, self._settings = IdleWork(), settings
+    def __init__(self, settings: Settings, fleet: Fleet, speeds: Speeds) -> None:
+        self.idle, self._settings, self._speeds = IdleWork(), settings, speeds
         self._writer = Writer(settings, fleet) if settings.writer != "none" else None
         self._last_chats: LRUCache[str, tuple[PendingReply, Message]] = LRUCache(MODELS_HELD)
 
@@ -59,10 +61,9 @@ class Housekeeping:
         if ahead.memories.revision != context.memories.revision:  # the chat may be forgotten or erased
             return
         request = replace(pending.fitted.request, conversation=ahead.conversation, format=None, must_call=False)
-        epoch = memory.epoch(model.id, ahead)
-        budget = replace(inputs.budget, headroom=inputs.usual_message)
+        budget = replace(inputs.budget, headroom=inputs.usual_message, speed=self._speeds.of(model))
         is_stale |= bool(inputs.moved or (inputs.motion and inputs.motion.floating))  # that left with its turn
-        inputs = await fit_input(model, request, ahead.memories, epoch, memory.policy)
+        inputs, epoch = await fit_input_with_memory(model, request, memory, ahead, budget.speed)
         inputs = replace(inputs, budget=budget, is_idle=True)
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
             draft = await asyncio.to_thread(fit_conversation, inputs, epoch)
@@ -73,9 +74,11 @@ class Housekeeping:
                 return
             coming = await fit_request(model, request, inputs, epoch, draft)
             if coming.fitting.began:
-                memory.keep_epoch(model.id, ahead, coming.fitting.epoch.in_advance())
+                keep_epoch(memory, model.id, ahead, coming.fitting.epoch.in_advance())
             if warms:
-                async with model.chat(replace(request, max_tokens=1), coming.prompt) as parts:
+                async with self._speeds.chat(
+                    model, replace(request, max_tokens=1), coming.prompt, inputs.meter.text
+                ) as parts:
                     async for _ in parts:
                         pass
             if self._writer:

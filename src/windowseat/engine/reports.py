@@ -35,6 +35,12 @@ class Reports:
         log.info("%s: %s, report %s%s", fitted.model.name, summary(account), account["id"], text)
         return account
 
+    def renew(self, id: str, revision: object) -> None:
+        """For a request that changed memory itself. Its prompt was made from what that left."""
+        if id in self._reports:
+            scope, _, account = self._reports[id]
+            self._reports[id] = scope, revision, account
+
     async def get(self, owner: Scope, id: str) -> Report:
         """A report quotes memories, so it ends when one of them is corrected or forgotten."""
         scope, revision, account = self._reports.get(id, (owner, None, None))

@@ -6,7 +6,7 @@ from windowseat.conversation import ChatRequest
 from windowseat.engine.engine import Engine
 from windowseat.engine.fitted import fit_input
 from windowseat.engine.identify import as_agent
-from windowseat.fitting import Memories
+from windowseat.evidence import Memories
 from windowseat.memory import Caller
 from windowseat.settings import Policy
 

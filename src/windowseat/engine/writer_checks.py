@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import json_repair
 
 from windowseat.conversation import Json
-from windowseat.fitting.notes_block import quote
+from windowseat.fitting.quoting import quote
 from windowseat.language import identifiers, sentences, terms
 from windowseat.language.patterns import is_impersonal, negates
 from windowseat.statements import Reader

@@ -11,7 +11,6 @@ Without an epoch, the result depends on the input alone.
 
 from windowseat.fitting.budget import Budget
 from windowseat.fitting.epoch import Epoch, Fitting, fit_conversation
-from windowseat.fitting.memories import Memories, MemoryLine, Passage
 from windowseat.fitting.moving import with_moving_last
 from windowseat.fitting.plan import FitInput
 from windowseat.fitting.report import Report, report, summary
@@ -21,9 +20,6 @@ __all__ = [
     "Epoch",
     "FitInput",
     "Fitting",
-    "Memories",
-    "MemoryLine",
-    "Passage",
     "Report",
     "fit_conversation",
     "report",

@@ -164,7 +164,7 @@ class _Cut:
 
         files = [Note("fact", path, "tool", (at,), CHANGE, field=CHANGED) for path, at in reversed(changed.items())]
         room += min(sum(map(inputs.meter.text, changed)), self._small)
-        news, count = list(filter(is_news, ranked.notes)), inputs.meter.text
+        news, count = list(filter(is_news, ranked)), inputs.meter.text
         if self._has_files:
             on_calls = choose([note for note in news if note.speaker == "tool"], count, room, int(room * CALLS))
             shown += " ".join(note.text for note in on_calls)

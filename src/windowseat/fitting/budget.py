@@ -9,9 +9,12 @@ LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
 RECENT_TURNS = 8
 LONG_REPLY = 250  # tokens
-SENTENCES_RECALLED = 700  # tokens. Out of long messages come single sentences, of which fewer tokens say as much.
 GROWTH = 4  # usual turns that must fit beside the recent ones
-NOTES, FACTS, RECALL = 1400, 800, 3200  # tokens, at scale 1
+NOTES, LEAN_TIMELINE, TIMELINE, RECALL = 1400, 800, 4000, 3200  # tokens at most, at scale 1
+USUAL_SPEED = 200  # tokens that a server reads in a second, until it is seen to differ
+RECALL_SECONDS = 3.0
+COLD_READING = 10 / 3  # how much longer the timeline may take to read, since it is nearly always cached
+LEAST_READING = 300  # tokens, however slow the server is
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
 
@@ -27,6 +30,8 @@ class Budget:
     max_input: int | None = None
     excerpts: bool | None = None  # whether a message larger than the window is cut to fit. `fit()` has no such setting.
     headroom: int = 0  # kept free for a message that has not come yet
+    speed: float = USUAL_SPEED
+    seconds: float = RECALL_SECONDS  # that a reply may wait while recalled text is read
     drift: int = 0  # what the server counts beyond the meter
 
     def __post_init__(self) -> None:
@@ -60,12 +65,22 @@ class Budget:
         return int(NOTES * self.scale)
 
     @property
-    def facts(self) -> int:
-        return int(FACTS * self.scale)
+    def timeline(self) -> int:
+        in_time = max(int(self.speed * self.seconds * COLD_READING), LEAST_READING)
+        return min(in_time, int(TIMELINE * self.scale))
+
+    @property
+    def lean_timeline(self) -> int:
+        """What is left of it once a chat needs the room."""
+        return min(self.timeline, int(LEAN_TIMELINE * self.scale))
+
+    @property
+    def read_in_time(self) -> int:
+        return max(int(self.speed * self.seconds), LEAST_READING)
 
     @property
     def recall(self) -> int:
-        return int(RECALL * self.scale)
+        return min(self.read_in_time, int(RECALL * self.scale))
 
     @property
     def lean_notes(self) -> int:

@@ -7,12 +7,11 @@ from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.errors import WindowseatError, log_bug
+from windowseat.evidence import Memories
 from windowseat.fitting import recall, tools
-from windowseat.fitting.memories import Memories
 from windowseat.fitting.plain import plain_plan
 from windowseat.fitting.plan import FitInput, Motion, OmittedNotes, Plan
 from windowseat.fitting.stages import give_way
-from windowseat.notes import RankedNotes
 from windowseat.notes.source import names
 from windowseat.tokens import Counting
 
@@ -87,7 +86,7 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
     in_tool_loop = inputs.latest < epoch.length
     room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
     if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
-        plan = carried if in_tool_loop else recall.with_passages(inputs, carried)
+        plan = carried if in_tool_loop else recall.with_recall(inputs, carried)
     elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
         return _begin(inputs, plan, epoch.number + 1, "compaction")
     seen = replace(epoch, plan=plan, length=_length(inputs, plan), asides=_asides(inputs), motion=inputs.motion)
@@ -97,9 +96,12 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
 def _afresh(inputs: FitInput) -> Plan:
     plan = give_way(inputs)
     shown, opener = set(map(id, plan.notes)), (inputs.opener(plan.cut),)
-    rest = [note for note in plan.ranked.notes if id(note) not in shown and note.sources != opener]
-    omitted = OmittedNotes(plan.ranked.retired[-RETIRED_SHOWN:], len(rest), sum(note.rule for note in rest))
-    return recall.with_passages(inputs, replace(plan, ranked=RankedNotes(), growth=0, omitted=omitted))
+    remembered = {quote.text for quote in plan.memory}
+    rest = [n for n in plan.ranked if id(n) not in shown and n.sources != opener and n.text not in remembered]
+    retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
+    rules = sum(note.rule and not note.is_probably_changed for note in rest)
+    omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
+    return recall.with_recall(inputs, replace(plan, ranked=(), growth=0, omitted=omitted))
 
 
 def _length(inputs: FitInput, plan: Plan) -> int:
@@ -146,8 +148,8 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return "a system message in mid-chat moved or changed"
     if _lacks_named_code(inputs, epoch):
         return "the latest message names code that was left out"
-    if _is_corrected(inputs.memories, epoch):
-        return "a memory was corrected"
+    if reason := _change_of_memory(inputs.memories, epoch):
+        return reason
     if epoch.unread and _has_time_for_notes(inputs, epoch) and not _unread(inputs, epoch.plan):
         return "the history has been read in full"
     if _hashed(conversation.tools) != epoch.offered:
@@ -167,11 +169,22 @@ def _unread(inputs: FitInput, plan: Plan) -> int:
     return sum(at < plan.cut for at in inputs.memories.for_notes.unread)
 
 
-def _is_corrected(memories: Memories, epoch: Epoch) -> bool:
-    """A new fact can wait for the next epoch. A wrong one, or a new pin, cannot."""
-    now, then = set(memories.lines), set(epoch.plan.memory)
-    is_stale = then - now or any(old in note.text for old in memories.for_notes.outdated for note in epoch.plan.notes)
-    return bool(is_stale) or memories.revision != epoch.revision or any(entry.kind == "pin" for entry in now - then)
+def _change_of_memory(memories: Memories, epoch: Epoch) -> str | None:
+    """News can wait for the next epoch, unless it is a pin, or is about something that this prompt shows."""
+    if memories.revision != epoch.revision:
+        return "a memory was corrected or forgotten"
+    shown = {quote.key: quote for quote in epoch.plan.memory}
+    concerned = [c for c in memories.timeline if c.is_required or c.quotes[0].key in shown]
+    if any(c.is_required and shown.get(c.quotes[0].key) != c.quotes[0] for c in concerned):
+        return "a memory was pinned"
+    offered = {quote.key for candidate in concerned for quote in candidate.whole}
+    missing = [quote for candidate in concerned for quote in candidate.whole if quote.key not in shown]
+    if shown.keys() - offered or not all(map(memories.is_of_this_chat, missing)):
+        return "a memory has changed"
+    elsewhere = memories.for_notes.later_elsewhere
+    if any(set(elsewhere(note.text)) - set(note.later) for note in epoch.plan.notes):
+        return "a memory has changed"
+    return None
 
 
 def _lacks_named_code(inputs: FitInput, epoch: Epoch) -> bool:

@@ -8,10 +8,9 @@ from windowseat.fitting.plan import FitInput
 from windowseat.language import terms
 from windowseat.memo import memoized
 from windowseat.notes.actions import strings_in
-from windowseat.notes.source import names
+from windowseat.notes.source import ID_BYTES, names
 
 READ_RESULT = "read_result"  # the MCP server's tool
-ID_BYTES = 6
 FADING, FADED, NAME = 0.6, 0.25, 2.0
 LONGEST = 20_000  # characters
 

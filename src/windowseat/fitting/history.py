@@ -79,7 +79,8 @@ def condensed(inputs: FitInput, plan: Plan, cut: int, room_for_plain: int) -> Pl
     if cut != plan.cut:
         ranked = memories.extractor.extract(inputs.conversation, cut, memories.for_notes)
     opener = (inputs.opener(cut),)
-    unseen = [note for note in ranked.notes if note.sources != opener]
+    remembered = {quote.text for quote in plan.memory}
+    unseen = [note for note in ranked if note.sources != opener and note.text not in remembered]
     notes = choose(unseen, inputs.meter.text, inputs.budget.notes, room_for_plain)
     return replace(plan, cut=cut, notes=notes, ranked=ranked, growth=_growth(inputs, cut))
 

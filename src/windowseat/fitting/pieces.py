@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from windowseat.conversation import Json, Message, Text, compact
+from windowseat.evidence import Quote, in_runs
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.memories import MemoryLine, Passage, memory_block
-from windowseat.fitting.notes_block import FOOT, HEAD, notes_block
+from windowseat.fitting.notes_block import FOOT, HEAD, note_line, notes_block
 from windowseat.fitting.plan import TOOL_BIAS, FitInput, Plan
+from windowseat.fitting.quoting import Recalled, line_of, memory_block
 from windowseat.fitting.truncation import plain_cut
 from windowseat.notes import Note
 
@@ -43,14 +44,20 @@ def parts_of(message: Message) -> list[Json]:
 def offered(fitting: Fitting) -> Json:
     """All that memory had for a request, each with whether it found room."""
     inputs, plan = fitting.inputs, fitting.epoch.plan
-    recalled = plan.recalled.get(inputs.latest, ())
-    fields = ("id", "text", "speaker", "name", "date", "score", "outdated")
+    recalled, found = plan.recalled.get(inputs.latest, Recalled()), inputs.memories.found or ()
+    left_out = [
+        run
+        for candidate in found
+        for run in in_runs(candidate.quotes)
+        if not any(shown.message == run.message and run.text in shown.text for shown in recalled.quotes)
+    ]
+    fields = ("text", "speaker", "name", "date", "score", "is_corrected")
     return {
-        "is_needed": bool(inputs.memories.need),
+        "is_needed": bool(found),
         "tokens": inputs.recall_size(recalled),
         "passages": [
-            {field: getattr(passage, field) for field in fields} | {"is_shown": passage in recalled}
-            for passage in inputs.memories.passages
+            {field: getattr(run, field) for field in fields} | {"id": run.message, "is_shown": run in recalled.quotes}
+            for run in sorted([*recalled.quotes, *left_out], key=lambda run: -run.score)
         ],
         "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.memory],
     }
@@ -77,7 +84,7 @@ def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
     yield ((), 0) if plan.has_notes_on_tools else notes
     yield plan.tools, usage["tools"]
     for at in inputs.kept(plan):
-        message, recalled, is_last = inputs.messages[at], plan.recalled.get(at, ()), at == inputs.latest
+        message, recalled, is_last = inputs.messages[at], plan.recalled.get(at, Recalled()), at == inputs.latest
         size = _size(inputs, plan, at) + inputs.recall_size(recalled) + at_the_back * is_last
         yield (message.digest, message.asides, plan.shortened.get(at), recalled, moved if is_last else []), size
         yield from [notes] if at == first and plan.has_notes_on_tools else ()
@@ -89,7 +96,7 @@ def _size(inputs: FitInput, plan: Plan, at: int) -> int:
 
 def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
     """Peels what we added off the end. What remains is the author's."""
-    usage, lines = inputs.usage(plan), {entry.line: _remembered(entry) for entry in plan.memory}
+    usage, lines = inputs.usage(plan), {line_of(run): _remembered(run) for run in in_runs(plan.memory)}
     added = [
         _quoting("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", {}, 0),
         _quoting("memory", memory_block(plan.memory), lines, usage["memory"]),
@@ -108,9 +115,9 @@ def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
 def _turn(inputs: FitInput, plan: Plan, at: int, has_notes: bool) -> Json:
     """What we put `before` a message and `after` it has its own tokens."""
     message, before, after = inputs.shown(plan, at), _moved(inputs) if at == inputs.latest else [], []
-    if passages := plan.recalled.get(at):
-        quotes = {passage.line: _passage(inputs, passage) for passage in passages}
-        before.append(_quoting("recall", inputs.recall_block(passages), quotes, inputs.recall_size(passages)))
+    if recalled := plan.recalled.get(at):
+        quotes = {line_of(run): _passage(inputs, run) for run in recalled.quotes}
+        before.append(_quoting("recall", inputs.recall_block(recalled), quotes, inputs.recall_size(recalled)))
     if has_notes:
         notes = _notes(inputs, plan)
         after.append(notes | {"text": f"\n\n{notes['text']}"})
@@ -165,18 +172,27 @@ def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, 
     for note in sorted(notes, key=lambda note: note.sources[0]):
         lines[note.field or note].append(note)
     for group in lines.values():
-        line = notes_block(group).removeprefix(HEAD).removesuffix(FOOT)[1:-1]
+        if group[0].field:
+            line = notes_block(group).removeprefix(HEAD).removesuffix(FOOT)[1:-1]
+        else:
+            line = note_line(group[0], {note.text for note in notes})
         sources = sorted({source for note in group for source in _sources(inputs, note.sources)})
         yield line, {"kind": "note", "quotes": [note.text for note in group], "sources": sources}
 
 
-def _remembered(entry: MemoryLine) -> Json:
+def _remembered(entry: Quote) -> Json:
     return {"kind": entry.kind, "quotes": [entry.text], "id": entry.id}
 
 
-def _passage(inputs: FitInput, passage: Passage) -> Json:
+def _passage(inputs: FitInput, passage: Quote) -> Json:
     sources = [] if passage.at is None else _sources(inputs, [passage.at])
-    return {"kind": "passage", "quotes": [passage.text], "id": passage.id, "sources": sources, "score": passage.score}
+    return {
+        "kind": "passage",
+        "quotes": [passage.text],
+        "id": passage.message,
+        "sources": sources,
+        "score": passage.score,
+    }
 
 
 def _sources(inputs: FitInput, places: Iterable[int]) -> list[int]:
@@ -192,7 +208,8 @@ def _truncation(inputs: FitInput, plan: Plan) -> Json:
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind
             lost.append({"kind": kind, "quotes": [note.text], "sources": _sources(inputs, note.sources)})
-    lost += (_passage(inputs, p) for p in plan.recalled.get(inputs.latest, ()) if p.at is None or p.at < cut)
+    recalled = plan.recalled.get(inputs.latest, Recalled())
+    lost += (_passage(inputs, run) for run in recalled.quotes if run.at is None or run.at < cut)
     return {
         "first": min(dropped, default=None),
         "last": max(dropped, default=None),

@@ -11,6 +11,7 @@ from dataclasses import replace
 from windowseat.errors import ContextOverflow
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.plan import FitInput, Plan, Shortened
+from windowseat.fitting.timeline import quotes_of
 
 CLIPPED = "a plain fit keeps only the start of a result that is too long"
 CLIP_MARK = "\n[The rest was cut.]"
@@ -18,7 +19,7 @@ SHORTEST_CLIP = 100  # characters
 
 
 def plain_plan(inputs: FitInput, warning: str) -> Plan:
-    pins = tuple(line for line in inputs.memories.lines if line.kind == "pin")
+    pins = quotes_of([candidate for candidate in inputs.memories.timeline if candidate.is_required])
     plan = replace(inputs.untouched(), memory=pins, fallback=warning)
     if inputs.spare(plan) < 0:
         plan = _with_first_tools(inputs, plan)

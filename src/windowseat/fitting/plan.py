@@ -1,7 +1,7 @@
 """A plan says what gives way. `FitInput` weighs plans for one request, and turns one into a prompt."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -9,10 +9,12 @@ from statistics import median
 from typing import Literal
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
+from windowseat.evidence import Memories, Quote
 from windowseat.fitting.budget import LONG_REPLY, RECENT_TURNS, Budget
-from windowseat.fitting.memories import Memories, MemoryLine, Passage, memory_block, recall_lines
 from windowseat.fitting.notes_block import notes_block
-from windowseat.notes import Note, RankedNotes
+from windowseat.fitting.quoting import Recalled, memory_block
+from windowseat.fitting.timeline import Timeline
+from windowseat.notes import Note
 from windowseat.notes.actions import is_output, template_of
 from windowseat.tokens import Counting, Meter
 
@@ -63,12 +65,13 @@ class Plan:
     working_set: tuple[Kept, ...] = ()
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
-    ranked: RankedNotes = field(default_factory=RankedNotes)  # what the notes are chosen from, while planning
+    ranked: tuple[Note, ...] = ()  # what the notes are chosen from, while planning
     omitted: OmittedNotes = OmittedNotes()
-    memory: tuple[MemoryLine, ...] = ()
+    timeline: Timeline = field(default_factory=Timeline)  # at its full size
+    memory: tuple[Quote, ...] = ()  # what this prompt holds of it
     held: int = 0  # tokens kept free for recall
     growth: int = 0  # and for the next turns, of which recall may have a part meanwhile
-    recalled: Mapping[int, tuple[Passage, ...]] = field(default_factory=dict)  # by the user message that they precede
+    recalled: Mapping[int, Recalled] = field(default_factory=dict)  # by the user message that it precedes
     stages: tuple[str, ...] = ()
     fallback: str = ""  # the warning, if a bug made this a plain fit
 
@@ -98,6 +101,7 @@ class FitInput:
     tool_bias: bool = False
     moved: tuple[Message, ...] = ()  # system text that was taken out of the conversation, to ride at the back
     motion: Motion | None = None
+    last_timeline: Timeline = field(default_factory=Timeline)  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
 
     @property
@@ -202,15 +206,15 @@ class FitInput:
             "recall": plan.held + sum(map(self.recall_size, plan.recalled.values())),
         }
 
-    def recall_block(self, passages: Sequence[Passage]) -> str:
-        return "".join(self._recall_lines(passages))
+    def recall_block(self, recalled: Recalled) -> str:
+        return "".join(self._recall_lines(recalled))
 
-    def recall_size(self, passages: Sequence[Passage]) -> int:
+    def recall_size(self, recalled: Recalled) -> int:
         """Line by line, since each line's count is cached and no block comes twice."""
-        return sum(map(self.meter.text, self._recall_lines(passages)))
+        return sum(map(self.meter.text, self._recall_lines(recalled)))
 
-    def _recall_lines(self, passages: Sequence[Passage]) -> list[str]:
-        return recall_lines(passages, with_lead=not self.conversation.tools)  # a call may be the right reply
+    def _recall_lines(self, recalled: Recalled) -> list[str]:
+        return recalled.lines(with_lead=not self.conversation.tools)  # a call may be the right reply
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""
@@ -234,13 +238,11 @@ class FitInput:
 
     def _turn(self, plan: Plan, at: int) -> Message:
         message = self.shown(plan, at)
-        moved = (
-            part
-            for m in self.moved
-            if at == self.latest
-            for part in (Text(m.text.strip("\n"), aside=True), Text("\n\n"))
-        )
-        before = (*moved, *[Text(self.recall_block(plan.recalled.get(at, ())))] * (at in plan.recalled))
+        before: list[Part] = []
+        for moved in self.moved if at == self.latest else ():
+            before += [Text(moved.text.strip("\n"), aside=True), Text("\n\n")]
+        if at in plan.recalled:
+            before.append(Text(self.recall_block(plan.recalled[at])))
         return replace(message, parts=(*before, *message.parts)) if before else message
 
     def _system(self, plan: Plan) -> Message | None:

@@ -6,10 +6,11 @@ from operator import itemgetter
 from typing import Any
 
 from windowseat.conversation import Json
+from windowseat.evidence import Quote
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.memories import Passage
 from windowseat.fitting.plan import FitInput, Plan
+from windowseat.fitting.quoting import Recalled
 from windowseat.fitting.stages import EXCERPTED
 from windowseat.notes import Note
 from windowseat.notes.note import CHANGED
@@ -23,7 +24,9 @@ MOVED = "it moves or comes and goes, so it rides before the latest message"
 def report(fitting: Fitting) -> Report:
     inputs, epoch, plan = fitting.inputs, fitting.epoch, fitting.epoch.plan
     budget, usage = inputs.budget, inputs.usage(plan)
-    used = sum(usage.values())
+    used, remembered = sum(usage.values()), {quote.id for quote in plan.memory}
+    recalled = plan.recalled.get(inputs.latest, Recalled())
+    offered = (candidate.quotes[0].id for candidate in inputs.memories.timeline)
     return {
         "version": VERSION,
         "window": budget.window,
@@ -48,8 +51,8 @@ def report(fitting: Fitting) -> Report:
         "notes_retired": [_note(inputs, note) for note in plan.omitted.retired],
         "notes_left_out": plan.omitted.left_out,
         "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.memory],
-        "memory_left_out": [entry.id for entry in inputs.memories.lines if entry not in plan.memory],
-        "recalled": [_passage(inputs, passage) for passage in plan.recalled.get(inputs.latest, ())],
+        "memory_left_out": [id for id in offered if id not in remembered],
+        "recalled": [_passage(inputs, run) for run in sorted(recalled.quotes, key=lambda run: -run.score)],
         "repairs": list(inputs.conversation.repairs),
         "warnings": list(_warnings(inputs, plan)),
     }
@@ -106,14 +109,15 @@ def _working_set(inputs: FitInput, plan: Plan) -> Iterator[Json]:
 def _note(inputs: FitInput, note: Note) -> Json:
     sources = [source for at in note.sources for source in inputs.messages[at].sources]
     text = f"{note.field}: {note.text}" if note.field else note.text
-    said = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
+    said: Json = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
+    said |= {"later": [later.text for later in note.later]}
     return {"kind": note.kind, "rule": note.rule, **said, "by_model": note.by_model, "sources": sources}
 
 
-def _passage(inputs: FitInput, passage: Passage) -> Json:
+def _passage(inputs: FitInput, passage: Quote) -> Json:
     sources = [] if passage.at is None else list(inputs.messages[passage.at].sources)
-    said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.outdated}
-    return {"id": passage.id, **said, "score": round(passage.score, 3), "sources": sources}
+    said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.is_corrected}
+    return {"id": passage.message, **said, "score": round(passage.score, 3), "sources": sources}
 
 
 def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:

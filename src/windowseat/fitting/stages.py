@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from windowseat.errors import ContextOverflow
-from windowseat.fitting import recall, tools
+from windowseat.fitting import recall, timeline, tools
 from windowseat.fitting.agent_cut import agent_cuts
-from windowseat.fitting.budget import LEAST_RESERVE, RECENT_TURNS
+from windowseat.fitting.budget import LEAST_READING, LEAST_RESERVE, RECENT_TURNS
 from windowseat.fitting.excerpt import documents_in, excerpted
 from windowseat.fitting.history import batch_cuts, condensed, room_for_turns, shortening, small_result
-from windowseat.fitting.memories import MemoryLine
 from windowseat.fitting.notes_block import leaving_order
 from windowseat.fitting.plan import FitInput, Plan, Shortened
 from windowseat.selection import select
@@ -21,7 +20,9 @@ Stage = Callable[[FitInput, Plan], Iterator[Plan]]
 
 
 def give_way(inputs: FitInput) -> Plan:
-    plan = replace(inputs.untouched(), memory=_memory_lines(inputs))
+    offered = inputs.memories.timeline
+    grown = timeline.grown(offered, inputs.budget.timeline, inputs.meter.text, inputs.last_timeline)
+    plan = replace(inputs.untouched(), timeline=grown, memory=timeline.quotes_of(timeline.chosen_by(grown, offered)))
     plan = replace(plan, held=recall.wanted(inputs, plan))
     if inputs.spare(plan) >= 0:
         return plan
@@ -41,6 +42,11 @@ def idle_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
         yield _with_tools_within(
             inputs, replace(plan, tools=tuple(map(tools.brief, plan.tools))), inputs.budget.tools_share
         )
+
+
+def long_timeline(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
+    """In one step, since each change of it makes the server read the whole prompt again."""
+    yield _with_timeline_within(inputs, plan, inputs.budget.lean_timeline)
 
 
 def oversized_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -89,6 +95,7 @@ def long_replies(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
         sizes = {at: inputs.shown_size(plan, at) for at in range(older[1], previous)}
         affordable = (at for at in older[1:] if sum(sizes[n] for n in range(at, previous)) <= inputs.budget.span // 16)
         plan = condensed(inputs, plan, next(affordable, previous), inputs.budget.notes)
+        plan = replace(plan, held=recall.wanted(inputs, plan))
         yield plan
         yield condensed(inputs, plan, previous, inputs.budget.lean_notes)
 
@@ -125,9 +132,12 @@ def tools_over_their_share(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 
 def less_recall(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
-    """In a chat, the last fifth outlasts the recent turns: with long replies, nothing would ever be recalled."""
-    for fifths in (3, 1, 0) if inputs.conversation.tools else (3, 1):
-        yield replace(plan, held=min(plan.held, recall.allowance(inputs) * fifths // 5))
+    """In a chat, some of it outlasts the recent turns: with long replies, nothing would ever be recalled."""
+    allowance = recall.allowance(inputs)
+    yield replace(plan, held=min(plan.held, max(allowance * 3 // 5, LEAST_READING)))
+    yield replace(plan, held=min(plan.held, max(allowance // 5, LEAST_READING)))
+    if inputs.conversation.tools:
+        yield replace(plan, held=0)
 
 
 def weaker_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -176,16 +186,15 @@ def working_set(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 def standing_notes(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
     """Rules go last, after even the tools that nothing points to."""
     for note in leaving_order(plan.notes):
-        if note.rule:
+        if note.rule and note.binds:
             return
         plan = replace(plan, notes=tuple(other for other in plan.notes if other is not note))
         yield plan
 
 
 def user_facts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
-    while plan.memory and plan.memory[-1].kind != "pin":
-        plan = replace(plan, memory=plan.memory[:-1])
-        yield plan
+    for quarters in (3, 2, 1, 0):
+        yield _with_timeline_within(inputs, plan, inputs.budget.lean_timeline * quarters // 4)
 
 
 def spare_tools(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
@@ -206,6 +215,7 @@ def joined_at_last(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 
 STAGES: tuple[Stage, ...] = (
     idle_tools,
+    long_timeline,
     oversized_tools,
     long_message,
     joined_messages,
@@ -231,17 +241,9 @@ STAGES: tuple[Stage, ...] = (
 )
 
 
-def _memory_lines(inputs: FitInput) -> tuple[MemoryLine, ...]:
-    """Every pin, and as many of the rest as their budget holds."""
-    lines = inputs.memories.lines
-    pins = [line for line in lines if line.kind == "pin"]
-    rest = select(
-        (line for line in lines if line.kind != "pin"),
-        inputs.budget.facts,
-        value=lambda line: -lines.index(line),
-        cost=lambda line, _: inputs.meter.text(line.line) + 1,
-    )
-    return (*pins, *rest)
+def _with_timeline_within(inputs: FitInput, plan: Plan, room: int) -> Plan:
+    chosen = timeline.within(timeline.chosen_by(plan.timeline, inputs.memories.timeline), room, inputs.meter.text)
+    return replace(plan, memory=timeline.quotes_of(chosen))
 
 
 def _newest_results(inputs: FitInput) -> list[int]:

@@ -11,6 +11,7 @@ Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
 Offset = Annotated[int, Field(ge=0, lt=2**31)]
+Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Source(BaseModel):
@@ -38,10 +39,10 @@ class MessageHashes(BaseModel):
 
 
 class ExportedItem(BaseModel):
-    """A fact, a pin or a line of the relationship, current or ended."""
+    """A statement of the log."""
 
     id: Id
-    kind: Literal["fact", "pin", "relationship"]
+    kind: Literal["fact", "todo", "plan", "news", "pin", "relationship", "statement"]
     slot: Text
     text: Text
     time: AwareDatetime
@@ -52,6 +53,12 @@ class ExportedItem(BaseModel):
     pin: Id | None = None
     replaced_by: Id | None = None
     dated: bool = True
+    corrected: bool = False
+    place: Offset = 0
+    worth: Chance = 1
+    edited: float | None = Field(default=None, allow_inf_nan=False)
+    links: list[tuple[Id, Chance, Chance]] | None = None
+    frame: tuple[Id, ...] = ()
 
 
 class ExportedMessage(BaseModel):
@@ -62,6 +69,7 @@ class ExportedMessage(BaseModel):
     source: Source
     hashes: MessageHashes
     abandoned: bool = False
+    job: Chance = 0
 
 
 class Block(BaseModel, frozen=True):

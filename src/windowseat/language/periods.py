@@ -17,6 +17,7 @@ from importlib.resources import files
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from windowseat.language.composed import composed
 from windowseat.language.folding import JOINED, any_of, entries, folded
 from windowseat.language.stems import FUNCTION_WORDS
 
@@ -73,7 +74,7 @@ BETWEEN_WORDS = re.compile(r"[\s,.'-]*")
 
 def period_in(text: str, today: date) -> Period | None:
     """The first and the last day of the first period in the text that has begun. It ends today at the latest."""
-    text = folded(text)
+    text = folded(composed(text))
     readings = _likely_readings(text)
     periods = [
         *_written_dates(text, month_first=readings[0][0] == "english"),

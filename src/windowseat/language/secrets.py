@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+from windowseat.language.composed import composed, composed_with_places
 from windowseat.language.secret_cues import announced, answered
 from windowseat.language.secret_forms import known_by_form
 from windowseat.language.secret_words import LETTER_OR_DIGIT
@@ -14,8 +15,9 @@ MOST_REPEATED = 100  # secrets of one text whose repeats are sought, which keeps
 
 def secrets_in(text: str, asked: str = "") -> list[Range]:
     """Where the secret values stand, in order. `asked` is the message before, which may have asked for one."""
-    found = [*known_by_form(text), *announced(text), *answered(text, asked)]
-    found = [(start, stop) for start, stop in found if text[start:stop].strip(MASK)]
+    read, places = composed_with_places(text)
+    found = [*known_by_form(read), *announced(read), *answered(read, composed(asked))]
+    found = [(places[start], places[stop]) for start, stop in found if read[start:stop].strip(MASK)]
     if not found:
         return []
     return _merged(found + _repeats(text, {text[start:stop] for start, stop in found[:MOST_REPEATED]}))

@@ -146,6 +146,15 @@ class Memory:
     def restore(self, id: str) -> Json:
         return self._wait(self._memory.restore(id))
 
+    def unlink(self, id: str) -> Json:
+        return self._wait(self._memory.unlink(id))
+
+    def secrets(self) -> list[Json]:
+        return self._wait(self._memory.secrets())
+
+    def wipe_secrets(self) -> Json:
+        return self._wait(self._memory.wipe_secrets())
+
     def preview(self, id: str) -> list[Json]:
         return self._wait(self._memory.preview(id))
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from windowseat.conversation import Message
 from windowseat.language.patterns import opens_role_play
+from windowseat.memory.secrets import Secrets
 from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.tree import OPENING, MessageTree
 from windowseat.recall.index import NONE, Index
-from windowseat.recall.vectors import Mask, Meaning
+from windowseat.recall.vectors import Mask
 from windowseat.statements import Vectors, spoken_text
 from windowseat.statements.networks import Floats
 from windowseat.statements.packed import is_current, pack, unpack
@@ -25,20 +26,24 @@ LONGEST_NAME = 64
 
 
 class Archive(MessageTree):
-    """What is forgotten is redacted as it comes in, so no text here needs filtering."""
+    """Secrets are masked and what is forgotten is redacted as it comes in, so no text here needs filtering."""
 
-    def __init__(self) -> None:
+    def __init__(self, masks: bool = False) -> None:
         super().__init__()
         self.index, self.tombstones = Index(), Tombstones()
+        self.secrets = Secrets() if masks else None
         self.size = 0  # about bytes
         self.redacted: set[bytes] = set()  # the links that the tombstones reach
         self.unread: dict[bytes, set[int]] = {}  # each message's statements that await their vectors
         self._unread_of_user: dict[bytes, None] = {}  # an ordered set
-        self._blanked: set[bytes] = set()
-        self._read: dict[str, bytes] = {}  # by its text, a message that has all its vectors
+        self._covered: dict[bytes, int] = {}  # for each blanked message, how many turns go with it
+        self._by_text: dict[str, bytes] = {}  # a message that says it, and has vectors
         self._statements: dict[bytes, range] = {}
+        self._places: dict[bytes, int] = {}  # in the order of arrival
         self._entries: dict[bytes, int] = {}  # a message's entry in the index. A redaction gives it a new one.
         self._links: list[bytes] = []  # for each entry
+        self._times = array("d")  # for each entry
+        self._is_hosted = array("b")  # for each entry
         self._chats = array("i")  # for each entry; NONE once there is a newer one
         self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
         self._roots: dict[bytes, bytes] = {}
@@ -62,17 +67,21 @@ class Archive(MessageTree):
 
     def add(self, message: StoredMessage, packed: bytes = b"") -> bytes:
         """Returns the message's packed statements: those given, if they can still be used."""
-        if self.tombstones and (text := self._text_under(self.tombstones, message, self._blanked)) is not None:
+        given, parent = message.text, self.messages.get(message.parent or b"")
+        if self.tombstones and (text := self._text_under(self.tombstones, message, self._covered)) is not None:
             self.redacted.add(message.link)
-            message, packed = replace(message, text=text), packed if text == message.text else b""
-        parent = self.join(message)
+            message = replace(message, text=text)
+        if self.secrets:
+            message = self.secrets.masked(message, parent)
+        self.join(message)
         self._roots[message.link] = self._roots[parent.link] if parent else message.link
-        return self._enter(message, packed)
+        self._places[message.link] = len(self._places)
+        return self._enter(message, packed if message.text == given else b"")
 
     def changed_by(self, tombstones: Tombstones) -> list[StoredMessage]:
         """The messages from which these take something, as they would be left."""
-        blanked: set[bytes] = set()
-        texts = ((message, self._text_under(tombstones, message, blanked)) for message in self.messages.values())
+        covered: dict[bytes, int] = {}
+        texts = ((message, self._text_under(tombstones, message, covered)) for message in self.messages.values())
         return [replace(message, text=text) for message, text in texts if text not in (None, message.text)]
 
     def forget(self, tombstones: Tombstones) -> dict[bytes, bytes]:
@@ -80,21 +89,24 @@ class Archive(MessageTree):
         self.tombstones |= tombstones
         changed = {}
         for link, message in self.messages.items() if tombstones else ():
-            if (text := self._text_under(self.tombstones, message, self._blanked)) is not None:
+            if (text := self._text_under(self.tombstones, message, self._covered)) is not None:
                 self.redacted.add(link)
                 if text != message.text:
                     self._chats[self._entries[link]] = NONE
-                    self._read.pop(message.text, None)
+                    self._by_text.pop(message.text, None)
+                    if self.secrets:
+                        self.secrets.forget(link)
                     self._mark_read(link)
                     self.messages[link] = message = replace(message, text=text)
                     changed[link] = self._enter(message, b"")
         return changed
 
     @staticmethod
-    def _text_under(tombstones: Tombstones, message: StoredMessage, blanked: set[bytes]) -> str | None:
+    def _text_under(tombstones: Tombstones, message: StoredMessage, covered: dict[bytes, int]) -> str | None:
         """None if they do not touch it. A whole message takes the rest of its turn along, which answers it."""
-        if tombstones.covers(message.link, message.digest) or (message.role != "user" and message.parent in blanked):
-            blanked.add(message.link)
+        inherited = covered.get(message.parent or b"", 0) - (1 if message.role == "user" else 0)
+        if (turns := max(inherited, tombstones.turns_covered(message.link, message.digest))) > 0:
+            covered[message.link] = turns
             return ""
         is_touched = tombstones.touches(message.link, message.digest)
         return tombstones.apply(message.link, message.digest, message.text) if is_touched else None
@@ -107,6 +119,8 @@ class Archive(MessageTree):
         self._entries[link] = len(self._links)
         numbers = self._statements[link] = self.index.add(unpack(packed), len(self._links), by_user, before)
         self._links.append(link)
+        self._times.append(message.time)
+        self._is_hosted.append(message.is_hosted)
         self._chats.append(self._chat_numbers.setdefault((message.chat, self._roots[link]), len(self._chat_numbers)))
         if numbers:
             self.unread[link] = set(numbers)
@@ -114,8 +128,8 @@ class Archive(MessageTree):
         self.size += MESSAGE_BYTES + len(message.text) + STATEMENT_BYTES * len(numbers)
         return packed
 
-    def order_of(self, link: bytes | None) -> int:
-        return self._entries.get(link or b"", NONE)
+    def place_of(self, link: bytes) -> int:
+        return self._places[link]
 
     def was_sent_by_another(self, message: StoredMessage) -> bool:
         """In a group, two people may send the very same words."""
@@ -146,64 +160,79 @@ class Archive(MessageTree):
         current = (n for n in np.unique(numbers).tolist() if n in self._statements[self._link_of(n)])
         return list(map(self._location, current))
 
-    def search(self, query: str, meaning: Meaning | None, allowed: Mask) -> Iterator[tuple[list[Location], int, float]]:
-        """The best passages first, each as its statements, its number and its score."""
-        for passage, score in self.index.search(query, meaning, allowed):
-            yield list(map(self._location, self.index.statements_of(passage))), passage, score
+    def passage_at(self, location: Location) -> int:
+        """NONE if no statement begins there."""
+        numbers = self._statements.get(location.link, range(0))
+        number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
+        return self.index.passage_of[number] if number in numbers else NONE
 
-    def latest_chat(self, allowed: Mask, beside: StoredMessage) -> list[tuple[list[Location], int, float]]:
-        """As `search` gives them: how each message of the last other chat begins, the user's and the earliest first."""
-        passages, chats = np.flatnonzero(allowed), np.array(self._chats)[np.array(self.index.message_of)]
-        if not len(others := passages[chats[passages] != self._chats[self._entries[beside.link]]]):
-            return []
-        path = list(self.path(self.messages[self._links[self.index.message_of[others[-1]]]]))[::-1]
-        firsts = [(m, self.passages_of(m.link)[0]) for m in path if self._statements[m.link] and m.role != "tool"]
-        firsts = sorted(
-            ((m, passage) for m, passage in firsts if allowed[passage]), key=lambda first: first[0].role != "user"
-        )
-        return [
-            (list(map(self._location, self.index.statements_of(p))), p, 0.5 / (1 + rank))
-            for rank, (_, p) in enumerate(firsts)
-        ]
+    def next_start(self, location: Location) -> int | None:
+        """Where the message's next statement begins, if there is one."""
+        following = self._number(location) + 1
+        return self.index.starts[following] if following in self._statements[location.link] else None
+
+    def in_passage(self, passage: int) -> list[Location]:
+        return list(map(self._location, self.index.statements_of(passage)))
 
     def within(
-        self, shown: Iterable[bytes], hidden: Iterable[bytes], beside: StoredMessage | None, elsewhere: bool
+        self,
+        shown: Iterable[bytes],
+        hidden: Iterable[bytes],
+        beside: StoredMessage | None,
+        elsewhere: bool,
+        sees_local: bool = True,
     ) -> Mask:
         """Marks the passages of `shown` and, if asked, those of every chat but the one of `beside`."""
         own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
         chats = np.array(self._chats)
-        allowed: Mask = (chats != own) & (chats != NONE) & elsewhere
+        allowed: Mask = (chats != own) & (chats != NONE) & elsewhere & (np.array(self._is_hosted, bool) | sees_local)
         for links, value in ((filter(self._entries.__contains__, hidden), False), (shown, True)):
             allowed[list(map(self._entries.__getitem__, links))] = value
         return allowed.take(np.array(self.index.message_of))
 
+    def said_between(self, first: float, last: float) -> Mask:
+        times = np.array(self._times).take(np.array(self.index.message_of))
+        return (first <= times) & (times < last)
+
+    def last_chat(self, allowed: Mask, own: Collection[bytes]) -> Mask:
+        """Marks the passages of the latest chat among the allowed ones, but for the chat of `own`."""
+        entries = np.array(self.index.message_of)
+        others = entries[allowed & ~np.isin(entries, [self._entries[link] for link in own])][::-1]
+        last = self.messages[self._links[others[np.array(self._times)[others].argmax()]]] if len(others) else None
+        return np.isin(entries, [self._entries[message.link] for message in self.path(last)]) & allowed
+
     def awaiting_vectors(self) -> Iterator[Location]:
-        """The user's statements first, and of those the newest."""
+        """What the reader needs comes first: the user's statements, newest first."""
+        yield from (at for link in reversed(self._unread_of_user) for at in self.awaited_by_reader(link))
         others = (link for link in reversed(self.unread) if link not in self._unread_of_user)
-        for links in (reversed(self._unread_of_user), others):
-            yield from (self._location(number) for link in links for number in sorted(self.unread[link]))
+        yield from (self._location(number) for link in others for number in sorted(self.unread[link]))
+
+    def awaited_by_reader(self, link: bytes) -> list[Location]:
+        """The statement before this message, which it may answer, and its own, as far as they have no vectors."""
+        parent = self.messages[link].parent or b""
+        last = [number for number in self._statements.get(parent, ())[-1:] if number in self.unread.get(parent, ())]
+        return list(map(self._location, [*last, *sorted(self.unread.get(link, ()))]))
 
     def awaits(self, location: Location) -> bool:
         return self._number(location) in self.unread.get(location.link, ())
 
-    def set_vectors(self, locations: Sequence[Location], vectors: Floats) -> list[bytes]:
-        """Each must be awaited. Returns the links of the messages that have all theirs now."""
+    def set_vectors(self, locations: Sequence[Location], vectors: Floats) -> None:
+        """Each must be awaited."""
         numbers = list(map(self._number, locations))
         self.index.vectors.put(numbers, vectors)
         for location, number in zip(locations, numbers, strict=True):
             self.unread[location.link].discard(number)
-        finished = [link for link in dict.fromkeys(location.link for location in locations) if not self.unread[link]]
-        for link in finished:
-            self._mark_read(link)
-            self._read[self.messages[link].text] = link
-        return finished
+        for link in dict.fromkeys(location.link for location in locations):
+            self._by_text[self.messages[link].text] = link
+            if not self.unread[link]:
+                self._mark_read(link)
 
     def vectors_of(self, text: str) -> Vectors:
-        """For the message that says this. It may be asked from any thread."""
-        numbers = self._statements.get(self._read.get(text, b""), range(0))
+        """Those that there are for the message that says this. It may be asked from any thread."""
+        numbers = self._statements.get(self._by_text.get(text, b""), range(0))
         rows = self.index.vectors.rows[numbers.start : numbers.stop].copy()
-        spans = zip(numbers, rows, strict=False)
-        return {" ".join(text[self.index.starts[n] : self.index.stops[n]].split()): row for n, row in spans}
+        filled = ((n, row) for n, row in zip(numbers, rows, strict=False) if row.any())
+        return {" ".join(text[self.index.starts[n] : self.index.stops[n]].split()): row for n, row in filled}
 
     def _mark_read(self, link: bytes) -> None:
         self.unread.pop(link, None)

@@ -1,41 +1,77 @@
-"""Setting a memory aside by its id. It leaves every prompt, and its owner can restore or wipe it."""
+"""What is set aside is in no prompt and no search. Its owner can restore or wipe it."""
 
 from dataclasses import replace
 
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
-from windowseat.memory import views
-from windowseat.memory.claims import Claims
-from windowseat.memory.facts import FactSet
+from windowseat.memory import echoes, views
+from windowseat.memory.ids import statements_named
+from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
-from windowseat.store import Item
-from windowseat.store.records import short_id
+from windowseat.store import Item, Location
+
+
+def listed(state: ScopeState) -> list[Json]:
+    return [views.of_item(with_text(state, item)) for item in state.sync().set_aside()]
+
+
+def places_set_aside(state: ScopeState, log: Log) -> set[Location]:
+    """An item takes its echoes along, for as long as it is set aside."""
+    found = set[Location]()
+    for item in log.set_aside():
+        found.update(filter(None, [item.location]))
+        if item.kind != "statement":
+            found.update(echoes.repetitions(item, state.readings), echoes.suspects(item, state.readings))
+    return found
+
+
+def with_text(state: ScopeState, item: Item) -> Item:
+    """Where messages are not kept, a statement is set aside by its place alone."""
+    at = item.location
+    return (
+        replace(item, text=state.archive.text_at(at))
+        if not item.text and at and at.link in state.archive.messages
+        else item
+    )
 
 
 def set_aside(state: ScopeState, id: str) -> list[Json]:
-    """`id` is that of a fact, a pin or a run of statements, as a search gives it."""
+    """`id` is that of an item, or of a run of statements, as a search gives it."""
     _named(state, state.sync(), id)  # an unknown id must not create a store
-    with state.writing() as (rows, facts):
-        items = [replace(item, ended="set_aside", is_provisional=False) for item in _named(state, facts, id)]
+    with state.writing() as (rows, log):
+        items = _named(state, log, id)
+        items = [replace(item, ended="set_aside", edited=state.clock(), is_provisional=False) for item in items]
         for item in items:
-            (facts.put if item.id in facts.items else facts.append)(item)
+            (log.put if item.id in log.items else log.add)(item)
         rows.revise()
     return list(map(views.of_item, items))
 
 
-def _named(state: ScopeState, facts: FactSet, id: str) -> list[Item]:
-    if items := [item for item in facts.current() if id in (item.id, item.pin)]:
-        return items
-    message_id, *span = id.split("-")
-    message = next((m for link, m in state.archive.messages.items() if short_id(link) == message_id), None)
-    if not (message and message.text and len(span) == 2 and all(place.isdecimal() for place in span)):
+def restore(state: ScopeState, id: str) -> Json:
+    with state.writing() as (rows, log):
+        if not (item := log.items.get(id)) or item.ended != "set_aside":
+            raise NotFound(f"Nothing that is set aside has the id {id!r}. List them to see their ids.")
+        item = log.put(replace(item, ended=None, edited=state.clock()))
+        view = state.view(log)
+        if item.pin_id:
+            view.check_quota(state.policy.pin_quota)
+        log.drop_unused()
+        rows.revise()
+        return views.as_listed(with_text(state, item), view)
+
+
+def _named(state: ScopeState, log: Log, id: str) -> list[Item]:
+    if item := state.view(log).named(id):
+        return [item]
+    at = statements_named(state.archive, id)
+    if at is None or "-" not in id:
         raise NotFound(f"No memory has the id {id!r}. Search for it to see its id.")
-    claims, (start, stop) = Claims.of(message, state.archive, state.reader), map(int, span)
-    # Once restored it is a fact, in the system message, where only the user's own words may go.
-    own = [said for said in claims.sincere if message.role == "user" and start <= said.span.start < stop]
-    if not own:
+    reading = state.readings.of(state.archive.messages[at.link], at.start)
+    # Once restored it is in the timeline, in the system message, where only the user's own words may go.
+    own = [s.span for s in reading.alone if s.span.voice == "own" and at.start <= s.span.start < at.stop]
+    if not own or reading.message.role != "user":
         raise InvalidRequest("Only the user's own words can be set aside. The user can wipe the rest in the inspector.")
-    items = [facts.items.get((item := claims.item("fact", [said])).id, item) for said in own]
-    if state.policy.keep == "facts" and any(item.id not in facts.items for item in items):
+    items = [log.items.get((item := reading.item("news", *span[:2])).id, item) for span in own]
+    if state.policy.keep == "facts" and any(item.id not in log.items for item in items):
         raise InvalidRequest("The setting keep is `facts`, so only a fact or a pin can be set aside.")
     return items

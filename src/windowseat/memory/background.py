@@ -7,18 +7,16 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from windowseat.conversation import Conversation
-from windowseat.errors import StoreError
+from windowseat.errors import StoreError, log_bug
 from windowseat.memory import embedding, learning
-from windowseat.memory.state import ScopeState
+from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.recall.embedder import Embedder
-from windowseat.statements import Vectors, split, spoken_text
-from windowseat.statements.statement import plain
+from windowseat.statements import Vectors
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 LEASE_SECONDS, POLL_SECONDS, RETRY_SECONDS = 15, 0.5, 3
-READ_AHEAD = 8  # statements
 
 
 class Run(Protocol):
@@ -45,19 +43,14 @@ class Background:
         self._unreleased: set[str] = set()  # jobs whose leases are still ours, since the store failed as they ended
         self._embedding: asyncio.Task[None] | None = None
         self._retrying: asyncio.Task[None] | None = None
-        self._reading_ahead: asyncio.Task[Vectors] | None = None
+        self._reading_ahead: asyncio.Task[None] | None = None
 
-    def read_ahead(self, conversation: Conversation, known: Vectors) -> None:
+    def read_ahead(self, conversation: Conversation, chat: ChatInfo, known: Vectors) -> asyncio.Task[None]:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
         if self._reading_ahead:
             self._reading_ahead.cancel()
-        self._reading_ahead = asyncio.create_task(self._read_ahead(conversation, known))
-
-    @property
-    def read(self) -> Vectors:
-        """What has been read ahead, if that is done."""
-        ahead = self._reading_ahead
-        return ahead.result() if ahead and ahead.done() and not ahead.cancelled() else {}
+        self._reading_ahead = asyncio.create_task(self._read_ahead(conversation, chat, known))
+        return self._reading_ahead
 
     def embed(self) -> asyncio.Task[None]:
         if self._embedding is None or self._embedding.done():
@@ -74,13 +67,13 @@ class Background:
         """Whether this process may do a job whose result all of them will see."""
 
         def lease(state: ScopeState) -> None:
-            with state.writing() as (rows, _):
+            with state.writing(durable=False) as (rows, _):
                 won.append(rows.lease(job, time.time(), seconds) or job in self._unreleased)
 
         def release(state: ScopeState) -> None:
             if any(won):
                 self._unreleased.add(job)
-                with state.writing() as (rows, _):
+                with state.writing(durable=False) as (rows, _):
                     rows.release(job)
                 self._unreleased.remove(job)
 
@@ -106,14 +99,11 @@ class Background:
     def _tasks(self) -> "list[asyncio.Task[Any]]":
         return [task for task in (self._embedding, self._reading_ahead, self._retrying) if task]
 
-    async def _read_ahead(self, conversation: Conversation, known: Vectors) -> Vectors:
-        text = spoken_text(conversation.messages[conversation.turns[-1]])[:4000]
-        said = [plain(text, span) for span in split(text) if span.voice != "code"][:READ_AHEAD]
-        try:
-            wanted = [*said, *await self._run(embedding.items_without_vectors)]
-            return {**known, **await self._embedder.vectors([text for text in wanted if text not in known])}
-        except Exception:
-            return {}  # the light reader stands in, and `embed` says what is wrong
+    async def _read_ahead(self, conversation: Conversation, chat: ChatInfo, known: Vectors) -> None:
+        with suppress(Exception):  # the light reader stands in, and `embed` says what is wrong
+            batch = await self._run(embedding.latest, conversation, chat)
+            vectors = await self._embedder.vectors([text for text in batch.values() if text not in known])
+            await self._run(embedding.attach, self._embedder.name, batch, {**known, **vectors})
 
     async def _retry(self) -> None:
         while "store" in self._troubles:
@@ -126,23 +116,36 @@ class Background:
             self._troubles.pop("store", None)
 
     async def _embed(self) -> None:
-        embedder, run = self._embedder, self._run
+        """The user's statements get their vectors first, and are read before the rest get theirs."""
         try:
-            while await embedder.ready():
+            await self._quiet()
+            while await self._step():
                 await self._quiet()
-                if await run(embedding.load, embedder.name):
-                    continue
-                if not await run(embedding.waiting):
-                    return
-                async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
-                    if is_ours and not await run(embedding.load, embedder.name):
-                        batch = await run(embedding.waiting)
-                        items = await run(embedding.items_without_vectors) if embedder.suits_reader else []
-                        vectors = await embedder.vectors([*batch.values(), *items])
-                        await run(embedding.attach, embedder.name, batch, vectors)
-                if not is_ours:
-                    await asyncio.sleep(POLL_SECONDS)
         except StoreError as error:
             self._troubles["store"] = f"The embeddings are not stored yet. {error}"
         except Exception as error:
-            embedder.fail(error)
+            self._troubles["reader"] = log_bug(error, "some messages were not read for the timeline")
+
+    async def _step(self) -> bool:
+        """False once there is nothing left to do."""
+        embedder, run = self._embedder, self._run
+        is_ready = await embedder.ready()
+        if is_ready and await run(embedding.load, embedder.name):
+            return True
+        if (not is_ready or await run(embedding.is_ready_for_reader)) and await run(learning.read_more):
+            return True
+        if not is_ready or not await run(embedding.has_work):
+            return False
+        async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
+            if is_ours and not await run(embedding.load, embedder.name):
+                batch, items = await run(embedding.waiting), await run(embedding.items_without_vectors)
+                try:
+                    vectors = await embedder.vectors([*batch.values(), *items])
+                except Exception as error:
+                    embedder.fail(error)
+                    return False
+                await run(embedding.attach, embedder.name, batch, vectors)
+                await run(embedding.attach_to_items, {text: vectors[text] for text in items})
+        if not is_ours:
+            await asyncio.sleep(POLL_SECONDS)
+        return True

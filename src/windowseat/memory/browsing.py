@@ -2,7 +2,7 @@
 
 from windowseat.conversation import Json
 from windowseat.language.words import WORD, keywords, query_terms, well_formed
-from windowseat.memory import chats, control, views
+from windowseat.memory import aside, chats, control
 from windowseat.memory.scope import ScopeMemory
 from windowseat.memory.state import ScopeState
 
@@ -41,25 +41,21 @@ async def _statements(memory: ScopeMemory) -> Lists:
 
 
 def _stamp(state: ScopeState) -> int:
-    facts, archive = state.sync(), state.archive
+    log, archive = state.sync(), state.archive
     answered = len(archive.messages) - len(state.unanswered)
     is_read = archive.unread.keys() <= state.unanswered
-    return hash(
-        (state.revision, *facts.items.values(), answered, is_read, len(state.abandoned), len(state.model_notes))
-    )
+    return hash((state.revision, *log.items.values(), answered, is_read, len(state.abandoned), len(state.model_notes)))
 
 
 def _items(state: ScopeState) -> Lists:
-    facts = state.sync()
-    current = list(map(views.as_listed, facts.current()))
-    successors = ((item, facts.items.get(item.replaced_by or "")) for item in facts.outdated())
-    return {
-        "pins": [item for item in current if item["kind"] == "pin"],
-        "facts": [item for item in current if item["kind"] == "fact"],
-        "relationship": [item for item in current if item["kind"] == "relationship"],
-        "set_aside": list(map(views.of_item, facts.set_aside())),
-        "replaced": [views.of_item(old) | {"by": new and new.text} for old, new in successors][::-1],
+    kinds = {
+        "pins": ["pin"],
+        "facts": ["fact"],
+        "relationship": ["relationship"],
+        "open": ["todo", "plan"],
+        "news": ["news"],
     }
+    return {name: control.listed(state, *kinds[name]) for name in kinds} | {"set_aside": aside.listed(state)}
 
 
 def _marks(text: str, query: str) -> list[str]:

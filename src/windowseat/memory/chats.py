@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from windowseat.conversation import Json
 from windowseat.memory import views
-from windowseat.memory.facts import FactSet, item_id
+from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
 from windowseat.store import Item, StoredMessage
+from windowseat.store.records import item_id
 
 EXCERPT = 80  # characters
 
@@ -24,18 +25,18 @@ class Chat:
         return item_id("chat", self.name)
 
 
-def chats_of(state: ScopeState, facts: FactSet) -> list[Chat]:
+def chats_of(state: ScopeState, log: Log) -> list[Chat]:
     """A message belongs to the chats that go on from it. An opening that several share goes with the last of them."""
     archive, heirs = state.archive, dict[bytes, set[str]]()
     for link, message in reversed(archive.messages.items()):
         later = (heirs.get(child, ()) for child in archive.children.get(link, ()))
         heirs[link] = set[str]().union(*later) or ({message.chat} if message.text else set())
     owners = {link: min(names) if len(names) == 1 else "" for link, names in heirs.items()}
-    chats = {name: Chat(name) for name in (*owners.values(), *(item.chat for item in facts.items.values())) if name}
+    chats = {name: Chat(name) for name in (*owners.values(), *(item.chat for item in log.items.values())) if name}
     for link, message in archive.messages.items():
         if message.text and owners[link] and link not in state.unanswered:
             chats[owners[link]].messages.append(message)
-    for item in facts.items.values():
+    for item in log.items.values():
         if name := owners.get(item.link or b"", item.chat):
             chats[name].items.append(item)
     return [chat for chat in chats.values() if chat.messages or chat.items]

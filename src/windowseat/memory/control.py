@@ -1,97 +1,134 @@
-"""Listing, searching, pinning, correcting and restoring. Each job touches one statement, and returns JSON."""
+"""Listing, searching, pinning, correcting and cutting a link. Each job touches one statement, and returns JSON."""
 
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
 from windowseat.language import terms
-from windowseat.memory import views
-from windowseat.memory.facts import FactSet, item_id
+from windowseat.language.secrets import masked
+from windowseat.memory import echoes, views
+from windowseat.memory.aside import places_set_aside
+from windowseat.memory.ids import statements_named
+from windowseat.memory.log import Log
+from windowseat.memory.recall import worth_of_passages
 from windowseat.memory.state import ScopeState
-from windowseat.recall.need import THRESHOLD
+from windowseat.recall.index import Query
 from windowseat.recall.vectors import Meaning
 from windowseat.statements.split import storable
 from windowseat.statements.statement import LIKELY
-from windowseat.store import Item, ItemKind, Location
+from windowseat.store import Item, ItemKind, Link, Location
+from windowseat.store.records import item_id
 from windowseat.wire.fields import expect
 
 LONGEST_TEXT = 2_000  # characters
+LEAST_SCORE = 0.006
 
 
-def listed(state: ScopeState, kind: str) -> list[Json]:
-    return [shown for shown in map(views.as_listed, state.sync().current()) if shown["kind"] == kind]
-
-
-def set_aside(state: ScopeState) -> list[Json]:
-    return list(map(views.of_item, state.sync().set_aside()))
+def listed(state: ScopeState, *kinds: str) -> list[Json]:
+    """What probably holds now."""
+    state.sync()
+    view = state.timeline().view
+    current = state.timeline().limited(view.current())
+    return [views.as_listed(item, view) for item in current if view.kind_of(item) in kinds]
 
 
 def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
-    facts, archive, words = state.sync(), state.archive, terms(query)
-    found = [views.as_listed(item) for item in facts.current() if words & terms(item.text)]
+    archive, words, aside = state.archive, terms(query), places_set_aside(state, state.sync())
+    found = [item for item in listed(state, "pin", "fact", "relationship") if words & terms(item["text"])]
     allowed = archive.within((), [*state.unanswered, *state.abandoned], beside=None, elsewhere=True)
-    aside = [at for item in facts.set_aside() for at in state.echoes(item).find()]
-    for statements, _, score in archive.search(query, meaning, allowed):
-        if score < THRESHOLD or len(found) >= limit:
+    worth = worth_of_passages(archive, state.timeline().view)
+    for passage, score in archive.index.search(Query(query, meaning, 0, worth, np.zeros_like(worth)), allowed):
+        if score < LEAST_SCORE or len(found) >= limit:
             break
-        for is_aside, group in groupby(statements, lambda at: any(map(at.overlaps, aside))):
+        for is_aside, group in groupby(archive.in_passage(passage), lambda at: any(map(at.overlaps, aside))):
             if (run := list(group)) and not is_aside:
                 at = Location(run[0].link, run[0].start, run[-1].stop)
                 found.append(views.of_statement(archive.messages[at.link], at))
+    if not archive.messages:  # they are not kept
+        found += (item for item in listed(state, "todo", "plan", "news") if words & terms(item["text"]))
     return found[:limit]
 
 
 def pin(state: ScopeState, text: str) -> Json:
-    """A fact that says just this gets the mark."""
+    """An item that says just this gets the mark."""
     new = _entered(state, "pin", "", text)
-    with state.writing() as (_, facts):
-        same = (item for item in facts.current() if item.text.casefold() == new.text.casefold())
-        return views.as_listed(facts.pin(next(same, new)))
+    with state.writing() as (_, log):
+        view = state.view(log)
+        item = next((item for item in view.current() if item.text.casefold() == new.text.casefold()), None)
+        if item is None:
+            item = log.add(new)
+        elif item.id not in view.pins:
+            item = log.put(replace(item, pin=item_id(item.id, "pin"), edited=new.time, is_provisional=False))
+        view = state.view(log)
+        view.check_quota(state.policy.pin_quota)
+        return views.as_listed(item, view)
 
 
 def unpin(state: ScopeState, id: str) -> None:
     """What it was said in stays, and so does a fact."""
-    with state.writing() as (rows, facts):
-        if not (item := _current(facts, id)).is_pinned:
+    with state.writing() as (rows, log):
+        view = state.view(log)
+        if not (item := view.named(id)) or item.id not in view.pins:
             raise NotFound(f"No pin has the id {id!r}. List them to see their ids.")
-        if item.pin or item.slot:
-            facts.put(replace(item, pin=None, kind="fact" if item.kind == "pin" else item.kind))
-        else:
-            for wording in facts.wordings(item):
-                if wording.link:
-                    facts.put(replace(wording, ended="unpinned"))  # so that a resent history does not pin it again
-                else:
-                    facts.drop(wording)
+        for pinned in (old for old in (item, *view.history(item)) if old.pin_id):
+            unpinned = replace(pinned, pin=None, edited=state.clock())
+            if pinned.kind != "pin" or pinned.slot:
+                log.put(
+                    replace(unpinned, kind="fact" if pinned.kind == "pin" else pinned.kind, text=masked(pinned.text))
+                )
+            elif pinned.link:  # it stays, so that a resent history does not pin it again
+                log.put(replace(unpinned, ended="unpinned", text=masked(pinned.text)))
+            else:
+                log.drop(pinned)
+                rows.put_tombstones([pinned.mark], ())
         rows.revise()
 
 
 def correct(state: ScopeState, id: str, text: str) -> Json:
-    with state.writing() as (rows, facts):
-        old = _current(facts, id)
-        new = _entered(state, old.kind, old.slot, text)
+    """`id` is that of an item, or of statements of a message, whose correction becomes a pin."""
+    with state.writing() as (rows, log):
+        view = state.view(log)
+        old = view.named(id) or _statement(state, log, id)
+        pin = view.pins.get(old.id)
+        new = _entered(state, "pin" if old.kind == "statement" or pin == old.id else old.kind, old.slot, text)
+        new = replace(new, id=item_id(old.id, new.id), name=old.name, links=(Link(old.id, 0, 1),))
+        if new.kind != "pin":
+            new = replace(new, pin=pin, text=new.text if pin else masked(new.text))
+        log.put(replace(old, ended="corrected", edited=new.time, is_provisional=False))
+        new, view = log.add(new), state.view(log)
+        if new.pin_id:
+            view.check_quota(state.policy.pin_quota)
         rows.revise()
-        return views.as_listed(facts.correct(old, replace(new, id=item_id(old.id, new.id), name=old.name)))
+        return views.as_listed(new, view)
 
 
-def restore(state: ScopeState, id: str) -> Json:
-    with state.writing() as (rows, facts):
-        if not (item := facts.items.get(id)) or item.ended != "set_aside":
-            raise NotFound(f"Nothing that is set aside has the id {id!r}. List them to see their ids.")
+def unlink(state: ScopeState, id: str) -> Json:
+    """`id` is that of an item in another's history. It holds again, beside that one."""
+    with state.writing() as (rows, log):
+        linked = [later for later in log.items.values() if any(to.earlier == id and to.strength for to in later.links)]
+        if not linked or id not in log.items or log.items[id].ended:
+            raise NotFound(f"No guessed link leads from the id {id!r}. Take one from a memory's history.")
+        for later in linked:
+            links = tuple(Link(id, 0, 0) if link.earlier == id else link for link in later.links)
+            log.put(replace(later, links=links, edited=state.clock(), is_provisional=False))
+        item = log.put(replace(log.items[id], edited=state.clock(), is_provisional=False))
         rows.revise()
-        return views.as_listed(facts.restore(item))
+        return views.as_listed(item, state.view(log))
 
 
-def _current(facts: FactSet, id: str) -> Item:
-    for item in facts.current():
-        if id in (item.id, item.pin):
-            return item
-    raise NotFound(f"No current fact, pin or relationship has the id {id!r}. List them to see their ids.")
+def _statement(state: ScopeState, log: Log, id: str) -> Item:
+    if not (at := statements_named(state.archive, id)):
+        raise NotFound(f"No current memory has the id {id!r}. List or search them to see their ids.")
+    item = echoes.as_item(state.archive.messages[at.link], at, state.readings)
+    return log.items.get(item.id) or log.add(item)
 
 
 def _entered(state: ScopeState, kind: ItemKind, slot: str, text: str) -> Item:
     text, now = storable(expect(text, str, "text")), state.clock()
     if not 0 < len(text) <= LONGEST_TEXT:
         raise InvalidRequest(f"A memory's text must have 1 to {LONGEST_TEXT} characters, not {len(text)}.")
-    is_dated = state.reader.read_one(text).labels.when >= LIKELY
-    return Item(item_id(repr(now), kind, text), kind, slot, text, now, "manual", is_dated=is_dated)
+    item = Item(item_id(repr(now), kind, text), kind, slot, text, now, "manual", edited=now)
+    return replace(item, place=len(state.archive.messages), is_dated=state.reader.read_one(text).labels.when >= LIKELY)

@@ -1,22 +1,32 @@
-"""Forgetting for good. It is planned first, so that every door can show what would go."""
+"""Forgetting for good. It is planned first, so that every door can show what would go.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+A statement is wiped with its plain repetitions. What is only suspected of echoing it is set aside.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from heapq import nlargest
+
+import numpy as np
 
 from windowseat.conversation import Json
 from windowseat.errors import NotFound
-from windowseat.memory import control, model_notes, views
+from windowseat.memory import control, echoes, model_notes, views
+from windowseat.memory.aside import with_text
 from windowseat.memory.chats import Chat, chats_of
-from windowseat.memory.echoes import Echoes, as_item, source_of
-from windowseat.memory.facts import FactSet
+from windowseat.memory.ids import statements_named
+from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import Tombstones
 from windowseat.statements import GAP
 from windowseat.statements.packed import pack
 from windowseat.store import Item, Location, Redaction, ScopeTransaction, StoredMessage
-from windowseat.store.records import short_id
+from windowseat.store.records import STORED_FLOAT
 
+ALL_SET_ASIDE = "set-aside"  # an id for all of it
 TO_THE_END = 2**31 - 1  # of a message whose length is not known
+PARAPHRASE, MOST_PARAPHRASES = 0.7, 10  # a cosine; statements
+VECTORS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -25,43 +35,58 @@ class Removal:
 
     items: list[Item] = field(default_factory=list)
     tombstones: Tombstones = field(default_factory=Tombstones)
+    suspects: list[Item] = field(default_factory=list)  # these are only set aside
 
 
 def preview(state: ScopeState, id: str) -> list[Json]:
-    facts, archive = state.sync(), state.archive
-    if pinned := facts.with_pin(id):
-        return [views.as_listed(pinned)]
-    removal = _plan(state, facts, id)
-    shown = list(map(views.of_item, removal.items))
+    log, archive = state.sync(), state.archive
+    view = state.view(log)
+    if (pinned := view.named(id)) and pinned.id != id:
+        return [views.as_listed(pinned, view)]
+    removal = _plan(state, log, id)
+    shown = [views.of_item(with_text(state, item)) for item in _counted(removal)]
     for left in archive.changed_by(removal.tombstones):
         message = archive.messages[left.link]
         lost = [at for at in archive.statements_of(left.link) if GAP in left.text[at.start : at.stop]]
         shown += [views.of_statement(message, at) for at in lost] if left.text else [views.of_message(message)]
-    return shown
+    return shown + [views.of_item(item) | {"suspected": True} for item in removal.suspects]
 
 
 def forget(state: ScopeState, id: str) -> Json:
     """The pin on a fact goes alone."""
-    facts = state.sync()
-    if facts.with_pin(id):
+    log = state.sync()
+    if (pinned := state.view(log).named(id)) and pinned.id != id:
         control.unpin(state, id)
         return {"items": 1, "messages": 0}
-    if not facts.items and state.archive.messages.keys() <= state.unanswered:
+    if not log.items and state.archive.messages.keys() <= state.unanswered:
         raise _unknown(id)  # before a transaction, which would create a store
-    with state.writing() as (rows, facts):
-        removal = _plan(state, facts, id)
-        messages = remove(state, rows, facts, removal)
+    removal = _plan(state, log, id)
+    with state.writing() as (rows, log):
+        messages = _remove(state, rows, log, removal)
     state.sync()
     assert state.store
     state.store.wipe()
-    return {"items": len(removal.items), "messages": messages}
+    items = [item for item in _counted(removal) if item.kind != "news" or item.id == id]
+    counts = {"items": len(items), "messages": messages}
+    return counts | {"set_aside": len(removal.suspects)} if removal.suspects else counts
 
 
-def remove(state: ScopeState, rows: ScopeTransaction, facts: FactSet, removal: Removal) -> int:
+def _counted(removal: Removal) -> list[Item]:
+    """A frame is only a copy of a message's statement."""
+    return [item for item in removal.items if item.kind != "statement" or item.ended]
+
+
+def _remove(state: ScopeState, rows: ScopeTransaction, log: Log, removal: Removal) -> int:
     """Returns how many messages lost something."""
     changed = state.archive.changed_by(removal.tombstones)
-    for item in removal.items:
-        facts.forget(facts.items[item.id])
+    emptied = {message.link for message in changed if not message.text}
+    for item in [*removal.items, *(item for item in log.items.values() if item.link in emptied)]:
+        log.drop(item)
+    for item in removal.suspects:
+        text = item.text if state.keeps_transcripts or item.id in log.items else ""
+        aside = replace(item, text=text, ended="set_aside", edited=state.clock(), is_provisional=False)
+        (log.put if item.id in log.items else log.add)(aside)
+    log.drop_unused()
     rows.put_tombstones(removal.tombstones.marks | {item.mark for item in removal.items}, removal.tombstones.redactions)
     rows.redact([(message, pack(message.text, message.role)) for message in changed])
     rows.put_written(model_notes.without(rows.written(), {message.link: message.text for message in changed}))
@@ -69,21 +94,22 @@ def remove(state: ScopeState, rows: ScopeTransaction, facts: FactSet, removal: R
     return len(changed)
 
 
-def _plan(state: ScopeState, facts: FactSet, id: str) -> Removal:
+def _plan(state: ScopeState, log: Log, id: str) -> Removal:
     """`id` is that of an item, a statement, a message or a chat, or a chat's name."""
-    archive = state.archive
-    if item := facts.items.get(id):
-        return _with_echoes(state, facts, facts.wordings(item))
-    message_id, *span = id.split("-")
-    for message in (m for link, m in archive.messages.items() if m.text and short_id(link) == message_id):
-        if not span:
-            return _of_message(state, facts, message)
-        if at := _named(archive.statements_of(message.link), span[0], span[-1]):
-            told = [as_item(message, at.start, at.stop)] if message.role == "user" else []
-            return _with_echoes(state, facts, [], told, [at])
-    for chat in chats_of(state, facts):
+    if item := log.items.get(id):
+        removal = _of_items(state, log, log.wordings(with_text(state, item)))
+        return removal if item.kind == "statement" else _with_suspects(state, log, removal, log.wordings(item))
+    if at := statements_named(state.archive, id):
+        message = state.archive.messages[at.link]
+        if "-" not in id:
+            return _of_message(state, log, message)
+        told = echoes.as_item(message, at, state.readings)
+        return _with_suspects(state, log, _of_items(state, log, [], [told]), [told] if message.role == "user" else [])
+    for chat in chats_of(state, log):
         if id in (chat.id, chat.name):
             return _of_chat(chat)
+    if id == ALL_SET_ASIDE:
+        return _of_items(state, log, [with_text(state, item) for item in log.set_aside()])
     raise _unknown(id)
 
 
@@ -91,19 +117,14 @@ def _unknown(id: str) -> NotFound:
     return NotFound(f"No memory has the id {id!r}. List or search them to see their ids.")
 
 
-def _named(statements: list[Location], start: str, stop: str) -> Location | None:
-    """The run of statements between these two places of an id, if there is one."""
-    first = next((at for at in statements if str(at.start) == start), None)
-    last = next((at for at in statements if str(at.stop) == stop), None)
-    return first._replace(stop=last.stop) if first and last and first.start < last.stop else None
-
-
-def _of_message(state: ScopeState, facts: FactSet, message: StoredMessage) -> Removal:
+def _of_message(state: ScopeState, log: Log, message: StoredMessage) -> Removal:
     """Every copy of it goes, unless it is as bare as "yes", or somebody else has sent the same."""
-    is_telling = len(state.reader.read_one(message.text[:500]).terms) > 1
+    is_telling = len(message.text.encode()) >= echoes.TELLING
     mark = message.digest if is_telling and not state.archive.was_sent_by_another(message) else message.link
-    removal = _with_echoes(state, facts, [item for item in facts.items.values() if mark in (item.digest, item.link)])
-    return Removal(removal.items, removal.tombstones | Tombstones(frozenset([mark])))
+    items = [item for item in log.items.values() if mark in (item.digest, item.link)]
+    removal = _of_items(state, log, items)
+    removal = replace(removal, tombstones=removal.tombstones | Tombstones(frozenset([mark])))
+    return _with_suspects(state, log, removal, [item for item in items if item.kind != "statement"])
 
 
 def _of_chat(chat: Chat) -> Removal:
@@ -112,28 +133,64 @@ def _of_chat(chat: Chat) -> Removal:
     return Removal(chat.items, Tombstones(redactions=frozenset(spans)))
 
 
-def _with_echoes(
-    state: ScopeState,
-    facts: FactSet,
-    items: list[Item],
-    untracked: Iterable[Item] = (),
-    places: Iterable[Location] = (),
-) -> Removal:
-    """An item that was learned from an echo goes too."""
+def _of_items(state: ScopeState, log: Log, items: list[Item], statements: Iterable[Item] = ()) -> Removal:
+    """With their plain repetitions, and the items that were learned from those."""
     archive, spans, marks = state.archive, set[Redaction](), set[bytes]()
-    found = {*places, *(at for item in (*items, *untracked) for at in Echoes(item, archive, state.reader).find())}
-    texts = {(item.name, item.text.casefold()) for item in items if item.kind != "pin" or item.link}
-    for other in facts.items.values():
-        source = source_of(other, archive)
-        if other not in items and (
-            (other.name, other.text.casefold()) in texts or (source and any(map(source.overlaps, found)))
-        ):
-            items = [*items, other]
-            found.update(filter(None, [source]))
-    for item in items:  # its message may not be held, or not hold its text
-        if item.digest and not source_of(item, archive):
+    found = {at for item in (*items, *statements) for at in echoes.repetitions(item, state.readings)}
+    texts = {(item.name, item.text.casefold()) for item in items if len(item.text.encode()) >= echoes.TELLING}
+    going = {item.id: item for item in items}
+    for other in log.items.values():
+        if (other.name, other.text.casefold()) in texts or _lies_in(other, found):
+            going.setdefault(other.id, other)
+    for item in going.values():  # its message may not be held, or its place in that not be known
+        if item.digest and not item.location:
             marks.add(item.digest)
-        elif item.digest and item.link not in archive.messages:
-            spans.add(Redaction(item.digest, item.start or 0, item.stop or 0))
+        elif item.digest and item.location and item.link not in archive.messages:
+            spans.add(Redaction(item.digest, *item.location[1:]))
+    found.update(item.location for item in going.values() if item.location)
     spans.update(state.redaction(at) for at in found if at.link in archive.messages)
-    return Removal(items, Tombstones(frozenset(marks), frozenset(spans)))
+    return Removal(list(going.values()), Tombstones(frozenset(marks), frozenset(spans)))
+
+
+def _with_suspects(state: ScopeState, log: Log, removal: Removal, told: list[Item]) -> Removal:
+    """They share its words or its meaning, or are its history, which would otherwise seem to hold again."""
+    archive, view = state.archive, state.view(log)
+    places = [at for item in told for at in (*echoes.suspects(item, state.readings), *_paraphrases(state, item))]
+    found = {old.id: old for item in told for old in view.history(item) if item.id in view.items}
+    for at in places:
+        item = echoes.as_item(archive.messages[at.link], at, state.readings)
+        held = [other for other in log.of_message(at.link) if _lies_in(other, [at])]
+        found |= {suspect.id: suspect for suspect in held or [item]}
+    left = {message.link: message.text for message in archive.changed_by(removal.tombstones)}
+    going = {item.id for item in removal.items}
+    suspects = [
+        item
+        for item in found.values()
+        if not (item.id in going or item.ended or item.id in view.pins or removal.tombstones.reaches(item))
+        and left.get(item.link or b"") != ""
+    ]
+    return replace(removal, suspects=sorted(suspects, key=lambda item: item.order))
+
+
+def _paraphrases(state: ScopeState, item: Item) -> Iterator[Location]:
+    """By the stored vectors, so that it needs no encoder."""
+    assert state.store
+    stored, last = [], 0
+    with state.store.reading(state.scope) as rows:
+        while batch := rows.vectors(after=last, most=VECTORS_AT_ONCE):
+            stored += batch
+            last = batch[-1][0]
+    own = next((entry for entry in stored if item.location == entry[2][:3]), None)
+    if own is None:
+        return
+    query = np.frombuffer(own[2].data, STORED_FLOAT).astype("f")
+    comparable = (vector for _, embedder, vector in stored if embedder == own[1])
+    cosines = {Location(*v[:3]): float(np.frombuffer(v.data, STORED_FLOAT).astype("f") @ query) for v in comparable}
+    for at in nlargest(MOST_PARAPHRASES, cosines, key=cosines.__getitem__):
+        message = state.archive.messages.get(at.link)
+        if message and cosines[at] >= PARAPHRASE and (message.name or item.name) == item.name:
+            yield at
+
+
+def _lies_in(item: Item, places: Iterable[Location]) -> bool:
+    return item.location is not None and any(map(item.location.overlaps, places))

@@ -3,7 +3,7 @@
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 from windowseat.language import well_formed
-from windowseat.memory import chats, control, forgetting, transfer
+from windowseat.memory import aside, chats, control, forgetting, stored_secrets, transfer
 from windowseat.memory.registry import MemoryRegistry
 from windowseat.memory.scope import ScopeMemory
 from windowseat.store import Scope
@@ -22,6 +22,7 @@ class AsyncMemory:
         return self._registry.of(self._scope)
 
     async def facts(self) -> list[Json]:
+        """What probably holds now, each with its `frame` and its `history`."""
         return await self._memory.run(control.listed, "fact")
 
     async def pins(self) -> list[Json]:
@@ -31,8 +32,8 @@ class AsyncMemory:
         return await self._memory.run(control.listed, "relationship")
 
     async def set_aside(self) -> list[Json]:
-        """What the user has asked in a chat to forget. `restore` brings one back, and `forget` wipes it."""
-        return await self._memory.run(control.set_aside)
+        """What the user has asked in a chat to forget, and suspected echoes. `restore` or `forget` ends that."""
+        return await self._memory.run(aside.listed)
 
     async def chats(self) -> list[Json]:
         return await self._memory.run(chats.listed)
@@ -53,14 +54,25 @@ class AsyncMemory:
         return await self._memory.run(control.correct, id, text)
 
     async def restore(self, id: str) -> Json:
-        return await self._memory.run(control.restore, id)
+        return await self._memory.run(aside.restore, id)
+
+    async def unlink(self, id: str) -> Json:
+        """Takes a statement out of the history that it was wrongly put in."""
+        return await self._memory.run(control.unlink, id)
+
+    async def secrets(self) -> list[Json]:
+        """What an earlier release stored with a secret in it."""
+        return await self._memory.run(stored_secrets.listed)
+
+    async def wipe_secrets(self) -> Json:
+        return await self._memory.run(stored_secrets.wipe)
 
     async def preview(self, id: str) -> list[Json]:
-        """What `forget` would remove."""
+        """What `forget` would remove, and as `suspected`, set aside."""
         return await self._memory.run(forgetting.preview, id)
 
     async def forget(self, id: str) -> Json:
-        """Takes any id, or a chat's name. Returns how many items went, and how many messages lost something."""
+        """Takes any id, or a chat's name. Counts the items that went, and the messages that lost something."""
         return await self._memory.run(forgetting.forget, id)
 
     async def export(self) -> Json:

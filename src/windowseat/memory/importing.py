@@ -22,8 +22,8 @@ class Import:
     def __init__(
         self, name: str, memory_of: Callable[[str, str], ScopeMemory], check_agent: Callable[[str], None]
     ) -> None:
-        """`memory_of` gets the user and the agent that the file names. An agent that fails the check is skipped."""
-        self.tally: Counter[str] = Counter(chats=0, new=0, faults=0)
+        """`memory_of` gets the user and the agent that the file names. `check_agent` may refuse a part of an export."""
+        self.tally: Counter[str] = Counter(chats=0, new=0, pins=0, facts=0, faults=0)
         self._name, self._memory_of, self._check_agent = name, memory_of, check_agent
 
     async def run(self, file: BinaryIO) -> AsyncIterator[list[str]]:
@@ -32,7 +32,7 @@ class Import:
         while batch := await asyncio.to_thread(_next_batch, entries):
             faults = [entry for entry in batch if isinstance(entry, Fault)]
             if chats := [entry for entry in batch if isinstance(entry, Chat)]:
-                self.tally.update(chats=len(chats), new=await self._memory_of("", "").import_chats(chats))
+                self.tally.update(await self._memory_of("", "").import_chats(chats), chats=len(chats))
             for export in (entry for entry in batch if isinstance(entry, Export)):
                 faults += await self._restore(export)
             yield list(filter(None, map(self._told, faults)))
@@ -47,11 +47,11 @@ class Import:
             try:
                 self._check_agent(agent)
             except InvalidRequest as error:
-                faults.append(Fault(f"the agent {agent[:60]!r}", str(error)))
+                faults.append(Fault(f"the agent {agent[:60]!r}" if agent else "the user's own memory", str(error)))
                 continue
             memory = self._memory_of(export.user, agent)
             chats = {message.source.chat for message in scope.messages if message.source.speaker != "user"}
-            self.tally.update(chats=len(chats), new=await memory.import_scope(scope))
+            self.tally.update(await memory.import_scope(scope, export.user), chats=len(chats))
         return faults
 
     def _told(self, fault: Fault) -> str | None:

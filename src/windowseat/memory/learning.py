@@ -1,189 +1,170 @@
-"""Stores a finished exchange, and learns from the user's words. Each job returns what the report should say."""
+"""Stores a finished exchange, and reads the user's words into the log. Each job returns what the report should say.
 
-from collections.abc import Iterable, Iterator, Sequence
+A message is read at once, by the light reader if its vectors are not there yet. The full reader then reads it again.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import filterfalse, islice
 
 from windowseat.conversation import Conversation
-from windowseat.errors import InvalidRequest
-from windowseat.language import terms
+from windowseat.memory import requests
 from windowseat.memory.branches import left_behind
-from windowseat.memory.claims import Claims
-from windowseat.memory.facts import INSTRUCTION, FactSet
-from windowseat.memory.state import ScopeState
-from windowseat.statements import Statement, Vectors
-from windowseat.statements.statement import LIKELY, ONE_VALUE
-from windowseat.store import Item, ScopeTransaction, StoredMessage
+from windowseat.memory.entries import Entry, life_in, relationship_in
+from windowseat.memory.log import Log
+from windowseat.memory.reading import Reading
+from windowseat.memory.state import ChatInfo, ScopeState
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item, ScopeTransaction
+from windowseat.store.records import FULL, LIGHT
 
-MOST_SET_ASIDE = 5
-NAMES_IT = 0.75  # of which a request's words can give 1, its topic 1 and its meaning 0.5
-SET_ASIDE = (
-    "The user asked to forget something, so {} set aside. `windowseat memory list` shows what is, to restore or wipe."
-)
+READ_AT_ONCE = 24  # messages, in the background, where a request may be waiting in the scope's queue
 
 
-def record(state: ScopeState, conversation: Conversation, chat: str, generation: int, vectors: Vectors) -> list[str]:
+def record(state: ScopeState, conversation: Conversation, chat: ChatInfo, generation: int) -> list[str]:
     """An exchange that began before an erasure must not undo it."""
     try:
         state.sync()
     finally:  # if the store is down, the exchange waits in RAM
         if generation == state.generation:
             _take_in(state, conversation, chat)
-    if state.store is None or generation != state.generation:
-        return []
-    state.fresh_vectors = {**state.fresh_vectors, **vectors}
-    return store_due(state)
+    return store_due(state) if state.store and generation == state.generation else []
 
 
 def store_due(state: ScopeState) -> list[str]:
     """Stores every finished exchange that is not stored yet."""
-    warnings = []
-    with state.writing() as (rows, facts):
+    return read(state, [link for link in state.arrived if link not in state.unanswered])
+
+
+def store_unread(state: ScopeState) -> None:
+    """After a bug in reading, so that it does not recur with every later exchange."""
+    for link in [link for link in state.arrived if link not in state.unanswered]:
+        state.mark_read(link, FULL)
+    read(state, [])
+
+
+def read_more(state: ScopeState) -> bool:
+    """Reads some of the messages that a better reader than their last can read now. False if there are none."""
+    due = (link for link, last in state.readers.items() if last < _reader_for(state, link))
+    if links := list(islice((link for link in due if link not in state.unanswered), READ_AT_ONCE)):
+        read(state, links)
+    return bool(links)
+
+
+def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
+    """The reader's work is done before the transaction, which stores the messages and holds the store's lock."""
+    notices, readings = [], list(map(state.reading, links))
+    for reading in readings:
+        if reading.message.link in state.arrived or reading.message.link in state.spoken:
+            tombstones, told = requests.off_the_record(reading)
+            state.blank(tombstones)
+            notices += told
+    found = {reading.message.link: _entries(state, reading) for reading in readings}
+    readers = {link: _reader_for(state, link) for link in links}
+    with state.writing(durable=bool(state.arrived or state.spoken or state.unsettled)) as (rows, log):
         for (_, name), path in state.unsettled.items():
             _settle_branches(state, rows, path, is_named=bool(name))
-        for link, (is_latest, time) in state.unlearned.items():
-            if link not in state.unanswered:
-                claims = Claims.of(replace(state.archive.messages[link], time=time), state.archive, state.reader)
-                state.narrow(facts, link)
-                warnings += _learn(state, rows, facts, claims, is_latest)
-                if any(statement.vector is None for statement in claims.said):
-                    state.lightly_read[link] = is_latest
-        state.fresh_vectors = with_items(state, facts, {})
+        for reading in (reading for reading in readings if _is_unchanged(state, reading)):
+            notices += obey(state, log, reading)
+            _enter(state, log, reading, found[reading.message.link])
+        log.drop_unused()
+        if state.keeps_transcripts:
+            rows.put_readers(readers)
+        if len(log.set_aside()) > len(state.log.set_aside()):
+            rows.revise()
     state.unsettled.clear()
-    state.unlearned = {link: said for link, said in state.unlearned.items() if link in state.unanswered}
-    return warnings[-1:]
+    for link, reader in readers.items():
+        state.mark_read(link, reader)
+    return notices[-1:]
 
 
-def learn_again(state: ScopeState, rows: ScopeTransaction, facts: FactSet, links: Iterable[bytes]) -> None:
-    """Once these messages have their vectors, the full reader's facts replace the light one's."""
-    for message in sorted(map(state.archive.messages.__getitem__, links), key=lambda m: state.archive.order_of(m.link)):
-        claims, was_latest = Claims.of(message, state.archive, state.reader), state.lightly_read.pop(message.link, None)
-        state.narrow(facts, message.link)
-        confirmed = {item.id: item for item in _facts_in(state, claims)}
-        for item in [item for item in facts.items.values() if item.link == message.link and item.is_provisional]:
-            facts.withdraw(item)
-            if item.id in confirmed:
-                confirmed[item.id] = replace(confirmed[item.id], time=item.time)
-        _enter(facts, [*confirmed.values(), *(() if was_latest is None else claims.pins())], is_latest=False)
-        if was_latest:
-            _set_aside(state, rows, facts, claims)
+def obey(state: ScopeState, log: Log, reading: Reading) -> list[str]:
+    """An import's requests were meant for their own chats, and one in an old turn may have been undone since."""
+    link = reading.message.link
+    if link not in state.spoken:
+        return []
+    notices = requests.remember(state, log, reading)
+    return notices + requests.set_aside(state, log, reading) if state.spoken[link] else notices
 
 
-def learn_old(state: ScopeState, facts: FactSet, message: StoredMessage, is_role_play: bool) -> None:
-    """For an import. An old "Remember that …" was meant for its own chat, so it makes no pin."""
-    if message.role == "user":
-        found = _facts_in(state, Claims.of(message, state.archive, state.reader))
-        _enter(facts, [item for item in found if not (is_role_play and item.kind == "fact")], is_latest=False)
+def _is_unchanged(state: ScopeState, reading: Reading) -> bool:
+    """It may have been forgotten, erased or taken off the record since it was read."""
+    return state.archive.messages.get(reading.message.link) is reading.message
 
 
-def with_items(state: ScopeState, facts: FactSet, vectors: Vectors) -> Vectors:
-    """These vectors, and those that are known of the items."""
-    known = state.fresh_vectors
-    return {item.text: known[item.text] for item in facts.items.values() if item.text in known} | dict(vectors)
+def _reader_for(state: ScopeState, link: bytes) -> int:
+    return FULL if state.reads_vectors and not state.archive.awaited_by_reader(link) else LIGHT
 
 
-def _take_in(state: ScopeState, conversation: Conversation, chat: str) -> None:
+def _take_in(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> None:
     """Marks a chat as answered, and notes what `store_due` has to do for it."""
     links, archive = state.follow(conversation, chat), state.archive
     state.unanswered.difference_update(links)
     if state.unanswered:  # a failed request may have brought what the client has trimmed since
         state.unanswered.difference_update(message.link for message in archive.path(archive.messages[links[-1]]))
     if state.store:
-        first = 0 if conversation.messages[0].sources else 1  # before it stands an opening of our own
-        if len(conversation.turns) == first + 1:  # a new chat may open as an old one
-            state.unlearned[links[conversation.turns[-1]]] = True, state.clock()
         path = archive.with_trimmed(conversation, links)
-        state.unsettled[path[0], chat] = path
+        state.unsettled[path[0], chat.name] = path
 
 
 def _settle_branches(state: ScopeState, rows: ScopeTransaction, path: Sequence[bytes], is_named: bool) -> None:
     left = set(left_behind(state.archive, path, is_named)) - state.abandoned - state.unanswered
     if left | (resumed := state.abandoned.intersection(path)):
         rows.put_branches(left, resumed)
-        state.abandoned |= left
-        state.abandoned -= resumed
+        state.set_branches((state.abandoned | left) - resumed)
 
 
-def _learn(state: ScopeState, rows: ScopeTransaction, facts: FactSet, claims: Claims, is_latest: bool) -> list[str]:
-    items = list(claims.pins())
-    for item in (*_facts_in(state, claims), *(_updates(facts, claims) if is_latest else ())):
-        if not any(item.text in other.text and other.kind != "relationship" for other in items):
-            items.append(item)
-    warnings = _enter(facts, items, is_latest)
-    if is_latest and claims.requests_to_forget():
-        count = _set_aside(state, rows, facts, claims)
-        warnings.append(
-            SET_ASIDE.format({0: "nothing fitted, and none was", 1: "one memory was"}.get(count, f"{count} were"))
-        )
-    return warnings
-
-
-def _facts_in(state: ScopeState, claims: Claims) -> list[Item]:
-    found = [
-        *(claims.facts() if state.policy.facts else ()),
-        *(claims.relationship() if state.policy.relationships else ()),
-    ]
-    return [item for item in found if item.mark not in state.archive.tombstones.marks]
-
-
-def _updates(facts: FactSet, claims: Claims) -> Iterator[Item]:
-    """A new gate code is no fact about the user, but it is news for a pin. So is the lifting of an instruction."""
-    for statement in claims.sincere:
-        labels = statement.labels
-        if statement.is_question or not max(labels.ask, labels.forget) < LIKELY <= labels.reversal:
+def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[Entry]) -> None:
+    """The items of a message become those that this reading finds, but for what the owner has touched."""
+    link, is_forgotten = reading.message.link, state.archive.tombstones.reaches
+    _withdraw(log, (item for item in log.of_message(link) if item.is_provisional))
+    held = [item for item in log.of_message(link) if item.kind != "statement"]
+    for entry in entries:
+        known = log.items.get(entry.item.id)
+        if any(_overlap(entry.item, other) for other in held) or is_forgotten(entry.item):
             continue
-        pin, lifting = claims.item("pin", [statement]), replace(claims.item("fact", [statement]), slot=INSTRUCTION)
-        for old in facts.current():
-            shared = len(statement.terms & terms(old.text))
-            if old.kind == "pin" and shared > 1 and facts.replaces(old, pin):
-                yield pin
-            elif old.slot == INSTRUCTION and shared and old.name == lifting.name and facts.replaces(old, lifting):
-                yield lifting
+        entry = replace(entry, frame=tuple(filterfalse(is_forgotten, entry.frame)))
+        if known and known.kind != "statement":
+            if known.edited or known.pin or not (item := _renewed(state, log, known, entry.item)):
+                continue
+            entry = replace(entry, item=item)
+        if not (known and known.ended):
+            state.linker.enter(log, entry, state.sight_from(link, log))
+    is_retraction = any(statement.labels.retracts >= LIKELY for statement in reading.alone)
+    if is_retraction and (previous := reading.beside("previous")):
+        standing = {entry.item.id for entry in _entries(state, previous)}
+        _withdraw(log, (item for item in log.of_message(previous.message.link) if item.id not in standing))
 
 
-def _enter(facts: FactSet, items: Iterable[Item], is_latest: bool) -> list[str]:
-    refusals = []
-    for item in items:
-        try:
-            facts.learn(item, is_latest)
-        except InvalidRequest as refusal:
-            refusals.append(str(refusal))
-    return refusals
+def _entries(state: ScopeState, reading: Reading) -> list[Entry]:
+    if requests.off_the_record(reading)[0]:  # an earlier release stored it
+        return []
+    found = [*(life_in(reading) if state.policy.facts else ())]
+    found += relationship_in(reading) if state.policy.relationships else ()
+    if state.policy.keep == "facts":  # of all else that happens, only what changes a fact is one
+        found = [replace(entry, needs_link=True) if entry.item.kind == "news" else entry for entry in found]
+    return found
 
 
-def _set_aside(state: ScopeState, rows: ScopeTransaction, facts: FactSet, claims: Claims) -> int:
-    """A request that is typed in a chat is a guess about meaning, so it wipes nothing."""
-    meant = [item for request in claims.requests_to_forget() for item in _meant(facts, claims, request)]
-    if state.policy.keep == "facts":  # a statement that is no fact must not reach the disk this way
-        meant = [item for item in meant if item.id in facts.items]
-    for item in meant[:MOST_SET_ASIDE]:
-        aside = replace(item, ended="set_aside", is_provisional=False)
-        (facts.put if item.id in facts.items else facts.append)(aside)
-    if meant:
-        rows.revise()
-    return len(meant[:MOST_SET_ASIDE])
+def _overlap(item: Item, other: Item) -> bool:
+    """As with a pin, or an item that an earlier release split otherwise. A relationship's line may be a fact too."""
+    is_rival = item.id != other.id and (other.kind == "pin" or "relationship" not in (item.kind, other.kind))
+    return is_rival and bool(item.location and other.location and item.location.overlaps(other.location))
 
 
-def _meant(facts: FactSet, claims: Claims, request: Statement) -> list[Item]:
-    """The items that a request names best. Failing that, the user's statements that hold all its words."""
-    reader, archive, speaker = claims.reader, claims.archive, claims.speaker_of(request)
-    own = [item for item in (*facts.current(), *facts.set_aside()) if item.name == speaker]
-    if claims.is_bare(request):
-        previous = claims.previous()
-        return [item for item in own if previous and item.link == previous.message.link and not item.ended]
-    words = request.terms - reader.weights.request_terms
+def _renewed(state: ScopeState, log: Log, known: Item, found: Item) -> Item | None:
+    """What to enter in the place of an item that is there already, if anything."""
+    link = found.link or b""
+    if state.spoken.get(link) and link in state.arrived and not state.view(log, link).is_current(known):
+        return replace(found, time=state.clock(), place=len(state.archive.messages))  # a new chat opens as an old one
+    if found.vector and found.vector != known.vector:
+        kind = known.kind if known.vector is None else found.kind  # what an earlier release listed stays listed
+        return replace(found, kind=kind, time=known.time, place=known.place, links=known.links)
+    return None
 
-    def fit(item: Item) -> float:
-        known = facts.statement(item.text)
-        same_topic = float(known.topics @ request.topics) * (known.topic in (*ONE_VALUE, "allergy"))
-        other_person = (known.labels.third >= LIKELY) and not words & reader.value_of(item.text)
-        alike = 0 if known.vector is None or request.vector is None else float(known.vector @ request.vector) / 2
-        return len(words & known.terms) / len(words) + same_topic + alike - other_person
 
-    if own and (best := max(map(fit, own))) > NAMES_IT:
-        return [item for item in own if fit(item) >= best * 0.95 and not item.ended]
-    links = {at.link for at in archive.holding(words) if words <= terms(archive.text_at(at))} - {claims.message.link}
-    told = (
-        Claims.of(archive.messages[link], archive, reader) for link in links if archive.messages[link].role == "user"
-    )
-    found = (c.item("fact", [s]) for c in told for s in c.sincere if words <= s.terms and s.labels.forget < LIKELY)
-    return [item for item in found if item.name == speaker and item.id not in facts.items]
+def _withdraw(log: Log, items: Iterable[Item]) -> None:
+    """They stay in their messages, where recall finds them, and in any frame that has them."""
+    for item in list(items):
+        if not (item.edited or item.pin_id):
+            log.put(replace(item, kind="statement", links=(), frame=(), is_provisional=False))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from windowseat.language import terms
-from windowseat.memory.claims import Claims
+from windowseat.memory.entries import Entry
 from windowseat.memory.state import ScopeState
 from windowseat.notes import Note
 from windowseat.notes.extractor import CACHE_SECONDS
@@ -53,14 +53,15 @@ def save(state: ScopeState, new: ModelNotes | None = None, picked: Sequence[tupl
             [new], {at: archive.messages[at].text for at in archive.redacted}
         )
     if state.store and (state.model_notes or picked):
-        with state.writing() as (rows, facts):
+        with state.writing() as (rows, log):
             for kind, at in (entry for entry in picked if entry[1].link in archive.messages):
-                state.narrow(facts, at.link)
-                claims = Claims.of(archive.messages[at.link], archive, state.reader)
-                for statement in (s for s in claims.said if s.span[:2] == at[1:]):
-                    if kind != "fact" or not claims.is_role_play():
-                        item = replace(claims.item(kind, [statement]), slot="other", origin="model")
-                        facts.learn(item, is_latest=False)
+                reading = state.readings.of(archive.messages[at.link], at.start)
+                item = replace(reading.item(kind, at.start, at.stop), slot="other", origin="model")
+                is_there = at in archive.statements_of(at.link) and item.mark not in archive.tombstones.marks
+                known = (old for old in log.of_message(at.link) if old.kind not in ("news", "statement") or old.edited)
+                is_known = any(item.text in old.text for old in known)
+                if is_there and not is_known and (kind != "fact" or not reading.is_role_play()):
+                    state.linker.enter(log, Entry(item), state.sight_from(at.link, log))
             if state.keeps_transcripts:
                 rows.put_written(state.model_notes.values())
                 rows.drop_written_before(state.clock() - CACHE_SECONDS)

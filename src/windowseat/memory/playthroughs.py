@@ -12,7 +12,8 @@ from windowseat.conversation import Conversation
 from windowseat.conversation.speakers import cast_of
 from windowseat.language.names import main_name
 from windowseat.memory.archive import Archive
-from windowseat.memory.facts import FactSet
+from windowseat.memory.log import Log
+from windowseat.store import Item
 
 OURS = re.compile(r"(.+@)?[0-9a-f]{12}")  # a chat's name that no caller gave
 UNDER_WAY = 5  # messages. So many are never the opening of two characters' chats.
@@ -45,9 +46,9 @@ def playthrough(archive: Archive, link: bytes, is_shared: bool) -> set[bytes]:
     return own.union(message.link for message in messages if message.chat in chats) if chats else own
 
 
-def narrow(facts: FactSet, links: Collection[bytes]) -> None:
-    """To what these messages said, and what the owner entered. A correction stays where its first wording was."""
-    facts.is_foreign = lambda item: any(old.link and old.link not in links for old in facts.wordings(item))
+def is_in_playthrough(item: Item, log: Log, links: Collection[bytes] | None) -> bool:
+    """What the owner entered is in all. A correction stays where its first wording was."""
+    return links is None or all(old.link in links for old in log.wordings(item) if old.link)
 
 
 def _character(chat: str) -> str:

@@ -1,16 +1,16 @@
 """A tool's result as it was stored, for a model whose prompt had it shortened."""
 
 from windowseat.errors import InvalidRequest, NotFound
-from windowseat.fitting.focus import ID_BYTES
+from windowseat.memory.aside import places_set_aside
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import with_gaps
-from windowseat.notes.source import line_numbers, lines_of
+from windowseat.notes.source import ID_BYTES, line_numbers, lines_of
 from windowseat.statements import GAP
 
 
 def read(state: ScopeState, id: str, first: int, last: int | None) -> str:
     """`id` is the start of the message's digest. What was forgotten or set aside stays out."""
-    aside = [at for item in state.sync().set_aside() for at in state.echoes(item).find()]
+    aside = places_set_aside(state, state.sync())
     copies = [
         with_gaps(message.text, ((at.start, at.stop) for at in aside if at.link == message.link))
         for message in state.archive.messages.values()

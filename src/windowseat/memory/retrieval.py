@@ -1,31 +1,34 @@
 """What one scope's memory has for one request."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from heapq import merge
-from itertools import compress, count, groupby, islice, takewhile, zip_longest
+from datetime import datetime
+from functools import partial
+from itertools import compress, count, takewhile
 
 from windowseat.conversation import Conversation, Message
-from windowseat.conversation.speakers import cast_of, speaker_at
-from windowseat.fitting import Memories, MemoryLine, Passage
-from windowseat.memory.changes import newest_first
-from windowseat.memory.claims import speaker_in
-from windowseat.memory.facts import FactSet, day
+from windowseat.conversation.speakers import cast_of
+from windowseat.evidence import Candidate, Memories, Quote
+from windowseat.language.secrets import masked
+from windowseat.memory import learning, requests
+from windowseat.memory.aside import places_set_aside
+from windowseat.memory.branches import left_behind
+from windowseat.memory.log import Log, View
 from windowseat.memory.model_notes import as_notes, in_use, survives
-from windowseat.memory.playthroughs import narrow
-from windowseat.memory.session import Session, in_session, session_of
-from windowseat.memory.state import ScopeState
+from windowseat.memory.playthroughs import is_in_playthrough
+from windowseat.memory.recall import Recall, Sight
+from windowseat.memory.secrets import without_secrets
+from windowseat.memory.session import in_session, session_of
+from windowseat.memory.state import ChatInfo, ScopeState
+from windowseat.memory.timeline import Timeline, day
 from windowseat.memory.tombstones import Tombstones, with_gaps
 from windowseat.notes import Note, NoteContext, NoteExtractor
-from windowseat.recall.need import Need
+from windowseat.recall.need import Need, in_full
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader, spoken_text
-from windowseat.statements.reader import PREFIX
-from windowseat.store import Item, Location, StoredMessage
-from windowseat.store.records import short_id
+from windowseat.store import Location, StoredMessage
+from windowseat.store.records import item_id, short_id
 
-CANDIDATES = 120
-FAR_BEHIND = 0.01  # beside a likely answer, a weak match is not worth its wait
 TRIMMED_NOTES = 24
 
 
@@ -34,72 +37,101 @@ class MemoryContext:
     """What memory gave to one request, and what is needed to record its reply."""
 
     whole: Conversation  # as the caller sent it
-    chat: str
+    chat: ChatInfo
     generation: int
     conversation: Conversation  # what is left of it by the session's rules
     memories: Memories
     links: Sequence[bytes] = ()  # one for each message of that
     warnings: list[str] = field(default_factory=list)
+    has_secrets: bool = False
 
 
 def retrieve(
-    state: ScopeState, whole: Conversation, chat: str, need: Need | None, meaning: Meaning | None
+    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: Meaning | None
 ) -> MemoryContext:
     """With no `need`, this is a look ahead: nothing is taken in, and nothing recalled."""
     state.sync()
-    links = state.follow(whole, chat) if need else state.links_of(whole)
-    session = session_of(state.archive, whole, links, state.policy)
-    own = [*links, *session.trimmed]
-    facts, latest = state.facts(own), next((link for link in reversed(links) if link in state.archive.messages), b"")
-    foreign = state.narrow(facts, latest, own)
-    aside = {at for item in facts.set_aside() for at in state.echoes(item).find()}
+    if need and meaning and state.reads_vectors:
+        need = in_full(need, state.reader.read_one(need.query, meaning.vector))
+    archive, links = state.archive, state.follow(whole, chat) if need else state.links_of(whole)
+    session = session_of(archive, whole, links, state.policy)
+    path = [link for link in archive.with_trimmed(whole, links) if link in archive.messages]
+    latest, own = path[-1] if path else b"", set(path)
+    abandoned = (state.abandoned - own).union(left_behind(archive, path, bool(chat.name)))
+    log, notices = _as_asked(state, links[whole.turns[-1]]) if need and need.is_about_memory else (state.log, [])
+    aside = places_set_aside(state, log)
+    timeline = _timeline(state, log, latest, own, abandoned, aside, chat)
+    trimmed = [link for link in session.trimmed if chat.sees_local or archive.messages[link].is_hosted]
     cast = cast_of(whole)
-    lines = facts.lines(need.query if need else "")
-    found = _passages(state, session, need, meaning, facts, aside, foreign, cast) if need and need.share else ()
+    found: tuple[Candidate, ...] | None = () if need else None
+    if need and need.chance:
+        asked, playthrough = session.conversation.turns[-1], state.playthrough(latest)
+        foreign = () if playthrough is None else archive.messages.keys() - playthrough - own
+        allowed = archive.within(
+            shown=[*trimmed, *session.links[:asked], *session.links[asked + 1 :]],
+            hidden=[*session.closed, *state.unanswered, *abandoned, *foreign, session.links[asked]],
+            beside=archive.messages[session.links[asked]],
+            elsewhere=bool(state.scope.user),
+            sees_local=chat.sees_local,
+        )
+        sight = Sight(allowed, dict(zip(session.links, count())), own, aside, cast)
+        found = tuple(Recall(state, timeline, need, sight).candidates(meaning))
+    for_notes = partial(note_context, state, timeline=timeline, aside=aside, cast=cast)
     memories = Memories(
-        lines=_mingled(lines, _on_trimmed(state, session.trimmed, facts, aside, cast)),
-        passages=tuple(newest_first(list(found), state.reader)),
+        timeline=(*timeline.candidates, *_on_trimmed(state, trimmed, for_notes(trimmed))) if state.store else (),
+        found=found,
+        notices=tuple(notices),
+        today=_today(state),
+        is_of_this_chat=lambda quote: any(short_id(link) == quote.message for link in reversed(session.links)),
         recall=state.policy.recall,
-        need=need.share if need else None,
         has_epochs=True,
         top_k=state.policy.top_k,
         revision=state.revision,
         extractor=state.extractor,
-        for_notes=replace(note_context(state, session.links, facts, aside), cast=cast),
+        for_notes=for_notes(session.links),
     )
-    return MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links)
+    has_secrets = bool(archive.secrets and archive.secrets.links & own)
+    return MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links, [], has_secrets)
 
 
-def at_a_glance(state: ScopeState, whole: Conversation, chat: str, topic: str) -> MemoryContext:
-    """Pins and facts alone, straight from the store, for when the scope's queue is busy."""
+def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> MemoryContext:
+    """The timeline alone, straight from the store, for when the scope's queue is busy."""
     assert state.store
     with state.store.reading(state.scope) as rows:
-        facts = FactSet(rows.items(), rows.abandoned(), state.policy.pin_quota, Reader())
-        found = without_memory(
-            state, whole, chat, Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
-        )
-    if state.has_playthroughs:
-        narrow(facts, set(whole.chain))
-    hidden = tuple(item.text for item in (*facts.outdated(), *facts.set_aside()))
-    for_notes = replace(found.memories.for_notes, outdated=hidden)
-    return replace(found, memories=replace(found.memories, lines=facts.lines(topic), for_notes=for_notes))
+        log, abandoned = Log(map(without_secrets, rows.items())), rows.abandoned()
+        tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
+    own = set(whole.chain) if state.has_playthroughs else None
+    view = View(log, lambda item: item.link not in abandoned and is_in_playthrough(item, log, own))
+    timeline = Timeline(view if chat.sees_local else _for_hosted(view), state.clock(), state.policy.max_facts)
+    found = without_memory(state, whole, chat, tombstones)
+    for_notes = replace(
+        found.memories.for_notes, withheld=tuple(item.text for item in log.items.values() if item.ended)
+    )
+    memories = replace(found.memories, timeline=timeline.candidates, today=_today(state), for_notes=for_notes)
+    return replace(found, memories=memories)
 
 
 def without_memory(
-    state: ScopeState, whole: Conversation, chat: str, stored: Tombstones | None = None
+    state: ScopeState, whole: Conversation, chat: ChatInfo, stored: Tombstones | None = None
 ) -> MemoryContext:
     conversation, tombstones = in_session(whole, state.policy), state.archive.tombstones | (stored or Tombstones())
     sent = enumerate(zip(whole.chain[-len(conversation.messages) :], conversation.messages, strict=True))
     touched = ((at, link, message) for at, (link, message) in sent if tombstones.touches(link, message.digest))
     redacted = {at: tombstones.apply(link, message.digest, spoken_text(message)) for at, link, message in touched}
     memories = Memories(extractor=NoteExtractor(Reader()), for_notes=NoteContext(redacted=redacted))
-    return MemoryContext(whole, chat, state.generation, conversation, memories)
+    return MemoryContext(whole, chat, state.generation, conversation, memories, has_secrets=True)  # for all we know
 
 
-def note_context(state: ScopeState, links: Sequence[bytes], facts: FactSet, aside: set[Location]) -> NoteContext:
+def note_context(
+    state: ScopeState,
+    links: Sequence[bytes],
+    timeline: Timeline,
+    aside: Collection[Location],
+    cast: frozenset[str] = frozenset(),
+) -> NoteContext:
     archive, messages = state.archive, state.archive.messages
     touched, redacted = archive.redacted | {at.link for at in aside}, {}
-    places = dict(zip(links, range(len(links)), strict=True)) if touched or state.model_notes else {}
+    places = dict(zip(links, range(len(links)), strict=True))
     for link in places.keys() & touched:
         redacted[places[link]] = with_gaps(messages[link].text, (at[1:] for at in aside if at.link == link))
     for at in [at for at in redacted if messages[links[at]].role == "user"]:  # its turn's calls may repeat it
@@ -115,98 +147,77 @@ def note_context(state: ScopeState, links: Sequence[bytes], facts: FactSet, asid
     return NoteContext(
         by_model=tuple(note for note in by_model if survives(note.text, redacted.get(note.sources[0]))),
         redacted=redacted,
-        outdated=tuple(item.text for item in facts.outdated()),
+        withheld=timeline.corrected,
+        later_elsewhere=partial(timeline.later, own=places),
         unread=frozenset(compress(count(), map(archive.unread.__contains__, links)) if archive.unread else ()),
         date_of=lambda at: day(messages[links[at]].time),
+        cast=cast,
     )
 
 
 def notes_on(path: Sequence[StoredMessage], extractor: NoteExtractor, context: NoteContext) -> tuple[Note, ...]:
     """A tool's result is stored without its call, which its note would need."""
     messages = [Message("assistant") if m.role == "tool" else Message.of(m.role, m.text) for m in path]
-    return extractor.extract(Conversation(None, (*messages, Message("user"))), len(path), context).notes
+    return extractor.extract(Conversation(None, (*messages, Message("user"))), len(path), context)
 
 
-def _passages(
+def _today(state: ScopeState) -> str:
+    return f"{datetime.fromtimestamp(state.clock()):%A, %Y-%m-%d}"
+
+
+def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
+    """The log as it will be once this message is answered, and what the model is to be told of that."""
+    if link not in state.arrived:
+        return state.log, []
+    log, reading = state.log.copy(), state.reading(link)
+    tombstones, notices = requests.off_the_record(reading)
+    for item in list(filter(tombstones.reaches, log.items.values())):
+        log.drop(item)
+    return log, notices or learning.obey(state, log, reading)
+
+
+def _timeline(
     state: ScopeState,
-    session: Session,
-    need: Need,
-    meaning: Meaning | None,
-    facts: FactSet,
-    aside: set[Location],
-    foreign: set[bytes],
-    cast: frozenset[str],
-) -> Iterator[Passage]:
-    archive, places = state.archive, dict(zip(session.links, count()))
-    latest = archive.messages[session.links[asked := session.conversation.turns[-1]]]
-    allowed = archive.within(
-        shown=[*session.trimmed, *session.links[:asked], *session.links[asked + 1 :]],
-        hidden=[*session.closed, *state.unanswered, *state.abandoned, *foreign, latest.link],
-        beside=latest,
-        elsewhere=bool(state.scope.user),
+    log: Log,
+    latest: bytes,
+    own: Collection[bytes],
+    abandoned: set[bytes],
+    aside: Collection[Location],
+    chat: ChatInfo,
+) -> Timeline:
+    """Most chats see what the owner does, and that is at hand."""
+    is_usual = (
+        state.store and log is state.log and abandoned == state.abandoned and not (aside or state.has_playthroughs)
     )
-    outdated = facts.outdated()
-    hits: Iterable[tuple[list[Location], int, float]] = archive.search(need.query, meaning, allowed)
-    if need.is_about_last_chat:
-        hits = merge(hits, archive.latest_chat(allowed, beside=latest), key=lambda hit: -hit[2])
-    best = 0.0
-    for statements, order, score in islice(hits, CANDIDATES):
-        if score < max(need.threshold, (best := max(best, score)) * FAR_BEHIND):
-            return
-        message = archive.messages[statements[0].link]
-        for status, group in groupby(statements, lambda at: _status(state, at, facts, outdated, aside)):
-            if status != "aside":
-                text, date = _text_of(message, run := list(group), statements), day(message.time)
-                name = _speaker(state, message, run[0], cast)
-                where = short_id(message.link), order, message.role, text, date, places.get(message.link)
-                yield Passage(*where, outdated=status == "outdated", score=score, name=name)
+    view = state.timeline().view if is_usual else state.view(log, latest, abandoned)
+    if is_usual and chat.sees_local:
+        return state.timeline()
+    if aside:
+        view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in aside))
+    if not state.store:
+        view = view.narrowed(lambda item: item.link in own)
+    return Timeline(view if chat.sees_local else _for_hosted(view), state.clock(), state.policy.max_facts)
 
 
-def _speaker(state: ScopeState, message: StoredMessage, at: Location, cast: frozenset[str]) -> str:
-    """A tool's result cannot name its own."""
-    is_named = message.role != "tool" and PREFIX.match(message.text)
-    known = message.name or speaker_at(message.text, at.start, cast)
-    return known or (speaker_in(message, at.stop, state.archive, state.reader) if is_named else "")
+def _for_hosted(view: View) -> View:
+    """The pins with their secrets masked, and what was said to hosted models."""
+    pinned = (replace(view.items[id], text=masked(view.items[id].text), pin=pin) for id, pin in view.pins.items())
+    hosted = (replace(item, text=masked(item.text)) if item.pin_id else item for item in view.items.values())
+    return View(Log([*(item for item in hosted if item.is_hosted), *pinned]), lambda _: True)
 
 
-def _status(state: ScopeState, at: Location, facts: FactSet, outdated: list[Item], aside: set[Location]) -> str:
-    if any(at.overlaps(other) for other in aside):
-        return "aside"
-    text = state.archive.text_at(at).lower() if outdated else ""
-    for item in outdated:
-        if state.echoes(item).may_be_in(text) and state.echoes(item).includes(at):
-            successor = facts.items.get(item.replaced_by or "")
-            if not (successor and state.echoes(successor).includes(at)):
-                return "outdated"
-    return "current"
-
-
-def _text_of(message: StoredMessage, run: list[Location], passage: list[Location]) -> str:
-    """With the marks at the message's ends that belong to no statement, such as a last emoji."""
-    stop = run[-1].stop
-    is_end = (
-        run[-1] == passage[-1] and not any(map(str.isalnum, rest := message.text[stop : stop + 40])) and len(rest) < 40
-    )
-    return message.text[run[0].start : None if is_end else stop].rstrip("█ \n")
-
-
-def _on_trimmed(
-    state: ScopeState, links: Sequence[bytes], facts: FactSet, aside: set[Location], cast: frozenset[str]
-) -> Iterator[MemoryLine]:
-    """Notes on turns that the client no longer sends. They stand among the facts, and share their budget."""
+def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext) -> Iterator[Candidate]:
+    """Notes on turns that the client no longer sends. They stand in the timeline, and share its room."""
     path = [state.archive.messages[link] for link in links]
-    if not path:
-        return
-    context = replace(note_context(state, links, facts, aside), cast=cast)
-    for note in notes_on(path, state.extractor, context)[:TRIMMED_NOTES]:
-        label = f"{'rule' if note.rule else note.kind}, {'in short' if note.by_model else note.name or note.speaker}"
-        yield MemoryLine(
-            short_id(links[note.sources[0]]), "fact", note.text, note.date, label=label, answer=note.answer
+    in_log = {item.text for link in links for item in state.log.of_message(link)}
+    notes = notes_on(path, state.extractor, context)[:TRIMMED_NOTES] if path else ()
+    for rank, note in enumerate(note for note in notes if note.text not in in_log):
+        message = path[note.sources[0]]
+        said = [(note.speaker, note.text), ("user", note.answer), *(("user", later.text) for later in note.later)]
+        order, id = (message.time, state.archive.place_of(message.link)), item_id(message.link, note.text)
+        quotes = tuple(
+            Quote(short_id(message.link), id, 10 * at, 10 * at + 1, speaker, text, day(message.time), order, "fact")
+            for at, (speaker, text) in enumerate(said)
+            if text
         )
-
-
-def _mingled(lines: Sequence[MemoryLine], notes: Iterator[MemoryLine]) -> tuple[MemoryLine, ...]:
-    """Facts and notes take turns, so that neither crowds the other out."""
-    facts, said = [line for line in lines if line.kind == "fact"], {line.text for line in lines}
-    pairs = zip_longest(facts, (note for note in notes if note.text not in said))
-    return (*(line for line in lines if line.kind != "fact"), *(line for pair in pairs for line in pair if line))
+        yield Candidate((replace(quotes[0], name=note.name), *quotes[1:]), 1 / (1 + rank / 8))

@@ -1,6 +1,8 @@
 """One scope's memory. Whatever fails in here lowers a reply's quality and shows in its report, and no more."""
 
 import asyncio
+import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
@@ -8,29 +10,34 @@ from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from windowseat.conversation import Conversation, Json
-from windowseat.errors import StoreError
-from windowseat.fitting import Epoch
+from windowseat.errors import StoreError, log_bug
 from windowseat.imports import Chat, ExportedScope
 from windowseat.memory import embedding, learning, model_notes, retrieval, sources, transfer
 from windowseat.memory.background import Background
+from windowseat.memory.epochs import Epochs
 from windowseat.memory.queue import SerialQueue
 from windowseat.memory.retrieval import MemoryContext
-from windowseat.memory.state import ScopeState
+from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.notes import NoteExtractor
 from windowseat.recall.embedder import Embedder
-from windowseat.recall.need import need_of
+from windowseat.recall.need import Need, need_of
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader
+from windowseat.statements.statement import LIKELY
 from windowseat.store import ItemKind, Location, ModelNotes, Scope, StoredMessage
+
+log = logging.getLogger("windowseat")
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The seconds that a reply waits: for memory, for a scope that is being loaded, and for the pins and facts alone.
-DEADLINE, LOADING, GLANCE = 2.0, 10.0, 0.5
-STORING = 5.0  # and that its end waits for the exchange to be stored
+# The seconds that a reply waits: for memory if it asks nothing of the past, and then for the timeline alone.
+BRIEFLY, GLANCE = 2.0, 0.5
+SEARCHING = 10.0  # that the owner's search waits for its query's vector
+STORING = 5.0  # that a reply's end waits for the exchange to be stored
 # Messages and characters. Without a user, so short a chat is all in the prompt, and nothing needs a vector.
 SHORT_CHAT, SHORT_TEXT = 16, 6_000
+WITHOUT_RECALL = "Memory could not be searched for this message. If the answer depends on earlier talk, say so."
 
 
 class ScopeMemory:
@@ -75,62 +82,77 @@ class ScopeMemory:
 
     # A request's way
 
-    async def retrieve(self, conversation: Conversation, chat: str) -> MemoryContext:
-        state, need = self._state, need_of(conversation, Reader())
-        searches = need.share and need.by_meaning and self._is_worth_embedding(conversation)
-        meaning = await self.meaning(need.query) if searches else None
-        warnings = [*self.troubles.values(), *filter(None, [self._embedder.trouble if searches else None])]
-        retrieving = self.run(retrieval.retrieve, conversation, chat, need, meaning)
-        if self._state.store and self._embedder.suits_reader:
-            self._background.read_ahead(conversation, {need.query: meaning.vector} if meaning else {})
+    async def retrieve(self, conversation: Conversation, chat: ChatInfo) -> MemoryContext:
+        """A question waits for its memory, up to the setting `memory_wait`."""
+        need = Need()
         try:
-            await asyncio.wait([retrieving], timeout=DEADLINE)
-            context = await asyncio.wait_for(retrieving, LOADING if state.is_loading else 0)
+            need = need_of(conversation, Reader())
+            is_urgent = need.chance >= LIKELY or need.is_about_memory
+            seconds = self.policy.memory_wait if is_urgent else min(self.policy.memory_wait, BRIEFLY)
+            async with asyncio.timeout(seconds):
+                return await self._retrieve(conversation, chat, need, seconds)
+        except (TimeoutError, StoreError) as error:
+            cause = str(error) or "It is busy or still loading."
         except Exception as error:
-            cause = "It is busy or still loading." if isinstance(error, TimeoutError) else str(error)
-            try:
-                glance = asyncio.to_thread(retrieval.at_a_glance, state, conversation, chat, need.query)
-                context = await asyncio.wait_for(glance, GLANCE)
-                warnings.append(f"This reply went without memory, but for pins and facts. {cause}")
-            except Exception:
-                context = retrieval.without_memory(state, conversation, chat)
-                warnings.append(f"This reply went without memory. {cause}")
-        return replace(context, warnings=warnings)
+            cause = log_bug(error, "memory could not be searched")
+        try:
+            glance = asyncio.to_thread(retrieval.at_a_glance, self._state, conversation, chat)
+            context = await asyncio.wait_for(glance, GLANCE)
+            warning = f"This reply went without memory, but for pins and facts. {cause}"
+        except Exception:
+            context = retrieval.without_memory(self._state, conversation, chat)
+            warning = f"This reply went without memory. {cause}"
+        log.warning("%s", warning)
+        memories = replace(context.memories, notices=(WITHOUT_RECALL,) if need.chance >= LIKELY else ())
+        return replace(context, memories=memories, warnings=[*self.troubles.values(), warning])
 
-    async def meaning(self, query: str) -> Meaning | None:
-        """A query's vector, if it can be had at once. The next job then has stored vectors to compare it with."""
-        if meaning := await self._embedder.meaning(query):
-            self.run(embedding.load, self._embedder.name)
+    async def _retrieve(self, conversation: Conversation, chat: ChatInfo, need: Need, seconds: float) -> MemoryContext:
+        searches = need.by_meaning and self._is_worth_embedding(conversation)
+        meaning = await self.meaning(need.query, seconds / 3) if searches else None
+        known = {need.query: meaning.vector} if meaning else {}
+        reads_ahead = self._state.store and self._embedder.suits_reader
+        if reads_ahead and need.is_about_memory:  # the model is told what was done, so that must be settled now
+            await asyncio.wait([self._background.read_ahead(conversation, chat, known)])
+        context = await self.run(retrieval.retrieve, conversation, chat, need, meaning)
+        if reads_ahead:
+            self._background.read_ahead(conversation, chat, known)
+        trouble = self._embedder.trouble if searches else None
+        return replace(context, warnings=[*self.troubles.values(), *filter(None, [trouble])])
+
+    async def meaning(self, query: str, seconds: float = SEARCHING) -> Meaning | None:
+        """A query's vector, if there is a model to make it. The stored vectors are then loaded too."""
+        meaning = await self._embedder.meaning(query, seconds)
+        while meaning is not None and await self.run(embedding.load, self._embedder.name):
+            pass
         return meaning
 
     async def look_ahead(self, context: MemoryContext, ahead: Conversation) -> MemoryContext:
         """For a conversation whose last message is a stand-in, which is not taken in."""
         return await self.run(retrieval.retrieve, ahead, context.chat, None, None)
 
-    def epoch(self, model: str, context: MemoryContext) -> Epoch | None:
-        return self._state.epochs.find(model, context.conversation)
+    @property
+    def epochs(self) -> Epochs:
+        return self._state.epochs
 
-    def keep_epoch(self, model: str, context: MemoryContext, epoch: Epoch) -> None:
-        """A forgotten statement that the client still sends must not reach the disk in a shortened message."""
-        may_store = context.memories.for_notes.redacted.keys().isdisjoint(epoch.plan.shortened)
-        self._state.epochs.keep(model, context.conversation.chain[epoch.length - 1], epoch, may_store)
-        if not epoch.announced:  # no exchange is about to take it along
-            self.run(ScopeState.flush)
+    def flush(self) -> None:
+        self.run(ScopeState.flush)
 
     async def record(self, context: MemoryContext, answered: Conversation, warn: Callable[[str], None]) -> None:
         """Returns once the exchange is on the disk, or that is overdue. It goes on even if the caller leaves."""
-        stored = self.run(learning.record, answered, context.chat, context.generation, self._background.read)
+        stored = self.run(learning.record, answered, context.chat, context.generation)
 
         async def follow_up() -> None:
             try:
                 for warning in await stored:
                     warn(warning)
                 self.troubles.pop("store", None)
-            except Exception as error:
+            except StoreError as error:
                 self.troubles["store"] = f"The exchange is not stored yet, and will be once the store works. {error}"
                 warn(self.troubles["store"])
-                if isinstance(error, StoreError):
-                    self._background.keep_trying()
+                self._background.keep_trying()
+            except Exception as error:
+                warn(log_bug(error, "this exchange was stored without being read"))
+                self.run(learning.store_unread)
             if self._is_worth_embedding(answered):
                 self._background.embed()
 
@@ -171,11 +193,12 @@ class ScopeMemory:
 
     # For imports and the inspector
 
-    async def import_chats(self, chats: Sequence[Chat]) -> int:
+    async def import_chats(self, chats: Sequence[Chat]) -> Counter[str]:
         return await self.run(transfer.take_chats, chats)
 
-    async def import_scope(self, scope: ExportedScope) -> int:
-        return await self.run(transfer.restore, scope)
+    async def import_scope(self, scope: ExportedScope, user: str) -> Counter[str]:
+        """`user` is the one whose export it is."""
+        return await self.run(transfer.restore, scope, user)
 
     async def notes(self) -> list[Json]:
         """Notes are not stored, so they are taken anew, and outside the queue, where a reply would wait for them."""

@@ -5,6 +5,7 @@ from itertools import islice
 
 from windowseat.conversation import Json
 from windowseat.errors import NotFound
+from windowseat.memory.aside import places_set_aside
 from windowseat.memory.retrieval import note_context, notes_on
 from windowseat.memory.state import ScopeState
 from windowseat.notes import Note, NoteContext, NoteExtractor
@@ -29,8 +30,8 @@ def notes(branches: list[Branch], extractor: NoteExtractor) -> list[Json]:
 
 def source(state: ScopeState, id: str) -> list[Json]:
     """The message with this id, or the one that this item came from, after the one before it."""
-    facts, archive = state.sync(), state.archive
-    item = facts.items.get(id) or facts.with_pin(id)
+    log, archive = state.sync(), state.archive
+    item = log.items.get(id) or state.view(log).named(id)
     if item and not item.link:
         raise NotFound("This was entered directly, so no message is its source.")
     wanted = short_id(item.link) if item and item.link else id
@@ -45,13 +46,12 @@ def source(state: ScopeState, id: str) -> list[Json]:
 
 def _branches(state: ScopeState) -> Iterator[Branch]:
     """The latest branch of each chat, newest first."""
-    facts, seen = state.sync(), set[str]()
-    aside = {at for item in facts.set_aside() for at in state.echoes(item).find()}
+    aside, seen = places_set_aside(state, state.sync()), set[str]()
     for last in sorted(state.archive.messages.values(), key=lambda message: message.time)[::-1]:
         if last.chat not in seen and last.link not in state.abandoned and last.link not in state.unanswered:
             path = list(state.archive.path(last))[::-1]
             seen.update(message.chat for message in path)
-            yield path, note_context(state, [message.link for message in path], facts, aside)
+            yield path, note_context(state, [message.link for message in path], state.timeline(), aside)
 
 
 def _view(note: Note, path: list[StoredMessage]) -> Json:

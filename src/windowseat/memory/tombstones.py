@@ -1,5 +1,6 @@
 """What stays of the forgotten, so that a resent history does not teach it again: hashes and places, never text."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,12 +8,17 @@ from functools import cached_property
 
 from windowseat.language.sentences import Range
 from windowseat.statements import GAP
-from windowseat.store import Item, Redaction
+from windowseat.store import Item, Location, Redaction
+
+EVERY_TURN = 10**9
 
 
 @dataclass(frozen=True)
 class Tombstones:
-    """`marks` are of whole things: an item's mark, a digest for all copies of a message, a link for one."""
+    """`marks` are of whole things: an item's mark, a digest for all copies of a message, a link for one.
+
+    A message that is covered takes the rest of its turn along, or as many more turns as a `reaching` mark says.
+    """
 
     marks: frozenset[bytes] = frozenset()
     redactions: frozenset[Redaction] = frozenset()
@@ -30,6 +36,17 @@ class Tombstones:
             by_key[key].append((start, stop))
         return dict(by_key)
 
+    @staticmethod
+    def reaching(link: bytes, turns: int) -> bytes:
+        """The mark for the message after this one, with 1, or for all later ones, with EVERY_TURN."""
+        return hashlib.sha256(link + str(turns).encode()).digest()
+
+    def turns_covered(self, link: bytes, digest: bytes) -> int:
+        """From this message on, its own turn included."""
+        if not self.covers(link, digest):
+            return 0
+        return 1 + next((turns for turns in (EVERY_TURN, 1) if self.reaching(link, turns) in self.marks), 0)
+
     def touches(self, link: bytes, digest: bytes) -> bool:
         return self.covers(link, digest) or digest in self.spans or Redaction.at(link) in self.spans
 
@@ -44,9 +61,8 @@ class Tombstones:
         link, digest = item.link or b"", item.digest or b""
         if item.mark in self.marks or self.covers(link, digest):
             return True
-        if item.start is None or item.stop is None:
-            return False
-        return any(start < item.stop and item.start < stop for start, stop in self._spans_in(link, digest))
+        at = item.location
+        return at is not None and any(at.overlaps(Location(link, *span)) for span in self._spans_in(link, digest))
 
     def _spans_in(self, link: bytes, digest: bytes) -> list[Range]:
         return [*self.spans.get(digest, ()), *self.spans.get(Redaction.at(link), ())]

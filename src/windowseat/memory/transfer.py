@@ -1,32 +1,34 @@
-"""Export, and import. An import returns how many messages were new."""
+"""Export, and import. An import only adds: it destroys nothing, and undoes nothing that the owner did since."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from windowseat.conversation import Json
 from windowseat.imports import Chat, ExportedScope
 from windowseat.imports.own import Block, ExportedItem, ExportedMessage
-from windowseat.memory import model_notes, views
-from windowseat.memory.facts import FactSet
-from windowseat.memory.forgetting import Removal, remove
-from windowseat.memory.learning import learn_old
+from windowseat.memory import learning, model_notes, views
+from windowseat.memory.entries import Entry
+from windowseat.memory.log import Log, View
+from windowseat.memory.secrets import without_secrets
 from windowseat.memory.state import ScopeState
-from windowseat.memory.tombstones import Tombstones
-from windowseat.store import Item, ModelNotes, Redaction, StoredMessage
+from windowseat.store import Item, ModelNotes, Redaction, StoredMessage, upgrading
+from windowseat.store.records import NO_TIME
 
 
 def export(state: ScopeState) -> Json:
     """With the hashes that `restore` needs to put it all back."""
-    facts, archive = state.sync(), state.archive
+    log, archive = state.sync(), state.archive
+    view = state.view(log)
     return {
         "agent": state.scope.agent or None,
-        "items": list(map(_exported, facts.items.values())),
+        "items": [_exported(item, view) for item in log.items.values()],
         "messages": [
             views.of_message(message)
             | {
                 "hashes": _hex(link=link, digest=message.digest, parent=message.parent),
                 "abandoned": link in state.abandoned,
+                "job": message.job,
             }
             for link, message in archive.messages.items()
             if link not in state.unanswered
@@ -41,59 +43,74 @@ def export(state: ScopeState) -> Json:
     }
 
 
-def take_chats(state: ScopeState, chats: Sequence[Chat]) -> int:
-    state.sync()
-    archive, now, taken = state.archive, state.clock(), []
+def take_chats(state: ScopeState, chats: Sequence[Chat]) -> Counter[str]:
+    before = _held(state)
+    archive, taken = state.archive, []
     for chat in chats:
-        links, times = state.links_of(chat.conversation), (time or now for time in chat.times)
+        links, times = state.links_of(chat.conversation), (time or NO_TIME for time in chat.times)
         for message in archive.unseen(chat.conversation.messages, links, "", times):
-            state.take(message)
-            taken.append((archive.messages[message.link], chat.is_role_play))
-    with state.writing() as (_, facts):
-        for message, is_role_play in sorted(taken, key=lambda entry: entry[0].time):
-            learn_old(state, facts, message, is_role_play)
-    return len(taken)
+            state.take(replace(message, job=1) if chat.is_role_play else message)
+            taken.append(message)
+    told = [message.link for message in sorted(taken, key=lambda message: message.time) if message.role == "user"]
+    state.arrived |= dict.fromkeys(told)
+    learning.read(state, told)
+    return _news(state, before, len(taken))
 
 
-def restore(state: ScopeState, scope: ExportedScope) -> int:
-    """What has been forgotten here since the export stays forgotten."""
-    state.sync()
-    _forget_the_same(state, scope)
-    archive, items, new = state.archive, list(map(_item, scope.items)), set[bytes]()
+def restore(state: ScopeState, scope: ExportedScope, user: str) -> Counter[str]:
+    """What has been forgotten here stays forgotten."""
+    before, archive = _held(state), state.archive
+    marks, redactions = _forgotten(state, scope) if user == state.scope.user else ((), ())
+    new = set[bytes]()
     for message in map(_message, scope.messages):
         if message.link not in archive.messages:
             state.take(message if message.parent in archive.messages else replace(message, parent=None))
             new.add(message.link)
-    state.redact_echoes(filter(archive.tombstones.reaches, items), new)
-    with state.writing() as (rows, facts):
-        _restore_items(facts, (item for item in items if not archive.tombstones.reaches(item)))
+    items = _items(scope)
+    state.blank_mentions([item.text for item in items if archive.tombstones.reaches(item)], new)
+    with state.writing() as (rows, log):
+        _merge(state, log, (item for item in items if not archive.tombstones.reaches(item)))
         abandoned = {bytes.fromhex(message.hashes.link) for message in scope.messages if message.abandoned}
         rows.put_branches(abandoned & new, ())
+        rows.put_tombstones(marks, redactions)
+        rows.revise()
     _restore_notes(state, scope)
-    return len(new)
+    return _news(state, before, len(new))
 
 
-def _forget_the_same(state: ScopeState, scope: ExportedScope) -> None:
-    """What had been forgotten where the export was made goes here too."""
-    redactions = frozenset(Redaction(bytes.fromhex(key), start, stop) for key, start, stop in scope.redactions)
-    tombstones = Tombstones(frozenset(map(bytes.fromhex, scope.forgotten)), redactions)
-    if tombstones | state.archive.tombstones != state.archive.tombstones:
-        with state.writing() as (rows, facts):
-            gone = list(filter(tombstones.reaches, facts.items.values()))
-            changed = remove(state, rows, facts, Removal(gone, tombstones))
-        state.sync()
-        if state.store and (gone or changed):
-            state.store.wipe()
+def _held(state: ScopeState) -> set[tuple[str, str]]:
+    view = state.view(state.sync())
+    return {(view.kind_of(item), item.id) for item in view.current()}
 
 
-def _restore_items(facts: FactSet, items: Iterable[Item]) -> None:
-    """Into an empty scope exactly as they were, and into any other by its rules."""
-    was_empty = not facts.items
-    for item in (item for item in items if item.id not in facts.items):
-        if was_empty or item.ended:
-            facts.append(item)
+def _news(state: ScopeState, before: set[tuple[str, str]], messages: int) -> Counter[str]:
+    """Counts what an import has brought."""
+    kinds = Counter(kind for kind, _ in _held(state) - before)
+    return Counter(new=messages, pins=kinds["pin"], facts=kinds["fact"])
+
+
+def _forgotten(state: ScopeState, scope: ExportedScope) -> tuple[set[bytes], set[Redaction]]:
+    """The export's record of what was forgotten, as far as it touches nothing that is here."""
+    messages, items = state.archive.messages.values(), state.log.items.values()
+    links = {*(message.link for message in messages), *(item.link for item in items if item.link)}
+    here = {*links, *map(Redaction.at, links), *(message.digest for message in messages)}
+    here.update(key for item in items for key in (item.digest, item.mark) if key)
+    redactions = (Redaction(bytes.fromhex(key), start, stop) for key, start, stop in scope.redactions)
+    return set(map(bytes.fromhex, scope.forgotten)) - here, {r for r in redactions if r.key not in here}
+
+
+def _merge(state: ScopeState, log: Log, items: Iterable[Item]) -> None:
+    """Of two versions of an item, the one that its owner changed last wins."""
+    here = set(log.items)
+    for item in items:
+        if known := log.items.get(item.id):
+            if (item.edited or 0) > (known.edited or 0):
+                links = {link.earlier: link for link in (*known.links, *item.links)}
+                log.put(replace(item, number=known.number, vector=known.vector, links=tuple(links.values())))
+        elif here and item.kind != "statement" and not item.ended and item.origin != "manual":
+            state.linker.enter(log, Entry(item), lambda other: other.id in here)
         else:
-            facts.learn(item, is_latest=False)
+            log.add(item)
 
 
 def _restore_notes(state: ScopeState, scope: ExportedScope) -> None:
@@ -105,39 +122,59 @@ def _restore_notes(state: ScopeState, scope: ExportedScope) -> None:
         model_notes.save(state, ModelNotes(bytes.fromhex(block.link), block.depth, block.length, notes, state.clock()))
 
 
-def _exported(item: Item) -> Json:
-    state = {
+def _exported(item: Item, view: View) -> Json:
+    """`ended` and `replaced_by` also tell what has probably changed, which `links` holds."""
+    successor = view.successor(item)
+    is_replaced = item.ended == "corrected" or (successor and not item.ended)
+    return views.of_item(item) | {
         "slot": item.slot,
-        "ended": item.ended,
+        "ended": "superseded" if is_replaced else item.ended,
+        "replaced_by": successor and successor.id,
+        "corrected": item.ended == "corrected",
         "pin": item.pin,
-        "replaced_by": item.replaced_by,
         "dated": item.is_dated,
+        "span": None if item.start is None else [item.start, item.stop],
+        "hashes": _hex(link=item.link, digest=item.digest),
+        "place": item.place,
+        "worth": item.worth,
+        "edited": item.edited,
+        "links": list(map(list, item.links)),
+        "frame": list(item.frame),
     }
-    span = None if item.start is None else [item.start, item.stop]
-    return views.of_item(item) | state | {"span": span, "hashes": _hex(link=item.link, digest=item.digest)}
 
 
 def _message(given: ExportedMessage) -> StoredMessage:
     hashes, source = given.hashes, given.source
     place = bytes.fromhex(hashes.link), _bytes(hashes.parent), bytes.fromhex(hashes.digest), source.chat or ""
-    return StoredMessage(*place, source.speaker, given.text, given.time.timestamp(), source.name)
+    return StoredMessage(*place, source.speaker, given.text, given.time.timestamp(), source.name, job=given.job)
 
 
-def _item(given: ExportedItem) -> Item:
+def _items(scope: ExportedScope) -> list[Item]:
+    rows = list(map(_row, scope.items))
+    if any(item.links is None for item in scope.items):
+        upgrading.upgrade(rows, {bytes.fromhex(message.hashes.link): message.text for message in scope.messages})
+    else:
+        for row, item in zip(rows, scope.items, strict=True):
+            del row["replaced_by"]
+            row["ended"] = "corrected" if item.corrected else None if item.ended == "superseded" else item.ended
+    return [without_secrets(Item.of(row)) for row in rows]
+
+
+def _row(given: ExportedItem) -> Json:
     source, (start, stop) = given.source, given.span or (None, None)
-    place = _bytes(given.hashes.link), _bytes(given.hashes.digest), source.chat
-    item = Item(
-        given.id, given.kind, given.slot, given.text, given.time.timestamp(), source.origin, *place, given.ended
-    )
-    return replace(
-        item,
-        start=start,
-        stop=stop,
-        pin=given.pin,
-        replaced_by=given.replaced_by,
-        name=source.name,
-        is_dated=given.dated,
-    )
+    same = {"id", "kind", "slot", "text", "ended", "pin", "replaced_by", "place", "worth", "edited", "links", "frame"}
+    return given.model_dump(include=same) | {
+        "time": given.time.timestamp(),
+        "origin": source.origin,
+        "link": _bytes(given.hashes.link),
+        "digest": _bytes(given.hashes.digest),
+        "chat": source.chat,
+        "start": start,
+        "stop": stop,
+        "name": source.name,
+        "role": source.speaker,
+        "is_dated": given.dated,
+    }
 
 
 def _hex(**hashes: bytes | None) -> Json:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from windowseat.conversation import Json
+from windowseat.memory.log import View
 from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 
@@ -12,14 +13,23 @@ def when(time: float) -> str:
 
 
 def of_item(item: Item) -> Json:
-    source = {"origin": item.origin, "chat": item.chat, "message": item.link and short_id(item.link), "speaker": "user"}
+    source = {
+        "origin": item.origin,
+        "chat": item.chat,
+        "message": item.link and short_id(item.link),
+        "speaker": item.role,
+    }
     source |= {"name": item.name} if item.name else {}
     return {"id": item.id, "kind": item.kind, "text": item.text, "time": when(item.time), "source": source}
 
 
-def as_listed(item: Item) -> Json:
-    """A pinned fact shows as its pin, which names the fact."""
-    return of_item(item) | ({"id": item.pin, "kind": "pin", "fact": item.id} if item.pin else {})
+def as_listed(item: Item, view: View) -> Json:
+    """With its frame and its history. A pinned fact shows as its pin, which names the fact."""
+    listed = of_item(item) | {"kind": view.kind_of(item)}
+    if (pin := view.pins.get(item.id, item.id)) != item.id:
+        listed |= {"id": pin, "fact": item.id}
+    history = [of_item(old) | {"corrected": old.ended == "corrected"} for old in view.history(item)]
+    return listed | {"frame": list(map(of_item, view.frame(item))), "history": history}
 
 
 def of_message(message: StoredMessage) -> Json:

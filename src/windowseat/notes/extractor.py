@@ -1,4 +1,4 @@
-"""Reads a history block by block, retires what was taken back, and ranks the rest."""
+"""Reads a history block by block, links each note to what was said of it later, and ranks them."""
 
 import hashlib
 import math
@@ -15,12 +15,12 @@ from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.order import OPENING
 from windowseat.conversation.speakers import speaker_at
 from windowseat.language import terms
-from windowseat.notes.note import EVEN_ODDS, Candidate, Note
-from windowseat.notes.retiring import Retraction, retired_by, retractions_in
+from windowseat.notes.linking import Change, changes_in, with_later
+from windowseat.notes.note import EVEN_ODDS, Candidate, Later, Note
 from windowseat.notes.speech import assistants_notes, users_notes
 from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
 from windowseat.statements import Reader, Statement, spoken_text
-from windowseat.statements.statement import LIKELY, STORY, story_share
+from windowseat.statements.statement import LIKELY, STORY, context_in, story_share
 
 BLOCK = 16  # messages
 CACHE_SECONDS = 24 * 3600
@@ -33,20 +33,13 @@ DIGITS = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True)
-class RankedNotes:
-    """All the notes on a stretch of history."""
-
-    notes: tuple[Note, ...] = ()  # best first
-    retired: tuple[Note, ...] = ()
-
-
-@dataclass(frozen=True)
 class NoteContext:
     """What a user's memory adds to the notes, and takes from them. Messages are named by their places."""
 
     by_model: tuple[Note, ...] = ()
     redacted: Mapping[int, str] = field(default_factory=dict)  # what may be shown of a message, if not all
-    outdated: tuple[str, ...] = ()  # facts that no longer hold
+    withheld: tuple[str, ...] = ()  # statements that the owner has corrected or set aside
+    later_elsewhere: Callable[[str], Sequence[Later]] = lambda _: ()  # what other chats have said of a note's text
     unread: frozenset[int] = frozenset()  # those that await their vectors
     date_of: Callable[[int], str] = lambda _: ""
     cast: frozenset[str] = frozenset()  # the characters of a group chat
@@ -57,7 +50,7 @@ class _Block:
     """What one block of messages gave."""
 
     candidates: list[Candidate]
-    retractions: list[Retraction]
+    changes: list[Change]
     frequency: Counter[str]
 
 
@@ -69,8 +62,8 @@ class NoteExtractor:
         self._blocks: TTLCache[object, _Block] = TTLCache(4096, CACHE_SECONDS, clock)
         self._lock = Lock()
 
-    def extract(self, conversation: Conversation, cut: int, context: NoteContext) -> RankedNotes:
-        """Notes on the messages before `cut`. The one at `cut` is read too, as it may accept a proposal."""
+    def extract(self, conversation: Conversation, cut: int, context: NoteContext) -> tuple[Note, ...]:
+        """Notes on the messages before `cut`, best first. The one at `cut` is read too, as it may accept a proposal."""
         messages = [Message("assistant"), *conversation.messages[: cut + 1]]  # so that each has one before it
         for at, text in context.redacted.items():
             messages[at + 1 : at + 2] = [Message.of(message.role, text) for message in messages[at + 1 : at + 2]]
@@ -80,12 +73,11 @@ class NoteExtractor:
         ]
         found = [_with_name(candidate, messages, context.cast) for candidate in _worthy(blocks, cut, context)]
         found += _news([note for note in context.by_model if note.sources[-1] < cut], found)
-        found = [c for c in found if not any(old in c.note.text for old in context.outdated)]
+        found = [c for c in found if not any(old in c.note.text for old in context.withheld)]
         found.sort(key=lambda candidate: candidate.note.sources[0])
-        retired = retired_by(found, [retraction for block in blocks for retraction in block.retractions], self._reader)
-        standing = [*(note for note, _ in found if note not in retired), *_instructions(conversation, cut)]
-        ranked = _best_first(_varied(_best_first(_merged(standing))))
-        return RankedNotes(tuple(ranked), tuple(sorted(retired, key=lambda note: (note.sources, note.text))))
+        linked = with_later(found, [change for block in blocks for change in block.changes], self._reader)
+        notes = [*(_with_other_chats(note, context) for note in linked), *_instructions(conversation, cut)]
+        return tuple(_best_first(_varied(_best_first(_merged(notes)))))
 
     def _block(self, messages: Sequence[Message], start: int, with_tools: bool, unread: frozenset[int]) -> _Block:
         calls = compact([(message.answers.name, message.answers.arguments) for message in messages if message.answers])
@@ -100,7 +92,12 @@ class NoteExtractor:
 
     def _read(self, messages: Sequence[Message], start: int, with_tools: bool) -> _Block:
         """The first message and the last are only its surroundings."""
-        said = _in_context([*map(self._statements, messages), []])
+        alone, roles = list(map(self._statements, messages)), [message.role for message in messages]
+        revised = [
+            self._reader.in_context(own, context_in(alone, roles, at)) if roles[at] == "user" else own
+            for at, own in enumerate(alone)
+        ]
+        said = _by_genre([*revised, []])
         worth = [
             self._reader.worth(said[place - 1], said[place], said[place + 1], message.role == "user") if place else []
             for place, message in enumerate(messages)
@@ -109,7 +106,7 @@ class NoteExtractor:
         for place, message in enumerate(messages[1:-1], 1):
             at, own = start + place - 1, said[place]
             block.frequency.update({term for statement in own for term in statement.terms})
-            block.retractions.extend(retractions_in(own, at, by_user=message.role == "user"))
+            block.changes.extend(changes_in(own, at, by_user=message.role == "user"))
             if message.role == "user":
                 found += users_notes(own, worth[place], at)
             elif message.role == "assistant":
@@ -127,9 +124,12 @@ class NoteExtractor:
         return [statement for statement in said if statement.span.voice in ("own", "fiction")]
 
 
-def _in_context(said: list[list[Statement]]) -> list[list[Statement]]:
-    """In a chat that is no story, a vivid sentence is no event."""
-    if story_share([statement for message in said for statement in message]) >= STORY:
+def _by_genre(said: list[list[Statement]]) -> list[list[Statement]]:
+    """In a chat that is no story, a vivid sentence is no event. In one that is all story, a nod is no agreement."""
+    share = story_share([statement for message in said for statement in message])
+    if share >= LIKELY:
+        return [[replace(s, labels=s.labels._replace(accept=0)) for s in message] for message in said]
+    if share >= STORY:
         return said
     return [[replace(s, labels=s.labels._replace(story=0, event=0)) for s in message] for message in said]
 
@@ -160,6 +160,12 @@ def _with_name(candidate: Candidate, messages: Sequence[Message], cast: frozense
     return Candidate(replace(note, name=name), statement) if name else candidate
 
 
+def _with_other_chats(note: Note, context: NoteContext) -> Note:
+    if not (later := context.later_elsewhere(note.text)):
+        return note
+    return replace(note, later=(*note.later, *later), date=context.date_of(note.sources[0]))
+
+
 def _news(by_model: Iterable[Note], found: list[Candidate]) -> Iterator[Candidate]:
     """A model's note adds nothing where a verbatim one from the same message says as much."""
     verbatim: defaultdict[int, set[str]] = defaultdict(set)
@@ -172,7 +178,7 @@ def _news(by_model: Iterable[Note], found: list[Candidate]) -> Iterator[Candidat
 
 def _best_first(notes: Iterable[Note]) -> list[Note]:
     """Below even odds, a "never" is as likely to be small talk."""
-    return sorted(notes, key=lambda note: (not (note.rule and note.score >= EVEN_ODDS), -note.score))
+    return sorted(notes, key=lambda n: (n.is_probably_changed, not (n.rule and n.score >= EVEN_ODDS), -n.score))
 
 
 def _varied(ranked: list[Note]) -> Iterator[Note]:
@@ -197,6 +203,9 @@ def _merged(notes: list[Note]) -> list[Note]:
         if earlier := by_text.get((note.text, note.answer)):
             score = max(note.score, earlier.score) + (0.25 if note.field and len(earlier.sources) < 4 else 0)
             name = note.field if earlier.field == UNNAMED else earlier.field
-            note = replace(earlier, score=score, field=name, sources=earlier.sources[:3] + note.sources)
+            latest = note if earlier.later else earlier  # what was changed has been said again
+            note = replace(
+                latest, score=score, field=name, sources=tuple(dict.fromkeys(latest.sources[:3] + note.sources))
+            )
         by_text[note.text, note.answer] = note
     return list(by_text.values())

@@ -10,6 +10,13 @@ CHANGED = "files changed"  # a field
 EVEN_ODDS = 6.0  # the score of a note that is as likely to matter as not. Scores are log-odds above or below it.
 
 
+class Later(NamedTuple):
+    """A later statement that is linked to a note, which is never shown without it."""
+
+    text: str
+    date: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class Note:
     """A line that stands in for a part of the turns that left the window."""
@@ -25,11 +32,13 @@ class Note:
     by_model: bool = False
     date: str = ""  # on which it was said, where its meaning depends on that
     name: str = ""  # the speaker's, in a group of characters
+    later: tuple[Later, ...] = ()
+    is_probably_changed: bool = False  # by one of those. It is then the first to go.
 
     @property
     def binds(self) -> bool:
         """Whether later work depends on it. These outlast plain facts."""
-        return self.rule or self.field == CHANGED or self.kind != "fact"
+        return (self.rule or self.field == CHANGED or self.kind != "fact") and not self.is_probably_changed
 
 
 class Candidate(NamedTuple):

@@ -18,6 +18,7 @@ DEFINITION = re.compile(
 )
 CODE_LINE = re.compile(r"^(?:\t| {2})|[{};:,)\]]$|^(?:import|from|package|use|#include) |^[\w.]+ = ")
 CLOSER = re.compile(r"[)}\]]|</|end\b|el(?:se|if)\b|except\b|finally\b")
+ID_BYTES = 6  # of a result's digest, by which its lines can be asked for
 FEWEST_LINES, SAMPLE, FLAT_LINES = 4, 400, 12
 
 

@@ -9,6 +9,7 @@ from itertools import takewhile
 from windowseat.language import terms
 from windowseat.notes.note import EVEN_ODDS, Candidate, Kind, Note
 from windowseat.statements import Statement
+from windowseat.statements.frames import frame_of, items_under
 from windowseat.statements.statement import LIKELY, story_share
 
 USERS_NOTES, ASSISTANTS_NOTES = 8, 2  # a message, at most
@@ -16,11 +17,10 @@ SURE_FACT, PERSONAL = 0.9, 0.0  # what the user tells of themselves has at least
 STANDING = 1.5  # and how they always want to be answered has this
 UNANSWERED = -1.5  # for the assistant's words that the user did not take up
 AGREED = -1.5  # and what the user did take up has at least this
-EVENT = 0.3  # how likely it must be. A doubtful one ranks low, so it costs little.
+EVENT = 0.45  # how likely it must be. A doubtful one ranks low, so it costs little.
 PLAIN_EVENT = 100  # characters. A longer one must earn the room that it takes from others.
 ITEMS_A_NOTE = 4
 SHORT_ANSWER = 24  # characters
-BULLETS = ("- ", "* ", "• ", *(f"{number}{mark} " for number in range(1, 21) for mark in ".)"))
 
 
 def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> list[Candidate]:
@@ -83,21 +83,20 @@ def _is_short_answer(reply: Sequence[Statement]) -> bool:
 def _units(said: Sequence[Statement], worth: Sequence[float]) -> Iterator[tuple[str, list[int]]]:
     """Each text to show, and the places of its statements: first the one for whose sake it is shown.
 
-    A list keeps its heading, without which an item can mean the opposite: "Never do these: - delete the database".
+    Each stands with what its message has of its frame. "Never do these: - delete the database" is one text.
     """
     place = 0
     while place < len(said):
         statement = said[place]
-        later = range(place + 1, len(said)) if statement.text.endswith(":") else ()
-        if items := list(takewhile(lambda at: said[at].text.startswith(BULLETS), later)):
+        if items := list(range(place + 1, place + 1 + len(items_under(place, said, longest=math.inf)))):
             for first in range(0, len(items), ITEMS_A_NOTE):
                 group = [place, *items[first : first + ITEMS_A_NOTE]]
                 yield " ".join(said[at].text for at in group), sorted(group, key=lambda at: -worth[at])
         elif _is_event(statement, said):  # with the rest of its sentence, which tells what came of it
             items = list(takewhile(lambda at: not said[at].span.opens, range(place + 1, len(said))))
             yield ", ".join(said[at].text for at in (place, *items)), [place]
-        elif place and (statement.labels.leans >= LIKELY or len(statement.terms) < 2):
-            yield f"{said[place - 1].text}{' ' if statement.span.opens else ', '}{statement.text}", [place]
         else:
-            yield statement.text, [place]
+            frame = [part.statement for part in frame_of(place, said, lambda _: ())]
+            opening, *rest = sorted([*frame, statement], key=lambda part: part.span)
+            yield opening.text + "".join(f"{' ' if part.span.opens else ', '}{part.text}" for part in rest), [place]
         place += 1 + len(items)

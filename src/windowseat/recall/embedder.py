@@ -20,8 +20,8 @@ log = logging.getLogger("windowseat")
 Embed = Callable[[list[str]], Awaitable[Floats]]
 
 ON_SERVER = "server:"
-QUERY_SECONDS = 1.0
 RETRY_SECONDS = 300
+LOADING_SECONDS = 10.0
 LAST_LATIN = "\u024f"
 SAME_MODEL = 0.97  # a cosine
 # Unrelated sentences, and their translations. A multilingual model pairs them up.
@@ -46,11 +46,12 @@ class Embedder:
         self.background = asyncio.Lock()  # one scope reads at a time, so that it takes one core
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
+        self._is_fetching, self._loaded_by = False, 0.0
         self._retry_at, self._unrelated, self._multilingual = 0.0, 0.0, False
 
     def start(self) -> None:
         if self.name != "none" and not self._model and time.monotonic() >= self._retry_at:
-            self._retry_at = float("inf")
+            self._retry_at, self._loaded_by = float("inf"), time.monotonic() + LOADING_SECONDS
             self.trouble = f"The embedding model {self.name} is still loading, {WITHOUT}."
             self._loading = asyncio.create_task(self._load())
 
@@ -64,13 +65,16 @@ class Embedder:
         if self._loading:
             self._loading.cancel()
 
-    async def meaning(self, query: str) -> Meaning | None:
-        """None unless it can be had at once."""
+    async def meaning(self, query: str, seconds: float) -> Meaning | None:
+        """None unless it can be had in time. It waits for a model to load, but not for its download."""
         self.start()
+        deadline = min(time.monotonic() + seconds, self._loaded_by)
+        while self._loading and not (self._loading.done() or self._is_fetching) and time.monotonic() < deadline:
+            await asyncio.wait([self._loading], timeout=0.05)
         if not (self._model and self._reads(query)):
             return None
         try:
-            (vector,) = await asyncio.wait_for(self.embed([query]), QUERY_SECONDS)
+            (vector,) = await asyncio.wait_for(self.embed([query]), seconds)
         except Exception as error:
             self.fail(error)
             return None
@@ -116,6 +120,7 @@ class Embedder:
             )
 
     def _progress(self, step: str) -> None:
+        self._is_fetching = True
         self.trouble = f"The embedding model {self.name} is not ready ({step}), {WITHOUT}."
         log.info("The embedding model %s: %s.", self.name, step)
 

@@ -27,6 +27,18 @@ LENT = 0.7  # what a keyword is worth to the passages beside it
 PRIOR = 20  # unseen passages, so that in a short chat no word looks common
 MOST_KEYWORDS = 48
 SHORTLIST = 300
+NEARBY = 6  # passages on either side, which are likely of the same talk
+
+
+@dataclass(frozen=True)
+class Query:
+    """What is searched for, and for each passage, what speaks for it apart from its words."""
+
+    text: str
+    meaning: Meaning | None
+    looks_back: float  # how likely the query is to point at earlier talk
+    worth: Floats  # how likely each passage is to tell of the user's life
+    prior: Floats  # log-odds that are added to each
 
 
 @dataclass(frozen=True)
@@ -74,51 +86,74 @@ class Index:
         is_last = passage + 1 == len(self._firsts)
         return range(self._firsts[passage], len(self.starts) if is_last else self._firsts[passage + 1])
 
-    def search(self, query: str, meaning: Meaning | None, allowed: Mask) -> list[tuple[int, float]]:
+    @property
+    def by_user(self) -> Floats:
+        return np.array(self._by_user, np.float32)
+
+    def search(self, query: Query, allowed: Mask) -> list[tuple[int, float]]:
         """The best of the allowed passages, each with how likely it is to help. The others count for nothing."""
         if not allowed.any():
             return []
-        signs = self.signs(query, meaning, allowed)
+        signs = self.signs(query, allowed)
         logits = _score("keywords").logits(signs.by_keywords)
         if signs.has_vector.any():
             logits = np.where(signs.has_vector[:, None], _score("meaning").logits(signs.by_meaning), logits)
-        hits = zip(signs.passages.tolist(), sigmoid(logits[:, 0]).tolist(), strict=True)
+        hits = zip(signs.passages.tolist(), sigmoid(logits[:, 0] + query.prior[signs.passages]).tolist(), strict=True)
         return sorted(hits, key=lambda hit: (-hit[1], -hit[0]))
 
-    def signs(self, query: str, meaning: Meaning | None, allowed: Mask) -> Signs:
+    def signs(self, query: Query, allowed: Mask) -> Signs:
         places, count = np.flatnonzero(allowed), len(allowed)
         before, after = np.append(self._before, NONE), np.full(count + 1, NONE)
         after[before[places]] = places
         after[NONE] = NONE
-        matched, whole = self._keyword_signs(query, allowed, before, after)
-        has_vector, likeness = self._meaning_signs(meaning, allowed)
-        around = (likeness[before] + likeness[before[before]] + likeness[after] + likeness[after[after]]) / 4
-        by_user, is_part = np.array(self._by_user, np.float32), np.array(self._is_part, np.float32)
+        own, matched, whole = self._keyword_signs(query.text, allowed, before, after)
+        has_vector, likeness = self._meaning_signs(query.meaning, allowed)
+        by_user, is_part = self.by_user, np.array(self._is_part, np.float32)
+        share, worth, prior = matched / whole, query.worth, query.prior
 
-        places = places[(matched[places] > 0) | has_vector[places]]
-        rough = (matched / whole + 3 * likeness + around)[places] - (is_part * (1 - by_user))[places] / 2
+        places = places[(matched[places] > 0) | has_vector[places] | (prior[places] > 0)]
+        rough = (share + 3 * likeness + likeness[before])[places]
+        rough += (worth + prior / 3 - is_part * (1 - by_user) / 2)[places]
         at = places[np.argpartition(-rough, SHORTLIST)[:SHORTLIST]] if len(places) > SHORTLIST else places
+        nearby = np.clip(at[:, None] + np.arange(-NEARBY, NEARBY + 1), 0, count)
+        length = np.log1p(np.array(self._keywords)[at])
         keywords = [
-            np.array(self._keywords)[at] <= 1,
+            length <= np.log(2),
+            length,
             np.log1p(matched[at]),
-            matched[at] / whole,
+            share[at],
+            own[at] / whole,
+            np.full(len(at), share.max()),
+            share[nearby].max(axis=1),
+            by_user[at],
             by_user[at] * is_part[at],
             (1 - by_user[at]) * is_part[at],
+            (1 - by_user[at]) * query.looks_back,
+            worth[at],
         ]
-        meanings = [likeness[at], around[at]]
+        meanings = [
+            likeness[at],
+            likeness[at] * worth[at],
+            likeness[before[at]],
+            likeness[before[before[at]]],
+            likeness[after[at]],
+            likeness[nearby].max(axis=1),
+            np.full(len(at), likeness.max()),
+        ]
         return Signs(at, np.column_stack(keywords), np.column_stack([*keywords, *meanings]), has_vector[at])
 
-    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, float]:
-        """In rare words' worth: what each passage matches, with its neighbours' help, and the whole query."""
+    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, Floats, float]:
+        """In rare words' worth: what each passage matches, alone and with its neighbours' help, and the whole query."""
         count, passage_of = int(allowed.sum()) + PRIOR, np.array(self.passage_of)
         holders = (_distinct(passage_of[statements]) for statements in self.postings.of(query_terms(query)))
-        matched, whole = np.zeros(len(allowed) + 1, np.float32), 0.0
+        own, matched, whole = np.zeros(len(allowed) + 1, np.float32), np.zeros(len(allowed) + 1, np.float32), 0.0
         for hits in sorted((found[allowed[found]] for found in holders), key=len)[:MOST_KEYWORDS]:
             rarity = math.log(count / (max(len(hits), 1) + 0.5)) / math.log(count / 1.5)
             matched[np.concatenate([hits, before[hits], after[hits], after[after[hits]]])] += LENT * rarity  # once each
             matched[hits] += (1 - LENT) * rarity
+            own[hits] += rarity
             whole += rarity
-        return matched, whole or 1
+        return own, matched, whole or 1
 
     def _meaning_signs(self, meaning: Meaning | None, allowed: Mask) -> tuple[Mask, Floats]:
         """A passage is as like the query as its best statement."""

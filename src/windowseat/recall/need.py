@@ -1,67 +1,77 @@
-"""How much recall a message needs. Recalled text is read afresh, so every token of it delays the reply."""
+"""What a message asks of memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from windowseat.conversation import Conversation
-from windowseat.statements import Reader, Statement, spoken_text
+from windowseat.statements import Labels, Reader, Statement, spoken_text
+from windowseat.statements.frames import MAY_LEAN
 from windowseat.statements.statement import LIKELY, STORY, story_share
 
-THRESHOLD = 0.006  # how likely a passage must be to help
-LIKELY_ENOUGH, SURE = 0.06, 0.15
-WHOLE, PART, GLIMPSE = 1.2, 0.4, 0.13  # of the budget. Beyond 1, recall takes only room that is free anyway.
-MATERIAL, LONGEST_QUERY, TOPIC = 300, 1_000, 200  # characters
+# How likely a message is to need the past, beside a question in earnest.
+IN_A_STORY, TELLING = 0.2, 0.03
+WORTH_A_VECTOR = 0.12
+MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
+LONGEST_QUERY, TOPIC, NARRATION = 1_000, 200, 300  # characters
+SHORT = 150  # characters beside a question, which take nothing from it
 FEW_WORDS = 5
 
 
 @dataclass(frozen=True)
 class Need:
-    """What to search for, and how much of what is found to show."""
+    """What to search for, and how likely the reply is to need what is found."""
 
     query: str = ""
-    share: float = 0.0  # of the budget for recall
-    threshold: float = THRESHOLD
-    is_about_last_chat: bool = False  # it names no topic, as in "What did we talk about last time?"
-    by_meaning: bool = True  # a query's vector takes longer than all the rest of a search
+    chance: float = 0
+    labels: Labels = field(default_factory=Labels)  # the highest of its statements' scores
+
+    @property
+    def by_meaning(self) -> bool:
+        """A query's vector takes longer than all the rest of a search."""
+        return self.chance >= WORTH_A_VECTOR
+
+    @property
+    def is_about_memory(self) -> bool:
+        return max(self.labels.remember, self.labels.forget, self.labels.private) >= MAY_BE_ABOUT_MEMORY
 
 
 def need_of(conversation: Conversation, reader: Reader) -> Need:
     messages, latest = conversation.messages, conversation.turns[-1]
     text = _ends(spoken_text(messages[latest]))
-    said = reader.read(text)
-    asking = [statement for statement in said if statement.labels.ask >= LIKELY or statement.is_question]
-    in_earnest = [statement for statement in asking if statement.labels.ask > statement.labels.chatter]
-    rest = [statement for statement in said if statement not in asking]
-    looks_back = any(statement.labels.lookback >= LIKELY for statement in said)
-    words = {term for statement in said if statement.labels.chatter < LIKELY for term in statement.terms}
-    if not (looks_back or in_earnest) and _is_story(conversation, said, reader):
-        return Need(text, GLIMPSE, LIKELY_ENOUGH)  # it refers to its past in other words, and without asking
-    if not (words or looks_back or in_earnest):
+    if not (said := reader.read(text)):
         return Need()
-    if len(words) <= FEW_WORDS and any(
-        statement.labels.leans >= LIKELY for statement in asking
-    ):  # "And when is it due?"
-        before = (
-            spoken_text(message) for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"
-        )
-        text = " ".join([*(earlier[:TOPIC] for earlier in before), text])
-    is_small_talk = any(statement.labels.chatter >= LIKELY for statement in rest)
-    asked, told = (sum(len(statement.text) for statement in some) for some in (asking, rest))
-    threshold = LIKELY_ENOUGH if is_small_talk else THRESHOLD  # a question may then be only good manners
-    if looks_back and asking:
-        return Need(text, WHOLE, threshold, is_about_last_chat=words <= reader.weights.lookback_terms)
-    if in_earnest and (asked > told or not is_small_talk):
-        if told > max(MATERIAL, 3 * asked):  # a long text, then "Sum that up."
-            return Need(text, GLIMPSE)
-        is_short = asked + told <= MATERIAL and (asked > told or told < MATERIAL / 2)
-        return Need(text, WHOLE if is_short else PART, threshold)
-    if is_small_talk and not (asking or looks_back):
-        return Need()
-    return Need(text, GLIMPSE, SURE, by_meaning=looks_back or bool(in_earnest))
+    labels = Labels(*map(max, zip(*(statement.labels for statement in said), strict=True)))
+    asked = max(map(_asks, said))
+    told = sum(len(statement.text) for statement in said if _asks(statement) < LIKELY)
+    chance = max(
+        labels.lookback,
+        asked * min(SHORT / max(told, 1), 1) ** 2,  # a request on a text that it brings along needs little else
+        IN_A_STORY if _is_story(conversation, said, reader) else 0,
+        max((TELLING * (1 - statement.labels.chatter) for statement in said if statement.terms), default=0),
+    )
+    is_follow_up = any(statement.labels.leans >= MAY_LEAN and _asks(statement) >= LIKELY for statement in said)
+    if is_follow_up and sum(len(statement.terms) for statement in said) <= FEW_WORDS:  # "And when is it due?"
+        before = [message for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"]
+        text = " ".join([*(spoken_text(message)[:TOPIC] for message in before), text])
+    return Need(text, chance, labels)
+
+
+def in_full(need: Need, query: Statement) -> Need:
+    """With what the full reader makes of the whole query, once that has a vector."""
+    labels = Labels(*map(max, need.labels, query.labels))
+    is_short = len(query.text) <= SHORT
+    return Need(need.query, max(need.chance, _asks(query), labels.lookback) if is_short else need.chance, labels)
+
+
+def _asks(statement: Statement) -> float:
+    """A question may be only good manners."""
+    labels = statement.labels
+    return max(labels.ask, 1 - labels.chatter) if statement.is_question else labels.ask
 
 
 def _is_story(conversation: Conversation, said: list[Statement], reader: Reader) -> bool:
+    """A story refers to its past in other words, and without asking."""
     latest = conversation.turns[-1]
-    narration = spoken_text(conversation.messages[latest - 1])[:MATERIAL] if latest else ""
+    narration = spoken_text(conversation.messages[latest - 1])[:NARRATION] if latest else ""
     return story_share(said) >= LIKELY or story_share(reader.read(narration, "assistant")) >= STORY
 
 

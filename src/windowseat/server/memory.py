@@ -57,6 +57,9 @@ ACTIONS: list[tuple[str, str, Action]] = [
     ("GET", "/chats", lambda memory, _: memory.chats()),
     ("GET", "/{id}/preview", lambda memory, request: memory.preview(request.path_params["id"])),
     ("POST", "/{id}/restore", lambda memory, request: memory.restore(request.path_params["id"])),
+    ("POST", "/{id}/unlink", lambda memory, request: memory.unlink(request.path_params["id"])),
+    ("GET", "/secrets", lambda memory, _: memory.secrets()),
+    ("DELETE", "/secrets", lambda memory, _: memory.wipe_secrets()),
     ("PUT", "/{id}", _correct),
     ("DELETE", "/{id}", lambda memory, request: memory.forget(request.path_params["id"])),
 ]

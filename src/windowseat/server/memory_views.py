@@ -14,7 +14,7 @@ from windowseat.errors import InvalidRequest, WindowseatError
 from windowseat.fitting import Budget, FitInput, fit_conversation
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, LEAST_WINDOW
 from windowseat.fitting.pieces import offered
-from windowseat.memory import browsing
+from windowseat.memory import ChatInfo, browsing
 from windowseat.memory.importing import Import
 from windowseat.server.callers import caller_of
 from windowseat.server.memory import search_of, text_of
@@ -49,7 +49,7 @@ async def source(engine: Engine, owner: Scope, request: Request) -> object:
 async def recall(engine: Engine, owner: Scope, request: Request) -> object:
     """The way of a chat's first message, up to the model. Since no reply follows, nothing of it is stored."""
     conversation = arrange([Message.of("user", await text_of(request))])
-    context = await engine.memories.of(owner).retrieve(conversation, "")
+    context = await engine.memories.of(owner).retrieve(conversation, ChatInfo())
     windows = [trace.report["window"] for trace in await engine.traces.of(owner) if trace.report]
     window = windows[-1] if windows else max(engine.settings.window or COMFORTABLE_WINDOW, LEAST_WINDOW)
     inputs = FitInput(context.conversation, Budget(window), Meter(Estimate()), context.memories)
@@ -62,8 +62,8 @@ async def import_file(engine: Engine, owner: Scope, request: Request) -> object:
 
     def check_agent(agent: str) -> None:
         check_name("agent", agent, engine.settings.max_name_length)
-        if agent and not owner.covers(Scope(owner.user, agent)):
-            raise InvalidRequest("This page is another agent's. Import the file on the user's own page.")
+        if not owner.covers(Scope(owner.user, agent)):
+            raise InvalidRequest("It is no part of this page's agent. Import the file on the user's own page.")
 
     async def steps() -> AsyncIterator[str]:
         try:

@@ -1,6 +1,6 @@
-"""A message's statements: where each lies, whose voice it is in, what it means, and what it replaces.
+"""A message's statements: where each lies, whose voice it is in, what it means, and what it belongs with.
 
-    split -> read -> relate
+    split -> read alone -> read in context -> frame -> link
 
 Nothing here does I/O, but for loading the fitted weights that come with the package.
 """

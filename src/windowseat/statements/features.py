@@ -73,6 +73,7 @@ def surroundings(
     offered = max((other.labels.proposal for other in before), default=0)
     story = max(labels.story, story_share(own))
     own_signs = [labels.keep, labels.fact, labels.rule, labels.decision, labels.todo, labels.reversal, labels.ask]
+    own_signs += [labels.life, labels.plan]
     return [
         *form(statement.text, by_user),
         *own_signs,
@@ -98,12 +99,13 @@ def surroundings(
     ]
 
 
-def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> list[float]:
+def contrast(old: Statement, new: Statement, frame_terms: frozenset[str], person_terms: frozenset[str]) -> list[float]:
     """For the relation between two statements."""
     was, now = old.labels, new.labels
     old_value, new_value = old.terms - frame_terms, new.terms - frame_terms
     old_numbers, new_numbers = set(DIGITS.findall(old.text)), set(DIGITS.findall(new.text))
     same_topic = (old.topics * new.topics).tolist()
+    old_people, new_people = old.terms & person_terms, new.terms & person_terms
     old_runs, new_runs = _runs(old.text), _runs(new.text)
     return [
         *(_share(a, b) for a, b in ((old.terms, new.terms), (new.terms, old.terms), (old_runs, new_runs))),
@@ -118,6 +120,9 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str]) -> lis
         *same_topic[len(ONE_VALUE) : len(TOPICS)],
         abs(was.denies - now.denies),
         abs(was.third - now.third),
+        bool(old_people and new_people and not old_people & new_people),
+        bool(old_people) != bool(new_people),
+        bool(old_people & new_people),
         was.todo * now.done,
         was.todo * now.done * _share(old.terms, new.terms),
         was.rule * now.reversal,

@@ -51,6 +51,7 @@ class Heads:
     """What one reader has learned."""
 
     labels: Network
+    context: Network  # what it adds to the logits of the labels
     worth: Network
     relation: Network
 
@@ -65,8 +66,8 @@ class Weights:
     full: Heads
     probe: Floats  # the vector of one sentence, which tells whether an encoder is the one
     frame_terms: frozenset[str]  # those with which facts are told, such as "live" and "allergic"
+    person_terms: frozenset[str]  # those that tell whom a fact is about, such as "sister"
     request_terms: frozenset[str]  # with which one asks to remember or forget
-    lookback_terms: frozenset[str]  # with which one points at earlier talk
     common_words: frozenset[str]  # which are no names
 
     @classmethod
@@ -82,9 +83,7 @@ class Weights:
             return GramScores(strings(f"{name}.grams"), arrays[f"{name}.weights"] * arrays[f"{name}.scale"])
 
         light, full = (Heads(*(network(f"{r}.{head}") for head in Heads.__annotations__)) for r in ("light", "full"))
-        lists = [
-            frozenset(strings(name)) for name in ("frame_terms", "request_terms", "lookback_terms", "common_words")
-        ]
+        lists = [frozenset(strings(name)) for name in ("frame_terms", "person_terms", "request_terms", "common_words")]
         return cls(grams("labels"), grams("relation"), light, full, arrays["probe"], *lists)
 
 

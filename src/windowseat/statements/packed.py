@@ -11,6 +11,7 @@ from windowseat.statements.split import split
 
 SAMPLE = (
     "Dr. Who tried readFile's 3 puppies and I live in Köln. 备用钥匙。열쇠를 뒀더라? Лебёдку оставили.\n```x = 1```"
+    "\nwe got back from the coast last night what is a quick supper i have nothing in the fridge but eggs"
 )
 
 

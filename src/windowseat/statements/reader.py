@@ -1,20 +1,21 @@
 """Gives each statement its labels, and tells how two statements relate.
 
-A statement with a vector is read with it. For any other, the light reader stands in: the same models,
-fitted without the vector.
+A statement is first read alone. A user's is then read again, in its context. One with a vector is read with it.
+For any other, the light reader stands in: the same models, fitted without the vector.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from windowseat.conversation import Role
-from windowseat.language import terms
+from windowseat.language.words import terms, words
 from windowseat.statements import features
 from windowseat.statements.split import Span, split
-from windowseat.statements.statement import LIKELY, ONE_VALUE, Labels, Statement, plain, story_share
+from windowseat.statements.statement import LIKELY, Context, Labels, Statement, plain, story_share
 
 if TYPE_CHECKING:
     from windowseat.statements.networks import Floats, Heads, Weights
@@ -23,16 +24,16 @@ Vectors = Mapping[str, "Floats"]  # by a statement's text
 
 PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
 PROBE = "The train leaves early in the morning."
-RELATED, RELATED_TO_A_CHANGE = 0.35, 0.15  # cosines. A change is often told in quite other words.
 LONG_MESSAGE = 1_500  # characters. Its middle is mostly somebody else's words.
 OWN_PARAGRAPH = 400  # characters
+CODE = 20  # characters between two statements, which can only be code
 
 
 class Relation(NamedTuple):
-    """How likely a newer statement is to say the same as an older one, or to end it. Otherwise both hold."""
+    """How likely a later statement is to say the same as an earlier one, or to change or end it."""
 
     repeats: float
-    replaces: float
+    changes: float
 
 
 class Reader:
@@ -47,29 +48,38 @@ class Reader:
 
         return self._given or fitted()
 
-    def read(self, text: str, role: Role = "user") -> list[Statement]:
-        """All that a message says, but for its code."""
-        spans = [span for span in split(text, role) if span.voice != "code"]
+    def read(self, text: str, role: Role = "user", spans: Sequence[Span] | None = None) -> list[Statement]:
+        """All that a message says but for its code, or the given spans of it, each read alone."""
+        spans = [span for span in (split(text, role) if spans is None else spans) if span.voice != "code"]
         statements = self.labelled([plain(text, span) for span in spans], spans, self.vectors_of(text), role == "user")
         return _with_dialogue(list(_voiced(statements, text)) if role == "user" else statements)
 
-    def read_one(self, text: str) -> Statement:
+    def read_one(self, text: str, vector: "Floats | None" = None) -> Statement:
         """A text of the user's that counts as one statement, such as a pin."""
-        return self.labelled([text], [Span(0, len(text))], self.vectors_of(text), by_user=True)[0]
+        vectors = self.vectors_of(text) if vector is None else {text: vector}
+        return self.labelled([text], [Span(0, len(text))], vectors, by_user=True)[0]
 
-    def labelled(self, texts: list[str], spans: list[Span], vectors: Vectors, by_user: bool) -> list[Statement]:
-        from windowseat.statements.networks import sigmoid
-
-        statements, count = [], len(Labels._fields)
+    def labelled(self, texts: list[str], spans: Sequence[Span], vectors: Vectors, by_user: bool) -> list[Statement]:
+        statements = []
         spoken = list(map(self._without_speaker, texts))
         opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken)))
-        for text, words, span, opinion in zip(texts, spoken, spans, opinions, strict=True):
+        for text, said, span, opinion in zip(texts, spoken, spans, opinions, strict=True):
             vector = vectors.get(text)
-            signs = [*opinion.tolist(), *features.form(words, by_user), *([] if vector is None else vector.tolist())]
-            scores = sigmoid(self._heads(vector is not None).labels.logits(signs))
-            labels, topics = Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
+            signs = [*opinion.tolist(), *features.form(said, by_user), *([] if vector is None else vector.tolist())]
+            labels, topics = labels_from(self._heads(vector is not None).labels.logits(signs))
             statements.append(Statement(text, span, frozenset(terms(text)), labels, topics, vector))
         return statements
+
+    def in_context(self, said: Sequence[Statement], context: Context, job: float = 0) -> list[Statement]:
+        """A user's message, with each statement's labels revised by what stands around it."""
+        from windowseat.statements.context import features_in_context, logits_of
+
+        if not said:
+            return []
+        network = self._heads(all(statement.vector is not None for statement in said)).context
+        signs = [row for part in _parts(said) for row in features_in_context(part, context, job)]
+        revised = map(labels_from, logits_of(said) + network.logits(signs))
+        return [replace(s, labels=labels, topics=topics) for s, (labels, topics) in zip(said, revised, strict=True)]
 
     def worth(
         self, before: Sequence[Statement], own: Sequence[Statement], reply: Sequence[Statement], by_user: bool
@@ -80,26 +90,23 @@ class Reader:
             float(self._heads(s.vector is not None).worth.logits(row)[0]) for s, row in zip(own, signs, strict=True)
         ]
 
-    def relation(self, old: Statement, new: Statement) -> Relation:
+    def relations(self, pairs: Sequence[tuple[Statement, Statement]]) -> list[Relation]:
+        """Each pair is an earlier statement and a later one."""
         from windowseat.statements.networks import sigmoid
 
-        if old.text.casefold().rstrip(".!。") == new.text.casefold().rstrip(".!。"):
-            return Relation(1, 0)
-        if not _may_relate(old, new):
-            return Relation(0, 0)
-        first = self.weights.relation_grams.logits([features.difference(old.text, new.text)])[0].tolist()
-        pairs = {} if old.vector is None or new.vector is None else {True: (old, new)}
-        if not pairs or old.terms & new.terms:  # the light reader errs in other ways, but needs words in common
-            pairs[False] = replace(old, vector=None), new
-        opinions = [
-            sigmoid(self._heads(is_full).relation.logits([*first, *features.contrast(*pair, self.weights.frame_terms)]))
-            for is_full, pair in pairs.items()
-        ]
-        repeats, replaces = (float(sum(scores)) / len(opinions) for scores in zip(*opinions, strict=True))
-        is_vital = old.labels.fact >= LIKELY and old.topic in ("allergy", "health")
-        if is_vital and replaces >= LIKELY and self.value_of(old.text) != self.value_of(new.text):
-            replaces = 0  # to hide one of these by mistake could do harm, so only its own denial ends it
-        return Relation(repeats, replaces)
+        relations = []
+        opinions = self.weights.relation_grams.logits([features.difference(old.text, new.text) for old, new in pairs])
+        for (old, new), opinion in zip(pairs, opinions, strict=True):
+            if words(old.text) == words(new.text) and old.terms == new.terms:
+                relations.append(Relation(1, 0))
+                continue
+            network = self._heads(old.vector is not None and new.vector is not None).relation
+            contrast = features.contrast(old, new, self.weights.frame_terms, self.weights.person_terms)
+            relation = Relation(*sigmoid(network.logits([*opinion.tolist(), *contrast])).tolist())
+            if _is_allergy(old) and self.value_of(old.text) != self.value_of(new.text):
+                relation = Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
+            relations.append(relation)
+        return relations
 
     def value_of(self, text: str) -> frozenset[str]:
         """The terms that tell a fact from others of its kind: "walnut" in "I'm allergic to walnuts"."""
@@ -122,13 +129,31 @@ class Reader:
         return self.weights.full if has_vector else self.weights.light
 
 
-def _may_relate(old: Statement, new: Statement) -> bool:
-    """Whatever the model says, there must be something in common: a word, a topic with one value, or the meaning."""
-    are_facts = min(old.labels.fact, new.labels.fact) >= LIKELY
-    if old.terms & new.terms or (are_facts and old.topic == new.topic and old.topic in ONE_VALUE):
-        return True
-    needed = RELATED_TO_A_CHANGE if max(new.labels.reversal, new.labels.done) >= LIKELY else RELATED
-    return old.vector is not None and new.vector is not None and float(old.vector @ new.vector) >= needed
+def job_score(system_prompt: Statement | None, has_schema: bool) -> float:
+    """How far a request's shape is that of a program's job. Some assistants answer in JSON too."""
+    return (2 * (system_prompt.labels.job if system_prompt else 0) + has_schema) / 3
+
+
+def labels_from(logits: "Floats") -> tuple[Labels, "Floats"]:
+    """The labels, and the topics."""
+    from windowseat.statements.networks import sigmoid
+
+    scores, count = sigmoid(logits), len(Labels._fields)
+    return Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
+
+
+def _is_allergy(statement: Statement) -> bool:
+    return statement.labels.fact >= LIKELY and statement.topic == "allergy"
+
+
+def _parts(said: Sequence[Statement]) -> list[Sequence[Statement]]:
+    """What is handed over within marks, such as a fence, ends with them. The words after it are read afresh."""
+    starts = (
+        at
+        for at, (last, span) in enumerate(pairwise(statement.span for statement in said), 1)
+        if span.voice == "own" and (last.voice == "pasted" or span.start - last.stop >= CODE)
+    )
+    return [said[start:stop] for start, stop in pairwise([0, *starts, len(said)])]
 
 
 def _with_dialogue(said: list[Statement]) -> list[Statement]:
@@ -147,8 +172,10 @@ def _introduces(statement: Statement, text: str) -> bool:
 def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
     """Marks as pasted what the user announces as such, and the middle of a long message."""
     first_break, last_break = text.find("\n"), text.rfind("\n\n")
-    own_until = len(text) if len(text) <= LONG_MESSAGE else min(first_break % len(text), OWN_PARAGRAPH)
     has_own_end = last_break > 0 and len(text) - last_break <= OWN_PARAGRAPH
+    own_until = len(text) if len(text) <= LONG_MESSAGE else min(first_break % len(text), OWN_PARAGRAPH)
+    if has_own_end and first_break > LONG_MESSAGE:  # the request comes after the text
+        own_until = -1
     for at, statement in enumerate(statements):
         start, stop, voice, _ = statement.span
         is_request = has_own_end and start > last_break and statement.labels.ask >= LIKELY

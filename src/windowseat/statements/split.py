@@ -1,4 +1,4 @@
-"""Splits a message into statements, by syntax alone.
+"""Splits a message into statements, by its syntax, and a user's run-on sentences by their wording.
 
 The spans are in order, never overlap, and hold no outer white space and no gap. The time is linear in the text.
 """
@@ -11,13 +11,16 @@ from typing import Literal, NamedTuple
 
 from windowseat.conversation import Message, Role
 from windowseat.language import well_formed
+from windowseat.language.composed import composed_with_places
 from windowseat.language.sentences import Range, clause_ranges, sentence_ranges, trimmed
+from windowseat.statements.run_ons import is_run_on, thought_ranges
 from windowseat.wire.think import without_reasoning
 
 Voice = Literal["own", "fiction", "quoted", "pasted", "code"]
 
 GAP = "█"  # stands for each character that was forgotten, so that the other statements keep their places
 LONGEST_TEXT = 500_000  # characters that are split; the rest of a message is only stored
+LONGEST_DICTATED = 1_500  # characters
 STRETCH = 500  # characters of code or of a tool's result
 RECALL_OPENING, RECALL_CLOSING = "<recalled>\n", "\n</recalled>"
 RECALL_LEAD = "Reply in your own words to this message:"  # without it, small models go on quoting
@@ -59,15 +62,15 @@ def storable(text: str) -> str:
 
 
 def split(text: str, role: Role = "user") -> list[Span]:
-    text = text[:LONGEST_TEXT]
+    text, places = composed_with_places(text[:LONGEST_TEXT])
     own: Voice = "fiction" if "*" in text and ACTION.search(text) else "own"
     regions = [Span(0, len(text), "code")] if role == "tool" else _regions(text, own)
     return [
-        span
+        Span(places[span.start], places[span.stop], span.voice, span.opens)
         for region in regions
         for part in UNFORGOTTEN.finditer(text, region.start, region.stop)
         for span in (
-            _stretches(text, *part.span()) if region.voice == "code" else _prose(text, *part.span(), region.voice)
+            _stretches(text, *part.span()) if region.voice == "code" else _prose(text, *part.span(), region.voice, role)
         )
         if HAS_CONTENT(text, span.start, span.stop)
     ]
@@ -114,14 +117,17 @@ def _stretches(text: str, start: int, stop: int) -> Iterator[Span]:
         start = edge
 
 
-def _prose(text: str, start: int, stop: int, voice: Voice) -> Iterator[Span]:
+def _prose(text: str, start: int, stop: int, voice: Voice, role: Role) -> Iterator[Span]:
     """In fiction, what stands in quotation marks is what the speaker says."""
     quotations = [found.span() for found in QUOTATION.finditer(text, start, stop)] if voice == "own" else []
     for sentence in sentence_ranges(text, start, stop):
         if _is_quoted(sentence, quotations):
             yield Span(*sentence, "quoted")
         else:
-            for number, clause in enumerate(clause_ranges(text, *sentence)):
+            clauses = clause_ranges(text, *sentence)
+            if role == "user" and len(text) <= LONGEST_DICTATED and is_run_on(text[slice(*sentence)]):
+                clauses = (thought for clause in clauses for thought in thought_ranges(text, *clause))
+            for number, clause in enumerate(clauses):
                 yield Span(*trimmed(text, *clause), voice, opens=not number)
 
 

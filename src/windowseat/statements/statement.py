@@ -1,10 +1,11 @@
 """A statement that has been read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from windowseat.language.composed import composed
 from windowseat.statements.split import Span
 
 if TYPE_CHECKING:
@@ -45,6 +46,21 @@ class Labels(NamedTuple):
     when: float = 0
     denies: float = 0
     leans: float = 0
+    life: float = 0
+    plan: float = 0
+    past: float = 0
+    answer: float = 0
+    retracts: float = 0
+    private: float = 0
+    before: float = 0
+    after: float = 0
+    throughout: float = 0
+    job: float = 0
+    unable: float = 0
+    todos: float = 0
+    plans: float = 0
+    all: float = 0
+    lastchat: float = 0
     keep: float = 0
 
 
@@ -68,6 +84,24 @@ class Statement:
         return self.text.rstrip("\"”'*)").endswith(("?", "？", "؟"))
 
 
+# The messages around one: that before it, the reply to it, its speaker's previous and next, and the user's first.
+Place = Literal["before", "reply", "previous", "next", "opening"]
+Context = Callable[[Place], Sequence[Statement]]  # gives the statements there, or none
+
+
+def context_in(said: Sequence[Sequence[Statement]], roles: Sequence[str], at: int) -> Context:
+    """For the message at `at`, among those of one chat."""
+    own = [place for place, role in enumerate(roles) if role == roles[at]]
+    places = {
+        "before": [at - 1] if at else [],
+        "reply": [at + 1] if at + 1 < len(said) else [],
+        "previous": [place for place in own if place < at][-1:],
+        "next": [place for place in own if place > at][:1],
+        "opening": [place for place in own if place < at][:1],
+    }
+    return lambda name: said[places[name][0]] if places[name] else ()
+
+
 def story_share(said: Sequence[Statement]) -> float:
     """How much of a message is told inside a story. One sentence alone is weak evidence."""
     return fmean([statement.labels.story for statement in said] or [0])
@@ -75,4 +109,4 @@ def story_share(said: Sequence[Statement]) -> float:
 
 def plain(text: str, span: Span) -> str:
     """A statement's text, which is also what its vector is made from."""
-    return " ".join(text[span.start : span.stop].split())
+    return " ".join(composed(text[span.start : span.stop]).split())

@@ -1,12 +1,13 @@
 """What is kept on disk."""
 
-from windowseat.store.records import Item, ItemKind, Location, ModelNotes, Redaction, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, ItemKind, Link, Location, ModelNotes, Redaction, Scope, StoredMessage, Vector
 from windowseat.store.store import Store
 from windowseat.store.transaction import ScopeTransaction
 
 __all__ = [
     "Item",
     "ItemKind",
+    "Link",
     "Location",
     "ModelNotes",
     "Redaction",

@@ -26,7 +26,7 @@ class Database(ABC):
     def exists(self) -> bool: ...
 
     @abstractmethod
-    def writing(self) -> AbstractContextManager[Connection]:
+    def writing(self, durable: bool = True) -> AbstractContextManager[Connection]:
         """A transaction, in which what is read `FOR UPDATE` stays true until its end."""
 
     @abstractmethod

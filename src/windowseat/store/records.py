@@ -7,16 +7,25 @@ from typing import Literal, NamedTuple
 from windowseat.conversation import Json, Role
 from windowseat.errors import InvalidRequest
 
-ItemKind = Literal["fact", "pin", "relationship"]
+# "news" is anything else of the user's life. A plain "statement" is held only as a frame, or to be set aside.
+NO_TIME = 0.0  # of an imported message without a date, which so counts as older than any other
+
+ItemKind = Literal["fact", "todo", "plan", "news", "pin", "relationship", "statement"]
 Origin = Literal["chat", "model", "manual"]
-Ending = Literal["superseded", "evicted", "unpinned", "set_aside"]
+Ending = Literal["corrected", "unpinned", "set_aside"]  # only the owner ends an item
 LONGEST_NAME = 300  # two such names fit an index entry of PostgreSQL
 STORED_FLOAT = ">f2"
+UNREAD, LIGHT, FULL = range(3)  # which reader has read a message
 
 
 def short_id(link: bytes) -> str:
     """What users know a message by."""
     return link.hex()[:16]
+
+
+def item_id(*parts: bytes | str) -> str:
+    """The same source and text give the same id, so learning a thing twice changes nothing."""
+    return hashlib.sha256(b"".join(p if isinstance(p, bytes) else p.encode() for p in parts)).hexdigest()[:12]
 
 
 def check_name(what: str, name: str, longest: int = LONGEST_NAME) -> None:
@@ -50,8 +59,11 @@ class StoredMessage:
     chat: str
     role: Role
     text: str  # with a gap for each statement that was forgotten; empty if the whole message was
-    time: float  # when it was first seen
+    time: float  # when it was first seen, or `NO_TIME`
     name: str = ""  # the speaker's, if the caller gave one
+    is_hosted: bool = False  # it was said to a hosted model
+    job: float = 0  # from 0 to 1, how far its request looked like a program's job, and not the user's own talk
+    reader: int = UNREAD  # the best that had read it when it was loaded
 
 
 class Location(NamedTuple):
@@ -81,9 +93,22 @@ class Redaction(NamedTuple):
         return b"@" + link  # a first message's link is its digest
 
 
+class Link(NamedTuple):
+    """How likely an item is to repeat an earlier one, or to change it. Both are 0 if the owner has cut it."""
+
+    earlier: str
+    repeats: float
+    changes: float
+
+    @property
+    def strength(self) -> float:
+        """How likely the later one is to take the earlier one's place."""
+        return min(self.changes + self.repeats, 1)
+
+
 @dataclass(frozen=True)
 class Item:
-    """A statement that is shown in every chat. It has its own text, since its message may not be kept."""
+    """A statement of the log. It has its own text, since its message may not be kept."""
 
     id: str
     kind: ItemKind
@@ -96,17 +121,41 @@ class Item:
     chat: str | None = None
     ended: Ending | None = None
     number: int = 0
-    start: int | None = None  # None if it was entered directly, or stored in format 1
+    start: int | None = None  # None if its place in a message is not known
     stop: int | None = None
     pin: str | None = None  # if a fact is pinned, the id of that pin
-    replaced_by: str | None = None
     name: str = ""  # the speaker's, where a chat has several people
-    is_dated: bool = True  # its meaning depends on when it was said
+    is_dated: bool = False  # its meaning depends on when it was said
     is_provisional: bool = False  # the light reader found it, and the full one will look again
+    role: Role = "user"
+    place: int = 0  # of its message among the scope's, which orders those of one time
+    worth: float = 1  # how likely it is to be of the user's life
+    is_hosted: bool = False
+    edited: float | None = None  # when the owner last changed it
+    links: tuple[Link, ...] = ()
+    frame: tuple[str, ...] = ()  # the ids of the items that it is never shown without
+    vector: bytes | None = None  # of it and its frame, as STORED_FLOAT
+
+    @classmethod
+    def of(cls, row: Json) -> "Item":
+        """From a row, in which JSON has made lists of the tuples."""
+        tuples: Json = {"links": tuple(map(Link._make, row["links"])), "frame": tuple(row["frame"])}
+        return cls(**row | tuples)
 
     @property
-    def is_pinned(self) -> bool:
-        return self.kind == "pin" or self.pin is not None
+    def order(self) -> tuple[float, int, int]:
+        return self.time, self.place, self.start or 0
+
+    @property
+    def location(self) -> Location | None:
+        return (
+            Location(self.link, self.start, self.stop) if self.link and self.start is not None and self.stop else None
+        )
+
+    @property
+    def pin_id(self) -> str | None:
+        """If it is a pin, or bears one."""
+        return self.id if self.kind == "pin" else self.pin
 
     @property
     def mark(self) -> bytes:

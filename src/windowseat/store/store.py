@@ -15,7 +15,7 @@ from windowseat.errors import StoreError
 from windowseat.store import tables
 from windowseat.store.database import Database
 from windowseat.store.postgres import Postgres
-from windowseat.store.records import Scope
+from windowseat.store.records import FULL, Scope
 from windowseat.store.repacking import repack
 from windowseat.store.sqlite import Sqlite
 from windowseat.store.transaction import ScopeTransaction, insert
@@ -44,10 +44,10 @@ class Store:
             yield ScopeTransaction(connection, scope)
 
     @contextmanager
-    def writing(self, scope: Scope) -> Iterator[ScopeTransaction]:
+    def writing(self, scope: Scope, durable: bool = True) -> Iterator[ScopeTransaction]:
         """All or nothing, and one writer of a scope at a time."""
         while True:
-            with self.transaction() as connection:
+            with self.transaction(durable) as connection:
                 if (rows := ScopeTransaction(connection, scope, lock=True)).id is not None:
                     yield rows
                     return
@@ -56,9 +56,9 @@ class Store:
                 connection.execute(insert(connection, tables.scopes).on_conflict_do_nothing(), row)
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, durable: bool = True) -> Iterator[Connection]:
         try:
-            with self._failures_named(), self._opened().writing() as connection:
+            with self._failures_named(), self._opened().writing(durable) as connection:
                 yield connection
         except StoreError as error:
             self._failed_write = time.monotonic(), str(error)
@@ -81,12 +81,13 @@ class Store:
         return self._scopes(*([] if user is None else [tables.scopes.c.user == user]))
 
     def scopes_awaiting(self, embedder: str) -> list[Scope]:
-        """Those with a message that this model has not embedded."""
+        """Those with a message that this model has not embedded, or that the full reader has not read."""
         message, vector = tables.messages.c, tables.vectors.c
         embedded = exists().where(
             vector.scope == message.scope, vector.link == message.link, vector.embedder == embedder
         )
-        return self._scopes(exists().where(message.scope == tables.scopes.c.id, message.text != "", ~embedded))
+        is_awaiting = ~embedded | ((message.role == "user") & (message.reader < FULL))
+        return self._scopes(exists().where(message.scope == tables.scopes.c.id, message.text != "", is_awaiting))
 
     def erase(self, owner: Scope) -> None:
         """Every scope that `owner` covers, or none."""

@@ -55,6 +55,9 @@ messages = _log(
     Column("time", Double, nullable=False),
     Column("statements", LargeBinary, nullable=False),  # as statements/packed.py has them
     Column("name", Text, nullable=False),
+    Column("is_hosted", Boolean, nullable=False),
+    Column("job", Double, nullable=False),
+    Column("reader", Integer, nullable=False),
     UniqueConstraint("scope", "link"),
 )
 vectors = _log(
@@ -90,10 +93,17 @@ items = Table(
     Column("start", Integer),
     Column("stop", Integer),
     Column("pin", Text),
-    Column("replaced_by", Text),
     Column("name", Text, nullable=False),
     Column("is_dated", Boolean, nullable=False),
     Column("is_provisional", Boolean, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("place", Integer, nullable=False),
+    Column("worth", Double, nullable=False),
+    Column("is_hosted", Boolean, nullable=False),
+    Column("edited", Double),
+    Column("links", JSON, nullable=False),
+    Column("frame", JSON, nullable=False),
+    Column("vector", LargeBinary),
 )
 written = Table(
     "written",

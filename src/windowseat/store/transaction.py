@@ -1,6 +1,6 @@
 """The rows of one scope. No query here can reach another's."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, fields
 from functools import cache
 from typing import Any
@@ -44,7 +44,7 @@ class ScopeTransaction:
         return self._rows(_newer(tables.epochs, "model", "link", "epoch"), after=after, most=most)
 
     def items(self) -> list[Item]:
-        return [Item(*row) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
+        return [Item.of(row._asdict()) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
 
     def written(self) -> list[ModelNotes]:
         return [ModelNotes(*row) for row in self._rows(_all(tables.written, *_names(ModelNotes)))]
@@ -64,6 +64,11 @@ class ScopeTransaction:
         rows = [{name: getattr(m, name) for name in names} | {"statements": packed} for m, packed in messages]
         changed = {name: new.excluded[name] for name in ("text", "statements")}
         self._put(new.on_conflict_do_update(index_elements=["scope", "link"], set_=changed), rows)
+
+    def put_readers(self, readers: Mapping[bytes, int]) -> None:
+        """Notes which reader has read each of these messages."""
+        rows = [{"key": link, "reader": reader} for link, reader in readers.items()]
+        self._each(update(tables.messages).filter_by(scope=self.id, link=bindparam("key")), rows)
 
     def put_vectors(self, embedder: str, vectors: Collection[Vector]) -> None:
         """A new row, even in place of an old one, so that other processes see it."""
@@ -87,7 +92,7 @@ class ScopeTransaction:
         return id
 
     def put_items(self, items: Iterable[Item]) -> None:
-        self._upsert(tables.items, [asdict(item) for item in items])
+        self._upsert(tables.items, [vars(item) for item in items])
 
     def put_written(self, blocks: Iterable[ModelNotes]) -> None:
         self._upsert(tables.written, [asdict(block) for block in blocks])
@@ -137,6 +142,7 @@ class ScopeTransaction:
 
     def _count(self, column: str) -> None:
         self._writer.execute(update(tables.scopes).filter_by(id=self.id).values({column: tables.scopes.c[column] + 1}))
+        setattr(self, column, getattr(self, column) + 1)
 
     def _upsert(self, table: Table, rows: list[Json]) -> None:
         if rows:

@@ -7,6 +7,7 @@ from cachetools import LRUCache
 
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Conversation, Delta, End, Message
+from windowseat.engine.epochs import epoch_of
 from windowseat.engine.fitted import FittedRequest, PendingReply, fit_input, fit_request
 from windowseat.engine.housekeeping import MODELS_HELD
 from windowseat.engine.progress import sending
@@ -52,14 +53,16 @@ class CachedChats:
         last, reply = self._latest[model.id]
         memory, context, usual = last.memory, last.context, last.fitted.fitting.inputs
         is_theirs = (memory.scope, memory.is_temporary) == (caller.scope, caller.temporary)
-        if not (context and is_theirs and caller.chat in ("", context.chat) and request.window == usual.budget.window):
+        if not (
+            context and is_theirs and caller.chat in ("", context.chat.name) and request.window == usual.budget.window
+        ):
             return None
         whole = _resent(request.conversation, context.whole)
         if not whole and caller.scope.user and model.rewinds:  # without a user, anybody's chat may end alike
             whole = _quoted(request.conversation, context.whole.continued(reply))
         if not whole or (ahead := await memory.look_ahead(context, whole)).memories.revision != usual.memories.revision:
             return None
-        if not (epoch := memory.epoch(model.id, ahead)):
+        if not (epoch := epoch_of(memory, model.id, ahead)):
             return None
 
         request = replace(request, conversation=ahead.conversation)

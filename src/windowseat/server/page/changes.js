@@ -28,6 +28,8 @@ export const unpin = ({ owner, id, fact }) =>
 
 export const restore = ({ owner, id }) => atOnce(change(owner, "POST", `/${id}/restore`), "Restored");
 
+export const unlink = ({ owner, id }) => atOnce(change(owner, "POST", `/${id}/unlink`), "Both hold now");
+
 function write(title, lead, verb, text, act) {
   const field = h("textarea", { rows: 3, required: true, autofocus: true, "aria-label": "Text" }, text);
   ask(title, { lead, verb, doing: "Saving…", body: field, act: () => act(field.value) });
@@ -41,11 +43,10 @@ export const addPin = (owner) =>
 export function correct(item) {
   const isNote = !item.id;
   const lead = isNote
-    ? "Your wording is pinned. The note’s own statement is forgotten."
+    ? "Your wording is pinned. The note’s own statement stays in its history, marked as no longer true."
     : "The old wording stays in the history, marked as no longer true.";
   write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
-    if (isNote) await pinText(item.owner, text).then(() => wipe(item));
-    else await change(item.owner, "PUT", `/${item.id}`, { text });
+    await change(item.owner, "PUT", `/${item.id ?? item.statements[0]}`, { text });
     return "Corrected";
   });
 }
@@ -64,10 +65,16 @@ export const forget = (item) =>
     const previews = await Promise.all(idsOf(item).map((id) => change(item.owner, "GET", `/${id}/preview`)));
     const going = [...new Map(previews.flat().map((part) => [part.statement ?? part.id, part])).values()];
     const quote = ({ kind, source, text }) =>
-      h("blockquote.text", chip(kind === "message" ? `said by the ${source.speaker}` : kind), " ", text);
+      h("blockquote.text", chip(kind === "message" || kind === "statement" ? `said by the ${source.speaker}` : kind), " ", text);
+    const [wiped, suspected] = [false, true].map((is) => going.filter((part) => Boolean(part.suspected) === is));
     return form({
-      body: [h("p", `From the memory of ${ownerName(item.owner)}:`), paged(going, quote, pagesOf(20))],
-      lead: `All of this is wiped for good, and nothing else. ${ENDS_TRACES}`,
+      body: [
+        h("p", `From the memory of ${ownerName(item.owner)}, this is wiped for good:`),
+        paged(wiped, quote, pagesOf(20)),
+        suspected.length > 0 && h("p", "This may say the same, so it is set aside, where you can restore or wipe it:"),
+        suspected.length > 0 && paged(suspected, quote, pagesOf(20)),
+      ],
+      lead: `Nothing else is touched. ${ENDS_TRACES}`,
       verb: "Forget",
       doing: "Forgetting…",
       isGrave: true,

@@ -1,6 +1,6 @@
 // The lists of memory. Each item carries its `owner`.
 
-import { correct, forget, pin, restore, unpin } from "./changes.js";
+import { correct, forget, pin, restore, unlink, unpin } from "./changes.js";
 import { h } from "./dom.js";
 import { count, day, number } from "./format.js";
 import { showSource } from "./message.js";
@@ -19,7 +19,7 @@ const SECTIONS = {
   },
   facts: {
     title: "Facts",
-    lead: "The user’s own lasting statements.",
+    lead: "The user’s own lasting statements, as they probably are now.",
     none: "No facts yet. They come from sentences such as “I live in Busan.”",
     actions: { Pin: pin, Correct: correct },
   },
@@ -28,12 +28,13 @@ const SECTIONS = {
     lead: "What the user has said of their bond with this agent.",
     actions: { Pin: pin, Correct: correct },
   },
+  open: { title: "Todos and plans", lead: "Those with no end that is known.", actions: { Pin: pin, Correct: correct } },
+  news: { title: "News", lead: "What else the user has told of their life.", actions: { Pin: pin, Correct: correct } },
   set_aside: {
     title: "Set aside",
-    lead: "What the user asked in a chat to forget. It is in no prompt.",
+    lead: "What the user asked in a chat to forget, and what may echo something forgotten. It is in no prompt.",
     actions: { Restore: restore },
   },
-  replaced: { title: "Replaced", lead: "No longer true. If it is recalled, it is marked so.", actions: {} },
   notes: {
     title: "Notes",
     lead: "What stands in for the latest chats once they leave the window.",
@@ -94,8 +95,8 @@ function entry(item, actions) {
     h(
       "",
       h(".text", marked(item.text ?? item.opening, item.marks)),
-      "by" in item &&
-        h(".text.successor", item.by ? ["Replaced by: ", h("b", item.by)] : "What replaced it was forgotten."),
+      item.frame?.map((part) => h(".text.successor", `With the ${part.source.speaker}’s: `, h("b", part.text))),
+      item.history?.toReversed().map((old) => earlier({ ...old, owner: item.owner })),
       h(
         "small",
         item.isElsewhere && chip(item.owner.agent, "system"),
@@ -106,6 +107,16 @@ function entry(item, actions) {
     h(".actions", buttons, button("button.quiet.danger", "Forget", forget)),
   );
 }
+
+/** Only a guess can be wrong. */
+const earlier = (old) =>
+  h(
+    ".text.successor",
+    `${old.corrected ? "Corrected from" : "Earlier"}, ${day(old.time)}: `,
+    h("b", old.text),
+    " ",
+    !old.corrected && h("button.link", { onclick: () => unlink(old) }, "Still holds"),
+  );
 
 /** A note has no id of its own: it is a sentence of its source messages. */
 function details(item) {

@@ -12,7 +12,9 @@ export const seconds = (value) => (value == null ? "–" : `${value.toFixed(valu
 
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 
-export const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+// An imported message without a date has the time 0.
+export const day = (time) =>
+  new Date(time).getTime() ? new Date(time).toLocaleDateString([], { dateStyle: "medium" }) : "undated";
 
 export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
 

@@ -11,7 +11,7 @@ const ORIGINS = {
   model_system: ["system", "System prompt", "the model’s default"],
   tool_bias: ["system", "Tool bias", "added by the setting tool_bias"],
   moved: ["system", "System message", "it moves or comes and goes, so it rides here"],
-  memory: ["memory", "Memory", "pins, facts and the relationship"],
+  memory: ["memory", "Memory", "pins and the timeline"],
   notes: ["notes", "Notes", "in place of older turns"],
   recall: ["recall", "Recall", "found for the message below"],
 };

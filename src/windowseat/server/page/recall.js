@@ -12,7 +12,7 @@ export async function recallResults(owner, text) {
     method: "POST",
     body: { text },
   });
-  const entry = ({ id, text, score, outdated, kind, name, speaker, date }) =>
+  const entry = ({ id, text, score, is_corrected, kind, name, speaker, date }) =>
     h(
       "article.memory",
       { "data-stop": true, tabindex: -1 },
@@ -22,7 +22,7 @@ export async function recallResults(owner, text) {
         h(
           "small",
           kind ? chip(kind, "memory") : h("span", `From ${name || `the ${speaker}`} · ${date}`),
-          outdated && chip("no longer true", "warning"),
+          is_corrected && chip("corrected", "warning"),
           h("button.link", { onclick: () => showSource(owner, id, [text]) }, "Source"),
         ),
       ),
@@ -62,6 +62,6 @@ export async function recallResults(owner, text) {
       "No room was left, or the same words are in the prompt.",
       passages.filter((one) => !one.is_shown),
     ),
-    list("In the prompt anyway", "Pins and facts need no recall.", memory),
+    list("In the prompt anyway", "Pins and the timeline need no recall.", memory),
   ];
 }

@@ -157,7 +157,7 @@ function changes(row, report) {
   toolsBy.delete("kept");
   function retired({ text, sources }) {
     const link = h("button.link", { onclick: () => showQuoted(row, { quotes: [text], sources }) }, text);
-    return entry("retired", "", link, "a later message took it back or finished it");
+    return entry("retired", "", link, "room was short, and a later message probably changed or finished it");
   }
   const entries = [
     ...report.messages.filter(({ reason }) => reason).map(run),

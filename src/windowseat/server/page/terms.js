@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 /** The parts of a window, in their order in the bar. */
 export const PARTS = {
   system: ["System", "The client’s system prompt."],
-  memory: ["Memory", "Pins and facts about the user, which are in every prompt."],
+  memory: ["Memory", "Pins, and a timeline of what the user told of their life."],
   notes: ["Notes", "Sentences quoted from turns that no longer fit."],
   tools: ["Tools", "The descriptions of the tools that the model may call."],
   turns: ["Turns", "The recent messages, word for word."],

@@ -52,8 +52,9 @@ export const exportAll = (owner) =>
     },
   });
 
-const tallied = ({ chats, new: added, faults }) =>
-  `${count(chats, "chat")} read, ${count(added, "new message")}, ${count(faults, "record")} skipped.`;
+const tallied = ({ chats, new: added, pins, facts, faults }) =>
+  `${count(chats, "chat")} read, ${count(added, "new message")}, ${count(pins, "new pin")}, ` +
+  `${count(facts, "new fact")}, ${count(faults, "record")} skipped.`;
 
 export function importFile(owner) {
   const field = h("input", { type: "file", required: true, autofocus: true });

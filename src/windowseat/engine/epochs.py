@@ -1,0 +1,58 @@
+"""Hands epochs to memory, which holds and stores them, and takes them back."""
+
+import json
+from dataclasses import fields, replace
+from functools import cache, partial
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from windowseat.fitting import Epoch
+from windowseat.fitting.timeline import Timeline
+from windowseat.language.secrets import secrets_in
+from windowseat.memory import MemoryContext, ScopeMemory
+from windowseat.memory.epochs import Held
+
+
+def epoch_of(memory: ScopeMemory, model: str, context: MemoryContext) -> Epoch | None:
+    return _taken(memory.epochs.find(model, context.conversation))
+
+
+def last_timeline(memory: ScopeMemory, model: str) -> Timeline:
+    latest = _taken(memory.epochs.latest(model))
+    return latest.plan.timeline if latest else Timeline()
+
+
+def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: Epoch) -> None:
+    """Neither a secret nor a forgotten statement that the client still sends may reach the disk in one."""
+    is_clean = context.memories.for_notes.redacted.keys().isdisjoint(epoch.plan.shortened) and not context.has_secrets
+    link = context.conversation.chain[epoch.length - 1]
+    memory.epochs.keep(model, link, Held(epoch, epoch.revision), partial(_as_text, epoch) if is_clean else None)
+    if not epoch.announced:  # no exchange is about to take it along
+        memory.flush()
+
+
+def _as_text(epoch: Epoch) -> str:
+    """Memory does not look for secrets in the system prompt, or in the arguments of calls."""
+    plan = epoch.plan
+    arguments = (json.dumps(short.arguments, default=str) for short in plan.shortened.values() if short.arguments)
+    texts = [epoch.instructions, *(aside for _, aside in epoch.asides), *(note.text for note in plan.notes), *arguments]
+    return "" if any(map(secrets_in, texts)) else json.dumps(epoch, default=_fields)
+
+
+def _taken(held: Held | None) -> Epoch | None:
+    if held is None or isinstance(held.epoch, Epoch):
+        return held and held.epoch  # type: ignore[return-value]
+    try:
+        return replace(_reader().validate_python(json.loads(str(held.epoch))), revision=held.revision)
+    except ValueError:
+        return None  # another version wrote it
+
+
+@cache
+def _reader() -> TypeAdapter[Epoch]:
+    return TypeAdapter(Epoch)
+
+
+def _fields(value: Any) -> object:
+    return {field.name: getattr(value, field.name) for field in fields(value)}

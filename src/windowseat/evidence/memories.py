@@ -1,0 +1,28 @@
+"""All that memory has for one request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from windowseat.evidence.candidate import Candidate, Quote
+from windowseat.notes import NoteContext, NoteExtractor
+from windowseat.statements import Reader
+
+LIGHT_EXTRACTOR = NoteExtractor(Reader())  # for fit(), which has no memory to keep one in
+
+
+@dataclass(frozen=True)
+class Memories:
+    """All that memory has for one request."""
+
+    timeline: tuple[Candidate, ...] = ()  # for the prefix: pins, instructions, and what the user told of their life
+    found: tuple[Candidate, ...] | None = ()  # for this message, best first. None for a message that is yet to come.
+    notices: tuple[str, ...] = ()  # what the model must be told of memory itself, such as that it was out of reach
+    today: str = ""  # the weekday and the date
+    is_of_this_chat: Callable[[Quote], bool] = lambda _: False
+    recall: float = 0.0  # the share of the budget for recall that this chat may use
+    top_k: int = 0
+    sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
+    has_epochs: bool = False  # the plan is kept for the next turn, so a cut need not fall on a block's edge
+    revision: object = None  # changes when something is corrected or forgotten
+    extractor: NoteExtractor = LIGHT_EXTRACTOR
+    for_notes: NoteContext = field(default_factory=NoteContext)

@@ -1,0 +1,88 @@
+"""Which of a user's statements enter the log, and as what. Nothing pasted, quoted or supposed does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from windowseat.memory.log import INSTRUCTION
+from windowseat.memory.reading import Reading
+from windowseat.statements import Statement
+from windowseat.statements.frames import FramePart, framed
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item, ItemKind
+from windowseat.store.records import STORED_FLOAT
+
+WORTH_ENTERING = 0.3  # a doubtful one is the first to go when room is short, so it costs little
+LASTING = 0.66  # for an instruction, which every later chat would obey
+SURE_JOB = 0.9
+SIDES = ("bond", "feeling", "trust")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An item for the log, with the items of its frame."""
+
+    item: Item
+    frame: tuple[Item, ...] = ()
+    needs_link: bool = False  # it is worth its place only if it changes something
+
+
+def life_in(reading: Reading) -> list[Entry]:
+    """What the user tells of their life, and how they always want to be answered."""
+    found = []
+    for at, statement in enumerate(reading.said):
+        labels = statement.labels
+        is_request = max(labels.forget, labels.private) >= LIKELY or labels.ask >= max(LIKELY, _worth(statement))
+        may_change = max(labels.reversal, labels.done) * (1 - labels.supposed) >= WORTH_ENTERING
+        if statement.span.voice == "own" and not is_request and (_worth(statement) >= WORTH_ENTERING or may_change):
+            found.append(entry_for(reading, at, _kind(statement)))
+    return [] if reading.message.job >= SURE_JOB or (found and reading.is_role_play()) else found
+
+
+def relationship_in(reading: Reading) -> Iterator[Entry]:
+    for statement in reading.alone:
+        scores = {side: getattr(statement.labels, side) for side in SIDES}
+        side = max(scores, key=scores.__getitem__)
+        if scores[side] >= WORTH_ENTERING and statement.span.voice != "pasted" and not statement.is_question:
+            yield Entry(replace(reading.item("relationship", *statement.span[:2]), slot=side))
+
+
+def entry_for(reading: Reading, at: int, kind: ItemKind) -> Entry:
+    statement = reading.said[at]
+    parts = [(message, part) for message, part in reading.frame(at, reading.said) if part.span.voice != "pasted"]
+    frame = tuple(reading.item("statement", *part.span[:2], message) for message, part in parts)
+    vector = framed(statement, [FramePart(None, part) for _, part in parts]).vector
+    item = replace(
+        reading.item(kind, *statement.span[:2]),
+        slot=slot_of(statement),
+        worth=_worth(statement),
+        frame=tuple(part.id for part in frame),
+        vector=None if vector is None else vector.astype(STORED_FLOAT).tobytes(),
+        is_dated=statement.labels.when >= LIKELY,
+        is_provisional=statement.vector is None,
+    )
+    return Entry(item, frame, needs_link=item.worth < WORTH_ENTERING)
+
+
+def slot_of(statement: Statement) -> str:
+    return INSTRUCTION if _instructs(statement) else statement.topic if statement.labels.fact >= LIKELY else ""
+
+
+def _kind(statement: Statement) -> ItemKind:
+    labels = statement.labels
+    if _instructs(statement):
+        return "fact"
+    kinds: dict[ItemKind, float] = {"news": LIKELY, "todo": labels.todo, "plan": labels.plan}
+    if not statement.is_question:
+        kinds["fact"] = min(labels.fact, labels.life)
+    return max(kinds, key=kinds.__getitem__)
+
+
+def _worth(statement: Statement) -> float:
+    """What the assistant had to ask for is likely to be needed again."""
+    labels = statement.labels
+    return labels.standing if _instructs(statement) else min(labels.life * (1 + labels.answer), 1)
+
+
+def _instructs(statement: Statement) -> bool:
+    labels = statement.labels
+    return labels.standing >= max(LASTING, labels.fact) and labels.leans < LIKELY and not statement.is_question

@@ -1,0 +1,88 @@
+"""Enters items into the log, each linked to those that it probably changes or repeats, or that do so to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from cachetools import LRUCache
+
+from windowseat.language import terms
+from windowseat.memory.entries import Entry
+from windowseat.memory.log import Log
+from windowseat.statements import Reader, Statement
+from windowseat.statements.links import Neighbours, likeliest
+from windowseat.statements.networks import Floats
+from windowseat.statements.reader import Relation
+from windowseat.store import Item, Link
+from windowseat.store.records import STORED_FLOAT
+
+HELD = 4096  # items
+
+
+class Linker:
+    """An index of one scope's items. It may know of some that have gone since."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._neighbours = reader, Neighbours[str]()
+        self._indexed: dict[str, bool] = {}  # whether with its vector
+        self._statements: LRUCache[tuple[str, bytes | None], Statement] = LRUCache(HELD)
+        self._log: Log | None = None
+
+    def enter(self, log: Log, entry: Entry, is_visible: Callable[[Item], bool]) -> None:
+        for part in entry.frame:
+            if part.id not in log.items:
+                log.add(part)
+        item = entry.item
+        relations = self._relations(log, item, is_visible)
+        if entry.needs_link and not any(log.items[id].order < item.order for id in relations):
+            return
+        item = log.add(item)
+        for id, relation in relations.items():
+            earlier, later = sorted((log.items[id], log.items[item.id]), key=lambda linked: linked.order)
+            cut = [link for link in later.links if link.earlier == earlier.id and not link.strength]
+            others = [link for link in later.links if link.earlier != earlier.id]
+            link = Link(earlier.id, round(relation.repeats, 3), round(relation.changes, 3))
+            log.put(replace(later, links=(*others, *(cut or [link]))))
+        self._index(log, item)
+
+    def statement(self, log: Log, item: Item) -> Statement:
+        """With the terms of its frame."""
+        if (key := (item.text, item.vector)) not in self._statements:
+            self._statements[key] = self._reader.read_one(item.text, vector_of(item))
+        return replace(self._statements[key], terms=_terms(log, item))
+
+    def _relations(self, log: Log, item: Item, is_visible: Callable[[Item], bool]) -> dict[str, Relation]:
+        def is_rival(id: str) -> bool:
+            other = log.items.get(id)
+            if not other or other.kind == "statement" or other.ended or other.name != item.name or id == item.id:
+                return False
+            is_apart = not item.link or other.link != item.link
+            return is_apart and (other.kind == "relationship") == (item.kind == "relationship") and is_visible(other)
+
+        if item.kind == "relationship":  # each of its sides has one value
+            earlier = [id for id, old in log.items.items() if old.slot == item.slot and old.order < item.order]
+            return dict.fromkeys(list(filter(is_rival, earlier))[-2:], Relation(0, 1))
+        if log is not self._log:
+            self._log = log
+            for other in log.items.values():
+                self._index(log, other)
+        new = self.statement(log, item)
+        rivals = [log.items[id] for id in self._neighbours.nearest(new, is_rival)]
+        others = [(self.statement(log, rival), rival.order <= item.order) for rival in rivals]
+        relations = self._reader.relations(
+            [(other, new) if is_earlier else (new, other) for other, is_earlier in others]
+        )
+        return likeliest({rival.id: relation for rival, relation in zip(rivals, relations, strict=True)})
+
+    def _index(self, log: Log, item: Item) -> None:
+        if item.kind != "statement" and self._indexed.get(item.id) not in (True, bool(item.vector)):
+            self._indexed[item.id] = bool(item.vector)
+            self._neighbours.add(item.id, _terms(log, item) | {f"#{item.slot}"}, vector_of(item))
+
+
+def vector_of(item: Item) -> Floats | None:
+    return np.frombuffer(item.vector, STORED_FLOAT).astype(np.float32) if item.vector else None
+
+
+def _terms(log: Log, item: Item) -> frozenset[str]:
+    return frozenset(terms(item.text)).union(*(terms(log.items[id].text) for id in item.frame if id in log.items))

@@ -1,0 +1,172 @@
+"""The log holds what the user told of their life, as items with their frames and links. Only the owner ends an item.
+
+A `View` is the log as one reader may see it. It says what probably holds now, which is never stored.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from heapq import nlargest
+
+from windowseat.errors import InvalidRequest
+from windowseat.statements.links import LINKED
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item, Link
+from windowseat.tokens import Estimate
+
+MOST_LATER = 3  # of a statement's links. More would make it too long to be shown at all.
+INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always wants to be answered
+
+
+class Log:
+    """A transaction changes a copy, which notes what there is to store."""
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self.items = {item.id: item for item in items}  # in the order of entry
+        self.changed: dict[str, Item] = {}
+        self.dropped: set[str] = set()
+        self._last_number = max((item.number for item in self.items.values()), default=0)
+        self._by_message: defaultdict[bytes | None, dict[str, None]] = defaultdict(dict)
+        for item in self.items.values():
+            self._by_message[item.link][item.id] = None
+
+    def copy(self) -> "Log":
+        return Log(self.items.values())
+
+    def of_message(self, link: bytes) -> list[Item]:
+        return [self.items[id] for id in self._by_message.get(link, ())]
+
+    def set_aside(self) -> list[Item]:
+        return [item for item in self.items.values() if item.ended == "set_aside"]
+
+    def wordings(self, item: Item) -> list[Item]:
+        """The item, and those that were corrected into it."""
+        earlier = (self.items.get(link.earlier) for link in item.links if item.origin == "manual")
+        return [
+            item,
+            *(wording for old in earlier if old and old.ended == "corrected" for wording in self.wordings(old)),
+        ]
+
+    def add(self, item: Item) -> Item:
+        self._last_number += 1
+        self.items.pop(item.id, None)
+        return self.put(replace(item, number=self._last_number))
+
+    def put(self, item: Item) -> Item:
+        self.items[item.id] = self.changed[item.id] = item
+        self._by_message[item.link][item.id] = None
+        self.dropped.discard(item.id)
+        return item
+
+    def drop(self, item: Item) -> None:
+        if self.items.pop(item.id, None):
+            self.changed.pop(item.id, None)
+            del self._by_message[item.link][item.id]
+            self.dropped.add(item.id)
+
+    def drop_unused(self) -> None:
+        """Drops the plain statements that are no item's frame, and that the owner has not ended."""
+        in_frames = {id for item in self.items.values() for id in item.frame}
+        for item in list(self.items.values()):
+            if item.kind == "statement" and item.id not in in_frames and not item.ended:
+                self.drop(item)
+
+
+class View:
+    """The items that are visible, and how they bear on each other."""
+
+    def __init__(self, log: Log, is_visible: Callable[[Item], bool]) -> None:
+        self.log = log
+        self.items = {id: i for id, i in log.items.items() if i.ended in (None, "corrected") and is_visible(i)}
+        self._later: defaultdict[str, list[tuple[Item, Link]]] = defaultdict(list)
+        for item in self.items.values():
+            for link in item.links if item.kind != "statement" else ():
+                if link.earlier in self.items:
+                    self._later[link.earlier].append((item, link))
+
+    def narrowed(self, is_visible: Callable[[Item], bool]) -> "View":
+        return View(self.log, lambda item: item.id in self.items and is_visible(item))
+
+    def named(self, id: str) -> Item | None:
+        """The item with this id, or the one that bears the pin with this id."""
+        id = next((item for item, pin in self.pins.items() if pin == id), id)
+        return item if (item := self.items.get(id)) and item.kind != "statement" and not item.ended else None
+
+    def frame(self, item: Item) -> list[Item]:
+        return sorted((self.items[id] for id in item.frame if id in self.items), key=lambda part: part.order)
+
+    def later(self, *items: Item) -> list[Item]:
+        """The later statements that most likely change these, and what has taken their place in turn, with frames."""
+        chances: dict[str, float] = {}
+        for change, link in (pair for item in items for pair in self._later.get(item.id, ())):
+            chances[change.id] = max(link.changes, chances.get(change.id, 0))
+        changes = [self.items[id] for id in nlargest(MOST_LATER, chances, chances.__getitem__) if chances[id] >= LINKED]
+        changes += [self.latest(change) for change in changes]
+        found = {part.id: part for change in changes for part in (change, *self.frame(change)) if not part.ended}
+        return sorted((part for part in found.values() if part not in items), key=lambda part: part.order)
+
+    def sayings(self, item: Item) -> list[Item]:
+        """The item and its history, if it has only ever been repeated. Otherwise just the item."""
+        said = [*self.history(item), item]
+        ids = {saying.id for saying in said}
+        has_changed = any(to.changes > to.repeats and to.earlier in ids for saying in said for to in saying.links)
+        return [item] if has_changed else said
+
+    def chance_of_holding(self, item: Item) -> float:
+        """That no later statement has changed it, or taken its place by saying it again."""
+        return 0 if item.ended else 1 - max((link.strength for _, link in self._later.get(item.id, ())), default=0)
+
+    def is_current(self, item: Item) -> bool:
+        return item.kind != "statement" and self.chance_of_holding(item) > LIKELY
+
+    def successor(self, item: Item) -> Item | None:
+        """The statement that probably took its place."""
+        likely = [(later, link) for later, link in self._later.get(item.id, ()) if link.strength >= LIKELY]
+        return max(likely, key=lambda pair: (pair[1].strength, pair[0].order))[0] if likely else None
+
+    def latest(self, item: Item) -> Item:
+        """The last of its successors, or else itself."""
+        passed = {item.id}
+        while (later := self.successor(item)) and later.id not in passed:
+            passed.add((item := later).id)
+        return item
+
+    def history(self, item: Item) -> list[Item]:
+        """The statements whose place it probably took, oldest first."""
+        found = [item]
+        for later in found:
+            found += (old for old in self._replaced_by(later) if old not in found)
+        return sorted(found[1:], key=lambda old: old.order)
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        """The id of each item's pin, by the item's. A pin follows its item to what probably holds now."""
+        followed: dict[str, str] = {}
+        for item in self.items.values():
+            if pin := item.pin_id:
+                last = self.latest(item)
+                if not last.ended:
+                    is_own_id = any(old.id == pin for old in (last, *self.history(last)))
+                    followed[last.id] = last.pin_id or (last.id if is_own_id else pin)
+        return followed
+
+    def kind_of(self, item: Item) -> str:
+        """What ends a fact is listed in its place."""
+        if item.id in self.pins:
+            return "pin"
+        is_fact = item.kind in ("todo", "plan", "news") and any(old.kind == "fact" for old in self.history(item))
+        return "fact" if is_fact else item.kind
+
+    def current(self) -> list[Item]:
+        return sorted(filter(self.is_current, self.items.values()), key=lambda item: item.order)
+
+    def check_quota(self, quota: int) -> None:
+        if (tokens := sum(Estimate()(self.items[id].text) + 6 for id in self.pins)) > quota:
+            raise InvalidRequest(
+                f"That pin would bring the pins to about {tokens} tokens, and their quota is {quota}. "
+                "Forget a pin, or raise the setting pin_quota."
+            )
+
+    def _replaced_by(self, item: Item) -> Iterator[Item]:
+        return (self.items[to.earlier] for to in item.links if to.strength >= LIKELY and to.earlier in self.items)

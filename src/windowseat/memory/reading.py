@@ -1,0 +1,156 @@
+"""A stored message as the reader sees it, with the messages around it."""
+
+from collections.abc import Container, Sequence
+from functools import cached_property
+from itertools import islice
+from statistics import fmean
+
+from cachetools import LRUCache
+
+from windowseat.conversation.order import OPENING
+from windowseat.memory.archive import Archive
+from windowseat.statements import Reader, Span, Statement, split
+from windowseat.statements.frames import frame_of
+from windowseat.statements.reader import PREFIX
+from windowseat.statements.statement import LIKELY, Place, story_share
+from windowseat.store import Item, ItemKind, StoredMessage
+from windowseat.store.records import item_id
+
+HELD = 1024  # messages
+STRETCH = 40  # statements. Of a long message, only the stretch that matters is read, with those beside it.
+GLANCE = 6  # statements of a message that is only context
+SEARCHED = 40  # messages, among which a speaker's previous one is sought
+RECENT = 5  # messages, which tell whether a chat is a story
+
+
+class Readings:
+    """Reads an archive's messages, and holds on to the latest."""
+
+    def __init__(self, archive: Archive, reader: Reader, abandoned: Container[bytes]) -> None:
+        self.archive, self.reader, self.abandoned = archive, reader, abandoned
+        self._spans: LRUCache[tuple[str, str], list[Span]] = LRUCache(HELD)
+        self._statements: LRUCache[object, list[Statement]] = LRUCache(HELD)
+
+    def of(self, message: StoredMessage, around: int | None = None) -> "Reading":
+        """`around` is a place in its text. Without one, a long message is read at both ends."""
+        spans = self.spans(message)
+        if around is not None:
+            stretch = sum(span.start < around for span in spans) // STRETCH * STRETCH
+            spans = spans[max(stretch - STRETCH // 2, 0) : stretch + STRETCH + STRETCH // 2]
+        elif len(spans) > 2 * STRETCH:
+            spans = [*spans[:STRETCH], *spans[-STRETCH:]]
+        return Reading(message, self.statements(message, spans), self)
+
+    def of_system_prompt(self, text: str) -> Statement:
+        """As a whole, since one stern line does not make a persona a program."""
+        if text not in self._statements:
+            self._statements[text] = [self.reader.read_one(text)]
+        return self._statements[text][0]
+
+    def spans(self, message: StoredMessage) -> list[Span]:
+        if (key := (message.text, message.role)) not in self._spans:
+            found = split(message.text, message.role) if message.text != OPENING else []
+            self._spans[key] = [span for span in found if span.voice != "code"]
+        return self._spans[key]
+
+    def statements(self, message: StoredMessage, spans: Sequence[Span]) -> list[Statement]:
+        key = message.text, message.role, tuple(spans), len(self.archive.unread.get(message.link, ()))
+        if key not in self._statements:
+            self._statements[key] = self.reader.read(message.text, message.role, spans)
+        return self._statements[key]
+
+
+class Reading:
+    """One message. `alone` has its statements as each reads by itself."""
+
+    def __init__(self, message: StoredMessage, alone: list[Statement], readings: Readings) -> None:
+        self.message, self.alone, self._readings = message, alone, readings
+        self.archive, self.reader = readings.archive, readings.reader
+
+    @cached_property
+    def said(self) -> list[Statement]:
+        """The user's statements, as they read in their context."""
+        return self.reader.in_context(self.alone, self.context, self.message.job)
+
+    def message_at(self, place: Place) -> StoredMessage | None:
+        message, path = self.message, self.archive.path(self.message)
+        match place:
+            case "before":
+                return next(islice(path, 1, None), None)
+            case "previous":
+                return next((older for older in islice(path, 1, SEARCHED) if older.role == message.role), None)
+            case "reply":
+                return self._reply_to(message)
+            case "next":
+                return (reply := self._reply_to(message)) and self._reply_to(reply)
+            case "opening":
+                earlier = [older for older in islice(path, 1, SEARCHED) if older.role == "user" and older.text]
+                return earlier[-1] if earlier else None
+
+    def context(self, place: Place) -> list[Statement]:
+        """Of an earlier message its end, and of a later one or the opening its start."""
+        if not (message := self.message_at(place)):
+            return []
+        spans = self._readings.spans(message)
+        return self._readings.statements(
+            message, spans[-GLANCE:] if place in ("before", "previous") else spans[:GLANCE]
+        )
+
+    def beside(self, place: Place) -> "Reading | None":
+        message = self.message_at(place)
+        return self._readings.of(message) if message and message.text else None
+
+    def frame(self, at: int, said: Sequence[Statement]) -> list[tuple[StoredMessage, Statement]]:
+        """Of `said[at]`, each part with its message."""
+        parts = frame_of(at, said, self.context)
+        return [((place and self.message_at(place)) or self.message, statement) for place, statement in parts]
+
+    def speaker_at(self, stop: int) -> str:
+        """By the caller's `name`, or by a prefix. In a group every message has one, which tells it from "Update:"."""
+        message = self.message
+        prefixes = [found[1] for found in PREFIX.finditer(message.text, 0, stop)]
+        if message.name or not prefixes:
+            return message.name
+        earlier = self.message_at("previous")
+        its_prefix = earlier and PREFIX.match(earlier.text)
+        if its_prefix and self.reader.is_name(its_prefix[1]) and PREFIX.match(message.text):  # though it be "Rose:"
+            return next(filter(self.reader.is_name, reversed(prefixes)), prefixes[0])
+        names = list(filter(self.reader.is_name, prefixes))
+        return names[-1] if names and (not (earlier and earlier.text) or earlier.name or its_prefix) else ""
+
+    def is_role_play(self) -> bool:
+        """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
+        spoken = (m for m in islice(self.archive.path(self.message), 1, SEARCHED) if self._readings.spans(m))
+        earlier = [self._readings.statements(m, self._readings.spans(m)[-GLANCE:]) for m in islice(spoken, RECENT - 1)]
+        reply = [self.context("reply")] if not earlier and story_share(self.alone) >= LIKELY / 2 else []
+        shares = map(story_share, [self.alone, *earlier, *reply])
+        return self.archive.is_role_play(self.message) or fmean(shares) >= LIKELY
+
+    def item(self, kind: ItemKind, start: int, stop: int, message: StoredMessage | None = None) -> Item:
+        """For a span of this message, or of another."""
+        message = message or self.message
+        text = " ".join(message.text[start:stop].split())
+        family = kind if kind in ("pin", "relationship") else "fact"  # so that a better reading keeps the id
+        return Item(
+            item_id(message.link, family, text),
+            kind,
+            "",
+            text,
+            message.time,
+            "chat",
+            message.link,
+            message.digest,
+            message.chat,
+            start=start,
+            stop=stop,
+            name=self.speaker_at(stop) if message is self.message else message.name,
+            role=message.role,
+            place=self.archive.place_of(message.link),
+            is_hosted=message.is_hosted,
+        )
+
+    def _reply_to(self, message: StoredMessage) -> StoredMessage | None:
+        """The latest, of several tries."""
+        children = (link for link in reversed(self.archive.children.get(message.link, ())))
+        link = next((link for link in children if link not in self._readings.abandoned), None)
+        return self.archive.messages[link] if link else None

@@ -1,0 +1,177 @@
+"""What a user asks of memory in a chat: to remember something, to forget it, or not to save it.
+
+Each is a guess about meaning, so a request to forget only sets aside. Each gives a notice, which tells the model and
+the report what was done.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
+
+from windowseat.errors import InvalidRequest
+from windowseat.language import terms
+from windowseat.memory.entries import Entry, slot_of
+from windowseat.memory.log import Log, View
+from windowseat.memory.reading import Reading
+from windowseat.memory.state import ScopeState
+from windowseat.memory.tombstones import EVERY_TURN, Tombstones
+from windowseat.statements import Statement
+from windowseat.statements.frames import COLONS, items_under
+from windowseat.statements.statement import LIKELY, ONE_VALUE
+from windowseat.store import Item
+
+SURE = 0.7  # for a pin, which never gives way
+LONGEST_PIN = 600  # characters
+MOST_SET_ASIDE = 5
+NAMES_IT = 0.6  # of which a request's words can give 1, its topic 1 and its meaning 0.5
+
+PINNED = "What the user asked to have remembered is now saved."
+NOT_PINNED = "What the user asked to have remembered was not pinned. {}"
+SET_ASIDE = "As the user asked, {} set aside, and will not be used again. The user can restore or wipe it."
+NOTHING_SET_ASIDE = "The user asked to forget something, but no memory matched, so none was set aside."
+NOT_SAVED = "As the user asked, {} off the record, and not saved."
+
+
+def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
+    """Marks the exchanges that must not be kept."""
+    requests = [s for s in _sincere(reading) if s.labels.private >= max(LIKELY, s.labels.forget, s.labels.remember)]
+    if not requests:
+        return Tombstones(), []
+    link, previous = reading.message.link, reading.message_at("previous")
+    before, after, throughout = (
+        max(getattr(s.labels, way) for s in requests) for way in ("before", "after", "throughout")
+    )
+    is_bare = all(s.labels.life < LIKELY for s in reading.said) and all(
+        s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
+    )
+    marks, what = {link}, "this exchange is"
+    if previous and (before >= LIKELY or (is_bare and after < LIKELY)):
+        marks, what = {link, previous.link}, "this exchange and the one before it are"
+    if throughout >= LIKELY:
+        marks, what = {*marks, Tombstones.reaching(link, EVERY_TURN)}, "this chat is from here on"
+    elif after >= LIKELY or (is_bare and not previous):
+        marks, what = {*marks, Tombstones.reaching(link, 1)}, "this exchange and the next are"
+    return Tombstones(frozenset(marks)), [NOT_SAVED.format(what)]
+
+
+def remember(state: ScopeState, log: Log, reading: Reading) -> list[str]:
+    notices = []
+    for pin in _pins(reading):
+        same = next((item for item in log.of_message(pin.link or b"") if item.text == pin.text), None)
+        if same and (same.pin_id or same.edited):  # a resent history undoes nothing that the owner did
+            notices += [PINNED] if same.pin_id and not same.ended else []
+            continue
+        trial = log.copy()
+        _enter_pin(state, trial, pin, same)
+        try:
+            state.view(trial, reading.message.link).check_quota(state.policy.pin_quota)
+        except InvalidRequest as refusal:
+            notices.append(NOT_PINNED.format(refusal))
+        else:
+            _enter_pin(state, log, pin, same)
+            notices.append(PINNED)
+    return notices[-1:]
+
+
+def set_aside(state: ScopeState, log: Log, reading: Reading) -> list[str]:
+    requests = [statement for statement in _sincere(reading) if statement.labels.forget >= LIKELY]
+    if not requests:
+        return []
+    view = state.view(log, reading.message.link)
+    meant = [item for request in requests for item in _meant(state, view, reading, request)]
+    if reading.message.link not in state.arrived:  # it is read again, and the owner may have restored one since
+        meant = [item for item in meant if not item.edited]
+    del meant[MOST_SET_ASIDE:]
+    for item in meant:
+        aside = replace(item, ended="set_aside", edited=state.clock(), is_provisional=False)
+        (log.put if item.id in log.items else log.add)(aside)
+    if not meant:
+        return [NOTHING_SET_ASIDE]
+    return [SET_ASIDE.format("one memory was" if len(meant) == 1 else f"{len(meant)} memories were")]
+
+
+def _enter_pin(state: ScopeState, log: Log, pin: Item, same: Item | None) -> None:
+    """An item that says just this gets the mark."""
+    if same and same.kind != "statement":
+        log.put(replace(same, pin=pin.id, is_provisional=False))
+    else:
+        state.linker.enter(log, Entry(pin), state.sight_from(pin.link, log))
+
+
+def _sincere(reading: Reading) -> list[Statement]:
+    return [s for s in reading.said if s.span.voice == "own" and s.labels.supposed < LIKELY]
+
+
+def _is_bare(request: Statement, reading: Reading) -> bool:
+    return not request.terms - reading.reader.weights.request_terms
+
+
+def _pins(reading: Reading) -> Iterator[Item]:
+    """A bare "Remember this:" means what follows it, and "Remember that" what came before. An errand is no pin."""
+    said = reading.said
+    for request in _sincere(reading):
+        labels = request.labels
+        if labels.remember < max(SURE, labels.lookback, labels.forget, labels.private, labels.todo):
+            continue
+        at, previous = said.index(request), reading.beside("previous")
+        before, after = said[max(at - 1, 0) : at], said[at + 1 :]
+        if items := items_under(at, said):
+            yield _pin(reading, [request, *items])
+        elif not (_is_bare(request, reading) or (request.text.endswith(COLONS) and after)):
+            yield _pin(reading, [request, *takewhile(lambda clause: not clause.span.opens, after)])
+        elif after and (request.text.endswith(COLONS) or not (before or previous)):
+            fitting = (later for later in after if later.span.stop <= request.span.start + LONGEST_PIN)
+            if meant := list(takewhile(lambda later: later.span.voice == "own", fitting)):
+                yield _pin(reading, [request, *meant])
+        elif before and before[0].span.voice == "own":
+            yield _pin(reading, [*before, request])
+        elif not before and previous:
+            told = (s for s in _sincere(previous) if not s.is_question and s.labels.chatter < SURE)
+            yield from (_pin(previous, [statement]) for statement in islice(told, 4))
+
+
+def _pin(reading: Reading, statements: list[Statement]) -> Item:
+    """It may hold a secret, since the user asked for it."""
+    start, stop, secrets = statements[0].span.start, statements[-1].span.stop, reading.archive.secrets
+    original = secrets.originals.get(reading.message.link) if secrets else None
+    pin = reading.item("pin", start, stop)
+    return replace(
+        pin,
+        text=" ".join(original[start:stop].split()) if original else pin.text,
+        slot=slot_of(statements[0]),
+        is_dated=any(statement.labels.when >= LIKELY for statement in statements),
+    )
+
+
+def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) -> list[Item]:
+    """The items that a request names best, with their history. Failing that, the statements that hold all its words."""
+    reader, archive, speaker = reading.reader, reading.archive, reading.speaker_at(request.span.stop)
+    aside = [item for item in view.log.items.values() if item.ended == "set_aside" and item.kind != "statement"]
+    own = [item for item in (*view.current(), *aside) if item.name == speaker and item.link != reading.message.link]
+    if _is_bare(request, reading):
+        previous = reading.message_at("previous")
+        return [item for item in own if previous and item.link == previous.link and not item.ended]
+    words = request.terms - reader.weights.request_terms
+
+    def fit(item: Item) -> float:
+        known = state.linker.statement(view.log, item)
+        same_topic = float(known.topics @ request.topics) * (known.topic in (*ONE_VALUE, "allergy"))
+        other_person = (known.labels.third >= LIKELY) and not words & reader.value_of(item.text)
+        alike = 0 if known.vector is None or request.vector is None else float(known.vector @ request.vector) / 2
+        return len(words & known.terms) / len(words) + same_topic + alike - other_person
+
+    fits = {item: fit(item) for item in own}
+    if (best := max(fits.values(), default=0)) > NAMES_IT:
+        named = [item for item in own if fits[item] >= best * 0.95 and not item.ended]
+        return [*named, *(old for item in named for old in view.history(item) if not old.ended)]
+    if state.policy.keep == "facts":  # a statement that is not in the log must not reach the disk this way
+        return []
+    links = {at.link for at in archive.holding(words) if words <= terms(archive.text_at(at))} - {reading.message.link}
+    told = (state.readings.of(archive.messages[link]) for link in links if archive.messages[link].role == "user")
+    found = (
+        other.item("news", *statement.span[:2])
+        for other in told
+        for statement in _sincere(other)
+        if words <= statement.terms and statement.labels.forget < LIKELY
+    )
+    return [item for item in found if item.name == speaker and item.id not in view.log.items]

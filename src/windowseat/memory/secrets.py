@@ -1,0 +1,45 @@
+"""Masks the secrets in a scope's messages, before they are indexed or stored."""
+
+import re
+from dataclasses import replace
+
+from windowseat.language.secrets import MASK, masked
+from windowseat.store import Item, StoredMessage
+
+MASKED = re.compile(f"{MASK}{{3,}}")
+UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only in the reply to its message.
+
+
+class Secrets:
+    """What it knows of them stays in RAM."""
+
+    def __init__(self) -> None:
+        self.links: set[bytes] = set()  # of the messages that have a mask
+        self.originals: dict[bytes, str] = {}  # their texts, as far as a client has sent them
+        self._values: dict[bytes, set[str]] = {}  # by message
+        self._known: set[str] = set()
+
+    def masked(self, message: StoredMessage, parent: StoredMessage | None) -> StoredMessage:
+        """A reply may repeat a secret with no word that tells what it is."""
+        known = self._known | self._values[parent.link] if parent and parent.link in self._values else self._known
+        text = masked(message.text, parent.text if parent else "", known)
+        if MASK in text and MASKED.search(text):
+            self.links.add(message.link)
+        if text == message.text:
+            return message
+        self.recognise(message.link, message.text, text)
+        return replace(message, text=text)
+
+    def recognise(self, link: bytes, original: str, with_masks: str) -> None:
+        """Learns the secrets of a message, or of a pin, from the text that it had."""
+        self.originals[link] = original
+        self._values[link] = {original[slice(*found.span())] for found in MASKED.finditer(with_masks)}
+        self._known |= {value for value in self._values[link] if len(value) >= UNMISTAKABLE and not value.isalpha()}
+
+    def forget(self, link: bytes) -> None:
+        self.originals.pop(link, None)
+
+
+def without_secrets(item: Item) -> Item:
+    """An earlier release stored them. Only a pin may hold one."""
+    return item if item.pin_id or (text := masked(item.text)) == item.text else replace(item, text=text)

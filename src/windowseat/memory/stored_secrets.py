@@ -1,0 +1,42 @@
+"""The secrets that an earlier release stored. They are masked as they are loaded, and stay in the file until wiped."""
+
+from windowseat.conversation import Json
+from windowseat.memory import model_notes, views
+from windowseat.memory.state import MESSAGES_AT_ONCE, ScopeState
+from windowseat.statements.packed import pack
+from windowseat.store import Item, ScopeTransaction, StoredMessage
+
+
+def listed(state: ScopeState) -> list[Json]:
+    """The messages and items that hold one, each with its masks."""
+    assert state.store
+    state.sync()
+    with state.store.reading(state.scope) as rows:
+        messages, items = _unmasked(state, rows)
+    return [*map(views.of_item, items), *map(views.of_message, messages)]
+
+
+def wipe(state: ScopeState) -> Json:
+    assert state.store
+    if not listed(state):
+        return {"items": 0, "messages": 0}
+    with state.writing() as (rows, log):
+        messages, items = _unmasked(state, rows)
+        rows.redact([(message, pack(message.text, message.role)) for message in messages])
+        rows.put_written(model_notes.without(rows.written(), {message.link: message.text for message in messages}))
+        for item in items:
+            log.put(item)
+        rows.revise()
+    state.store.wipe()
+    return {"items": len(items), "messages": len(messages)}
+
+
+def _unmasked(state: ScopeState, rows: ScopeTransaction) -> tuple[list[StoredMessage], list[Item]]:
+    """As they are in RAM, those that the store has otherwise."""
+    messages, last = list[StoredMessage](), 0
+    while batch := list(rows.messages(after=last, most=MESSAGES_AT_ONCE)):
+        held = ((stored, state.archive.messages.get(stored.link, stored)) for _, stored, _ in batch)
+        messages += (message for stored, message in held if message.text != stored.text)
+        last = batch[-1][0]
+    items = ((stored, state.log.items.get(stored.id, stored)) for stored in rows.items())
+    return messages, [item for stored, item in items if item.text != stored.text]

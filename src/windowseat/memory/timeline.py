@@ -1,0 +1,116 @@
+"""The log as candidates for the prefix: pins, instructions, and what the user told of their life."""
+
+from collections.abc import Container
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property, lru_cache
+
+from windowseat.evidence import UNDATED, Candidate, Quote
+from windowseat.memory.log import INSTRUCTION, View
+from windowseat.notes.note import Later
+from windowseat.store import Item
+from windowseat.store.records import NO_TIME, short_id
+
+VITAL = frozenset("name home address job employer allergy health diet partner family".split())
+WEIGHTS = {"fact": 0.65, "todo": 0.9, "plan": 0.8, "news": 0.6}  # of what is not vital, against 1
+FADING_DAYS = 90  # after which a todo, a plan or news is worth half
+HISTORY = 0.1  # what a statement is still worth once it has surely changed
+BENEFIT = 1.6  # of the doubt. A weak link takes nothing from a statement.
+MOST_SAYINGS = 2  # of one thing. The first stays so that the prefix does, and the second in case the link is wrong.
+DAY = 24 * 3600
+
+
+@lru_cache(maxsize=4096)
+def day(time: float) -> str:
+    return UNDATED if time == NO_TIME else datetime.fromtimestamp(time).date().isoformat()
+
+
+class Timeline:
+    """A view's items, as quotes with their values. `most` limits their number, unless it is 0."""
+
+    def __init__(self, view: View, now: float, most: int = 0) -> None:
+        self.view, self._now, self._most = view, now, most
+        self._quotes: dict[str, Quote] = {}
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate, ...]:
+        items = [item for item in self.view.items.values() if item.kind != "statement" and not item.ended]
+        items = [item for item in items if item.id in self.view.pins or len(self.view.sayings(item)) <= MOST_SAYINGS]
+        return tuple(self.candidate(item, self.value(item)) for item in self.limited(items))
+
+    @cached_property
+    def corrected(self) -> tuple[str, ...]:
+        """The wordings that the owner has corrected, and that have not been said again since."""
+        held = {item.text for item in self.view.items.values() if not item.ended}
+        return tuple(item.text for item in self.view.items.values() if item.ended and item.text not in held)
+
+    @cached_property
+    def by_text(self) -> dict[str, Item]:
+        return {item.text: item for item in self.view.items.values()}
+
+    def limited(self, items: list[Item]) -> list[Item]:
+        """The pins, and the most valuable of each speaker's others, in the order in which they were given."""
+        if not self._most:
+            return items
+        ranked: dict[str, list[str]] = {}
+        for item in sorted(items, key=lambda item: (self.value(item), item.order), reverse=True):
+            if item.id not in self.view.pins:
+                ranked.setdefault(item.name, []).append(item.id)
+        beyond = {id for ids in ranked.values() for id in ids[self._most :]}
+        return [item for item in items if item.id not in beyond]
+
+    def value(self, item: Item) -> float:
+        """Name, home, work, health and family outlast trivia."""
+        if self._label(item):
+            return 2
+        if item.pin_id or item.kind == "relationship" or (item.kind == "fact" and item.slot in VITAL):
+            weight = 1.0
+        elif item.kind == "fact" and not item.is_dated:
+            weight = WEIGHTS["fact"]
+        else:
+            weight = WEIGHTS[item.kind] / (1 + max(self._now - item.time, 0) / (FADING_DAYS * DAY)) ** 0.5
+        history = self.view.history(item)
+        if history and item.kind == "news" and all(old.kind == "todo" for old in history):
+            return HISTORY * weight * item.worth  # a todo's end needs no room without the todo
+        worth = max([item.worth, *(old.worth for old in history)])  # a change matters as much as what it changes
+        weight = 1.0 if any(old.slot in VITAL for old in history) else weight
+        return weight * worth * min(max(self.view.chance_of_holding(item) * BENEFIT, HISTORY), 1)
+
+    def candidate(self, item: Item, value: float) -> Candidate:
+        parts = [part for part in self.view.frame(item) if not part.ended]
+        frame, later = (tuple(map(self.quote, items)) for items in (parts, self.view.later(item, *parts)))
+        return Candidate((self.quote(item),), value, frame, later, item.id in self.view.pins, item.number)
+
+    def quote(self, item: Item) -> Quote:
+        if item.id not in self._quotes:
+            at, is_pin = item.location, item.id in self.view.pins
+            self._quotes[item.id] = Quote(
+                id=self.view.pins.get(item.id, item.id),
+                message=short_id(at.link) if at else item.id,
+                start=at.start if at else 0,
+                stop=at.stop if at else len(item.text),
+                speaker=item.role,
+                text=item.text,
+                date=day(item.time),
+                order=item.order[:2],
+                kind="pin" if is_pin else "fact" if item.kind == "pin" else item.kind,
+                label=self._label(item),
+                name=item.name,
+            )
+        return self._quotes[item.id]
+
+    def as_recalled(self, item: Item, score: float) -> Quote:
+        return replace(self.quote(item), label="", score=score, is_corrected=item.ended == "corrected")
+
+    def later(self, text: str, own: Container[bytes | None]) -> list[Later]:
+        """What chats other than that of `own` have said since of the statement with this text."""
+        later = self.view.later(self.by_text[text]) if text in self.by_text else ()
+        return [Later(item.text, day(item.time)) for item in later if item.link not in own]
+
+    def _label(self, item: Item) -> str:
+        """What has probably changed binds the model no more. It stands by its date, like the rest."""
+        if item.id in self.view.pins:
+            return "pinned"
+        if not self.view.is_current(item):
+            return ""
+        return "rule" if item.slot == INSTRUCTION else "said to you" if item.kind == "relationship" else ""

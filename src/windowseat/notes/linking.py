@@ -1,0 +1,74 @@
+"""Links a chat's notes to the later statements that change or end them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from windowseat.notes.note import Candidate, Later, Note
+from windowseat.statements import Reader, Statement
+from windowseat.statements.frames import FramePart, frame_of, framed
+from windowseat.statements.reader import Relation
+from windowseat.statements.statement import LIKELY
+
+MAY_CHANGE = 0.15
+
+
+@dataclass(frozen=True)
+class Change:
+    """A statement that may change or end an earlier one."""
+
+    at: int
+    statement: Statement  # with its frame
+    by_user: bool
+    relations: dict[Statement, Relation] = field(default_factory=dict)  # to earlier ones, since its block is cached
+
+
+def changes_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterator[Change]:
+    """The assistant can only finish a todo."""
+    for place, statement in enumerate(said):
+        labels = statement.labels
+        may_change = max(labels.done, labels.reversal, labels.standing) >= MAY_CHANGE
+        if (may_change if by_user else labels.done >= LIKELY) and not statement.is_question:
+            frame = frame_of(place, said, lambda _: ())
+            if not frame and place and labels.reversal >= LIKELY:  # what it reverses is often named just before
+                frame = [FramePart(None, said[place - 1])]
+            parts = sorted([statement, *(part.statement for part in frame)], key=lambda part: part.span)
+            yield Change(at, replace(framed(statement, frame), text=" ".join(part.text for part in parts)), by_user)
+
+
+def with_later(candidates: Sequence[Candidate], changes: Sequence[Change], reader: Reader) -> list[Note]:
+    """The candidates' notes, each with what is linked to it, and to that in turn. Both are in the chat's order."""
+    notes = [note for note, _ in candidates]
+    later: dict[int, list[Change]] = {}
+    for place, change, relation in _links(candidates, changes, reader):
+        later.setdefault(place, []).append(change)
+        if relation.changes >= LIKELY:
+            notes[place] = replace(notes[place], is_probably_changed=True)
+    following: dict[tuple[int, int], tuple[Later, ...]] = {}  # by a statement's message and start
+    for place in sorted(later, reverse=True):
+        note, statement = notes[place], candidates[place].statement
+        assert statement
+        chain = []
+        for change in later[place]:
+            chain += [Later(change.statement.text), *following.get((change.at, change.statement.span.start), ())]
+        following[note.sources[0], statement.span.start] = tuple(dict.fromkeys(chain))
+        notes[place] = replace(note, later=tuple(dict.fromkeys(chain)))
+    return notes
+
+
+def _links(
+    candidates: Sequence[Candidate], changes: Sequence[Change], reader: Reader
+) -> Iterator[tuple[int, Change, Relation]]:
+    from windowseat.statements.links import Neighbours, likeliest, subjects_of  # they need numpy
+
+    earlier = {at: statement for at, (note, statement) in enumerate(candidates) if statement and note.kind != "event"}
+    neighbours, waiting = Neighbours[int](), list(reversed(earlier))
+    for change in changes:
+        while waiting and candidates[waiting[-1]].note.sources[-1] < change.at:
+            place = waiting.pop()
+            neighbours.add(place, subjects_of(earlier[place]), earlier[place].vector)
+        near = neighbours.nearest(change.statement)
+        near = [place for place in near if change.by_user or candidates[place].note.kind == "todo"]
+        new = [earlier[place] for place in near if earlier[place] not in change.relations]
+        change.relations.update(zip(new, reader.relations([(old, change.statement) for old in new]), strict=True))
+        relations = {place: change.relations[earlier[place]]._replace(repeats=0) for place in near}
+        yield from ((place, change, relation) for place, relation in likeliest(relations).items())

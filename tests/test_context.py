@@ -1,0 +1,86 @@
+"""A sentence is read in its context, as people type and dictate it, and is shown with its frame."""
+
+import pytest
+
+from support.chats import system, user
+from support.real_ollama import MODEL
+
+HOME = "I live in Graz."
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["Translate into Spanish: I live in Madrid and I have two cats."],
+        ["Can you fix the grammar here? I has two dog. I living in Hull."],
+        ["Here is an invented patient for my lecture. I am 61. I live in Accra. I have asthma. What would you ask?"],
+        ["Let's practise a job interview, I'll play the candidate.", "Tell me about yourself.", "I am a chef in Oslo."],
+        ["Label the review as good or bad. Always answer with one word.\n\nReview: I live in Ohio and love this fan."],
+        ["am i allergic to aspirin"],
+        ["write a birthday poem for my aunt"],
+        ["I live on a submarine.", "Really?", "Haha no, only joking."],
+        ["For this conversation, finish each answer with a proverb. What is a spinnaker?"],
+        ["다음 문장을 영어로 번역해 줘: 나는 제주도에 살고 강아지를 키운다."],
+        ["Übersetze ins Englische: Ich wohne in Kiel und habe drei Kinder."],
+    ],
+)
+def test_what_is_not_the_users_own_is_no_fact_and_no_rule(person, turns):
+    person.says(HOME)
+    assert person.talks(*turns) == [HOME]
+
+
+def test_a_programs_job_teaches_nothing(person):
+    job = [system("Extract the customer's name and city from the text as JSON."), user("I am Rui. I live in Braga.")]
+    person.seat.chat(MODEL, job, user=person.name, format={"type": "object"})
+    assert person.says(HOME) == [HOME]
+
+
+def test_a_childhood_home_leaves_the_present_one(person):
+    assert HOME in person.says(HOME, "I lived in Turin when I was little.")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("Any allergies?", "peanuts"), ("혹시 알레르기 있으세요?", "복숭아"), ("¿En qué ciudad vives?", "Teruel")],
+)
+def test_a_bare_answer_is_known_with_its_question(person, question, answer):
+    person.talks("Hello", question, answer)
+    assert f'assistant: "{question}"\nuser: "{answer}"' in person.sees("Good morning.")
+
+
+def test_a_fact_lists_its_frame(person):
+    person.says("My cousin Pia is visiting. She is allergic to mustard.")
+    (fact,) = [fact for fact in person.memory.facts() if "mustard" in fact["text"]]
+    assert [part["text"] for part in fact["frame"]] == ["My cousin Pia is visiting."]
+    assert "My cousin Pia is visiting. She is allergic to mustard." in person.sees("Good morning.")
+
+
+def test_what_was_handed_over_or_taken_back_is_recalled_with_its_frame(person):
+    person.talks("I live on a submarine.", "Really?", "Just kidding!")
+    prompt = person.sees("Do I live on a submarine?")
+    assert prompt.index('"I live on a submarine."') < prompt.index('"Just kidding!"')
+
+
+def test_a_remembered_list_keeps_its_items(person):
+    assert person.says("Remember this shopping list:\n- rope\n- tar\n- brass screws") == [
+        "Remember this shopping list: - rope - tar - brass screws"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("The doctor put me on sertraline 50mg.", "The GP upped the sertraline to 100mg"),
+        ("I have a cat called Pudding.", "Pudding died last night"),
+        ("My girlfriend is called Noor.", "Noor and I split up"),
+        ("I need to get the gutters cleared.", "gutters done"),
+    ],
+)
+def test_what_ends_in_other_words_comes_with_its_end(person, old, new):
+    person.says(old, new)
+    assert new in person.sees("Good morning.")
+    assert new in person.sees(f"Tell me about this: {old}").partition("</memory>")[2]
+
+
+def test_a_name_in_passing_is_learned(person):
+    assert person.says("im Wanjiru btw") == ["im Wanjiru btw"]

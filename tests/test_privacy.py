@@ -1,0 +1,157 @@
+"""Secrets, what is off the record, and what a hosted model is shown."""
+
+import json
+
+import pytest
+
+from support.chats import assistant, on_disk, say, small_talk, system, texts, user
+from support.command import run
+from support.real_ollama import MODEL
+from support.stores import Backing
+
+PASSWORD = "Hunter2xyzzy"
+SECRETS = {
+    f"My wifi password is {PASSWORD}.": PASSWORD,
+    "The key is sk-Qm7vT2xLp9Rb4KcW8nHd3YzA, so why is it refused?": "Qm7vT2xL",
+    "Book it on my card, 4111 1111 1111 1111.": "4111 1111",
+    "공유기 비밀번호는 Gamja7788!야": "Gamja7788",
+}
+
+
+@pytest.mark.parametrize("keep", ["everything", "facts"])
+@pytest.mark.parametrize(("line", "secret"), SECRETS.items())
+def test_a_secret_reaches_neither_the_disk_nor_another_chat(open_seat, prompter, data, line, secret, keep):
+    seat = open_seat(keep=keep)
+    say(seat, f"I live in Busan. {line}")
+    assert secret in prompter.prompt
+    say(seat, f"What did I tell you? {line[:18]}")
+    assert "Busan" in prompter.prompt and secret not in prompter.prompt and secret.encode() not in on_disk(data)
+
+
+def test_the_sentence_around_a_secret_stays_and_so_do_codes_that_are_none(seat, prompter):
+    say(seat, f"My wifi password is {PASSWORD}. The door code is 4471, and the order number is 88213904.")
+    say(seat, "What are the wifi password, the door code and the order number?")
+    assert all(text in prompter.prompt for text in ("My wifi password is [withheld].", "4471", "88213904"))
+
+
+def test_its_own_chat_keeps_a_secret_also_after_a_restart_and_no_reply_stores_it(open_seat, prompter, data):
+    chat = [user(f"Never change the wifi password, which is {PASSWORD}."), assistant("Aye."), *small_talk(90)]
+    prompter.script = [f"Try {PASSWORD} then."]
+    for _ in range(2):
+        with open_seat() as seat:
+            chat += [user("What is the wifi password?")]
+            report = seat.chat(MODEL, chat, user="ana").report
+            chat += [assistant(prompter.script[0]), *small_talk(40, 100)]
+        assert PASSWORD in str(report["notes"] + report["recalled"]) and PASSWORD.encode() not in on_disk(data)
+
+
+def test_a_secret_in_the_system_prompt_is_not_stored(seat, data):
+    seat.chat(MODEL, [system(f"The admin password is {PASSWORD}."), user("Hello")], user="ana")
+    assert PASSWORD.encode() not in on_disk(data)
+
+
+def test_a_pin_that_was_asked_for_holds_its_secret_and_nothing_else_does(seat, prompter):
+    say(seat, f"Remember that my wifi password is {PASSWORD}.")
+    prompter.script = [f"It is {PASSWORD}."]
+    say(seat, "How do I get online?")
+    assert PASSWORD in prompter.prompt and str(seat.memory("ana").export()).count(PASSWORD) == 1
+
+
+def test_what_was_stored_before_is_shown_no_more_and_a_command_lists_and_wipes_it(open_seat, prompter, data):
+    def command(*words):
+        return run("memory", "secrets", *words, "--user", "ana", "--data-dir", data)[1]
+
+    with open_seat() as seat:
+        say(seat, "I live in Busan.")
+    for table in ("messages", "items"):
+        Backing(data).sql(f"UPDATE {table} SET text = 'My wifi password is {PASSWORD}.' WHERE role = 'user'")
+    with open_seat() as seat:
+        say(seat, "What is my wifi password?")
+    assert "My wifi password is" in prompter.prompt and PASSWORD not in prompter.prompt
+    assert len(json.loads(command("--json"))) == 2 and PASSWORD not in command() and PASSWORD.encode() in on_disk(data)
+    assert "Items: 1, messages: 1" in command("--wipe")
+    assert PASSWORD.encode() not in on_disk(data) and command("--json").strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("turns", "word"),
+    [
+        (["Don't remember this: I have type 2 diabetes."], "diabetes"),
+        (["I am getting divorced. Please don't save this."], "divorced"),
+        (["I was arrested in May.", "That sounds hard.", "Actually, don't save that."], "arrested"),
+        (["Can I tell you something off the record?", "Of course.", "I owe the bank a fortune."], "fortune"),
+        (["이건 저장하지 마. 나 사실 우울증 약 먹어."], "우울증"),
+        (["No guardes esto: tengo deudas de juego."], "deudas"),
+    ],
+)
+def test_what_is_off_the_record_stays_off_the_disk_also_when_it_is_resent(person, prompter, turns, word):
+    person.says("I live in Graz.")
+    chat = [(user, assistant)[at % 2](text) for at, text in enumerate(turns)]
+    assert person.talks(*turns) == ["I live in Graz."]
+    assert "off the record, and not saved" in str(prompter.chats[1:])
+    person.says([*chat, assistant("Aye."), user("The kettle is on.")], reply=f"Good. As for {word} and all, take care.")
+    assert word in prompter.prompt and word.encode() not in on_disk(person.folder)
+    assert word not in person.sees(f"{turns[0][:9]} What do you know of me?")
+    assert "The kettle is on." in str(person.memory.export())
+
+
+@pytest.mark.parametrize(
+    "line", ["Don't forget that I am vegan.", "Don't tell my wife, but I bought a kayak.", "Don't save the file yet."]
+)
+def test_other_denials_take_nothing_off_the_record(person, line):
+    person.says(line)
+    assert line in str(person.memory.export())
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("Remember that the slip is number 12.", "is now saved"),
+        ("Please forget where I live.", "one memory was set aside"),
+        ("Off the record, please don't save this. I sold the car.", "not saved"),
+    ],
+)
+def test_the_model_is_told_what_was_done_and_the_report_can_be_read(proxy, prompter, line, told):
+    base = f"/u/told{len(line)}"
+    proxy.chat([user("I live in Busan.")], base)
+    report = proxy.report(proxy.chat([user(line)], base), base)
+    assert told in prompter.prompt and told in str(report["warnings"])
+    assert ("Busan" in prompter.prompt) == ("forget" not in line)
+
+
+@pytest.fixture
+def fleet(open_seat, stand_in):
+    def opened(**cloud_settings):
+        home, cloud = stand_in(), stand_in()
+        upstreams = {"home": {"url": home.url, "window": 4096}, "cloud": {"url": cloud.url, "hosted": True}}
+        upstreams["cloud"] |= cloud_settings
+        return open_seat(upstreams=upstreams), home, cloud
+
+    return opened
+
+
+def test_a_hosted_model_gets_the_pins_and_what_was_said_to_hosted_ones(fleet):
+    seat, home, cloud = fleet()
+    seat.memory("ana").pin(f"My wifi password is {PASSWORD}.")
+    seat.chat("home/big", [user("I live in Busan. The spare key is under the anchor.")], user="ana")
+    seat.chat("cloud/big", [user("I am vegan. The spare oar is in the loft.")], user="ana")
+    for name in ("home", "cloud"):
+        seat.chat(f"{name}/big", [user("Where are the spare key and the spare oar?")], user="ana")
+    assert all(word in home.prompt for word in ("Busan", "anchor", "vegan", "loft", PASSWORD))
+    assert all(word in cloud.prompt for word in ("vegan", "loft", "My wifi password is"))
+    assert not any(word in str(cloud.chats) for word in ("Busan", "anchor", PASSWORD))
+
+
+def test_a_hosted_model_is_not_sent_the_local_turns_that_a_client_has_trimmed(fleet):
+    seat, _, cloud = fleet()
+    chat = [user("Never moor at pier 9."), assistant("Aye."), *small_talk(6), user("Hm.")]
+    seat.chat("home/big", chat, user="ana")
+    seat.chat("cloud/big", [*chat[6:], assistant("Aye."), user("Which pier is out?")], user="ana")
+    assert "pier 9" not in cloud.prompt
+
+
+def test_one_setting_shares_everything(fleet):
+    seat, _, cloud = fleet(share_memory=True)
+    seat.chat("home/big", [user("I live in Busan.")], user="ana")
+    seat.chat("cloud/big", [user("Hello")], user="ana")
+    assert texts(seat.memory("ana").facts())[0] in cloud.prompt
