@@ -20,6 +20,7 @@ class Memories:
     today: str = ""  # the weekday and the date
     is_of_this_chat: Callable[[Quote], bool] = lambda _: False
     recall: float = 0.0  # the share of the budget for recall that this chat may use
+    chance: float = 1  # that this message needs recall at all
     top_k: int = 0
     sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
     has_epochs: bool = False  # the plan is kept for the next turn, so a cut need not fall on a block's edge

@@ -14,6 +14,7 @@ NOTES, LEAN_TIMELINE, TIMELINE, RECALL = 1400, 800, 4000, 3200  # tokens at most
 USUAL_SPEED = 200  # tokens that a server reads in a second, until it is seen to differ
 RECALL_SECONDS = 3.0
 COLD_READING = 10 / 3  # how much longer the timeline may take to read, since it is nearly always cached
+PATIENCE = 1.4  # how much longer recall may take in a chat that has lost turns, which nothing else makes up for
 LEAST_READING = 300  # tokens, however slow the server is
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
@@ -80,7 +81,7 @@ class Budget:
 
     @property
     def recall(self) -> int:
-        return min(self.read_in_time, int(RECALL * self.scale))
+        return int(min(self.read_in_time * PATIENCE, RECALL * self.scale))
 
     @property
     def lean_notes(self) -> int:

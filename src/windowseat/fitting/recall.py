@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from windowseat.evidence import Candidate, Quote, in_runs, pack
+from windowseat.fitting.budget import PATIENCE
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.quoting import Recalled
 from windowseat.fitting.timeline import size_of
@@ -41,18 +42,23 @@ def wanted(inputs: FitInput, plan: Plan) -> int:
     """The tokens that recall would take, given all its allowance."""
     if inputs.memories.found is None:
         return int(allowance(inputs) * KEPT_FREE) if plan.cut else 0
-    return inputs.recall_size(_chosen(inputs, plan, allowance(inputs)))
+    return inputs.recall_size(_chosen(inputs, plan, min(allowance(inputs), _in_time(inputs, plan))))
 
 
 def with_recall(inputs: FitInput, plan: Plan) -> Plan:
     plan = replace(plan, held=0)
     if inputs.memories.found is None:
         return plan
-    spare, most = inputs.spare(plan), min(int(allowance(inputs) * IF_FREE), inputs.budget.read_in_time)
+    spare, most = inputs.spare(plan), min(int(allowance(inputs) * IF_FREE), _in_time(inputs, plan))
     recalled = _chosen(inputs, plan, min(spare, most))
     if not recalled or inputs.recall_size(recalled) > spare:
         return plan
     return replace(plan, recalled={**plan.recalled, inputs.latest: recalled})
+
+
+def _in_time(inputs: FitInput, plan: Plan) -> int:
+    """A message that is unlikely to need recall waits less for it."""
+    return int(inputs.budget.read_in_time * (PATIENCE if plan.cut else 1) * min(inputs.memories.chance * 1.5, 1))
 
 
 def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:

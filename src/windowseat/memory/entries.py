@@ -12,6 +12,7 @@ from windowseat.store import Item, ItemKind
 from windowseat.store.records import STORED_FLOAT
 
 WORTH_ENTERING = 0.3  # a doubtful one is the first to go when room is short, so it costs little
+MAY_CHANGE = 0.25  # so likely a change enters if it turns out to have a link
 LASTING = 0.66  # for an instruction, which every later chat would obey
 SURE_JOB = 0.9
 SIDES = ("bond", "feeling", "trust")
@@ -31,9 +32,9 @@ def life_in(reading: Reading) -> list[Entry]:
     found = []
     for at, statement in enumerate(reading.said):
         labels = statement.labels
-        is_request = max(labels.forget, labels.private) >= LIKELY or labels.ask >= max(LIKELY, _worth(statement))
-        may_change = max(labels.reversal, labels.done) * (1 - labels.supposed) >= WORTH_ENTERING
-        if statement.span.voice == "own" and not is_request and (_worth(statement) >= WORTH_ENTERING or may_change):
+        may_change = max(labels.reversal, labels.done, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
+        is_request = max(labels.forget, labels.private) >= LIKELY
+        if statement.span.voice == "own" and not is_request and (_is_told(statement) or may_change):
             found.append(entry_for(reading, at, _kind(statement)))
     return [] if reading.message.job >= SURE_JOB or (found and reading.is_role_play()) else found
 
@@ -60,19 +61,24 @@ def entry_for(reading: Reading, at: int, kind: ItemKind) -> Entry:
         is_dated=statement.labels.when >= LIKELY,
         is_provisional=statement.vector is None,
     )
-    return Entry(item, frame, needs_link=item.worth < WORTH_ENTERING)
+    return Entry(item, frame, needs_link=not _is_told(statement))
 
 
 def slot_of(statement: Statement) -> str:
     return INSTRUCTION if _instructs(statement) else statement.topic if statement.labels.fact >= LIKELY else ""
 
 
+def _is_told(statement: Statement) -> bool:
+    """A question may lack its mark."""
+    return _worth(statement) >= WORTH_ENTERING and statement.labels.ask < max(LIKELY, _worth(statement))
+
+
 def _kind(statement: Statement) -> ItemKind:
     labels = statement.labels
     if _instructs(statement):
         return "fact"
-    kinds: dict[ItemKind, float] = {"news": LIKELY, "todo": labels.todo, "plan": labels.plan}
-    if not statement.is_question:
+    kinds: dict[ItemKind, float] = {"news": WORTH_ENTERING, "todo": labels.todo, "plan": labels.plan}
+    if _is_told(statement) and not statement.is_question and min(labels.fact, labels.life) >= LIKELY:
         kinds["fact"] = min(labels.fact, labels.life)
     return max(kinds, key=kinds.__getitem__)
 

@@ -10,7 +10,7 @@ from windowseat.language import terms
 from windowseat.memory.entries import Entry
 from windowseat.memory.log import Log
 from windowseat.statements import Reader, Statement
-from windowseat.statements.links import Neighbours, likeliest
+from windowseat.statements.links import LINKED, Neighbours, likeliest
 from windowseat.statements.networks import Floats
 from windowseat.statements.reader import Relation
 from windowseat.store import Item, Link
@@ -34,7 +34,8 @@ class Linker:
                 log.add(part)
         item = entry.item
         relations = self._relations(log, item, is_visible)
-        if entry.needs_link and not any(log.items[id].order < item.order for id in relations):
+        changed = (log.items[id] for id, relation in relations.items() if relation.changes >= 2 * LINKED)
+        if entry.needs_link and not any(old.order < item.order for old in changed):
             return
         item = log.add(item)
         for id, relation in relations.items():

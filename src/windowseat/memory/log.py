@@ -99,7 +99,8 @@ class View:
     def later(self, *items: Item) -> list[Item]:
         """The later statements that most likely change these, and what has taken their place in turn, with frames."""
         chances: dict[str, float] = {}
-        for change, link in (pair for item in items for pair in self._later.get(item.id, ())):
+        repeats = [later for item in items for later, link in self._later.get(item.id, ()) if link.repeats >= LIKELY]
+        for change, link in (pair for item in (*items, *repeats) for pair in self._later.get(item.id, ())):
             chances[change.id] = max(link.changes, chances.get(change.id, 0))
         changes = [self.items[id] for id in nlargest(MOST_LATER, chances, chances.__getitem__) if chances[id] >= LINKED]
         changes += [self.latest(change) for change in changes]

@@ -105,14 +105,15 @@ class Recall:
                 yield Candidate(own, value, framing, later)
 
     def _of_passage(self, passage: int, scores: Mapping[int, float]) -> Iterator[Candidate]:
-        """What a passage tells of the user's life can come without the talk around it."""
+        """What a passage of another chat tells of the user's life can come without the talk around it."""
         if not (places := [at for at in self._archive.in_passage(passage) if not self._is_aside(at)]):
             return
         reading = self._state.readings.of(self._archive.messages[places[0].link], around=places[0].start)
+        told = []
         if reading.message.role == "user" and reading.message.link not in self._sight.own:
             unfit = {s.span.start for s in reading.alone if self._binds_only_its_chat(s)}
             places = [at for at in places if at.start not in unfit]
-        told = [at for at in places if any(item.kind != "statement" for item in self._items_at(at))]
+            told = [at for at in places if any(item.kind != "statement" for item in self._items_at(at))]
         parts = [([at], TOLD if len(places) > 1 else 1) for at in told]
         parts.append((places, AROUND if told else 1))
         for part, share in parts[: len(told) + (len(places) > len(told))]:

@@ -84,6 +84,7 @@ def retrieve(
         today=_today(state),
         is_of_this_chat=lambda quote: any(short_id(link) == quote.message for link in reversed(session.links)),
         recall=state.policy.recall,
+        chance=need.chance if need else 1,
         has_epochs=True,
         top_k=state.policy.top_k,
         revision=state.revision,

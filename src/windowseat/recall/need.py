@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 
 from windowseat.conversation import Conversation
+from windowseat.language import sentences
 from windowseat.statements import Labels, Reader, Statement, spoken_text
 from windowseat.statements.frames import MAY_LEAN
 from windowseat.statements.statement import LIKELY, STORY, story_share
 
 # How likely a message is to need the past, beside a question in earnest.
-IN_A_STORY, TELLING = 0.2, 0.03
+IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.45, 0.2, 0.03
+SURE = 0.7
 WORTH_A_VECTOR = 0.12
 MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
 LONGEST_QUERY, TOPIC, NARRATION = 1_000, 200, 300  # characters
@@ -40,11 +42,8 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     if not (said := reader.read(text)):
         return Need()
     labels = Labels(*map(max, zip(*(statement.labels for statement in said), strict=True)))
-    asked = max(map(_asks, said))
-    told = sum(len(statement.text) for statement in said if _asks(statement) < LIKELY)
     chance = max(
-        labels.lookback,
-        asked * min(SHORT / max(told, 1), 1) ** 2,  # a request on a text that it brings along needs little else
+        _chance_of_a_request(said),
         IN_A_STORY if _is_story(conversation, said, reader) else 0,
         max((TELLING * (1 - statement.labels.chatter) for statement in said if statement.terms), default=0),
     )
@@ -58,8 +57,20 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
 def in_full(need: Need, query: Statement) -> Need:
     """With what the full reader makes of the whole query, once that has a vector."""
     labels = Labels(*map(max, need.labels, query.labels))
-    is_short = len(query.text) <= SHORT
+    is_short = len(query.text) <= SHORT and len(sentences(query.text)) == 1
     return Need(need.query, max(need.chance, _asks(query), labels.lookback) if is_short else need.chance, labels)
+
+
+def _chance_of_a_request(said: list[Statement]) -> float:
+    """One on a text that it brings along needs little else, and a question amid small talk is mostly good manners."""
+    asking = [statement for statement in said if max(_asks(statement), statement.labels.lookback) >= LIKELY]
+    telling = [statement for statement in said if statement not in asking]
+    chance = max((max(_asks(statement), statement.labels.lookback) for statement in asking), default=0)
+    if any(statement.labels.lookback >= SURE for statement in asking):
+        return chance
+    is_small_talk = any(statement.labels.chatter >= LIKELY for statement in telling)
+    told = sum(len(statement.text) for statement in telling)
+    return chance * min(SHORT / max(told, 1), 1) ** 2 * (AMID_SMALL_TALK if is_small_talk else 1)
 
 
 def _asks(statement: Statement) -> float:

@@ -19,7 +19,7 @@ from windowseat.statements.statement import LIKELY, Statement
 K = TypeVar("K", bound=Hashable)
 
 COMPARED = 16  # of a statement's nearest neighbours
-MOST_LINKS = 3
+MOST_LINKS = 5
 LINKED = 0.12  # how likely a link must be
 SHARED_WORDS = 0.6  # what they count for, beside a cosine
 
