@@ -439,3 +439,11 @@ def test_setting_aside_what_is_no_fact_stores_no_more_than_keep_allows(open_seat
     for line in ("The periwinkle sail is torn.", "Please forget what I told you about the periwinkle sail."):
         say(seat, line)
     assert len(seat.memory("ana").set_aside()) == (b"periwinkle" in on_disk(data)) == (keep == "everything")
+
+
+def test_a_statement_that_says_more_is_no_repetition(seat):
+    for line in ("I am allergic to peanuts.", "I am allergic to peanuts and shellfish."):
+        say(seat, line)
+    memory = seat.memory("ana")
+    memory.forget(memory.facts()[0]["id"])
+    assert "I am allergic to peanuts and shellfish." in stored(memory)

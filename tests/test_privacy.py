@@ -155,3 +155,39 @@ def test_one_setting_shares_everything(fleet):
     seat.chat("home/big", [user("I live in Busan.")], user="ana")
     seat.chat("cloud/big", [user("Hello")], user="ana")
     assert texts(seat.memory("ana").facts())[0] in cloud.prompt
+
+
+def test_a_hosted_model_gets_no_secret_that_only_its_question_gave_away(fleet):
+    seat, _, cloud = fleet()
+    asked = [user("Help me with the router."), assistant("What is your wifi password?")]
+    seat.chat("home/big", [*asked, user(f"Remember this: {PASSWORD}")], user="ana")
+    assert texts(seat.memory("ana").pins()) == [f"Remember this: {PASSWORD}"]
+    seat.chat("cloud/big", [user("Hello")], user="ana")
+    assert "Remember this: [withheld]" in cloud.prompt
+
+
+def test_a_pin_takes_no_local_remark_to_a_hosted_model_on_a_guess(fleet):
+    seat, _, cloud = fleet()
+    for line in ("Remember that I live in Busan.", "I live in Seoul now."):
+        seat.chat("home/big", [user(line)], user="ana")
+    seat.chat("cloud/big", [user("Hello")], user="ana")
+    assert "Seoul" in str(seat.memory("ana").pins()) and "live in" not in cloud.prompt
+
+
+def test_a_later_reply_stores_no_pin_number(seat, prompter, data):
+    session = seat.session(MODEL, user="ana")
+    session.say("My bank PIN is 4821.")
+    prompter.script = ["Type 4821 and press the green key."]
+    session.say("How do I pay?")
+    assert b"green key" in on_disk(data) and b"4821" not in on_disk(data)
+
+
+def test_unpinning_takes_its_secret_off_the_disk(seat, data):
+    say(seat, f"Remember that my wifi password is {PASSWORD}.")
+    seat.memory("ana").unpin(seat.memory("ana").pins()[0]["id"])
+    assert PASSWORD.encode() not in on_disk(data)
+
+
+def test_going_off_the_record_covers_what_follows_and_leaves_what_came_before(person):
+    pin = "Remember that my daughter is allergic to penicillin."
+    assert person.talks(pin, "Aye.", "Let's go off the record.", "Aye.", "I have shingles.") == [pin]

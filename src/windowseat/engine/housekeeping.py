@@ -42,9 +42,10 @@ class Housekeeping:
             self.idle.schedule(model.id, partial(self._prepare, *last, is_stale=True))
 
     async def _prepare(self, pending: PendingReply, reply: Message, is_stale: bool) -> None:
-        """Notes that were taken by the light reader are taken again, once the history has been read in full."""
+        """The notes and the timeline of the light reader are taken again, once all has been read in full."""
+        is_provisional = pending.fitted.fitting.epoch.unread or pending.memory.has_backlog
         await self._look_ahead(pending, reply, is_stale)
-        if pending.fitted.fitting.epoch.unread and await pending.memory.read_all():
+        if is_provisional and await pending.memory.read_all():
             await self._look_ahead(pending, reply, is_stale=False)
 
     async def _look_ahead(self, pending: PendingReply, reply: Message, is_stale: bool) -> None:

@@ -69,22 +69,24 @@ def pin(state: ScopeState, text: str) -> Json:
 
 def unpin(state: ScopeState, id: str) -> None:
     """What it was said in stays, and so does a fact."""
+    had_secret = False
     with state.writing() as (rows, log):
         view = state.view(log)
         if not (item := view.named(id)) or item.id not in view.pins:
             raise NotFound(f"No pin has the id {id!r}. List them to see their ids.")
         for pinned in (old for old in (item, *view.history(item)) if old.pin_id):
-            unpinned = replace(pinned, pin=None, edited=state.clock())
+            unpinned = replace(pinned, pin=None, edited=state.clock(), text=state.masked_text(pinned))
+            had_secret |= unpinned.text != pinned.text
             if pinned.kind != "pin" or pinned.slot:
-                log.put(
-                    replace(unpinned, kind="fact" if pinned.kind == "pin" else pinned.kind, text=masked(pinned.text))
-                )
+                log.put(replace(unpinned, kind="fact" if pinned.kind == "pin" else pinned.kind))
             elif pinned.link:  # it stays, so that a resent history does not pin it again
-                log.put(replace(unpinned, ended="unpinned", text=masked(pinned.text)))
+                log.put(replace(unpinned, ended="unpinned"))
             else:
                 log.drop(pinned)
                 rows.put_tombstones([pinned.mark], ())
         rows.revise()
+    if had_secret and state.store:
+        state.store.wipe()
 
 
 def correct(state: ScopeState, id: str, text: str) -> Json:

@@ -1,5 +1,6 @@
 """Where else a statement was said. A plain repetition is certain. Any other echo is only suspected."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -67,9 +68,6 @@ def as_item(message: StoredMessage, at: Location, readings: Readings) -> Item:
 
 def _say_the_same(*texts: str) -> bool:
     shorter, longer = sorted(texts, key=len)
-    is_within = len(shorter.encode()) >= TELLING and _wording(shorter) in _wording(longer)
-    return is_within and len(terms(longer) - terms(shorter)) <= LEAD_IN
-
-
-def _wording(text: str) -> str:
-    return f" {' '.join(words(text))} "
+    lead_in, *rest = re.split("[,:]", longer, maxsplit=1)
+    wordings = [longer, *rest] if len(terms(lead_in)) <= LEAD_IN else [longer]
+    return len(shorter.encode()) >= TELLING and words(shorter) in map(words, wordings)

@@ -30,6 +30,7 @@ from windowseat.store.records import short_id
 
 MOST_CANDIDATES = 120
 LEAST_CHANCE = 0.003
+BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
@@ -114,6 +115,8 @@ class Recall:
             unfit = {s.span.start for s in reading.alone if self._binds_only_its_chat(s)}
             places = [at for at in places if at.start not in unfit]
             told = [at for at in places if any(item.kind != "statement" for item in self._items_at(at))]
+        if not told and scores[passage] < BY_MEANING_ALONE and self._is_far_fetched(reading, places):
+            return
         parts = [([at], TOLD if len(places) > 1 else 1) for at in told]
         parts.append((places, AROUND if told else 1))
         for part, share in parts[: len(told) + (len(places) > len(told))]:
@@ -135,6 +138,12 @@ class Recall:
             tuple(self._quote(its_reading, at, score) for at, its_reading in context if at not in places),
             tuple(self._of_item(later, score) for later in self._timeline.view.later(*items)),
         )
+
+    def _is_far_fetched(self, reading: Reading, places: Sequence[Location]) -> bool:
+        """Other chats always hold something that is a little like the message."""
+        words_of_it = (term for at in places for term in terms(self._archive.text_at(at)))
+        is_apart = reading.message.link not in self._sight.own and self._need.labels.lookback < LIKELY
+        return is_apart and len(terms(self._need.query).intersection(words_of_it)) < 2
 
     def _binds_only_its_chat(self, statement: Statement) -> bool:
         """The model would obey it here too. A message that asks about it gets it all the same."""

@@ -10,6 +10,7 @@ from itertools import islice, takewhile
 
 from windowseat.errors import InvalidRequest
 from windowseat.language import terms
+from windowseat.language.secrets import MASK
 from windowseat.memory.entries import Entry, slot_of
 from windowseat.memory.log import Log, View
 from windowseat.memory.reading import Reading
@@ -45,11 +46,12 @@ def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
         s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
     )
     marks, what = {link}, "this exchange is"
-    if previous and (before >= LIKELY or (is_bare and after < LIKELY)):
+    looks_back = before >= LIKELY or (is_bare and before > max(after, throughout))
+    if previous and looks_back:
         marks, what = {link, previous.link}, "this exchange and the one before it are"
     if throughout >= LIKELY:
         marks, what = {*marks, Tombstones.reaching(link, EVERY_TURN)}, "this chat is from here on"
-    elif after >= LIKELY or (is_bare and not previous):
+    elif after >= LIKELY or (is_bare and not (previous and looks_back)):
         marks, what = {*marks, Tombstones.reaching(link, 1)}, "this exchange and the next are"
     return Tombstones(frozenset(marks)), [NOT_SAVED.format(what)]
 
@@ -115,7 +117,11 @@ def _pins(reading: Reading) -> Iterator[Item]:
             continue
         at, previous = said.index(request), reading.beside("previous")
         before, after = said[max(at - 1, 0) : at], said[at + 1 :]
-        if items := items_under(at, said):
+        line = reading.message.text[request.span.start :][:LONGEST_PIN].partition("\n")[0]
+        if MASK in line and _is_bare(request, reading):  # a secret has no words of its own
+            stop = request.span.start + len(line)
+            yield _pin(reading, [replace(request, span=request.span._replace(stop=stop))])
+        elif items := items_under(at, said):
             yield _pin(reading, [request, *items])
         elif not (_is_bare(request, reading) or (request.text.endswith(COLONS) and after)):
             yield _pin(reading, [request, *takewhile(lambda clause: not clause.span.opens, after)])

@@ -9,7 +9,6 @@ from itertools import compress, count, takewhile
 from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of
 from windowseat.evidence import Candidate, Memories, Quote
-from windowseat.language.secrets import masked
 from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.branches import left_behind
@@ -103,7 +102,7 @@ def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> Memor
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
     own = set(whole.chain) if state.has_playthroughs else None
     view = View(log, lambda item: item.link not in abandoned and is_in_playthrough(item, log, own))
-    timeline = Timeline(view if chat.sees_local else _for_hosted(view), state.clock(), state.policy.max_facts)
+    timeline = Timeline(view if chat.sees_local else _for_hosted(state, view), state.clock(), state.policy.max_facts)
     found = without_memory(state, whole, chat, tombstones)
     for_notes = replace(
         found.memories.for_notes, withheld=tuple(item.text for item in log.items.values() if item.ended)
@@ -197,14 +196,15 @@ def _timeline(
         view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in aside))
     if not state.store:
         view = view.narrowed(lambda item: item.link in own)
-    return Timeline(view if chat.sees_local else _for_hosted(view), state.clock(), state.policy.max_facts)
+    return Timeline(view if chat.sees_local else _for_hosted(state, view), state.clock(), state.policy.max_facts)
 
 
-def _for_hosted(view: View) -> View:
-    """The pins with their secrets masked, and what was said to hosted models."""
-    pinned = (replace(view.items[id], text=masked(view.items[id].text), pin=pin) for id, pin in view.pins.items())
-    hosted = (replace(item, text=masked(item.text)) if item.pin_id else item for item in view.items.values())
-    return View(Log([*(item for item in hosted if item.is_hosted), *pinned]), lambda _: True)
+def _for_hosted(state: ScopeState, view: View) -> View:
+    """The pins with their secrets masked, and what was said to hosted models. A guessed link shares nothing."""
+    items = [replace(item, text=state.masked_text(item)) if item.pin_id else item for item in view.items.values()]
+    pinned = [item for item in items if item.pin_id and item.id in view.pins]
+    hosted = [item for item in items if item.is_hosted]
+    return View(Log([*hosted, *pinned]), lambda _: True)
 
 
 def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext) -> Iterator[Candidate]:

@@ -63,6 +63,11 @@ class ScopeMemory:
         return self._state.archive.size
 
     @property
+    def has_backlog(self) -> bool:
+        """Many messages await the full reader, as after an import."""
+        return len(self._state.readers) > SHORT_CHAT
+
+    @property
     def revision(self) -> str:
         """Changes when something is corrected or forgotten."""
         return self._state.revision

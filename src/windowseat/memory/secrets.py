@@ -7,7 +7,7 @@ from windowseat.language.secrets import MASK, masked
 from windowseat.store import Item, StoredMessage
 
 MASKED = re.compile(f"{MASK}{{3,}}")
-UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only in the reply to its message.
+UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only in its own chat.
 
 
 class Secrets:
@@ -16,12 +16,14 @@ class Secrets:
     def __init__(self) -> None:
         self.links: set[bytes] = set()  # of the messages that have a mask
         self.originals: dict[bytes, str] = {}  # their texts, as far as a client has sent them
+        self.chat: frozenset[bytes] = frozenset()  # the links of the one whose messages are being taken in
         self._values: dict[bytes, set[str]] = {}  # by message
         self._known: set[str] = set()
 
     def masked(self, message: StoredMessage, parent: StoredMessage | None) -> StoredMessage:
         """A reply may repeat a secret with no word that tells what it is."""
-        known = self._known | self._values[parent.link] if parent and parent.link in self._values else self._known
+        near = (values for link, values in self._values.items() if link in self.chat or link == message.parent)
+        known = self._known.union(*near)
         text = masked(message.text, parent.text if parent else "", known)
         if MASK in text and MASKED.search(text):
             self.links.add(message.link)

@@ -195,6 +195,8 @@ class ScopeState:
         for message in archive.unseen(conversation.messages, links, chat.name, repeat(self.clock()), whose):
             self.take(replace(message, is_hosted=chat.is_hosted, job=job))
             new.append(message)
+        if archive.secrets:
+            archive.secrets.chat = frozenset()
         if not self.store:
             return links
         self.unanswered.update(message.link for message in new)
@@ -237,6 +239,13 @@ class ScopeState:
         is_telling = message.role == "user" and len(self.archive.text_at(location).encode()) >= echoes.TELLING
         everywhere = is_telling and not self.archive.was_sent_by_another(message)
         return Redaction(message.digest if everywhere else Redaction.at(message.link), location.start, location.stop)
+
+    def masked_text(self, pin: Item) -> str:
+        """Its message knows of secrets that only their context gives away."""
+        at = pin.location
+        return masked(
+            " ".join(self.archive.text_at(at).split()) if at and at.link in self.archive.messages else pin.text
+        )
 
     def _vectors_of(self, text: str) -> Vectors:
         return self.archive.vectors_of(text) if self.reads_vectors else {}
@@ -310,7 +319,8 @@ class ScopeState:
 
     def _recognise_secrets(self, conversation: Conversation, links: list[bytes]) -> None:
         """A restart loses them, but the client sends them again."""
-        known = self.archive.secrets
+        if known := self.archive.secrets:
+            known.chat = frozenset(links)
         if known and (lost := known.links.intersection(links) - known.originals.keys() - self.archive.redacted):
             for link, message in zip(links, conversation.messages, strict=True):
                 if link in lost:
