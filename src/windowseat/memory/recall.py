@@ -34,6 +34,7 @@ BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly
 FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
+ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
 IN_THE_PERIOD = 3.0  # for the user's words, on top of how little else was said then
 AGAIN = 0.3  # what a passage is worth after one more of the same document from another chat
 MOST_OF_A_DOCUMENT = 3  # passages
@@ -74,6 +75,7 @@ class Recall:
     def _prior(self, worth: Floats) -> Floats:
         labels = self._need.labels
         prior = worth * np.float32(WHEN_ALL_ARE_ASKED_FOR * labels.all if labels.all >= LIKELY else 0)
+        prior += ALLUDED_TO * self._need.is_story
         if (then := self._period()) is not None and then.any():
             rarity = math.log(self._sight.allowed.sum() / then.sum())
             prior += then * rarity * max(labels.lookback, LIKELY)

@@ -1,6 +1,6 @@
 """What a message asks of memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from windowseat.conversation import Conversation
 from windowseat.language import sentences
@@ -9,7 +9,7 @@ from windowseat.statements.frames import MAY_LEAN
 from windowseat.statements.statement import LIKELY, STORY, story_share
 
 # How likely a message is to need the past, beside a question in earnest.
-IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.45, 0.2, 0.03
+IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.22, 0.2, 0.03
 SURE = 0.7
 WORTH_A_VECTOR = 0.12
 MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
@@ -25,6 +25,7 @@ class Need:
     query: str = ""
     chance: float = 0
     labels: Labels = field(default_factory=Labels)  # the highest of its statements' scores
+    is_story: bool = False
 
     @property
     def by_meaning(self) -> bool:
@@ -42,23 +43,25 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     if not (said := reader.read(text)):
         return Need()
     labels = Labels(*map(max, zip(*(statement.labels for statement in said), strict=True)))
+    is_story = _is_story(conversation, said, reader)
     chance = max(
         _chance_of_a_request(said),
-        IN_A_STORY if _is_story(conversation, said, reader) else 0,
+        IN_A_STORY if is_story else 0,
         max((TELLING * (1 - statement.labels.chatter) for statement in said if statement.terms), default=0),
     )
     is_follow_up = any(statement.labels.leans >= MAY_LEAN and _asks(statement) >= LIKELY for statement in said)
     if is_follow_up and sum(len(statement.terms) for statement in said) <= FEW_WORDS:  # "And when is it due?"
         before = [message for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"]
         text = " ".join([*(spoken_text(message)[:TOPIC] for message in before), text])
-    return Need(text, chance, labels)
+    return Need(text, chance, labels, is_story)
 
 
 def in_full(need: Need, query: Statement) -> Need:
     """With what the full reader makes of the whole query, once that has a vector."""
     labels = Labels(*map(max, need.labels, query.labels))
     is_short = len(query.text) <= SHORT and len(sentences(query.text)) == 1
-    return Need(need.query, max(need.chance, _asks(query), labels.lookback) if is_short else need.chance, labels)
+    chance = max(need.chance, _asks(query), labels.lookback) if is_short else need.chance
+    return replace(need, chance=chance, labels=labels)
 
 
 def _chance_of_a_request(said: list[Statement]) -> float:
