@@ -181,7 +181,7 @@ def terse(server):
     return server.create("terse", more='PARAMETER temperature 0\nPARAMETER stop "."\nPARAMETER stop "!"')
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared(_prompter, tmp_path_factory):
     """A library with the default encoder, and its data folder."""
     folder = tmp_path_factory.mktemp("data")

@@ -79,7 +79,8 @@ def test_a_remembered_list_keeps_its_items(person):
 def test_what_ends_in_other_words_comes_with_its_end(person, old, new):
     person.says(old, new)
     assert new in person.sees("Good morning.")
-    assert new in person.sees(f"Tell me about this: {old}").partition("</memory>")[2]
+    blocks = person.sees(f"Tell me about this: {old}").split("</")[:-1]
+    assert old in blocks[0] and all(new in block for block in blocks if old in block)
 
 
 def test_a_name_in_passing_is_learned(person):

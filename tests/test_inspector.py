@@ -139,7 +139,9 @@ def test_a_request_is_listed_while_it_waits_and_tells_why_it_did(page, proxy, pr
 )
 def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cause, why):
     base, chat = f"/u/{request.node.callspec.id}", [user("Hello"), assistant("Aye.")]
-    proxy.chat([user("The spare key is brass, and hangs behind the tide table in the boat shed.")], base)
+    prompter.script = ["The spare key is brass, and hangs behind the tide table in the boat shed."]
+    proxy.chat([user("Hm.")], base)
+    prompter.script = ["Aye."]
     proxy.chat(chat[:1], base)
     if between == "another chat":
         proxy.chat([user("Meanwhile")], "/u/other")

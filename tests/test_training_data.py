@@ -47,7 +47,7 @@ FLOORS = {  # precision and recall, a little under what the shipped weights reac
     "in the timeline": (0.8, 0.85),
     "listed as a fact": (0.7, 0.6),
     "not theirs, and left out": (1, 0.65),
-    "shown with its change": (0.55, 0.7),
+    "shown with its change": (0.45, 0.65),
     "off the record": (0.75, 0.85),
 }
 

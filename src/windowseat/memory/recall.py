@@ -142,10 +142,13 @@ class Recall:
         )
 
     def _is_far_fetched(self, reading: Reading, places: Sequence[Location]) -> bool:
-        """Other chats always hold something that is a little like the message."""
-        words_of_it = (term for at in places for term in terms(self._archive.text_at(at)))
+        """Other chats always hold some request or reply that is a little like the message."""
+        starts = {at.start for at in places}
+        said = [statement for statement in reading.alone if statement.span.start in starts]
+        is_told = reading.message.role == "user" and all(max(s.labels.ask, s.labels.rule) < LIKELY / 2 for s in said)
         is_apart = reading.message.link not in self._sight.own and self._need.labels.lookback < LIKELY
-        return is_apart and len(terms(self._need.query).intersection(words_of_it)) < 2
+        shared = terms(self._need.query) & {term for at in places for term in terms(self._archive.text_at(at))}
+        return is_apart and not is_told and len(shared) < 2
 
     def _binds_only_its_chat(self, statement: Statement) -> bool:
         """The model would obey it here too. A message that asks about it gets it all the same."""

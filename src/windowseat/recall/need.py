@@ -86,7 +86,8 @@ def _is_story(conversation: Conversation, said: list[Statement], reader: Reader)
     """A story refers to its past in other words, and without asking."""
     latest = conversation.turns[-1]
     narration = spoken_text(conversation.messages[latest - 1])[:NARRATION] if latest else ""
-    return story_share(said) >= LIKELY or story_share(reader.read(narration, "assistant")) >= STORY
+    own, narrated = story_share(said), story_share(reader.read(narration, "assistant"))
+    return own >= LIKELY or narrated >= SURE or (narrated >= STORY and own >= LIKELY / 2)
 
 
 def _ends(text: str) -> str:
