@@ -146,5 +146,5 @@ def test_what_works_directly_works_through_the_proxy(urls, route, fields, is_sam
 
 def test_a_schema_in_llama_servers_own_place_is_kept(urls):
     body = {"model": "llama/babbler", "messages": HI, "response_format": {"type": "json_object", "schema": SCHEMA}}
-    text, _ = outcome(httpx2.post(urls["proxy"] + "/v1/chat/completions", json=body | {"max_tokens": 40}).json())
+    text, _ = outcome(httpx2.post(urls["proxy"] + "/v1/chat/completions", json=body | {"max_tokens": 200}).json())
     assert json.loads(text) == {"side": "port"}

@@ -14,6 +14,7 @@ from windowseat.fitting.timeline import size_of
 
 WORTH_A_SECOND = 0.05  # the chance of helping for which the user would wait a second longer
 REPEATED = 0.15  # what a quote is still worth if the prefix has it, since small models read what is near
+SURE_MATCH = 90  # tokens, which any message may wait for
 IF_FREE = 1.2  # times the allowance, where that room is free anyway
 KEPT_FREE = 0.55  # an epoch ends when less than this share of its room for recall is left
 
@@ -58,7 +59,8 @@ def with_recall(inputs: FitInput, plan: Plan) -> Plan:
 
 def _in_time(inputs: FitInput, plan: Plan) -> int:
     """A message that is unlikely to need recall waits less for it."""
-    return int(inputs.budget.read_in_time * (PATIENCE if plan.cut else 1) * min(inputs.memories.chance * 1.5, 1))
+    share = (PATIENCE if plan.cut else 1) * min(inputs.memories.chance * 1.5, 1)
+    return max(int(inputs.budget.read_in_time * share), SURE_MATCH)
 
 
 def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
