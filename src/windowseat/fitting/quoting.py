@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from windowseat.evidence import UNDATED, Quote, in_runs
-from windowseat.language.secrets import MASK
+from windowseat.language.secrets import MASKED
 from windowseat.statements.split import RECALL_LEAD
 
 MEMORY_HEAD, MEMORY_FOOT = "<memory>\nQuoted from what the user told you before, oldest first:", "</memory>"
@@ -20,7 +20,6 @@ TAG_OPENING = re.compile(
     r"<(?=[^\s<>]{1,64}>|[|｜/])"
     r"|\[(?=/?(?:[A-Z]+(?:_[A-Z]+)+|INST|IMG|ARGS|THINK|PREFIX|MIDDLE|SUFFIX|AUDIO|TRANSCRIBE|[gs]?MASK|img-\d+)\])"
 )
-MASKED = re.compile(f"{MASK}{{3,}}")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from windowseat.language.secret_words import LETTER_OR_DIGIT
 from windowseat.language.secret_words import MASK as MASK
 from windowseat.language.sentences import Range
 
+MASKED = re.compile(f"{MASK}{{3,}}")  # where a secret stood
 MOST_REPEATED = 100  # secrets of one text whose repeats are sought, which keeps the time linear
 
 

@@ -116,6 +116,9 @@ class Memory:
     def __init__(self, loop: _Loop, memory: AsyncMemory) -> None:
         self._wait, self._memory = loop.wait, memory
 
+    def profile(self) -> Json:
+        return self._wait(self._memory.profile())
+
     def facts(self) -> list[Json]:
         return self._wait(self._memory.facts())
 
@@ -133,6 +136,9 @@ class Memory:
 
     def search(self, query: str, limit: int = 10) -> list[Json]:
         return self._wait(self._memory.search(query, limit))
+
+    def add(self, text: str) -> Json:
+        return self._wait(self._memory.add(text))
 
     def pin(self, text: str) -> Json:
         return self._wait(self._memory.pin(text))

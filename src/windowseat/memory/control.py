@@ -1,4 +1,4 @@
-"""Listing, searching, pinning, correcting and cutting a link. Each job touches one statement, and returns JSON."""
+"""Listing, searching, adding, pinning, correcting and cutting a link. Each job returns JSON."""
 
 from dataclasses import replace
 from itertools import groupby
@@ -11,8 +11,9 @@ from windowseat.language import terms
 from windowseat.language.secrets import masked
 from windowseat.memory import echoes, views
 from windowseat.memory.aside import places_set_aside
+from windowseat.memory.entries import Entry, slot_of
 from windowseat.memory.ids import statements_named
-from windowseat.memory.log import Log
+from windowseat.memory.log import Log, View
 from windowseat.memory.recall import worth_of_passages
 from windowseat.memory.state import ScopeState
 from windowseat.recall.index import Query
@@ -52,12 +53,24 @@ def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -
     return found[:limit]
 
 
+def add(state: ScopeState, text: str) -> Json:
+    """Only a pin may hold a secret."""
+    new = _entered(state, "fact", "", text)
+    new = replace(new, text=masked(new.text), slot=slot_of(state.reader.read_one(new.text)))
+    with state.writing() as (_, log):
+        item = _saying(state.view(log), new.text)
+        if item is None:
+            state.linker.enter(log, Entry(new), state.sight_from(None, log))
+            item = log.items[new.id]
+        return views.as_listed(item, state.view(log))
+
+
 def pin(state: ScopeState, text: str) -> Json:
     """An item that says just this gets the mark."""
     new = _entered(state, "pin", "", text)
     with state.writing() as (_, log):
         view = state.view(log)
-        item = next((item for item in view.current() if item.text.casefold() == new.text.casefold()), None)
+        item = _saying(view, new.text)
         if item is None:
             item = log.add(new)
         elif item.id not in view.pins:
@@ -119,6 +132,11 @@ def unlink(state: ScopeState, id: str) -> Json:
         item = log.put(replace(log.items[id], edited=state.clock(), is_provisional=False))
         rows.revise()
         return views.as_listed(item, state.view(log))
+
+
+def _saying(view: View, text: str) -> Item | None:
+    """The item that says just this. In a group, the same words of a named speaker are another fact."""
+    return next((item for item in view.current() if not item.name and item.text.casefold() == text.casefold()), None)
 
 
 def _statement(state: ScopeState, log: Log, id: str) -> Item:

@@ -3,7 +3,7 @@
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 from windowseat.language import well_formed
-from windowseat.memory import aside, chats, control, forgetting, stored_secrets, transfer
+from windowseat.memory import aside, chats, control, forgetting, profile, stored_secrets, transfer
 from windowseat.memory.registry import MemoryRegistry
 from windowseat.memory.scope import ScopeMemory
 from windowseat.store import Scope
@@ -20,6 +20,10 @@ class AsyncMemory:
     @property
     def _memory(self) -> ScopeMemory:
         return self._registry.of(self._scope)
+
+    async def profile(self) -> Json:
+        """All that probably holds now, arranged for a person to read."""
+        return await self._memory.run(profile.profile)
 
     async def facts(self) -> list[Json]:
         """What probably holds now, each with its `frame` and its `history`."""
@@ -43,6 +47,10 @@ class AsyncMemory:
             raise InvalidRequest(f"limit must be 1 or more, not {limit}.")
         meaning = await self._memory.meaning(well_formed(query))
         return await self._memory.run(control.search, query, meaning, limit)
+
+    async def add(self, text: str) -> Json:
+        """A fact, as if the user had told it. Unlike a pin, it gives way when room is short."""
+        return await self._memory.run(control.add, text)
 
     async def pin(self, text: str) -> Json:
         return await self._memory.run(control.pin, text)

@@ -1,12 +1,10 @@
 """Masks the secrets in a scope's messages, before they are indexed or stored."""
 
-import re
 from dataclasses import replace
 
-from windowseat.language.secrets import MASK, masked
+from windowseat.language.secrets import MASK, MASKED, masked
 from windowseat.store import Item, StoredMessage
 
-MASKED = re.compile(f"{MASK}{{3,}}")
 UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only in its own chat.
 
 

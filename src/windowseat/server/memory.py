@@ -35,6 +35,10 @@ def search_of(request: Request) -> tuple[str, int]:
     return query, int(limit)
 
 
+async def _add(memory: AsyncMemory, request: Request) -> object:
+    return await memory.add(await text_of(request))
+
+
 async def _pin(memory: AsyncMemory, request: Request) -> object:
     return await memory.pin(await text_of(request))
 
@@ -50,8 +54,10 @@ async def text_of(request: Request) -> str:
 ACTIONS: list[tuple[str, str, Action]] = [
     ("GET", "", _list),
     ("DELETE", "", lambda memory, _: memory.erase()),
+    ("GET", "/profile", lambda memory, _: memory.profile()),
     ("GET", "/search", lambda memory, request: memory.search(*search_of(request))),
     ("GET", "/export", lambda memory, _: memory.export()),
+    ("POST", "/facts", _add),
     ("POST", "/pins", _pin),
     ("DELETE", "/pins/{id}", lambda memory, request: memory.unpin(request.path_params["id"])),
     ("GET", "/chats", lambda memory, _: memory.chats()),

@@ -1,0 +1,112 @@
+"""A user's profile: what probably holds now, arranged for a person to read.
+
+The arrangement is a guess by the reader's labels. It decides where an entry stands in a list, and reaches no prompt.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from windowseat.conversation import Json
+from windowseat.language.stems import language_of
+from windowseat.language.words import WORD, terms, words
+from windowseat.memory import views
+from windowseat.memory.log import INSTRUCTION, View
+from windowseat.memory.state import ScopeState
+from windowseat.statements import Reader
+from windowseat.statements.statement import LIKELY
+from windowseat.store import Item
+
+HEADINGS = {
+    "Basics": ("name", "age", "birthday", "origin"),
+    "Home and contact": ("home", "address", "phone", "email"),
+    "Family and friends": ("partner", "family"),
+    "Work and study": ("job", "employer"),
+    "Health and diet": ("allergy", "health", "diet"),
+    "Likes and habits": ("taste", "habit"),
+    "Things": ("car", "tool"),
+    "How to answer": (INSTRUCTION,),
+    "Other": ("other",),
+}
+HEADING_OF = {topic: heading for heading, topics in HEADINGS.items() for topic in topics}
+NAMING = ("name", "partner", "family")  # the topics in which a capitalised word is somebody's name
+COMING = 30 * 24 * 3600  # seconds. A plan that was told longer ago may have passed.
+
+
+class Person(NamedTuple):
+    """Whom a fact is about. `word` is what the speaker calls them, such as "sister", or empty for the speaker."""
+
+    speaker: str
+    word: str = ""
+    name: str = ""
+
+    @property
+    def title(self) -> str:
+        known_as = f"{self.name} ({self.word})" if self.name else self.word.capitalize()
+        return " › ".join(filter(None, [self.speaker, known_as])) or "You"
+
+
+def profile(state: ScopeState) -> Json:
+    """`people` has each person's `title` and `topics`, and each topic its `title` and `facts`. The rest are lists."""
+    state.sync()
+    view, by_kind = state.timeline().view, defaultdict[str, list[Item]](list)
+    for item in state.timeline().limited(view.current()):
+        by_kind[view.kind_of(item)].append(item)
+
+    def newest_first(items: list[Item]) -> list[Json]:
+        return [views.as_listed(item, view) for item in reversed(items)]
+
+    lately = state.clock() - COMING
+    return {
+        "pins": newest_first(by_kind["pin"]),
+        "todos": newest_first(by_kind["todo"]),
+        "plans": newest_first([plan for plan in by_kind["plan"] if plan.time >= lately]),
+        "people": _people(state, view, by_kind["fact"]),
+        "relationship": newest_first(by_kind["relationship"]),
+        "older_plans": newest_first([plan for plan in by_kind["plan"] if plan.time < lately]),
+        "news": newest_first(by_kind["news"]),
+    }
+
+
+def _people(state: ScopeState, view: View, facts: list[Item]) -> list[Json]:
+    guesses = [_person(state, view, fact) for fact in facts]
+    named = {person for person in guesses if person.name}
+    grouped = defaultdict[Person, dict[str, list[Json]]](lambda: {heading: [] for heading in HEADINGS})
+    for fact, guess in zip(facts, guesses, strict=True):
+        slots = (item.slot for item in (fact, *reversed(view.history(fact))))
+        heading = HEADING_OF.get(next(filter(None, slots), ""), "Other")
+        grouped[_recognised(guess, named)][heading].append(views.as_listed(fact, view))
+    people = sorted(grouped, key=lambda person: (person.speaker, bool(person.word)))
+    return [
+        {"title": person.title, "topics": [{"title": t, "facts": held} for t, held in grouped[person].items() if held]}
+        for person in people
+    ]
+
+
+def _person(state: ScopeState, view: View, fact: Item) -> Person:
+    """A fact that leans on other words, as "She is vegan" does, is about whom those are about."""
+    if state.linker.statement(view.log, fact).labels.third < LIKELY:
+        return Person(fact.name)
+    for item in (fact, *view.frame(fact), *view.history(fact)):
+        statement = state.linker.statement(view.log, item)
+        if statement.labels.leans < LIKELY and statement.terms:
+            text = item.text.removeprefix(f"{item.name}: ")
+            return Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
+    return Person(fact.name, "others")
+
+
+def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
+    """The word with which a statement opens, and the name after it: "son" and "Leo" in "My son Leo is 7"."""
+    language, found = language_of(words(text)) or "english", WORD.findall(text)
+    first = next((at for at, word in enumerate(found) if terms(word, language)), 0)
+    opening = [found[first], *(word for word in found[first + 1 : first + 2] if not word.istitle())]
+    of_people = [word for word in opening if terms(word, language) & reader.weights.person_terms]
+    # Of "younger sister", the one without which the statement reads least like one about somebody else
+    word = min(of_people, key=lambda word: reader.read_one(text.replace(word, "", 1)).labels.third, default=opening[0])
+    following = found[found.index(word) + 1 :][: 3 if is_naming else 1]
+    return word.lower(), next((name for name in following if name.istitle() and len(name) > 1), "")
+
+
+def _recognised(guess: Person, named: set[Person]) -> Person:
+    """Both "Leo" and "my son" are the Leo of "my son Leo", unless there are two sons."""
+    alike = [one for one in named if one.speaker == guess.speaker and guess.word in (one.word, one.name.lower())]
+    return alike[0] if len(alike) == 1 and not guess.name else guess
