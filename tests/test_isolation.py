@@ -65,9 +65,9 @@ def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, pro
     writers = [
         [HANG],
         ["OK."],
-        ['{"notes": [7, {"text": null}]'],
+        ['{"fact": [7, {"text": null}]'],
         [{"error": "gone"}],
-        ['{"notes": [{"kind": "fact", "text": "I hate tea"}]}'],
+        ['{"fact": [0, 99], "I hate tea": [1]}'],
     ]
 
     @settings(max_examples=rounds // 25)
@@ -77,7 +77,7 @@ def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, pro
         seat.memory(who).pin("Gate code 4471.")
         for turn, prompter.writer_script in enumerate([*faults, ["OK."]]):
             prompter.writer_calls.clear()
-            chat += [*small_talk(3, start=3 * turn), user(f"I love tea number {turn}.")]  # one block for the writer
+            chat += [*small_talk(3, start=3 * turn), user(f"I love tea number {turn}.")]
             blocker = sqlite3.connect(data / "memory.sqlite", timeout=30)
             blocker.execute("BEGIN IMMEDIATE" if turn == locked_turn else "SELECT 1")
             reply = seat.chat(MODEL, chat, user=who)

@@ -51,15 +51,13 @@ def test_two_replicas_send_the_same_prompts_as_one_and_a_kill_loses_nothing(
 
 def test_each_background_job_runs_once(prompter, postgres, data):
     store = Backing(data, postgres.new_database())
-    prompter.writer_script = [0.5, '{"notes": []}']
 
     async def both():
-        settings = store.settings | {"window": 2048, "writer": "chat", "embedder": "Xenova/all-MiniLM-L6-v2"}
+        settings = store.settings | {"window": 2048, "embedder": "Xenova/all-MiniLM-L6-v2"}
         async with AsyncWindowseat(prompter.url, **settings) as one, AsyncWindowseat(prompter.url, **settings) as two:
             await asyncio.gather(*(seat.chat(MODEL, [*small_talk(3), user("Hm.")], user="ana") for seat in (one, two)))
-            counts = "SELECT (SELECT count(*) FROM written), (SELECT count(*) FROM vectors), count(*) FROM leases"
-            await asyncio.to_thread(eventually, lambda: store.sql(counts) == [(1, 8, 0)], 120)
+            counts = "SELECT (SELECT count(*) FROM vectors), count(*) FROM leases"
+            await asyncio.to_thread(eventually, lambda: store.sql(counts) == [(8, 0)], 120)
 
     asyncio.run(both())
-    assert len(prompter.writer_calls) == 1
     assert store.sql("SELECT max(id) FROM vectors") == [(8,)]  # a second run would have replaced the rows

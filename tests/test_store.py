@@ -50,14 +50,12 @@ def test_simultaneous_copies_store_a_fact_once_even_from_two_engines(open_seat):
     ("keep", "kept"), [("everything", [True] * 3), ("facts", [False, True, True]), ("nothing", [False] * 3)]
 )
 def test_keep_says_what_reaches_the_disk(open_seat, prompter, store, keep, kept):
-    prompter.writer_script = ['{"notes": [{"kind": "fact", "text": "The periwinkle sail is torn."}]}']
-    with open_seat(keep=keep, writer="chat") as seat:
+    with open_seat(keep=keep) as seat:
         seat.chat(
             MODEL,
             [user("The periwinkle sail is torn. I live in Busan."), *small_talk(4)[1:], user("Hm.")][:7],
             user="ana",
         )
-        eventually(lambda: seat.memory("ana").export()["scopes"][0]["notes"])
         seat.memory("ana").pin("Gate code 4471.")
         say(seat, "Which sail is torn?")
         assert all(word in prompter.prompt for word in ("periwinkle", "Busan", "4471"))

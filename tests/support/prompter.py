@@ -32,7 +32,7 @@ class Prompter:
         self.first = []  # scripts for the next chats, before `script` applies
         self.refusals = []
         self.chats, self.completions, self.warm_ups, self.headers = [], [], [], []
-        self.writer_script, self.writer_calls = ['{"notes": []}'], []
+        self.writer_script, self.writer_calls = ["{}"], []
         self.prompt_tokens, self.reading_seconds = 0, 0
         self.show = lambda shown: shown
         self.can_render, self.has_vocabulary = True, True
@@ -75,7 +75,7 @@ class Prompter:
         if body["options"].get("num_predict") == 1:
             self.warm_ups.append(body)
             return StreamingResponse(self.events([]))
-        if "notes" in str(body.get("format")):
+        if "labels" in str(body.get("format")):
             self.writer_calls.append(body)
             return StreamingResponse(self.events(self.writer_script))
         self.chats.append(body)

@@ -1,4 +1,4 @@
-"""What happens between two turns: the next compaction, the warm-up, and the writer model's notes."""
+"""What happens between two turns: the next compaction, the warm-up, and the writer model's labels."""
 
 import asyncio
 from contextlib import suppress
@@ -28,7 +28,7 @@ class Housekeeping:
 
     def __init__(self, settings: Settings, fleet: Fleet, speeds: Speeds) -> None:
         self.idle, self._settings, self._speeds = IdleWork(), settings, speeds
-        self._writer = Writer(settings, fleet) if settings.writer != "none" else None
+        self._writer = Writer(settings.writer, fleet) if settings.writer != "none" else None
         self._last_chats: LRUCache[str, tuple[PendingReply, Message]] = LRUCache(MODELS_HELD)
 
     def after_reply(self, pending: PendingReply, reply: Message) -> None:
@@ -83,4 +83,4 @@ class Housekeeping:
                     async for _ in parts:
                         pass
             if self._writer:
-                await self._writer.catch_up(memory, ahead, coming)
+                await self._writer.label(memory, ahead.links[:-1], coming)

@@ -52,6 +52,9 @@ class IdleWork:
     async def aclose(self) -> None:
         for task in self._running.values():
             task.cancel()
+        await self.finished()
+
+    async def finished(self) -> None:
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
 

@@ -32,8 +32,6 @@ def note_line(note: Note, shown: Container[str] = ()) -> str:
         return f"- rule: {defused(note.text)}"
     if note.speaker == "tool":
         return f"- called {quote(note.text)}"
-    if note.by_model:
-        return f'- {note.kind}, in short: "{quote(note.text)}"'
     answer = f' User: "{quote(note.answer)}"' if note.answer else ""
     speaker = quote(note.name) or note.speaker
     later = "".join(f" Later: {_dated(*said)}" for said in note.later if said.text not in shown)

@@ -111,7 +111,7 @@ def _note(inputs: FitInput, note: Note) -> Json:
     text = f"{note.field}: {note.text}" if note.field else note.text
     said: Json = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
     said |= {"later": [later.text for later in note.later]}
-    return {"kind": note.kind, "rule": note.rule, **said, "by_model": note.by_model, "sources": sources}
+    return {"kind": note.kind, "rule": note.rule, **said, "by_model": False, "sources": sources}
 
 
 def _passage(inputs: FitInput, passage: Quote) -> Json:

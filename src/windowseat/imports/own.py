@@ -72,31 +72,12 @@ class ExportedMessage(BaseModel):
     job: Chance = 0
 
 
-class Block(BaseModel, frozen=True):
-    """The run of messages that a model took notes on."""
-
-    link: Hash
-    depth: Literal[1, 2]
-    length: int = Field(ge=1, le=1000)
-
-
-class ExportedNote(BaseModel):
-    """A note by the writer model."""
-
-    kind: Literal["fact", "decision", "todo"]
-    text: Text
-    speaker: Role
-    source: Hash
-    block: Block
-
-
 class ExportedScope(BaseModel):
     """All that is stored of one agent, or of the user alone."""
 
     agent: str | None
     items: list[ExportedItem]
     messages: list[ExportedMessage]
-    notes: list[ExportedNote]
     forgotten: list[Hash]
     redactions: list[tuple[Annotated[str, Field(pattern=r"^(40)?[0-9a-f]{64}$")], Offset, Offset]] = []
 

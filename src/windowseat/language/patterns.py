@@ -2,9 +2,6 @@
 
 import re
 
-from windowseat.language.stems import language_of
-from windowseat.language.words import words
-
 reports_error = re.compile(
     r"(?:error|exception)s?\b|\b(?:fail(?:s|ed|ure)?|fatal|panic|traceback|denied|refused|not found|timed? ?out|invalid"
     r"|critical|warn(?:ing)?)\b|오류|에러|실패|예외|거부|경고",
@@ -17,11 +14,3 @@ opens_role_play = re.compile(
     r"|(?:역할극|상황극|롤플레[이잉])[을를]? ?(?:하자|할래|해 ?보자|해 ?줘|시작)",
     re.IGNORECASE,
 ).search
-negates = re.compile(r"\b(?:not|cannot|never|no longer)\b|n['’]t\b|(?:^| )[안못] |않|아니|없", re.IGNORECASE).search
-PERSONS = frozenset("i im me my mine we us our you your yours".split())
-
-
-def is_impersonal(text: str) -> bool:
-    """Whether it plainly speaks of neither party. Only English is asked, since many languages drop their pronouns."""
-    found = words(text)
-    return text.isascii() and language_of(found) == "english" and PERSONS.isdisjoint(found)

@@ -44,7 +44,7 @@ def _stamp(state: ScopeState) -> int:
     log, archive = state.sync(), state.archive
     answered = len(archive.messages) - len(state.unanswered)
     is_read = archive.unread.keys() <= state.unanswered
-    return hash((state.revision, *log.items.values(), answered, is_read, len(state.abandoned), len(state.model_notes)))
+    return hash((state.revision, *log.items.values(), answered, is_read, len(state.abandoned)))
 
 
 def _items(state: ScopeState) -> Lists:

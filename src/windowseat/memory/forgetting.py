@@ -11,7 +11,7 @@ import numpy as np
 
 from windowseat.conversation import Json
 from windowseat.errors import NotFound
-from windowseat.memory import control, echoes, model_notes, views
+from windowseat.memory import control, echoes, views
 from windowseat.memory.aside import with_text
 from windowseat.memory.chats import Chat, chats_of
 from windowseat.memory.ids import statements_named
@@ -89,7 +89,6 @@ def _remove(state: ScopeState, rows: ScopeTransaction, log: Log, removal: Remova
     log.drop_unused()
     rows.put_tombstones(removal.tombstones.marks | {item.mark for item in removal.items}, removal.tombstones.redactions)
     rows.redact([(message, pack(message.text, message.role)) for message in changed])
-    rows.put_written(model_notes.without(rows.written(), {message.link: message.text for message in changed}))
     rows.revise()
     return len(changed)
 

@@ -13,7 +13,6 @@ from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.branches import left_behind
 from windowseat.memory.log import Log, View
-from windowseat.memory.model_notes import as_notes, in_use, survives
 from windowseat.memory.playthroughs import is_in_playthrough
 from windowseat.memory.recall import Recall, Sight
 from windowseat.memory.secrets import without_secrets
@@ -143,9 +142,7 @@ def note_context(
         )
         if any(messages[links[later]].role == "tool" for later in turn):
             redacted = {later: messages[links[later]].text for later in turn} | redacted
-    by_model = as_notes(in_use(state, places), places)
     return NoteContext(
-        by_model=tuple(note for note in by_model if survives(note.text, redacted.get(note.sources[0]))),
         redacted=redacted,
         withheld=timeline.corrected,
         later_elsewhere=partial(timeline.later, own=places),

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from windowseat.conversation import Conversation, Json
 from windowseat.errors import StoreError, log_bug
 from windowseat.imports import Chat, ExportedScope
-from windowseat.memory import embedding, learning, model_notes, retrieval, sources, transfer
+from windowseat.memory import embedding, learning, retrieval, sources, transfer
 from windowseat.memory.background import Background
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.queue import SerialQueue
@@ -24,7 +24,7 @@ from windowseat.recall.need import Need, need_of
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader
 from windowseat.statements.statement import LIKELY
-from windowseat.store import ItemKind, Location, ModelNotes, Scope, StoredMessage
+from windowseat.store import Scope
 
 log = logging.getLogger("windowseat")
 
@@ -81,7 +81,7 @@ class ScopeMemory:
     def run(
         self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> "asyncio.Future[T]":
-        """For this package's own jobs."""
+        """Runs a job on the scope's state, in its turn."""
         self._state.reads_vectors = self._embedder.suits_reader
         return self._queue.submit(partial(job, self._state, *args, **kwargs))
 
@@ -180,21 +180,6 @@ class ScopeMemory:
 
     def stop(self) -> None:
         self._background.stop()
-
-    # For the writer model
-
-    def leased(self, job: str, seconds: float) -> AbstractAsyncContextManager[bool]:
-        return self._background.leased(job, seconds)
-
-    async def messages(self, links: Sequence[bytes]) -> list[StoredMessage]:
-        return await self.run(lambda state: [state.archive.messages[link] for link in links])
-
-    async def model_notes(self) -> dict[tuple[bytes, int], ModelNotes]:
-        """By the link of each block's last message, and its depth."""
-        return await self.run(lambda state: dict(state.model_notes))
-
-    async def save_notes(self, new: ModelNotes | None = None, picked: Sequence[tuple[ItemKind, Location]] = ()) -> None:
-        await self.run(model_notes.save, new and replace(new, used=self._state.clock()), picked)
 
     # For imports and the inspector
 

@@ -61,7 +61,6 @@ def _view(note: Note, path: list[StoredMessage]) -> Json:
         "text": note.text,
         "speaker": note.speaker,
         "answer": note.answer,
-        "by_model": note.by_model,
         "time": path[note.sources[0]].time,
         "sources": [short_id(message.link) for message in stating],
         "statements": [id for message in stating for id in _statements(note, message)],

@@ -27,7 +27,6 @@ from windowseat.statements.reader import job_score
 from windowseat.store import (
     Item,
     Location,
-    ModelNotes,
     Redaction,
     Scope,
     ScopeTransaction,
@@ -65,7 +64,6 @@ class ScopeState:
     def reset(self) -> None:
         self.generation += 1
         self.archive, self.log, self.epochs = Archive(masks=bool(self.store)), Log(), Epochs()
-        self.model_notes: dict[tuple[bytes, int], ModelNotes] = {}
         self.abandoned: set[bytes] = set()
         self.unanswered: set[bytes] = set()  # known only to the requests that sent them
         self.unsettled: dict[tuple[bytes, str], list[bytes]] = {}  # each chat's latest path, by its root and name
@@ -286,10 +284,8 @@ class ScopeState:
             self._forget(Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions())))
             if rows.revision:
                 self._drop_caches()
-                self.model_notes = {}
         self._load_messages(rows)
         if is_edited:
-            self.model_notes = {(block.link, block.depth): block for block in rows.written()} | self.model_notes
             before, self.log = self.log, Log(map(without_secrets, rows.items()))
             self._recognise_pinned_secrets()
             self.set_branches(rows.abandoned())

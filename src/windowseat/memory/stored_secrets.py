@@ -1,7 +1,7 @@
 """The secrets that an earlier release stored. They are masked as they are loaded, and stay in the file until wiped."""
 
 from windowseat.conversation import Json
-from windowseat.memory import model_notes, views
+from windowseat.memory import views
 from windowseat.memory.state import MESSAGES_AT_ONCE, ScopeState
 from windowseat.statements.packed import pack
 from windowseat.store import Item, ScopeTransaction, StoredMessage
@@ -23,7 +23,6 @@ def wipe(state: ScopeState) -> Json:
     with state.writing() as (rows, log):
         messages, items = _unmasked(state, rows)
         rows.redact([(message, pack(message.text, message.role)) for message in messages])
-        rows.put_written(model_notes.without(rows.written(), {message.link: message.text for message in messages}))
         for item in items:
             log.put(item)
         rows.revise()

@@ -1,18 +1,18 @@
 """Export, and import. An import only adds: it destroys nothing, and undoes nothing that the owner did since."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from windowseat.conversation import Json
 from windowseat.imports import Chat, ExportedScope
-from windowseat.imports.own import Block, ExportedItem, ExportedMessage
-from windowseat.memory import learning, model_notes, views
+from windowseat.imports.own import ExportedItem, ExportedMessage
+from windowseat.memory import learning, views
 from windowseat.memory.entries import Entry
 from windowseat.memory.log import Log, View
 from windowseat.memory.secrets import without_secrets
 from windowseat.memory.state import ScopeState
-from windowseat.store import Item, ModelNotes, Redaction, StoredMessage, upgrading
+from windowseat.store import Item, Redaction, StoredMessage, upgrading
 from windowseat.store.records import NO_TIME
 
 
@@ -33,11 +33,7 @@ def export(state: ScopeState) -> Json:
             for link, message in archive.messages.items()
             if link not in state.unanswered
         ],
-        "notes": [
-            note | {"block": {"link": block.link.hex(), "depth": block.depth, "length": block.length}}
-            for block in state.model_notes.values()
-            for note in block.notes
-        ],
+        "notes": [],  # a field of this format, which nothing fills any more
         "forgotten": sorted(mark.hex() for mark in archive.tombstones.marks),
         "redactions": sorted([key.hex(), start, stop] for key, start, stop in archive.tombstones.redactions),
     }
@@ -74,7 +70,6 @@ def restore(state: ScopeState, scope: ExportedScope, user: str) -> Counter[str]:
         rows.put_branches(abandoned & new, ())
         rows.put_tombstones(marks, redactions)
         rows.revise()
-    _restore_notes(state, scope)
     return _news(state, before, len(new))
 
 
@@ -111,15 +106,6 @@ def _merge(state: ScopeState, log: Log, items: Iterable[Item]) -> None:
             state.linker.enter(log, Entry(item), lambda other: other.id in here)
         else:
             log.add(item)
-
-
-def _restore_notes(state: ScopeState, scope: ExportedScope) -> None:
-    blocks: defaultdict[Block, list[Json]] = defaultdict(list)
-    for note in scope.notes:
-        if bytes.fromhex(note.source) in state.archive.messages:
-            blocks[note.block].append(note.model_dump(exclude={"block"}))
-    for block, notes in blocks.items():
-        model_notes.save(state, ModelNotes(bytes.fromhex(block.link), block.depth, block.length, notes, state.clock()))
 
 
 def _exported(item: Item, view: View) -> Json:

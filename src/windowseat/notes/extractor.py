@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nlargest
@@ -14,7 +14,6 @@ from cachetools import TTLCache
 from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.order import OPENING
 from windowseat.conversation.speakers import speaker_at
-from windowseat.language import terms
 from windowseat.notes.linking import Change, changes_in, with_later
 from windowseat.notes.note import EVEN_ODDS, Candidate, Later, Note
 from windowseat.notes.speech import assistants_notes, users_notes
@@ -36,7 +35,6 @@ DIGITS = re.compile(r"[0-9]+")
 class NoteContext:
     """What a user's memory adds to the notes, and takes from them. Messages are named by their places."""
 
-    by_model: tuple[Note, ...] = ()
     redacted: Mapping[int, str] = field(default_factory=dict)  # what may be shown of a message, if not all
     withheld: tuple[str, ...] = ()  # statements that the owner has corrected or set aside
     later_elsewhere: Callable[[str], Sequence[Later]] = lambda _: ()  # what other chats have said of a note's text
@@ -72,7 +70,6 @@ class NoteExtractor:
             for start in range(0, cut, BLOCK)
         ]
         found = [_with_name(candidate, messages, context.cast) for candidate in _worthy(blocks, cut, context)]
-        found += _news([note for note in context.by_model if note.sources[-1] < cut], found)
         found = [c for c in found if not any(old in c.note.text for old in context.withheld)]
         found.sort(key=lambda candidate: candidate.note.sources[0])
         linked = with_later(found, [change for block in blocks for change in block.changes], self._reader)
@@ -164,16 +161,6 @@ def _with_other_chats(note: Note, context: NoteContext) -> Note:
     if not (later := context.later_elsewhere(note.text)):
         return note
     return replace(note, later=(*note.later, *later), date=context.date_of(note.sources[0]))
-
-
-def _news(by_model: Iterable[Note], found: list[Candidate]) -> Iterator[Candidate]:
-    """A model's note adds nothing where a verbatim one from the same message says as much."""
-    verbatim: defaultdict[int, set[str]] = defaultdict(set)
-    for note, statement in found:
-        verbatim[note.sources[0]] |= statement.terms if statement else set()
-    for note in by_model:
-        if len((words := terms(note.text)) - verbatim[note.sources[0]]) > len(words) / 3:
-            yield Candidate(note)
 
 
 def _best_first(notes: Iterable[Note]) -> list[Note]:

@@ -29,7 +29,6 @@ class Note:
     rule: bool = False
     answer: str = ""  # the user's reply to a proposal or a question
     field: str = ""  # for a lone identifier, the name that it went by
-    by_model: bool = False
     date: str = ""  # on which it was said, where its meaning depends on that
     name: str = ""  # the speaker's, in a group of characters
     later: tuple[Later, ...] = ()

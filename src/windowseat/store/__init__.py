@@ -1,6 +1,6 @@
 """What is kept on disk."""
 
-from windowseat.store.records import Item, ItemKind, Link, Location, ModelNotes, Redaction, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, ItemKind, Link, Location, Redaction, Scope, StoredMessage, Vector
 from windowseat.store.store import Store
 from windowseat.store.transaction import ScopeTransaction
 
@@ -9,7 +9,6 @@ __all__ = [
     "ItemKind",
     "Link",
     "Location",
-    "ModelNotes",
     "Redaction",
     "Scope",
     "ScopeTransaction",

@@ -163,17 +163,6 @@ class Item:
         return hashlib.sha256(self.id.encode()).digest()
 
 
-@dataclass(frozen=True)
-class ModelNotes:
-    """A model's notes on the block of messages that ends at `link`."""
-
-    link: bytes
-    depth: int
-    length: int  # messages
-    notes: list[Json]
-    used: float
-
-
 class Vector(NamedTuple):
     """A statement's vector."""
 

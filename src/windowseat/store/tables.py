@@ -40,7 +40,7 @@ scopes = Table(
     Column("user", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("revision", Integer, nullable=False),
-    Column("edition", Integer, nullable=False),  # counts the changes to its items, branches and written notes
+    Column("edition", Integer, nullable=False),  # counts the changes to its items and branches
     UniqueConstraint("user", "agent"),
     sqlite_autoincrement=True,
 )
@@ -105,6 +105,7 @@ items = Table(
     Column("frame", JSON, nullable=False),
     Column("vector", LargeBinary),
 )
+# Only earlier versions wrote here, a model's notes. They may quote what is forgotten, so each revision deletes them.
 written = Table(
     "written",
     metadata,

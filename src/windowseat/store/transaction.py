@@ -1,7 +1,7 @@
 """The rows of one scope. No query here can reach another's."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from windowseat.conversation import Json
 from windowseat.store import tables
-from windowseat.store.records import Item, ModelNotes, Redaction, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, Redaction, Scope, StoredMessage, Vector
 
 SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
 LOCKED_SCOPE = SCOPE.with_for_update()
@@ -45,9 +45,6 @@ class ScopeTransaction:
 
     def items(self) -> list[Item]:
         return [Item.of(row._asdict()) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
-
-    def written(self) -> list[ModelNotes]:
-        return [ModelNotes(*row) for row in self._rows(_all(tables.written, *_names(ModelNotes)))]
 
     def forgotten(self) -> set[bytes]:
         return {row.digest for row in self._rows(_all(tables.forgotten, "digest"))}
@@ -94,16 +91,10 @@ class ScopeTransaction:
     def put_items(self, items: Iterable[Item]) -> None:
         self._upsert(tables.items, [vars(item) for item in items])
 
-    def put_written(self, blocks: Iterable[ModelNotes]) -> None:
-        self._upsert(tables.written, [asdict(block) for block in blocks])
-
     def drop_items(self, ids: Collection[str]) -> None:
         if ids:
             self._each(self._deletion(tables.items).filter_by(id=bindparam("key")), [{"key": id} for id in ids])
             self._count("edition")
-
-    def drop_written_before(self, time: float) -> None:
-        self._writer.execute(self._deletion(tables.written).where(tables.written.c.used <= time))
 
     def put_tombstones(self, marks: Collection[bytes], redactions: Collection[Redaction]) -> None:
         self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": m} for m in marks])
@@ -126,7 +117,8 @@ class ScopeTransaction:
 
     def revise(self) -> None:
         """Tells every process to drop what it has cached of this scope."""
-        self._writer.execute(self._deletion(tables.epochs))
+        for table in (tables.epochs, tables.written):
+            self._writer.execute(self._deletion(table))
         self._count("revision")
 
     @property
@@ -170,5 +162,5 @@ def _newer(table: Table, *names: str) -> Select[Any]:
 
 
 @cache
-def _names(record: type[StoredMessage | Item | ModelNotes]) -> list[str]:
+def _names(record: type[StoredMessage | Item]) -> list[str]:
     return [field.name for field in fields(record)]
