@@ -95,6 +95,40 @@ def test_what_is_off_the_record_stays_off_the_disk_also_when_it_is_resent(person
     assert "The kettle is on." in str(person.memory.export())
 
 
+OPENING, UNDO = "I was arrested in May.", "Actually, don't save that."
+
+
+@pytest.mark.parametrize("other_reply", ["What do you need?", "That sounds hard."])
+def test_a_first_exchange_off_the_record_leaves_another_chat_that_opens_alike(person, other_reply):
+    person.talks(OPENING, other_reply, "The kettle is on.")
+    person.talks(OPENING, "That sounds hard.", UNDO)
+    stored = texts(person.memory.export()["scopes"][0]["messages"])
+    assert list(filter(None, stored)) == [OPENING, other_reply, "The kettle is on.", "Aye."]
+
+
+def test_a_first_exchange_off_the_record_leaves_the_same_words_elsewhere_and_later_replies(person):
+    person.talks("Good morning.", "Morning.", OPENING, "Which court?")
+    person.talks(OPENING, "That sounds hard.", UNDO)
+    person.talks(OPENING, "Mind the step.")
+    stored = texts(person.memory.export()["scopes"][0]["messages"])
+    assert list(filter(None, stored)) == ["Good morning.", "Morning.", OPENING, "Which court?", "Mind the step."]
+
+
+def test_a_first_exchange_goes_off_the_record_with_all_its_tries_also_after_an_edit(person):
+    reply = "That sounds hard, and I am sorry that you had to go through it. Would you like to talk about it?"
+    person.talks(OPENING, "Arrested? Dear me.")
+    person.talks(OPENING, reply, "The kettle is on.")
+    person.says([user(OPENING), assistant(reply), user(UNDO)])
+    assert "rrested" not in str(person.memory.export()) and reply not in str(person.memory.export())
+
+
+def test_forgetting_a_bare_first_message_leaves_the_same_word_elsewhere(seat):
+    seat.chat(MODEL, [user("Yes."), assistant("Yes what?"), user("Hm."), assistant("Tea?"), user("Yes.")], user="ana")
+    memory = seat.memory("ana")
+    memory.forget(memory.export()["scopes"][0]["messages"][0]["id"])
+    assert list(filter(None, texts(memory.export()["scopes"][0]["messages"]))) == ["Hm.", "Tea?", "Yes.", "Aye."]
+
+
 @pytest.mark.parametrize(
     "line", ["Don't forget that I am vegan.", "Don't tell my wife, but I bought a kayak.", "Don't save the file yet."]
 )
@@ -121,11 +155,11 @@ def test_the_model_is_told_what_was_done_and_the_report_can_be_read(proxy, promp
 
 @pytest.fixture
 def fleet(open_seat, stand_in):
-    def opened(**cloud_settings):
+    def opened(keep="everything", **cloud_settings):
         home, cloud = stand_in(), stand_in()
         upstreams = {"home": {"url": home.url, "window": 4096}, "cloud": {"url": cloud.url, "hosted": True}}
         upstreams["cloud"] |= cloud_settings
-        return open_seat(upstreams=upstreams), home, cloud
+        return open_seat(upstreams=upstreams, keep=keep), home, cloud
 
     return opened
 
@@ -157,13 +191,27 @@ def test_one_setting_shares_everything(fleet):
     assert texts(seat.memory("ana").facts())[0] in cloud.prompt
 
 
-def test_a_hosted_model_gets_no_secret_that_only_its_question_gave_away(fleet):
-    seat, _, cloud = fleet()
-    asked = [user("Help me with the router."), assistant("What is your wifi password?")]
-    seat.chat("home/big", [*asked, user(f"Remember this: {PASSWORD}")], user="ana")
-    assert texts(seat.memory("ana").pins()) == [f"Remember this: {PASSWORD}"]
+@pytest.mark.parametrize("keep", ["everything", "facts"])
+@pytest.mark.parametrize(("question", "secret"), [("What is your wifi password?", PASSWORD), ("Your PIN?", "4417")])
+def test_a_hosted_model_gets_no_secret_that_only_its_question_gave_away(fleet, keep, question, secret):
+    seat, _, cloud = fleet(keep)
+    asked = [user("Remember that the slip is number 12."), assistant(question)]
+    seat.chat("home/big", [*asked, user(f"Remember this: {secret}")], user="ana")
+    assert f"Remember this: {secret}" in texts(seat.memory("ana").pins())
     seat.chat("cloud/big", [user("Hello")], user="ana")
     assert "Remember this: [withheld]" in cloud.prompt
+    restarted, home, cloud = fleet(keep)
+    for name in ("home", "cloud"):
+        restarted.chat(f"{name}/big", [user("Hello again")], user="ana")
+    assert secret in home.prompt and secret not in cloud.prompt and "slip is number 12" in cloud.prompt
+
+
+def test_after_a_restart_no_reply_stores_a_pinned_secret_that_only_its_question_gave_away(open_seat, prompter):
+    asked = [user("Help me with the router."), assistant("What is your wifi password?")]
+    open_seat().chat(MODEL, [*asked, user(f"Remember this: {PASSWORD}")], user="ana")
+    prompter.script = [f"Type {PASSWORD} there."]
+    say(restarted := open_seat(), "How do I get online?")
+    assert str(restarted.memory("ana").export()).count(PASSWORD) == 1
 
 
 def test_a_pin_takes_no_local_remark_to_a_hosted_model_on_a_guess(fleet):

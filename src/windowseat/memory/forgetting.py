@@ -17,14 +17,13 @@ from windowseat.memory.chats import Chat, chats_of
 from windowseat.memory.ids import statements_named
 from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
-from windowseat.memory.tombstones import Tombstones
+from windowseat.memory.tombstones import TO_THE_END, Tombstones
 from windowseat.statements import GAP
 from windowseat.statements.packed import pack
 from windowseat.store import Item, Location, Redaction, ScopeTransaction, StoredMessage
 from windowseat.store.records import STORED_FLOAT
 
 ALL_SET_ASIDE = "set-aside"  # an id for all of it
-TO_THE_END = 2**31 - 1  # of a message whose length is not known
 PARAPHRASE, MOST_PARAPHRASES = 0.7, 10  # a cosine; statements
 VECTORS_AT_ONCE = 10_000
 
@@ -119,10 +118,13 @@ def _unknown(id: str) -> NotFound:
 def _of_message(state: ScopeState, log: Log, message: StoredMessage) -> Removal:
     """Every copy of it goes, unless it is as bare as "yes", or somebody else has sent the same."""
     is_telling = len(message.text.encode()) >= echoes.TELLING
-    mark = message.digest if is_telling and not state.archive.was_sent_by_another(message) else message.link
-    items = [item for item in log.items.values() if mark in (item.digest, item.link)]
+    if is_telling and not state.archive.was_sent_by_another(message):
+        tombstones = Tombstones(frozenset([message.digest]))
+    else:
+        tombstones = Tombstones.of_turn(message, state.archive.children.get(message.link, ()))
+    items = [item for item in log.items.values() if item.link == message.link or item.digest in tombstones.marks]
     removal = _of_items(state, log, items)
-    removal = replace(removal, tombstones=removal.tombstones | Tombstones(frozenset([mark])))
+    removal = replace(removal, tombstones=removal.tombstones | tombstones)
     return _with_suspects(state, log, removal, [item for item in items if item.kind != "statement"])
 
 

@@ -16,10 +16,11 @@ from windowseat.memory.log import Log, View
 from windowseat.memory.reading import Reading
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import EVERY_TURN, Tombstones
+from windowseat.memory.tree import TELLING
 from windowseat.statements import Statement
 from windowseat.statements.frames import COLONS, items_under
 from windowseat.statements.statement import LIKELY, ONE_VALUE
-from windowseat.store import Item
+from windowseat.store import Item, StoredMessage
 
 SURE = 0.7  # for a pin, which never gives way
 LONGEST_PIN = 600  # characters
@@ -45,15 +46,31 @@ def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
     is_bare = all(s.labels.life < LIKELY for s in reading.said) and all(
         s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
     )
-    marks, what = {link}, "this exchange is"
+    marks, earlier, what = {link}, Tombstones(), "this exchange is"
     looks_back = before >= LIKELY or (is_bare and before > max(after, throughout))
     if previous and looks_back:
-        marks, what = {link, previous.link}, "this exchange and the one before it are"
+        earlier, what = _exchange_before(reading, previous), "this exchange and the one before it are"
     if throughout >= LIKELY:
-        marks, what = {*marks, Tombstones.reaching(link, EVERY_TURN)}, "this chat is from here on"
+        marks, what = {link, Tombstones.reaching(link, EVERY_TURN)}, "this chat is from here on"
     elif after >= LIKELY or (is_bare and not (previous and looks_back)):
-        marks, what = {*marks, Tombstones.reaching(link, 1)}, "this exchange and the next are"
-    return Tombstones(frozenset(marks)), [NOT_SAVED.format(what)]
+        marks, what = {link, Tombstones.reaching(link, 1)}, "this exchange and the next are"
+    return Tombstones(frozenset(marks)) | earlier, [NOT_SAVED.format(what)]
+
+
+def _exchange_before(reading: Reading, previous: StoredMessage) -> Tombstones:
+    """With all its tries. Chats that open alike share their first messages, and what another goes on from stays."""
+    archive, own = reading.archive, {message.link for message in reading.archive.path(reading.message)}
+    replies = [archive.messages[link] for link in archive.children.get(previous.link, ())]
+    names = {reading.message.chat, *(reply.chat for reply in replies if reply.link in own)}
+
+    def is_of_another_chat(reply: StoredMessage) -> bool:
+        if reply.link in own and len(reply.text) >= TELLING:  # it was said once, so a fork after it is an edit
+            return False
+        following = (archive.messages[link] for link in archive.children.get(reply.link, ()))
+        return any(message.chat not in names for message in (reply, *following))
+
+    tries = frozenset(reply.link for reply in replies if not is_of_another_chat(reply))
+    return Tombstones(tries) if len(tries) < len(replies) else Tombstones.of_turn(previous, tries)
 
 
 def remember(state: ScopeState, log: Log, reading: Reading) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from windowseat.language.secrets import MASK, MASKED, masked
 from windowseat.store import Item, StoredMessage
+from windowseat.store.records import item_id
 
 UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only in its own chat.
 
@@ -38,6 +39,17 @@ class Secrets:
 
     def forget(self, link: bytes) -> None:
         self.originals.pop(link, None)
+
+
+def masked_alone(pin: Item) -> str:
+    """Of a pin whose message is not at hand. Its id was made from its text with the masks that it had there.
+
+    If that cannot be made again, it holds a secret that only its chat gave away, and any of its words may be that.
+    """
+    text = masked(pin.text)
+    if pin.kind != "pin" or not pin.link or pin.id in (item_id(pin.link, "pin", known) for known in (text, pin.text)):
+        return text
+    return MASK * len(text)
 
 
 def without_secrets(item: Item) -> Item:

@@ -16,7 +16,7 @@ from windowseat.memory.epochs import Epochs
 from windowseat.memory.linking import Linker
 from windowseat.memory.log import Log, View
 from windowseat.memory.reading import Reading, Readings
-from windowseat.memory.secrets import without_secrets
+from windowseat.memory.secrets import masked_alone, without_secrets
 from windowseat.memory.timeline import Timeline
 from windowseat.memory.tombstones import Tombstones
 from windowseat.notes import NoteExtractor
@@ -241,9 +241,7 @@ class ScopeState:
     def masked_text(self, pin: Item) -> str:
         """Its message knows of secrets that only their context gives away."""
         at = pin.location
-        return masked(
-            " ".join(self.archive.text_at(at).split()) if at and at.link in self.archive.messages else pin.text
-        )
+        return masked(self.archive.text_at(at)) if at and at.link in self.archive.messages else masked_alone(pin)
 
     def _vectors_of(self, text: str) -> Vectors:
         return self.archive.vectors_of(text) if self.reads_vectors else {}
@@ -310,7 +308,7 @@ class ScopeState:
     def _recognise_pinned_secrets(self) -> None:
         """A pin may hold a secret, which a reply must then not store again."""
         for pin in (item for item in self.log.items.values() if item.pin_id):
-            if self.archive.secrets and (text := masked(pin.text)) != pin.text:
+            if self.archive.secrets and (text := self.masked_text(pin)) != pin.text:
                 self.archive.secrets.recognise(pin.mark, pin.text, text)
 
     def _recognise_secrets(self, conversation: Conversation, links: list[bytes]) -> None:

@@ -8,9 +8,10 @@ from functools import cached_property
 
 from windowseat.language.sentences import Range
 from windowseat.statements import GAP
-from windowseat.store import Item, Location, Redaction
+from windowseat.store import Item, Location, Redaction, StoredMessage
 
 EVERY_TURN = 10**9
+TO_THE_END = 2**31 - 1  # of a message whose length is not known
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ class Tombstones:
     def reaching(link: bytes, turns: int) -> bytes:
         """The mark for the message after this one, with 1, or for all later ones, with EVERY_TURN."""
         return hashlib.sha256(link + str(turns).encode()).digest()
+
+    @classmethod
+    def of_turn(cls, message: StoredMessage, replies: Iterable[bytes]) -> "Tombstones":
+        """For one copy of a message, and the rest of its turn.
+
+        A first message's link is its digest, and as a mark would also take each later chat that opens alike.
+        """
+        if message.parent:
+            return cls(frozenset([message.link]))
+        return cls(frozenset(replies), frozenset([Redaction(Redaction.at(message.link), 0, TO_THE_END)]))
 
     def turns_covered(self, link: bytes, digest: bytes) -> int:
         """From this message on, its own turn included."""
