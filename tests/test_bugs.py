@@ -101,7 +101,7 @@ def test_the_proxy_answers_and_the_inspector_shows_what_was_read(http, prompter,
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("place", ["windowseat.backends.fleet.Fleet.open", "windowseat.engine.Engine.finish"])
+@pytest.mark.parametrize("place", ["windowseat.backends.fleet.Fleet.open", "windowseat.engine.Engine.record"])
 @pytest.mark.parametrize(
     ("route", "asked", "read"),
     [
@@ -115,7 +115,7 @@ def test_the_proxy_answers_and_the_inspector_shows_what_was_read(http, prompter,
 def test_any_other_bug_comes_back_in_the_callers_protocol(http, plant, route, asked, read, place, stream):
     plant(place)
     reply = http.post(route, json={"model": MODEL, "stream": stream} | asked)
-    is_mid_stream = stream and place.endswith("finish")
+    is_mid_stream = stream and place.endswith("record")
     assert reply.status_code == (200 if is_mid_stream else 500) and ("Aye." in reply.text) == is_mid_stream
     last = json.loads(reply.text.strip().splitlines()[-1].removeprefix("data: "))
     assert read(last)["code"] == "internal_error" and PRIVATE not in reply.text

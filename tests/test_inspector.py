@@ -115,6 +115,7 @@ def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
 
 def test_a_request_is_listed_while_it_waits_and_tells_why_it_did(page, proxy, prompter):
     page.goto("/u/queue/windowseat/")
+    proxy.chat([user("Load the model.")])
     prompter.first = [[HANG], [0.3, "Aye."]]
     with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as client:
         client.request("POST", "/u/queue/api/chat", json.dumps({"model": MODEL, "messages": [user("Anyone there?")]}))
@@ -130,7 +131,8 @@ def test_a_request_is_listed_while_it_waits_and_tells_why_it_did(page, proxy, pr
 @pytest.mark.parametrize(
     ("spent", "between", "cause", "why"),
     [
-        ("load_duration", None, "Model load", "had to load"),
+        ("load_duration", "an unload", "Model load", "had to load"),
+        ("load_duration", None, "Setup", "got ready"),
         ("total_duration", None, "Queue", "busy with another"),
         ("prompt_eval_duration", "another chat", "Re-read", "Another request used the model"),
         ("prompt_eval_duration", "a new system prompt", "Re-read", "the system prompt changed"),
@@ -145,6 +147,8 @@ def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cau
     proxy.chat(chat[:1], base)
     if between == "another chat":
         proxy.chat([user("Meanwhile")], "/u/other")
+    if between == "an unload":
+        prompter.unload()
     timings = dict.fromkeys(("load_duration", "prompt_eval_duration", "eval_duration"), 0)
     prompter.script = [0.7, "Aye.", {"done": True, **timings, "total_duration": 7 * 10**8, spent: 7 * 10**8}, BREAK_OFF]
     chat[:0] = [system("Be brief.")] * (between == "a new system prompt")

@@ -77,7 +77,7 @@ def test_no_fault_of_housekeeping_fails_a_chat_or_erases_a_memory(open_seat, pro
         seat.memory(who).pin("Gate code 4471.")
         for turn, prompter.writer_script in enumerate([*faults, ["OK."]]):
             prompter.writer_calls.clear()
-            chat += [*small_talk(3, start=3 * turn), user(f"I love tea number {turn}.")]
+            chat += [*small_talk(3, start=3 * turn), user(f"I love tea number {turn}. Hm.")]
             blocker = sqlite3.connect(data / "memory.sqlite", timeout=30)
             blocker.execute("BEGIN IMMEDIATE" if turn == locked_turn else "SELECT 1")
             reply = seat.chat(MODEL, chat, user=who)

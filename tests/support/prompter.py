@@ -39,6 +39,9 @@ class Prompter:
         self.hung_up = threading.Event()
         self._scripted = ScriptedOllama()
 
+    def unload(self):
+        self._scripted.window = None
+
     @property
     def prompt(self):
         return text_of(self.chats[-1]["messages"])
@@ -72,6 +75,7 @@ class Prompter:
             if request.url.path == "/api/show" and not body.get("verbose") and answer.status_code == 200:
                 return JSONResponse(self.show(json.loads(answer.body)))
             return answer
+        self._scripted.window = body["options"].get("num_ctx")
         if body["options"].get("num_predict") == 1:
             self.warm_ups.append(body)
             return StreamingResponse(self.events([]))

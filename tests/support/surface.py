@@ -71,8 +71,10 @@ def commands(name, command):
 
 def routes():
     yield from (f"header of a reply: {name}" for name in HEADERS)
-    yield from (f"metric: {metric.name}" for metric in Metrics().registry.collect() if "windowseat" in metric.name)
-    for route in create_app(Engine.of(settings.Settings())).routes:
+    engine = Engine.of(settings.Settings())
+    metrics = Metrics(engine.traces.stats).registry.collect()
+    yield from (f"metric: {metric.name}" for metric in metrics if "windowseat" in metric.name)
+    for route in create_app(engine).routes:
         if isinstance(route, Route) and not route.path.startswith(PRIVATE_ROUTES):
             yield from (f"{method} {route.path}" for method in route.methods - {"HEAD"})
         elif not isinstance(route, Route):

@@ -25,6 +25,9 @@ class CompletingModel(Model):
         resolved, source = await self._model.resolve(request, setting)
         return replace(resolved, conversation=request.conversation) if self._is_raw else resolved, source
 
+    async def loaded_window(self) -> int | None:
+        return await self._model.loaded_window()
+
     def thinks(self, request: ChatRequest) -> bool:
         return self._model.thinks(request)
 

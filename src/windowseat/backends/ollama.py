@@ -161,6 +161,9 @@ class OllamaModel(Model):
             request = replace(request, conversation=replace(request.conversation, system=Message.of("system", system)))
         return request, source
 
+    async def loaded_window(self) -> int | None:
+        return None if self.hosted else await self.window.loaded()
+
     async def _default_system(self, request: ChatRequest) -> str:
         if request.think not in self._default_systems:
             bare, with_system = await self._template(request, False), await self._template(request, True)

@@ -79,6 +79,14 @@ class WindowSizer:
             window, source = held, "held"
         return self._clamped(window, source)
 
+    async def loaded(self) -> int | None:
+        """The window that the model is loaded with now, or 0. None if the server does not tell."""
+        try:
+            runner, _ = await self._runners()
+        except UpstreamError:  # a gateway may pass on the chat routes alone
+            return None
+        return (runner.window or None) if runner else 0
+
     def hold(self, window: int) -> None:
         if window != self._sized:
             self._held = max(self._held, window)

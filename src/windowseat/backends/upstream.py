@@ -97,6 +97,10 @@ class Model(ABC):
             raise InvalidRequest(f"The server of {self.name} cannot take {raw[0]!r}. Leave it out.")
         return self.chat(request, prompt)
 
+    async def loaded_window(self) -> int | None:
+        """The window that it is loaded with now, 0 if it is not loaded, or None if its server does not tell."""
+        return None
+
     async def frames(self, request: ChatRequest) -> Frames:
         """Those of its chat template, if the server shows them."""
         return {}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from windowseat.cli import keys, memory
+from windowseat.cli import keys, memory, stats
 from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, Upstream, User, Window
 from windowseat.cli.terminal import clear_errors
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.add_typer(memory.app, name="memory")
 app.add_typer(keys.app, name="keys")
+app.command()(stats.stats)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -1,6 +1,6 @@
-"""Runs chat requests against a model server."""
+"""Runs chat requests against a model server. `Engine.chat` is the place to start reading."""
 
 from windowseat.engine.engine import Engine
-from windowseat.engine.fitted import PendingReply
+from windowseat.engine.turn import Turn
 
-__all__ = ["Engine", "PendingReply"]
+__all__ = ["Engine", "Turn"]

@@ -7,8 +7,8 @@ from windowseat.backends.completing import CompletingModel
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Conversation, Message
 from windowseat.engine.engine import Engine
-from windowseat.engine.fitted import fit_input
 from windowseat.engine.identify import as_agent
+from windowseat.engine.inputs import fit_input
 from windowseat.errors import ContextOverflow
 from windowseat.evidence import Memories
 from windowseat.fitting import FitInput

@@ -1,83 +1,98 @@
-"""Why a request waited for its first token, in plain words."""
+"""Why a request waited for its first token, in plain words. A cause is named only if the trace shows it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from windowseat.conversation import Json
 from windowseat.engine.trace import Trace
-from windowseat.fitting import Report
 
-LEAST_LOAD = 0.5  # seconds. A model that is loaded already answers sooner.
 NOISE = 0.25  # seconds. Less is the network and the server's own overhead, and counts as reading.
+NOTICEABLE_SHARE = 0.1  # of a prompt. Two counts of the same text differ by less.
 OLLAMAS_TIMINGS = ("total_duration", "load_duration", "prompt_eval_duration", "eval_duration")  # in nanoseconds
 
 Cause = tuple[str, str]  # its name, and a sentence
 
 SEARCH = "Search", "Windowseat searched its memory for what to recall."
 FITTING = "Fitting", "Windowseat chose what to keep of the history."
-LOAD = "Model load", "The server had to load the model, or was slow to answer about it."
-SETUP = "Setup", "Windowseat asked the server about the model, and counted the prompt."
+LOAD = "Model load", "The server had to load the model."
+SETUP = "Setup", "Windowseat asked the server about the model and counted the prompt, and the server got ready."
 QUEUE = "Queue", "The server was busy with another request."
+UNSEEN_QUEUE = "Queue", "The server was slow to begin. It may have been busy with another program's request."
 WRITING = "Writing", "The model wrote before anything could be shown, as for a tool call or hidden reasoning."
 UNTIMED = " The server gave no timings, so any other wait on its side counts here too."
+WARMING = " It was still reading that in advance when this request came."
 
 
-def delays_of(trace: Trace, told: Json, others: Iterable[Trace]) -> list[Json]:
-    """The longest first. They add up to the whole wait. `told` is what the server said at the reply's end."""
-    progress, sent = trace.progress, trace.progress.sent
-    if not (sent and trace.began and trace.report):
-        return []
-    own, waited = progress.seconds, trace.began - sent
-    timings = [told[name] / 1e9 for name in OLLAMAS_TIMINGS if isinstance(told.get(name), int)]
-    if is_timed := len(timings) == len(OLLAMAS_TIMINGS):
-        load, queue, writing = _as_told(waited, *timings)
+def delays_of(trace: Trace, earlier: Sequence[Trace]) -> list[Json]:
+    """The parts of an ended request's wait, the longest first. They add up to the whole, even if no token came."""
+    on_server = trace.spent.get("server", 0)
+    behind_ours = max((_seconds_behind(other, trace) for other in earlier), default=0)
+    is_timed = all(isinstance(trace.timings.get(name), int) for name in OLLAMAS_TIMINGS)
+    if is_timed:
+        setup, queue, writing = _as_timed(on_server, *(trace.timings[name] / 1e9 for name in OLLAMAS_TIMINGS))
     else:
-        ahead = (other.ended - sent for other in others if other.ended and _is_ahead(other, trace))
-        load, queue, writing = 0.0, max(ahead, default=0.0), 0.0
-    queue, writing = (spent if spent >= NOISE else 0 for spent in (queue, writing))
-    loading = max(sent - progress.arrived - sum(own.values()), 0) + load
-    name, why = _reading(trace, trace.report, is_cold=loading >= LEAST_LOAD)
+        queue = min(behind_ours, on_server)
+        setup = on_server - queue if trace.is_cold else 0
+        writing = 0
+    if queue < NOISE or (trace.met_warm_up and not behind_ours):  # the warm-up was reading this very prompt
+        queue = 0
+    if writing < NOISE:
+        writing = 0
+
     seconds = {
-        LOAD if loading >= LEAST_LOAD else SETUP: loading,
-        SEARCH: own["recall"],
-        FITTING: own["fitting"],
-        QUEUE: queue,
+        LOAD if trace.is_cold else SETUP: trace.spent.get("model", 0) + setup,
+        SEARCH: trace.spent.get("recall", 0),
+        FITTING: trace.spent.get("fitting", 0),
+        QUEUE if behind_ours else UNSEEN_QUEUE: queue,
         WRITING: writing,
-        (name, why if is_timed else why + UNTIMED): waited - load - queue - writing,
     }
-    found = [{"cause": cause, "why": why, "seconds": spent} for (cause, why), spent in seconds.items() if spent > 0]
-    return sorted(found, key=lambda delay: -delay["seconds"])
+    if on_server:
+        name, why = _reading(trace)
+        seconds[name, why if is_timed else why + UNTIMED] = on_server - setup - queue - writing
+    delays = [{"cause": cause, "why": why, "seconds": spent} for (cause, why), spent in seconds.items() if spent > 0]
+    return sorted(delays, key=lambda delay: -delay["seconds"])
 
 
-def _as_told(waited: float, total: float, load: float, reading: float, writing: float) -> tuple[float, float, float]:
+def _as_timed(waited: float, total: float, load: float, reading: float, writing: float) -> tuple[float, float, float]:
     """How much of the wait was a load, a queue and writing. The queue is what Ollama's timings leave unexplained."""
     left = max(waited - load - reading, 0)
     queue = min(max(total - load - reading - writing, 0), left)
     return min(load, waited), queue, left - queue
 
 
-def _is_ahead(other: Trace, trace: Trace) -> bool:
-    """It had the model first, and this reply began only once it was through."""
-    moments = [other.progress.sent, trace.progress.sent, other.ended, trace.began]
-    known = [moment for moment in moments if moment]
-    return other.model_id == trace.model_id and len(known) == len(moments) and known == sorted(known)
+def _seconds_behind(other: Trace, trace: Trace) -> float:
+    """For how long a request that had the model first held this one up."""
+    if other.model_id != trace.model_id or "server" not in other.entered or "server" not in trace.entered:
+        return 0
+    sent = trace.entered["server"]
+    until = trace.arrived + (trace.waited or 0)
+    released = other.entered.get("storing") or other.ended or float("inf")
+    ran_beside = "reply" in trace.entered and released > until + NOISE
+    return 0 if ran_beside or other.entered["server"] > sent else max(min(released, until) - sent, 0)
 
 
-def _reading(trace: Trace, report: Report, is_cold: bool) -> Cause:
-    prompt, recalled = (report["tokens"][part] for part in ("prompt", "recall"))
-    epoch, afresh = report["epoch"], trace.afresh
-    if trace.is_first and recalled > prompt / 2:
-        return "Recall", f"The server read {prompt:,} tokens, of which {recalled:,} were recalled."
-    if trace.is_first:
-        return "First reading", f"This chat was new to the model, so the server read all {prompt:,} tokens."
-    if is_cold:
-        return "Re-read", f"A model that was just loaded has no cache, so the server read all {prompt:,} tokens again."
-    if trace.is_displaced:
-        cause = "Another request used the model since this chat's last turn"
-        return "Re-read", f"{cause}, so the server may have had to read all {prompt:,} tokens again."
-    amount = "the tokens" if afresh is None else f"the {afresh:,} tokens"
-    if epoch["new"]:
-        cause = "older turns were condensed" if epoch["reason"] == "compaction" else epoch["reason"]
-        return "Re-read", f"The start of the prompt changed, because {cause}. The server read {amount} from there on."
-    if afresh and not trace.is_step and afresh / 2 < recalled <= afresh:
-        return "Recall", f"The server read {afresh:,} new tokens, of which {recalled:,} were recalled."
-    return "New text", f"The server read {amount} that differ from this chat's last prompt."
+def _reading(trace: Trace) -> Cause:
+    """Why the server had to read what it read."""
+    tokens, epoch = trace.full_report["tokens"], trace.full_report["epoch"]
+    prompt, recalled = tokens["prompt"], tokens["recall"]
+    unread = prompt if trace.is_cold or trace.unread is None else trace.unread
+    afresh = unread if trace.afresh is None else trace.afresh
+    noticeable = NOTICEABLE_SHARE * prompt
+    amount = f"all {prompt:,} tokens" if unread > prompt - noticeable else f"about {unread:,} of {prompt:,} tokens"
+    warming = WARMING if trace.met_warm_up else ""
+
+    if not trace.is_first:
+        if trace.is_cold:
+            return "Re-read", f"A model that was just loaded has no cache, so the server read {amount} again."
+        if trace.is_displaced:
+            cause = "Another request used the model since this chat's last turn"
+            return "Re-read", f"{cause}, so the server had to read {amount} again.{warming}"
+        if epoch["new"] and unread > afresh - noticeable:
+            cause = "a compaction condensed older turns" if epoch["reason"] == "compaction" else epoch["reason"]
+            return "Re-read", f"The start of the prompt changed, because {cause}. The server read {amount}.{warming}"
+        if unread > afresh + noticeable:
+            return "Re-read", f"The server's cache had lost part of this chat, so it read {amount}.{warming}"
+    if not trace.is_step and recalled > unread / 2 and recalled <= unread + noticeable:
+        return "Recall", f"The server read {amount}, of which {recalled:,} were recalled."
+    if trace.is_first and unread > prompt / 2:
+        return "First reading", f"This {'chat' if trace.place else 'prompt'} was new to the model, so it read {amount}."
+    return "New text", f"The server read {amount}, and had the rest cached.{warming}"

@@ -11,9 +11,10 @@ from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
 from windowseat.conversation import Message
 from windowseat.engine.epochs import keep_epoch
-from windowseat.engine.fitted import PendingReply, fit_input_with_memory, fit_request
+from windowseat.engine.identify import as_resent
 from windowseat.engine.idle import IdleWork
-from windowseat.engine.speed import Speeds
+from windowseat.engine.trace import Trace
+from windowseat.engine.turn import Turn
 from windowseat.engine.writer import Writer
 from windowseat.errors import ContextOverflow
 from windowseat.fitting import fit_conversation
@@ -26,61 +27,64 @@ NEXT_MESSAGE = Message.of("user", "…")
 class Housekeeping:
     """Schedules each model's background work."""
 
-    def __init__(self, settings: Settings, fleet: Fleet, speeds: Speeds) -> None:
-        self.idle, self._settings, self._speeds = IdleWork(), settings, speeds
+    def __init__(self, settings: Settings, fleet: Fleet) -> None:
+        self.idle = IdleWork()
+        self._may_warm = settings.warm_up
         self._writer = Writer(settings.writer, fleet) if settings.writer != "none" else None
-        self._last_chats: LRUCache[str, tuple[PendingReply, Message]] = LRUCache(MODELS_HELD)
+        self._last_chats: LRUCache[str, tuple[Turn, Message]] = LRUCache(MODELS_HELD)
 
-    def after_reply(self, pending: PendingReply, reply: Message) -> None:
-        fitted = pending.fitted
-        if not (reply.calls or fitted.request.unloads):  # a tool's result follows at once
-            self._last_chats[fitted.model.id] = pending, reply
-            self.idle.schedule(fitted.model.id, partial(self._prepare, pending, reply, is_stale=False))
+    def after_reply(self, turn: Turn, reply: Message) -> None:
+        if not (reply.calls or turn.request.unloads):  # a tool's result follows at once
+            self._last_chats[turn.model.id] = turn, reply
+            self.idle.schedule(turn.model.id, partial(self._prepare, turn, reply, is_stale=False))
 
     def after_side_request(self, model: Model) -> None:
         if last := self._last_chats.get(model.id):
             self.idle.schedule(model.id, partial(self._prepare, *last, is_stale=True))
 
-    async def _prepare(self, pending: PendingReply, reply: Message, is_stale: bool) -> None:
-        """The notes and the timeline of the light reader are taken again, once all has been read in full."""
-        is_provisional = pending.fitted.fitting.epoch.unread or pending.memory.has_backlog
-        await self._look_ahead(pending, reply, is_stale)
-        if is_provisional and await pending.memory.read_all():
-            await self._look_ahead(pending, reply, is_stale=False)
-
-    async def _look_ahead(self, pending: PendingReply, reply: Message, is_stale: bool) -> None:
-        """Plans the next turn around a stand-in message. If the cache lacks its prefix, the server reads it now."""
-        memory, context, model, inputs = (
-            pending.memory,
-            pending.context,
-            pending.fitted.model,
-            pending.fitted.fitting.inputs,
-        )
-        if context is None or (model.hosted and not self._writer):
-            return
-        ahead = await memory.look_ahead(context, context.whole.continued(reply, NEXT_MESSAGE))
-        if ahead.memories.revision != context.memories.revision:  # the chat may be forgotten or erased
-            return
-        request = replace(pending.fitted.request, conversation=ahead.conversation, format=None, must_call=False)
-        budget = replace(inputs.budget, headroom=inputs.usual_message, speed=self._speeds.of(model))
-        is_stale |= bool(inputs.moved or (inputs.motion and inputs.motion.floating))  # that left with its turn
-        inputs, epoch = await fit_input_with_memory(model, request, memory, ahead, budget.speed)
-        inputs = replace(inputs, budget=budget, is_idle=True)
+    async def _prepare(self, turn: Turn, reply: Message, is_stale: bool) -> None:
+        """Looks ahead, and once more if that had to make do with the light reader's labels."""
+        is_provisional = turn.fitting.epoch.unread or turn.memory.has_backlog
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
-            draft = await asyncio.to_thread(fit_conversation, inputs, epoch)
-            # Where recalled text leaves with its turn, what followed it in the cache must be read again.
-            is_stale |= bool(epoch and epoch.plan.recalled.keys() - draft.epoch.plan.recalled.keys())
-            warms = (is_stale or draft.began) and self._settings.warm_up and not model.hosted
-            if not (warms or self._writer):
-                return
-            coming = await fit_request(model, request, inputs, epoch, draft)
-            if coming.fitting.began:
-                keep_epoch(memory, model.id, ahead, coming.fitting.epoch.in_advance())
-            if warms:
-                async with self._speeds.chat(
-                    model, replace(request, max_tokens=1), coming.prompt, inputs.meter.text
-                ) as parts:
-                    async for _ in parts:
-                        pass
-            if self._writer:
-                await self._writer.label(memory, ahead.links[:-1], coming)
+            await self._look_ahead(turn, reply, is_stale)
+            if is_provisional and await turn.memory.read_all():
+                await self._look_ahead(turn, reply, is_stale=False)
+
+    async def _look_ahead(self, last: Turn, reply: Message, is_stale: bool) -> None:
+        """Packs the next turn around a stand-in message. If the cache lacks its prefix, the server reads it now."""
+        if last.context is None or (last.model.hosted and not self._writer):
+            return
+        conversation = as_resent(last.context.whole).continued(reply, NEXT_MESSAGE)
+        context = await last.memory.look_ahead(last.context, conversation)
+        if context.memories.revision != last.context.memories.revision:  # the chat may be forgotten or erased
+            return
+        turn = replace(last, request=replace(last.request, format=None, must_call=False), trace=Trace())
+        await turn.use(context)
+        before = last.fitting.inputs
+        budget = replace(before.budget, headroom=before.usual_message, speed=turn.cache.tokens_a_second)
+        turn.inputs = replace(turn.inputs, budget=budget, is_idle=True)
+        draft = await asyncio.to_thread(fit_conversation, turn.inputs, turn.epoch)
+
+        # Where moved or recalled text leaves with its turn, what followed it in the cache must be read again.
+        has_moved_text = before.moved or (before.motion and before.motion.floating)
+        drops_recall = turn.epoch and turn.epoch.plan.recalled.keys() - draft.epoch.plan.recalled.keys()
+        warms = (is_stale or has_moved_text or drops_recall or draft.began) and self._may_warm and not turn.model.hosted
+        if not (warms or self._writer):
+            return
+        await turn.pack(draft)
+        if turn.fitting.began:
+            keep_epoch(turn.memory, turn.model.id, context, turn.fitting.epoch.in_advance())
+        if warms:
+            await _warm_up(turn)
+        if self._writer:
+            await self._writer.label(turn, context.links[:-1])
+
+
+async def _warm_up(turn: Turn) -> None:
+    turn.cache.is_warming = True
+    try:
+        async with turn.sending(max_tokens=1) as parts:
+            async for _ in parts:
+                pass
+    finally:
+        turn.cache.is_warming = False

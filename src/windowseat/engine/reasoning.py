@@ -4,17 +4,13 @@ from dataclasses import replace
 
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, End
-from windowseat.engine.fitted import FittedRequest
 from windowseat.wire.think import ThinkFilter
 
 
-def part_reasoning(parts: Parts, turn: FittedRequest, drop: bool) -> Parts:
-    return split_reasoning(parts, turn.request, turn.measure.opens_think, drop)
-
-
 async def split_reasoning(parts: Parts, request: ChatRequest, opened: bool, drop: bool) -> Parts:
-    """`opened` says that the prompt ends in the opening tag."""
-    splitter, has_text = ThinkFilter(opened), False
+    """The reply with its reasoning apart, or dropped. `opened` says that the prompt ends in the opening tag."""
+    splitter = ThinkFilter(opened)
+    has_text = False
     is_literal = request.format or request.extra.get("suffix")  # in JSON, or in the middle of a file, a tag is text
     async for part in parts:
         if isinstance(part, End):
@@ -27,7 +23,9 @@ async def split_reasoning(parts: Parts, request: ChatRequest, opened: bool, drop
             has_text = has_text or bool(part.text)
             split = splitter.feed(part.text)
             delta = replace(part, text=split.text, reasoning=part.reasoning + split.reasoning)
-        if delta := replace(delta, reasoning="", native=(), extra={}) if drop else delta:
+        if drop:
+            delta = replace(delta, reasoning="", native=(), extra={})
+        if delta:
             yield delta
         if isinstance(part, End):
             yield part

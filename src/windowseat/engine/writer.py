@@ -13,10 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from windowseat.backends.fleet import Fleet
 from windowseat.conversation import ChatRequest, Delta, Json, Message, Prompt, arrange
-from windowseat.engine.fitted import FittedRequest
+from windowseat.engine.turn import Turn
 from windowseat.errors import UpstreamError, WindowseatError
 from windowseat.fitting.quoting import quote
-from windowseat.memory import ScopeMemory, proposals
+from windowseat.memory import proposals
 from windowseat.store import Item, ItemKind
 from windowseat.wire.think import without_reasoning
 
@@ -39,8 +39,9 @@ class Writer:
         self._name, self._fleet = name, fleet
         self._seen: LRUCache[object, bool] = LRUCache(MESSAGES_HELD)
 
-    async def label(self, memory: ScopeMemory, links: Sequence[bytes], coming: FittedRequest) -> None:
-        """Asks about a chat's latest messages. `coming` is its next turn, with a stand-in for the user's message."""
+    async def label(self, turn: Turn, links: Sequence[bytes]) -> None:
+        """Asks about a chat's latest messages. `turn` is its next one, with a stand-in for the user's message."""
+        memory = turn.memory
         allowed: dict[ItemKind, bool] = {"fact": memory.policy.facts, "relationship": memory.policy.relationships}
         kinds = [kind for kind in allowed if allowed[kind]]
         if not (kinds and memory.scope.user) or memory.is_temporary:
@@ -49,7 +50,7 @@ class Writer:
         try:
             statements = (await memory.run(proposals.unlabelled, new))[-MOST_STATEMENTS:]
             if statements:
-                answer = await asyncio.wait_for(self._ask(coming, statements, kinds), SECONDS)
+                answer = await asyncio.wait_for(self._ask(turn, statements, kinds), SECONDS)
                 places = {number: item.location for number, item in enumerate(statements, 1)}
                 labels = [(kind, at) for kind in kinds for n in answer.get(kind, ()) if (at := places.get(n))]
                 await memory.run(proposals.enter, labels)
@@ -62,15 +63,15 @@ class Writer:
             memory.troubles.pop("writer", None)
             self._seen.update({(memory.scope, link): True for link in new})
 
-    async def _ask(self, coming: FittedRequest, statements: list[Item], kinds: list[ItemKind]) -> dict[str, list[int]]:
+    async def _ask(self, turn: Turn, statements: list[Item], kinds: list[ItemKind]) -> dict[str, list[int]]:
         question = _question(statements, kinds)
-        if self._name == "chat" or coming.model.name in (self._name, f"{self._name}:latest"):
+        if self._name == "chat" or turn.model.name in (self._name, f"{self._name}:latest"):
             # It is asked as the chat's next message, since any other prompt would evict the chat from the cache.
-            model, request, inputs = coming.model, coming.request, coming.fitting.inputs
-            needed = coming.measure.tokens + inputs.meter.text(question.text) + ANSWER_TOKENS
+            model, request, inputs = turn.model, turn.request, turn.fitting.inputs
+            needed = turn.measure.tokens + inputs.meter.text(question.text) + ANSWER_TOKENS
             if needed > inputs.budget.window or not model.rewinds:
                 return {}
-            prompt = replace(coming.prompt, messages=(*coming.prompt.messages[:-1], question))
+            prompt = replace(turn.prompt, messages=(*turn.prompt.messages[:-1], question))
         else:
             model, request = await self._fleet.open(ChatRequest(self._name, arrange([question]), think=False))
             request, _ = await model.resolve(request, model.upstream.server.window)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack
 from cachetools import LRUCache
 
 from windowseat.conversation import ChatRequest, Delta, Json, Message
-from windowseat.engine import Engine, PendingReply
+from windowseat.engine import Engine, Turn
 from windowseat.errors import InvalidRequest, NotFound
 from windowseat.fitting import Report
 from windowseat.library.fit import Fitted, fitted, plain, read_tiers
@@ -68,7 +68,7 @@ class AsyncWindowseat:
     ) -> None:
         """Takes any setting by name. What is not given comes from the environment and the settings file."""
         self._engine = Engine.of(load_settings(Path(config) if config else None, upstream=upstream, **settings), _clock)
-        self._unobserved: LRUCache[str, PendingReply] = LRUCache(UNOBSERVED_HELD)
+        self._unobserved: LRUCache[str, Turn] = LRUCache(UNOBSERVED_HELD)
 
     async def __aenter__(self) -> Self:
         return self
@@ -93,17 +93,17 @@ class AsyncWindowseat:
 
     async def fit(self, model: str, messages: Iterable[Any], **ask: Unpack[Ask]) -> Fitted:
         """For your own client. Pass its reply to `observe`, or nothing is remembered."""
-        pending = await self._engine.fit(_read(model, messages, ask), self._caller(ask))
-        self._unobserved[pending.report["id"]] = pending
-        return fitted(pending.fitted.prompt, pending.report)
+        turn = await self._engine.fit(_read(model, messages, ask), self._caller(ask))
+        self._unobserved[turn.report["id"]] = turn
+        return fitted(turn.prompt, turn.report)
 
     async def observe(self, id: str | None, reply: Any) -> None:
         """`reply` is the text, or the assistant's message."""
         (given,) = [{"role": "assistant", "content": reply}] if isinstance(reply, str) else plain([reply])
         message = read_message(given, 0)
-        if (pending := self._unobserved.pop(id or "", None)) is None:
+        if (turn := self._unobserved.pop(id or "", None)) is None:
             raise NotFound(f"No fitted request with the id {id!r} awaits a reply. Observe each `seat.fit` once.")
-        await self._engine.finish(pending, Message("assistant", message.parts, message.calls))
+        await self._engine.record(turn, Message("assistant", message.parts, message.calls))
 
     def session(self, model: str, **ask: Unpack[Ask]) -> "AsyncSession":
         return AsyncSession(self, model, ask)

@@ -40,8 +40,7 @@ def create_app(engine: Engine) -> Starlette:
         resuming.cancel()
         await engine.aclose()
 
-    keyring, metrics = Keyring(engine.memories.disk, engine.settings), Metrics()
-    engine.watchers.append(metrics.add)
+    keyring, metrics = Keyring(engine.memories.disk, engine.settings), Metrics(engine.traces.stats)
     routes = [
         *answering_routes(engine),
         *model_routes(engine),

@@ -1,10 +1,10 @@
 """Sends a model's reply for as long as its client stays on the line."""
 
 import json
-import logging
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from starlette.responses import Response
@@ -14,13 +14,9 @@ from windowseat.backends.upstream import Parts
 from windowseat.conversation import ChatRequest, Delta, End, Json
 from windowseat.engine import Engine
 from windowseat.engine.completions import prepare
-from windowseat.engine.identify import as_agent
-from windowseat.engine.trace import Trace
-from windowseat.errors import InvalidRequest, WindowseatError, for_caller
+from windowseat.errors import WindowseatError, for_caller
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
-
-log = logging.getLogger("windowseat")
 
 HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
 
@@ -43,50 +39,25 @@ class Answer:
     prompt_tokens: int
     window: int
     parts: Parts
-    report: str | None = None
+    report: str
 
     @property
     def headers(self) -> dict[str, str]:
-        return {TOKENS: f"{self.prompt_tokens}/{self.window}"} | ({REPORT: self.report} if self.report else {})
+        return {TOKENS: f"{self.prompt_tokens}/{self.window}", REPORT: self.report}
 
 
 @asynccontextmanager
-async def chat(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    with _traced(engine, request, caller) as heard:
-        async with engine.chat(request, caller) as (report, parts):
-            yield Answer(report["tokens"]["prompt"], report["window"], heard(parts), report["id"])
-
-
-@asynccontextmanager
-async def completion(engine: Engine, request: ChatRequest, caller: Caller) -> AsyncIterator[Answer]:
-    with _traced(engine, request, caller, is_completion=True) as heard:
-        async with engine.chat(await prepare(engine, request, caller), caller) as (report, parts):
-            yield Answer(report["tokens"]["prompt"], report["window"], heard(parts), report["id"])
-
-
-@contextmanager
-def _traced(
+async def chat(
     engine: Engine, request: ChatRequest, caller: Caller, is_completion: bool = False
-) -> Iterator[Callable[[Parts], Parts]]:
-    """Shows a request in the inspector. Its reply must pass through what this gives."""
+) -> AsyncIterator[Answer]:
+    with engine.traces.following(request, caller, is_completion) as trace:
+        if is_completion:
+            request = await prepare(engine, request, caller)
+        async with engine.chat(request, caller, trace) as (report, parts):
+            yield Answer(report["tokens"]["prompt"], report["window"], engine.traces.until_end(trace, parts), trace.id)
 
-    async def heard(parts: Parts) -> Parts:
-        try:
-            async for part in parts:
-                engine.traces.hear(trace, part)
-                yield part
-        except Exception as cause:  # in a stream, it goes no further than the client
-            error = for_caller(cause)
-            engine.traces.end(trace, error)
-            log.warning("%s: the reply broke off, %s.", request.model, error.code)
-            raise error from None
 
-    with suppress(InvalidRequest):  # the engine says so, and then the request is listed as refused
-        caller = as_agent(request, caller, engine.settings)[1]
-    longest = engine.settings.max_name_length
-    trace = Trace(caller.scope, request.model[:longest], caller.chat[:longest], is_completion, caller.temporary)
-    with engine.traces.following(trace, request.conversation):
-        yield heard
+completion = partial(chat, is_completion=True)
 
 
 def json_response(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -21,7 +21,7 @@ def management_routes(engine: Engine, keyring: Keyring, metrics: Metrics) -> lis
 
     async def report(request: Request) -> Response:
         scope = caller_of(request, engine.settings).scope
-        return json_response(await engine.reports.get(scope, request.path_params["id"]))
+        return json_response(await engine.traces.report(scope, request.path_params["id"]))
 
     async def state(_: Request) -> Response:
         return json_response(await health.read())
@@ -30,10 +30,15 @@ def management_routes(engine: Engine, keyring: Keyring, metrics: Metrics) -> lis
         require_admin(request)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+    async def stats(request: Request) -> Response:
+        require_admin(request)
+        return json_response(await engine.traces.stats.read(), headers={"Cache-Control": "no-store"})
+
     return [
         Route("/windowseat/reports/{id}", report),
         Route("/windowseat/health", state),
         Route("/windowseat/metrics", counts),
+        Route("/windowseat/stats", stats),
         Route("/windowseat/mcp", McpEndpoint(engine), methods=["GET", "POST", "DELETE"]),
         *memory_routes(engine),
         *inspector_routes(engine),

@@ -1,19 +1,23 @@
 """Counts for Prometheus. No label comes from a request, so none can hold a user's text or name."""
 
 import time
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 from starlette.types import Message, Send
 
-from windowseat.engine import PendingReply
+from windowseat.store.stats import TOKENS, Stats
 
 SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300)
 
 
-class Metrics:
+class Metrics(Collector):
     """One proxy's counters, as Prometheus reads them."""
 
-    def __init__(self) -> None:
+    def __init__(self, stats: Stats) -> None:
+        self._stats = stats
         ours = self.registry = CollectorRegistry()
         ProcessCollector(registry=ours)
         self.in_progress = Gauge("windowseat_requests_in_progress", "Being answered, or waiting", registry=ours)
@@ -21,9 +25,7 @@ class Metrics:
         self._waits = Histogram(
             "windowseat_wait_seconds", "Until a reply began", ["route"], registry=ours, buckets=SECONDS
         )
-        self._tokens = Counter("windowseat_tokens", "In requests (original) and prompts", ["part"], registry=ours)
-        self._epochs = Counter("windowseat_epochs", "Prompts with a new prefix", registry=ours)
-        self._warnings = Counter("windowseat_warned_requests", "Planned with a warning in the report", registry=ours)
+        ours.register(self)
 
     def counting(self, send: Send, route: str) -> Send:
         began = time.monotonic()
@@ -36,9 +38,11 @@ class Metrics:
 
         return counted
 
-    def add(self, pending: PendingReply) -> None:
-        report = pending.report
-        for part in ("original", "prompt", "memory", "notes", "recall"):
-            self._tokens.labels(part).inc(report["tokens"][part])
-        self._epochs.inc(report["epoch"]["new"])
-        self._warnings.inc(bool(report["warnings"]))
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        counts = self._stats.since_start
+        tokens = CounterMetricFamily("windowseat_tokens", "In requests (original) and prompts", labels=["part"])
+        for part in TOKENS:
+            tokens.add_metric([part], counts[f"tokens.{part}"])
+        yield tokens
+        yield CounterMetricFamily("windowseat_epochs", "Prompts with a new prefix", counts["epochs"])
+        yield CounterMetricFamily("windowseat_warned_requests", "With a warning in the report", counts["warned"])

@@ -26,7 +26,7 @@ log = logging.getLogger("windowseat")
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 OWNER = re.compile(r"^/u/(?P<user>[^/]+)(/a/(?P<agent>[^/]+))?")
 OPEN = re.compile(r"/windowseat(/(health|page/[^/]+)?)?")  # these hold nothing of any user
-PRIVATE = ("/windowseat/memory", "/windowseat/mcp", "/windowseat/inspector", "/windowseat/reports")
+PRIVATE = ("/windowseat/memory", "/windowseat/mcp", "/windowseat/inspector", "/windowseat/reports", "/windowseat/stats")
 # Errors that never quote a request.
 SAFE_TO_LOG = ("upstream_down", "upstream_timeout", "upstream_unauthorized", "store_error", "context_length_exceeded")
 

@@ -9,7 +9,8 @@ from windowseat.language.composed import composed
 from windowseat.statements.split import Span
 
 if TYPE_CHECKING:
-    from windowseat.statements.networks import Floats
+    import numpy as np
+    from numpy.typing import NDArray
 
 LIKELY = 0.5
 STORY = 1 / 3  # the least share of a stretch of talk that makes it a story
@@ -72,8 +73,8 @@ class Statement:
     span: Span
     terms: frozenset[str]
     labels: Labels
-    topics: "Floats"  # how likely each of TOPICS is, if this is a fact
-    vector: "Floats | None"  # None where the light reader stood in
+    topics: "NDArray[np.float32]"  # how likely each of TOPICS is, if this is a fact
+    vector: "NDArray[np.float32] | None"  # None where the light reader stood in
 
     @property
     def topic(self) -> str:

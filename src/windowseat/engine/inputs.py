@@ -1,0 +1,35 @@
+"""What the packer is given: a request's conversation, with a budget, a token counter and memories."""
+
+from dataclasses import replace
+
+from windowseat.backends.upstream import Model
+from windowseat.conversation import ChatRequest
+from windowseat.evidence import Memories
+from windowseat.fitting import Budget, Epoch, FitInput, with_moving_last
+from windowseat.fitting.budget import USUAL_SPEED
+from windowseat.settings import Policy
+
+
+async def fit_input(
+    model: Model,
+    request: ChatRequest,
+    memories: Memories,
+    epoch: Epoch | None,
+    policy: Policy,
+    speed: float = USUAL_SPEED,
+) -> FitInput:
+    assert request.window
+    limits = request.window, request.max_tokens, model.thinks(request), model.hosted
+    budget = Budget(
+        *limits,
+        model.upstream.server.max_input_tokens,
+        policy.long_messages == "excerpt",
+        speed=speed,
+        seconds=policy.recall_seconds,
+        drift=epoch.drift if epoch else 0,
+    )
+    memories = replace(memories, sticky=not model.rewinds)
+    inputs = FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
+    if policy.move_to_end == "nothing":
+        return inputs
+    return with_moving_last(inputs, epoch, policy.move_to_end == "lines")
