@@ -5,10 +5,13 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from support.chats import PERSONA, assistant, small_talk, tool, user
 from support.command import run
 from support.real_ollama import MODEL
+from windowseat.cli import app
+from windowseat.settings import Settings
 
 CHAT = [PERSONA, user("Never moor at 부두 9."), assistant("Aye."), *small_talk(150), user("Well?")]
 LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in CHAT)
@@ -95,6 +98,33 @@ def test_bad_files_and_settings_are_named(tmp_path):
     ]:
         code, _, err = run(*argv)
         assert code == 2 and cause in err
+
+
+def test_every_setting_has_a_flag_with_its_help():
+    flags = {flag: param for param in get_command(app).commands["serve"].params for flag in param.opts}
+    assert all(flags[f"--{name.replace('_', '-')}"].help for name in Settings.model_fields)
+
+
+def test_any_command_takes_any_setting(tmp_path):
+    pin = ["memory", "pin", "I am allergic to quinces.", "--user", "ana", "--data-dir", tmp_path]
+    assert "keep is `nothing`" in run(*pin, "--keep", "nothing")[2]
+    assert "keep is `nothing`" in run(*pin, "--agent", "mira", "--agents", '{"mira": {"keep": "nothing"}}')[2]
+    assert "agents must be a table" in run(*pin, "--agents", "mira")[2]
+    assert run(*pin, "--pin-quota", 1)[0] == 2
+    assert run(*pin, "--no-facts", "--allowed-hosts", "a.example,b.example")[0] == 0
+
+
+@pytest.mark.parametrize("command", ["memory list", "memory export", "memory erase --yes", "keys list", "backup copy"])
+def test_a_mistyped_data_folder_is_named_as_missing(tmp_path, command):
+    code, out, err = run(*command.split(), "--user", "ana", "--data-dir", tmp_path / "dtaa")
+    assert (code, out) == (2, "") and f"{tmp_path / 'dtaa'} does not exist" in err
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_folder_without_a_store_is_named_and_so_is_a_new_one(tmp_path):
+    assert "holds no store" in run("memory", "list", "--user", "ana", "--data-dir", tmp_path)[2]
+    assert "starts a new one" in run("keys", "create", "ana", "--data-dir", "~/new", HOME=str(tmp_path))[2]
+    assert {"memory.sqlite", "keys-on"} <= {file.name for file in (tmp_path / "new").iterdir()}
 
 
 def test_a_taken_port_is_named():

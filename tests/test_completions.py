@@ -153,6 +153,20 @@ def test_what_must_arrive_whole_is_refused_and_never_cut(proxy, prompter, prompt
     assert not prompter.completions
 
 
+def test_a_one_shot_prompt_is_a_chat_with_memory(proxy, prompter):
+    def ask(prompt, **more):
+        body = {"model": MODEL, "prompt": prompt, "system": "Be brief."} | more
+        assert proxy.http.post("/u/oneshot/api/generate", json=body).is_success
+        return prompter.completions[-1]
+
+    ask("I am allergic to quinces.")
+    sent = ask("What am I allergic to?")
+    assert sent["system"].startswith("Be brief.") and "quinces" in sent["system"] and not sent.get("raw")
+    for more in ({"raw": True, "system": ""}, {"suffix": "."}, {"template": "{{ .Prompt }}"}, {"context": [1, 2]}):
+        assert "quinces" not in str(ask("I live in Ghent. What am I allergic to?", **more))
+    assert "Ghent" not in proxy.http.get("/u/oneshot/windowseat/memory/export").text
+
+
 def test_for_a_character_any_text_is_a_story(start_proxy, prompter):
     proxy = start_proxy(prompter.url, window=2048, preset="character")
     assert "left out" in proxy.report(complete(proxy, PROSE + "Then"))["warnings"][-1]

@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from support.real_ollama import MODEL
 from support.surface import commands
 from windowseat import Windowseat
 from windowseat.cli import app
-from windowseat.settings import Settings
+from windowseat.settings import Agent, Choices, Policy, Server, Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(str(page.relative_to(ROOT)) for pattern in ("*.md", "docs/*.md") for page in ROOT.glob(pattern))
@@ -35,6 +36,23 @@ def test_the_agents_example_works(prompter, tmp_path):
 def test_the_settings_page_lists_every_setting():
     first_cells = re.findall(r"^\| (`[\w`, ]+`) \|", (ROOT / "docs/settings.md").read_text("utf-8"), re.MULTILINE)
     assert {name for cell in first_cells for name in re.findall(r"`(\w+)`", cell)} == set(Settings.model_fields)
+
+
+def test_the_sample_file_has_every_setting_and_changes_nothing():
+    sample = (ROOT / "examples/windowseat.toml").read_text("utf-8")
+    assert tomllib.loads(sample) == {}
+    uncommented = re.sub(r"^#(?=\S)", "", sample, flags=re.MULTILINE)
+    given = Settings(**(values := tomllib.loads(uncommented)))
+    assert set(values) == set(Settings.model_fields)
+    assert {name for table in values["upstreams"].values() for name in table} == set(Server.model_fields)
+    assert {name for table in values["agents"].values() for name in table} >= {*Agent.model_fields} - {
+        *Choices.model_fields
+    }
+
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    defaults |= {name: value for name, value in vars(Policy()).items() if name in defaults}
+    examples = re.findall(r"^(\w+) = .* # for example$", uncommented, re.MULTILINE)
+    assert {name for name in values if getattr(given, name) != defaults[name]} == {*examples, "agents", "upstreams"}
 
 
 def test_the_fleet_example_routes_its_agent(prompter, tmp_path):

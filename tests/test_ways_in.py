@@ -105,8 +105,8 @@ def test_count_tokens_is_what_the_model_reads(fleet, model):
 def test_a_lone_prompt_is_completed_or_refused_but_never_cut(fleet, model):
     assert fleet.ollama.generate(model, "Name a colour.", options={"num_predict": 8, "temperature": 0}).response
     assert fleet.openai.completions.create(model=model, prompt="One, two,", max_tokens=4).choices[0].text
-    for route in ("/api/generate", "/v1/completions"):
-        response = fleet.http.post(route, json={"model": model, "prompt": "word " * 3000})
+    for route, more in (("/api/generate", {"raw": True}), ("/v1/completions", {})):
+        response = fleet.http.post(route, json={"model": model, "prompt": "word " * 3000} | more)
         assert response.status_code == 400 and "no turns to condense" in response.text
 
 

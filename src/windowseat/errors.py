@@ -53,6 +53,14 @@ class UpstreamError(WindowseatError):
         self.status, self.code = status, code
 
 
+class SignInNeeded(UpstreamError):
+    """Ollama is not signed in to its cloud. Its own client opens `url`."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__("Ollama is not signed in. Run `ollama signin`.", 401, "upstream_unauthorized")
+        self.url = url
+
+
 class PromptRefused(UpstreamError):
     """The server found a prompt too long. It may say how long its window is, and the prompt."""
 

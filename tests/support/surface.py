@@ -64,7 +64,8 @@ def library():
 
 def commands(name, command):
     yield name
-    yield from (f"{name} {flag}" for param in command.params for flag in (*param.opts, *param.secondary_opts))
+    shown = (param for param in command.params if not param.hidden)  # each command hides the other settings' flags
+    yield from (f"{name} {flag}" for param in shown for flag in (*param.opts, *param.secondary_opts))
     for inner, value in getattr(command, "commands", {}).items():
         yield from commands(f"{name} {inner}", value)
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
@@ -11,11 +13,18 @@ from windowseat.backends.answers import conformed, shape_of
 from windowseat.backends.events import read_events
 from windowseat.backends.overflow import read_overflow
 from windowseat.conversation import Delta, End, Json
-from windowseat.errors import InvalidRequest, UpstreamError
+from windowseat.errors import InvalidRequest, SignInNeeded, UpstreamError
 from windowseat.settings import KEY_ENV
 
 PEEK_SECONDS = 10
 LONGEST_ERROR = 600  # characters
+SENDER = "X-Windowseat-Sender"
+_SALT = secrets.token_hex(8)
+
+
+def this_process() -> str:
+    """A mark on our requests, by which the proxy knows one that has come back to it."""
+    return f"{_SALT}-{os.getpid()}"
 
 
 class Api:
@@ -28,9 +37,10 @@ class Api:
         self._key = key
         # llama-server closes a connection just after a stream, unannounced, which would fail the next request on it.
         self._stream_headers = {} if hosted else {"Connection": "close"}
+        mark = {} if hosted else {SENDER: this_process()}
         self.http = httpx2.AsyncClient(
             base_url=url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
+            headers=mark | ({"Authorization": f"Bearer {key}"} if key else {}),
             timeout=PEEK_SECONDS,
             limits=httpx2.Limits(max_connections=None),
             trust_env=hosted,  # a proxy for the web must not see chats meant for this machine
@@ -104,8 +114,10 @@ class Api:
     def broke_off(self) -> UpstreamError:
         return UpstreamError(f"The reply from {self.title} broke off before its end. See its log, then try again.")
 
-    def unauthorized(self) -> UpstreamError:
+    def unauthorized(self, answer: bytes = b"") -> UpstreamError:
         """Its own words stay out, since some servers repeat a part of the key."""
+        if isinstance(url := (_parsed(answer) or {}).get("signin_url"), str):
+            return SignInNeeded(url)
         remedy = f"Put a valid one in the variable that `key_env` names, or for --upstream in {KEY_ENV}."
         return UpstreamError(f"{self.address} wants another key. {remedy}", 401, "upstream_unauthorized")
 
@@ -160,7 +172,7 @@ class Api:
     def _refusal(self, response: httpx2.Response, model: str | None) -> UpstreamError:
         status = response.status_code
         if status == 401:
-            return self.unauthorized()
+            return self.unauthorized(response.content)
         if (answer := _parsed(response.content)) is not None:
             message = self._message(answer)
         else:

@@ -65,7 +65,8 @@ class CompletingModel(Model):
         if request.format not in (None, self._format):  # the writer's question, which is no turn of the story
             return self._model.chat(request, prompt)
         if not self._is_raw:
-            return self._model.complete(request, prompt)
+            has_history = any(message.role != "system" for message in prompt.messages[:-1])  # as a warm-up has
+            return self._model.chat(request, prompt) if has_history else self._model.complete(request, prompt)
         if self.upstream.server.kind in ("ollama", "anthropic"):  # they wrap a prompt unless they are told
             request = replace(request, extra=request.extra | {"raw": True})
         message = Message("user", (Text(self._text(prompt)), *prompt.messages[-1].attachments))

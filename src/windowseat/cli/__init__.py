@@ -2,16 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from windowseat.cli import keys, memory, stats
-from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, Upstream, User, Window
-from windowseat.cli.terminal import clear_errors
+from windowseat.cli.options import STORE, Agent, AsJson, Flags, check_store, with_settings
+from windowseat.settings import STORE_FILE, Settings, load_settings
+
+FIRST_SETTINGS = ("upstream", "host", "port", "user", "preset", "window", *STORE)
+KEYWORDS_ONLY: Flags = {"embedder": "none"}  # a proxy makes the vectors later
 
 app = typer.Typer(
     help="Fits every chat request into the window that a local model really has.",
+    epilog="Every command takes every setting as a flag. `windowseat serve --help` lists them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,139 +41,132 @@ def _options(
 
 
 @app.command()
-def serve(
-    upstream: Upstream = None,
-    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
-    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="11435")] = None,
-    window: Window = None,
-    user: Annotated[str | None, typer.Option(help="Remember requests that name no user as this one.")] = None,
-    preset: Annotated[str | None, typer.Option(help="assistant, character or agent.")] = None,
-    tool_bias: Annotated[bool | None, typer.Option(help="Tell the model to use tools for anything current.")] = None,
-    allow_anyone: Annotated[
-        bool, typer.Option("--allow-anyone", help="Ask for no key. Whoever reaches the port can read every memory.")
-    ] = False,
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings(*FIRST_SETTINGS, *Settings.model_fields)
+def serve(flags: Flags) -> None:
     """Run the proxy in front of your model server."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads: the other cores belong to the model
     from windowseat.cli.serve import run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        door = {"host": host, "port": port, "allow_anyone": allow_anyone or None}
-        chats = {"window": window, "user": user, "preset": preset, "tool_bias": tool_bias}
-        run(load_settings(config, upstream=upstream, data_dir=data_dir, database=database, **door, **chats))
+    run(load_settings(**flags))
 
 
 @app.command()
+@with_settings(*FIRST_SETTINGS, "allow_anyone")
+def service(
+    flags: Flags,
+    manager: Annotated[
+        Literal["systemd", "launchd"] | None, typer.Option(help="What starts it.", show_default="this system's")
+    ] = None,
+    folder: Annotated[Path | None, typer.Option(help="Where to write.", show_default="where the manager looks")] = None,
+) -> None:
+    """Write a service that runs the proxy in Ollama's place, and print the remaining steps.
+
+    Unless you set them, the port is Ollama's 11434, and Ollama moves to 11436. Nothing is started or stopped.
+    """
+    from windowseat.cli.service import run
+
+    run(flags, manager, folder)
+
+
+@app.command()
+@with_settings(*STORE)
+def backup(flags: Flags, folder: Annotated[Path, typer.Argument(help="A new folder for the copy.")]) -> None:
+    """Copy the store, also while the proxy runs. The copy is a data folder like any other."""
+    from windowseat.store.backup import back_up
+
+    settings = load_settings(**flags)
+    check_store(settings)
+    back_up(settings.store, folder / STORE_FILE)
+    print(f"Copied to {folder}. To go back to it, stop Windowseat and put it in the data folder's place.")
+
+
+@app.command()
+@with_settings("upstream")
 def demo(
-    upstream: Upstream = None,
+    flags: Flags,
     model: Annotated[str | None, typer.Option(help="The model to ask.", show_default="a loaded or small one")] = None,
-    config: Config = None,
 ) -> None:
     """Fit a long sample chat, and show it beside plain truncation."""
     from windowseat.cli.demo import run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        run(load_settings(config, upstream=upstream), model)
+    run(load_settings(**flags), model)
 
 
 @app.command()
+@with_settings("user", "upstream", "window", *STORE)
 def chat(
+    flags: Flags,
     model: Annotated[str, typer.Argument(help="A model's name, or an agent's.")],
-    user: User = None,
     agent: Agent = "",
     system: Annotated[str, typer.Option(help="A system prompt.")] = "",
-    upstream: Upstream = None,
-    window: Window = None,
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
 ) -> None:
     """Chat in the terminal, and see what the model read."""
     from windowseat import Windowseat
     from windowseat.cli.chat import Talk
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        settings = load_settings(config, user=user)
-        agent, _ = settings.agent_and_model(agent, model)
-        with Windowseat(upstream, config=config, window=window, data_dir=data_dir, database=database) as seat:
-            Talk(seat, model, settings.user, agent, system).run()
+    settings = load_settings(**flags)
+    agent, _ = settings.agent_and_model(agent, model)
+    with Windowseat(**flags) as seat:
+        Talk(seat, model, settings.user, agent, system).run()
 
 
 @app.command()
+@with_settings("window")
 def fit(
+    flags: Flags,
     file: Annotated[
         str, typer.Argument(help="JSON or JSON Lines of messages, or a request body. - is standard input.")
     ],
-    window: Annotated[
-        int | None, typer.Option(help="Tokens in the window.", show_default="the file's num_ctx, else 4096")
-    ] = None,
     as_json: AsJson = False,
-    config: Config = None,
 ) -> None:
-    """Show how a saved chat would be fitted."""
+    """Show how a saved chat would be fitted: to --window, else to the file's num_ctx, else to 4,096 tokens."""
     from windowseat.cli.fit import run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        run(file, load_settings(config, window=window), as_json)
+    run(file, load_settings(**flags), as_json)
 
 
 @app.command()
+@with_settings("upstream", "window")
 def doctor(
+    flags: Flags,
     model: Annotated[str, typer.Argument(help="A model, or a pattern such as 'qwen*'.", show_default="all")] = "",
     system_file: Annotated[Path | None, typer.Option(help="A system prompt, to see what room it leaves.")] = None,
     recipe: Annotated[
         str | None, typer.Option(help="Print the settings for codex, claude-code, opencode, pi or aider.")
     ] = None,
-    upstream: Upstream = None,
-    window: Window = None,
     as_json: AsJson = False,
-    config: Config = None,
 ) -> None:
     """Show the hardware, the servers, each model's window, and what is amiss."""
     from windowseat.cli.doctor import print_recipe, run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        settings = load_settings(config, upstream=upstream, window=window)
-        if recipe is None:
-            run(settings, model, system_file, as_json)
-        else:
-            print_recipe(settings, model, recipe, as_json)
+    settings = load_settings(**flags)
+    if recipe is None:
+        run(settings, model, system_file, as_json)
+    else:
+        print_recipe(settings, model, recipe, as_json)
 
 
 @app.command()
-def mcp(
-    user: User = None, agent: Agent = "", data_dir: DataDir = None, database: Database = None, config: Config = None
-) -> None:
+@with_settings("user", *STORE)
+def mcp(flags: Flags, agent: Agent = "") -> None:
     """Serve a user's memory to an MCP client, over standard input and output."""
     from windowseat.cli.mcp import run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        run(load_settings(config, user=user, data_dir=data_dir, database=database, embedder="none"), agent)
+    settings = load_settings(**flags | KEYWORDS_ONLY)
+    check_store(settings, creates=True)
+    run(settings, agent)
 
 
 @app.command("import")
+@with_settings("user", *STORE)
 def import_(
+    flags: Flags,
     file: Annotated[
         list[Path], typer.Argument(help="Exports of ChatGPT, Claude, Open WebUI and others, zipped or not.")
     ],
-    user: User = None,
     agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
 ) -> None:
     """Add old chats to a user's memory."""
     from windowseat.cli.importing import run
-    from windowseat.settings import load_settings
 
-    with clear_errors():
-        run(load_settings(config, data_dir=data_dir, database=database, embedder="none"), file, user, agent)
+    run(load_settings(**flags | KEYWORDS_ONLY), file, flags.get("user"), agent)

@@ -17,7 +17,7 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from windowseat import InvalidRequest, NotFound, Reply, Windowseat, WindowseatError
 from windowseat.cli.drawing import budget_bar, changes
 from windowseat.cli.memory import show as show_memories
-from windowseat.cli.terminal import console, printable
+from windowseat.cli.terminal import console, printable, remark
 from windowseat.fitting import Report, summary
 from windowseat.library.blocking import Memory
 
@@ -44,10 +44,10 @@ class Talk:
 
     def run(self) -> None:
         if self._is_typed:
-            _remark(
+            remark(
                 f"Remembered as {self._user}." if self._user else "Nothing is stored. To be remembered, pass --user."
             )
-            _remark("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")
+            remark("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")
         for line in filter(str.strip, _typed() if self._is_typed else _piped()):
             try:
                 if command := COMMAND.fullmatch(line):
@@ -58,11 +58,11 @@ class Talk:
                 has_no_model = error.status == HTTPStatus.NOT_FOUND and not command
                 if has_no_model or not self._is_typed:
                     raise
-                _remark(str(error), "red")
+                remark(str(error), "red")
             except KeyboardInterrupt:
                 if not self._is_typed:
                     raise
-                _remark("Stopped.")
+                remark("Stopped.")
 
     def _begin(self) -> None:
         """The chat gets a name, or two that open alike would be taken for one."""
@@ -92,13 +92,13 @@ class Talk:
 
     def _account(self, report: Report) -> None:
         reply = report["reply"]
-        _remark(f"{summary(report)}, first token in {reply['first_token_seconds']:.1f} s")
+        remark(f"{summary(report)}, first token in {reply['first_token_seconds']:.1f} s")
         if reply["end"] == "length":
-            _remark("The reply filled the room that it had. Ask the model to go on.", "yellow")
+            remark("The reply filled the room that it had. Ask the model to go on.", "yellow")
         for warning in report["warnings"]:
             if warning not in self._warned:
                 self._warned.add(warning)
-                _remark(warning, "yellow")
+                remark(warning, "yellow")
 
     def _obey(self, command: str, words: str) -> None:
         match command:
@@ -114,7 +114,7 @@ class Talk:
                 self._show_report()
             case "/new":
                 self._begin()
-                _remark("A new chat begins.")
+                remark("A new chat begins.")
             case "/help":
                 typer.echo("\n".join(f"{name:8} {meaning}" for name, meaning in COMMANDS.items()))
             case "/quit" | "/exit" | "/bye":
@@ -135,15 +135,13 @@ class Talk:
             if not (found := self._memory.search(words)):
                 raise NotFound("No memory has that id or those words. /facts lists them.") from None
             show_memories(found, as_json=False)
-            _remark("Nothing is forgotten yet. Choose one with /forget ID.")
+            remark("Nothing is forgotten yet. Choose one with /forget ID.")
             return
         self._report = None  # it may quote what is now forgotten
         if "set_aside" in counts:
             show_memories(self._memory.set_aside(), as_json=False)
-            _remark("These may say the same, and are set aside. `/forget set-aside` wipes them too.")
-        _remark(
-            "Forgotten." + " The model still sees this chat's own turns, until /new." * bool(self._session.messages)
-        )
+            remark("These may say the same, and are set aside. `/forget set-aside` wipes them too.")
+        remark("Forgotten." + " The model still sees this chat's own turns, until /new." * bool(self._session.messages))
 
     def _show_report(self) -> None:
         if (report := self._report) is None:
@@ -165,10 +163,6 @@ def _show(parts: list[Reply]) -> None:
     typer.echo(printable(part.text), nl=False)
 
 
-def _remark(text: str, colour: str | None = None) -> None:
-    typer.secho(printable(text), err=True, fg=colour, dim=not colour)
-
-
 def _piped() -> Iterator[str]:
     sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)  # type: ignore[union-attr]
     return (line.rstrip("\n") for line in sys.stdin)
@@ -187,7 +181,7 @@ def _typed() -> Iterator[str]:
             with patch_stdout():  # a warning from the background goes above the line that is being typed
                 line = editor.prompt()
         except KeyboardInterrupt:
-            _remark("Ctrl-D leaves.")
+            remark("Ctrl-D leaves.")
         except EOFError:
             return
         else:

@@ -41,7 +41,7 @@ def print_recipe(settings: Settings, model: str, agent: str, as_json: bool) -> N
     if not (recipe := RECIPES.get(agent)):
         raise InvalidRequest(f"There is no recipe for {agent!r}. The recipes are: {', '.join(RECIPES)}.")
     name, window = _model_and_window(asyncio.run(Checkup(settings, model, None).run()))
-    setup = recipe.setup(_proxy_url(settings), name, window)
+    setup = recipe.setup(settings.url, name, window)
     print(json.dumps(asdict(setup), indent=2) if as_json else printable(str(setup)))
     if window < recipe.least_window:
         problem = f"{recipe.title} needs a window of {recipe.least_window}, and {printable(name)} has {window}."
@@ -60,11 +60,6 @@ def _model_and_window(findings: Json) -> tuple[str, int]:
     if not window:
         raise InvalidRequest(f"The server does not tell the window of {name}. Give it with --window.")
     return name, window
-
-
-def _proxy_url(settings: Settings) -> str:
-    host = "localhost" if settings.host in ("127.0.0.1", "0.0.0.0", "::") else settings.host
-    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
 def _read_prompt(file: Path) -> str:

@@ -1,6 +1,7 @@
 """`windowseat import FILE...`"""
 
 import asyncio
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
@@ -12,6 +13,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from windowseat.cli.memory import require_keeping
+from windowseat.cli.options import check_store
 from windowseat.cli.terminal import printable
 from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest
@@ -25,6 +27,8 @@ RESULT = "Chats read: {chats}. New messages: {new}. Records skipped: {faults}. N
 
 
 def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> None:
+    if sys.stderr.isatty():  # a script takes each line there for a fault
+        check_store(settings, creates=True)
     engine, told = Engine.of(settings), set[Scope]()
 
     def memory_of(its_user: str, its_agent: str) -> ScopeMemory:

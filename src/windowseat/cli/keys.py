@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
 from rich.text import Text
 
-from windowseat.cli.options import AsJson, Config, Database, DataDir
-from windowseat.cli.terminal import clear_errors, console
+from windowseat.cli.options import STORE, AsJson, Flags, check_store, with_settings
+from windowseat.cli.terminal import console
+from windowseat.settings import load_settings
 
 if TYPE_CHECKING:
     from windowseat.store import Store
@@ -26,40 +26,39 @@ ROLES = "user: that user alone. front-end: may name any user. admin: may also pu
 
 
 @contextmanager
-def _opened(data_dir: Path | None, database: str | None, config: Path | None) -> Iterator[tuple["Store", "KeysMarker"]]:
-    from windowseat.settings import load_settings
+def _opened(flags: Flags, creates: bool = False) -> Iterator[tuple["Store", "KeysMarker"]]:
     from windowseat.store import Store
     from windowseat.store.keys import KeysMarker
 
-    with clear_errors():
-        settings = load_settings(config, data_dir=data_dir, database=database)
-        with closing(Store(settings.store)) as store:
-            yield store, KeysMarker(store, settings)
+    settings = load_settings(**flags)
+    check_store(settings, creates)
+    with closing(Store(settings.store)) as store:
+        yield store, KeysMarker(store, settings)
 
 
 @app.command()
+@with_settings(*STORE)
 def create(
+    flags: Flags,
     name: Annotated[str, typer.Argument(help="The user whom the key stands for, or a front end's name.")],
     role: Annotated[str, typer.Option(help=ROLES)] = "user",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
 ) -> None:
     """Print a new key."""
     from windowseat.store.keys import create_key
 
-    with _opened(data_dir, database, config) as (store, marker):
+    with _opened(flags, creates=True) as (store, marker):
         print(create_key(store, name, role))
         marker.set()
     typer.echo("Keep it now: only its hash is stored. Give it to the client as its API key.", err=True)
 
 
 @app.command("list")
-def list_(data_dir: DataDir = None, database: Database = None, config: Config = None, as_json: AsJson = False) -> None:
+@with_settings(*STORE)
+def list_(flags: Flags, as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
     from windowseat.store.keys import read_keys
 
-    with _opened(data_dir, database, config) as (store, marker):
+    with _opened(flags) as (store, marker):
         keys = read_keys(store).values()
     rows = [
         {"id": key.id, "name": key.name, "role": key.role, "created": _day(key.created), "revoked": _day(key.revoked)}
@@ -79,16 +78,12 @@ def list_(data_dir: DataDir = None, database: Database = None, config: Config = 
 
 
 @app.command()
-def revoke(
-    id: Annotated[str, typer.Argument(help="An id from `list`.")],
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings(*STORE)
+def revoke(flags: Flags, id: Annotated[str, typer.Argument(help="An id from `list`.")]) -> None:
     """Refuse a key from the next request on."""
     from windowseat.store.keys import revoke_key
 
-    with _opened(data_dir, database, config) as (store, _):
+    with _opened(flags) as (store, _):
         revoke_key(store, id)
     print("Revoked.")
 

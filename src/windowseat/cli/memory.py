@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
 from rich.text import Text
 
-from windowseat.cli.options import Agent, AsJson, Config, Database, DataDir, User
-from windowseat.cli.terminal import clear_errors, console, printable
+from windowseat.cli.options import STORE, Agent, AsJson, Flags, check_store, with_settings
+from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 from windowseat.evidence import UNDATED
+from windowseat.settings import load_settings
 
 if TYPE_CHECKING:
     from windowseat.library.blocking import Memory
@@ -25,25 +25,22 @@ Id = Annotated[str, typer.Argument(help="An id from `list`, `search` or `chats`.
 
 
 @contextmanager
-def _opened(
-    user: str | None, agent: str, data_dir: Path | None, database: str | None, config: Path | None, adds: bool = False
-) -> Iterator["Memory"]:
+def _opened(flags: Flags, agent: str, adds: bool = False) -> Iterator["Memory"]:
     from windowseat.library.blocking import Windowseat
-    from windowseat.settings import load_settings
     from windowseat.store import Store
 
-    with clear_errors():
-        settings = load_settings(config, user=user, data_dir=data_dir, database=database)
-        if not settings.user:
-            users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
-            raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
-        policy = settings.policy(agent)
-        if adds:
-            require_keeping(policy.keep)
-        # This command is about what is on disk, whatever the server keeps in RAM.
-        on_disk: Json = {"embedder": "none", "keep": "everything", "agents": {}, "pin_quota": policy.pin_quota}
-        with Windowseat(config=config, data_dir=data_dir, database=database, **on_disk) as seat:
-            yield seat.memory(settings.user, agent)
+    settings = load_settings(**flags)
+    policy = settings.policy(agent)
+    if adds:
+        require_keeping(policy.keep)
+    check_store(settings, creates=adds)
+    if not settings.user:
+        users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
+        raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
+    # This command is about what is on disk, whatever the server keeps in RAM.
+    on_disk: Json = {"embedder": "none", "keep": "everything", "agents": {}, "pin_quota": policy.pin_quota}
+    with Windowseat(**flags | on_disk) as seat:
+        yield seat.memory(settings.user, agent)
 
 
 def require_keeping(keep: str) -> None:
@@ -88,150 +85,96 @@ def _print(found: list[Json], as_json: bool, columns: tuple[str, ...], rows: lis
 
 
 @app.command("list")
-def list_(
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
+@with_settings("user", *STORE)
+def list_(flags: Flags, agent: Agent = "", as_json: AsJson = False) -> None:
     """List the pins, the facts and the relationship, as they probably are now."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
         if not as_json and (count := len(memory.set_aside())):
             print(f"Set aside: {count}. `windowseat memory set-aside` lists them.")
 
 
 @app.command()
-def set_aside(
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
+@with_settings("user", *STORE)
+def set_aside(flags: Flags, agent: Agent = "", as_json: AsJson = False) -> None:
     """List what is in no prompt, but not wiped. `restore` brings one back, and `forget set-aside` wipes all."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         show(memory.set_aside(), as_json)
 
 
 @app.command()
-def chats(
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
+@with_settings("user", *STORE)
+def chats(flags: Flags, agent: Agent = "", as_json: AsJson = False) -> None:
     """List the stored chats, newest first."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         found = memory.chats()
     columns = ("id", "name", "messages", "time", "opening")
     _print(found, as_json, columns, [[str(chat[column]) for column in columns] for chat in found])
 
 
 @app.command()
-def search(
-    words: str,
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
+@with_settings("user", *STORE)
+def search(flags: Flags, words: str, agent: Agent = "", as_json: AsJson = False) -> None:
     """Search facts, pins and stored messages by keyword."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         show(memory.search(words), as_json)
 
 
 @app.command()
-def pin(
-    text: str,
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings("user", *STORE)
+def pin(flags: Flags, text: str, agent: Agent = "") -> None:
     """Keep a text in every prompt."""
-    with _opened(user, agent, data_dir, database, config, adds=True) as memory:
+    with _opened(flags, agent, adds=True) as memory:
         show([memory.pin(text)], as_json=False)
 
 
 @app.command()
-def unpin(
-    id: Id,
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings("user", *STORE)
+def unpin(flags: Flags, id: Id, agent: Agent = "") -> None:
     """Take a pin away. A fact stays a fact, and a message stays as it is."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         memory.unpin(id)
         print("Unpinned.")
 
 
 @app.command()
-def restore(
-    id: Id,
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings("user", *STORE)
+def restore(flags: Flags, id: Id, agent: Agent = "") -> None:
     """Bring back what was set aside."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         show([memory.restore(id)], as_json=False)
 
 
 @app.command()
-def correct(
-    id: Id,
-    text: str,
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-) -> None:
+@with_settings("user", *STORE)
+def correct(flags: Flags, id: Id, text: str, agent: Agent = "") -> None:
     """Replace the text of a fact, a pin or a line of the relationship."""
-    with _opened(user, agent, data_dir, database, config, adds=True) as memory:
+    with _opened(flags, agent, adds=True) as memory:
         show([memory.correct(id, text)], as_json=False)
 
 
 @app.command()
+@with_settings("user", *STORE)
 def unlink(
+    flags: Flags,
     id: Annotated[str, typer.Argument(help="The id of an earlier statement, from `list`.")],
-    user: User = None,
     agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
 ) -> None:
     """Take a statement out of a history that it does not belong to. It then holds again."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         show([memory.unlink(id)], as_json=False)
 
 
 @app.command()
+@with_settings("user", *STORE)
 def secrets(
-    user: User = None,
+    flags: Flags,
     agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
     as_json: AsJson = False,
     wipe: Annotated[bool, typer.Option("--wipe", help="Mask them in the store too, for good.")] = False,
 ) -> None:
     """List what an earlier release stored with a password or a key in it."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         if wipe:
             print("Wiped. Items: {items}, messages: {messages}.".format_map(memory.wipe_secrets()))
         else:
@@ -239,17 +182,15 @@ def secrets(
 
 
 @app.command()
+@with_settings("user", *STORE)
 def forget(
+    flags: Flags,
     id: Id,
-    user: User = None,
     agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
     """Wipe a memory and its repetitions, or a whole chat by its id or name. Suspected echoes are set aside."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         going = memory.preview(id)
         if dry_run:
             show(going, as_json=False)
@@ -266,25 +207,20 @@ def forget(
 
 
 @app.command()
-def export(
-    user: User = None, agent: Agent = "", data_dir: DataDir = None, database: Database = None, config: Config = None
-) -> None:
+@with_settings("user", *STORE)
+def export(flags: Flags, agent: Agent = "") -> None:
     """Print all that is stored of a user, as JSON."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         print(json.dumps(memory.export(), indent=2))
 
 
 @app.command()
+@with_settings("user", *STORE)
 def erase(
-    user: User = None,
-    agent: Agent = "",
-    data_dir: DataDir = None,
-    database: Database = None,
-    config: Config = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    flags: Flags, agent: Agent = "", yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
 ) -> None:
     """Remove all that is stored of a user, or of one agent with --agent."""
-    with _opened(user, agent, data_dir, database, config) as memory:
+    with _opened(flags, agent) as memory:
         if not yes:
             typer.confirm("This cannot be undone. Erase?", abort=True)
         memory.erase()

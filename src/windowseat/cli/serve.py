@@ -3,7 +3,9 @@ import gc
 import logging
 import socket
 from contextlib import aclosing, suppress
+from urllib.parse import urlsplit
 
+import psutil
 import uvicorn
 
 from windowseat.backends.fleet import Fleet
@@ -11,12 +13,15 @@ from windowseat.cli.terminal import printable
 from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest, StoreError, WindowseatError
 from windowseat.server import create_app
+from windowseat.server.guard import NAME_THE_SERVER
 from windowseat.settings import Settings
+from windowseat.store import Store
 from windowseat.store.keys import KeysMarker, read_keys
 
 log = logging.getLogger("windowseat")
 
 GREETING_SECONDS = 2
+ANY_ADDRESS = {"0.0.0.0", "::"}
 
 
 class OneLine(logging.Formatter):
@@ -31,8 +36,9 @@ def run(settings: Settings) -> None:
     handler.setFormatter(OneLine("%(asctime)s %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    check_upstreams(settings)
     engine = Engine.of(settings)
-    has_keys = _has_keys(engine)
+    has_keys = asks_for_keys(settings, engine.memories.disk)
     listener = _listen(settings)
     _announce(settings, has_keys)
     asyncio.run(_greet(settings))
@@ -41,16 +47,44 @@ def run(settings: Settings) -> None:
     uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning")).run([listener])
 
 
-def _has_keys(engine: Engine) -> bool:
-    settings = engine.settings
+def check_upstreams(settings: Settings) -> None:
+    for server in settings.servers.values():
+        if is_own_address(settings, server.url):
+            raise InvalidRequest(
+                f"The upstream is on port {settings.port} of this machine, where Windowseat itself would listen. "
+                f"{NAME_THE_SERVER} To put Windowseat in Ollama's place, see `windowseat service --help`."
+            )
+
+
+def is_own_address(settings: Settings, url: str) -> bool:
+    address = urlsplit(url)
+    if (address.port or (443 if address.scheme == "https" else 80)) != settings.port:
+        return False
+    ours, theirs = _addresses(settings.host), _addresses(address.hostname or "")
+    if ours & ANY_ADDRESS:
+        ours |= {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}
+    if theirs & ANY_ADDRESS:  # as a target, it means loopback
+        theirs |= {"127.0.0.1", "::1"}
+    return not ours.isdisjoint(theirs)
+
+
+def _addresses(host: str) -> set[str]:
+    try:
+        return {str(place[0]) for *_, place in socket.getaddrinfo(host, None)}
+    except (OSError, UnicodeError):
+        return set()
+
+
+def asks_for_keys(settings: Settings, store: Store) -> bool:
+    """Raises where other machines could get in without one."""
     if settings.allow_anyone:
         return False
     if settings.is_loopback:
         with suppress(StoreError):
-            if read_keys(engine.memories.disk):
+            if read_keys(store):
                 return True
-        return KeysMarker(engine.memories.disk, settings).is_set
-    if not read_keys(engine.memories.disk):
+        return KeysMarker(store, settings).is_set
+    if not read_keys(store):
         raise InvalidRequest(
             f"On {settings.host}, other machines could read every memory. "
             "Make a key first, with `windowseat keys create NAME`, or pass --allow-anyone."
@@ -81,6 +115,8 @@ def _announce(settings: Settings, has_keys: bool) -> None:
     else:
         log.info("A request that names no user sees only its own messages, and leaves nothing on disk.")
         log.info("To be remembered, pass --user NAME or use %s/u/NAME as the base URL.", address)
+    if not (settings.database or settings.data_dir.is_dir()):
+        log.info("The data folder %s does not exist yet, so memory starts empty.", settings.data_dir)
     if settings.allow_anyone:
         log.warning("No key is asked for: whoever reaches this port can read every memory and manage the models.")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from windowseat.cli.options import AsJson, Config, DataDir
-from windowseat.cli.terminal import clear_errors, console
+from windowseat.cli.options import AsJson, Flags, with_settings
+from windowseat.cli.terminal import console
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 
@@ -16,16 +16,17 @@ TROUBLES = {"refused": "refused", "failed": "failed", "broken": "broken off", "c
 NOTHING_YET = "No request has been counted in {}. The totals reach the disk once the proxy has had one with a user."
 
 
-def stats(data_dir: DataDir = None, config: Config = None, as_json: AsJson = False) -> None:
+@with_settings("data_dir")
+def stats(flags: Flags, as_json: AsJson = False) -> None:
     """Show what the proxy has saved, and what went wrong."""
     from windowseat.settings import load_settings
     from windowseat.store.stats import Stats
 
-    with clear_errors():
-        totals = Stats(load_settings(config, data_dir=data_dir).data_dir)
-        if data_dir and not totals.path.parent.is_dir():
-            raise InvalidRequest(f"There is no folder {data_dir}. Give the --data-dir that the proxy runs with.")
-        figures = asyncio.run(totals.read())
+    settings = load_settings(**flags)
+    if "data_dir" in settings.model_fields_set and not settings.data_dir.is_dir():
+        raise InvalidRequest(f"There is no folder {settings.data_dir}. Give the --data-dir that the proxy runs with.")
+    totals = Stats(settings.data_dir)
+    figures = asyncio.run(totals.read())
     if as_json:
         print(json.dumps(figures, indent=2))
     elif figures["days"]:

@@ -22,6 +22,11 @@ def console() -> Console:
     return Console(markup=False, emoji=False, highlight=False)
 
 
+def remark(text: str, colour: str | None = None) -> None:
+    """On standard error, so that a pipe does not get it."""
+    typer.secho(printable(text), err=True, fg=colour, dim=not colour)
+
+
 @contextmanager
 def clear_errors() -> Iterator[None]:
     """Exits with 2 for bad input and 1 for any other failure."""

@@ -23,10 +23,12 @@ def identified(request: ChatRequest, caller: Caller, settings: Settings) -> tupl
 def as_agent(request: ChatRequest, caller: Caller, settings: Settings) -> tuple[ChatRequest, Caller]:
     check_name("model", request.model, settings.max_name_length)
     name, model = settings.agent_and_model(caller.scope.agent, request.model)
+    is_temporary = caller.temporary or settings.is_temporary(name, request.model)
+    request = replace(request, model=model)
     if agent := settings.agents.get(name):
         conversation = replace(request.conversation, tiers=request.conversation.tiers or agent.tiers)
-        request = replace(request, model=model, conversation=conversation)
-    return request, replace(caller, scope=Scope(caller.scope.user, name))
+        request = replace(request, conversation=conversation)
+    return request, replace(caller, scope=Scope(caller.scope.user, name), temporary=is_temporary)
 
 
 def on_side_model(request: ChatRequest, side_model: str) -> ChatRequest:
@@ -62,4 +64,4 @@ def with_reply(request: ChatRequest, conversation: Conversation, reply: Message)
 
 def is_lone(request: ChatRequest) -> bool:
     """A prompt to complete that is no chat. It neither reads nor writes memory."""
-    return isinstance(request, Completion) and not request.transcript
+    return isinstance(request, Completion) and not (request.transcript or request.is_one_shot)

@@ -1,4 +1,4 @@
-"""The routes. Each also answers under /u/USER and /u/USER/a/AGENT."""
+"""The routes. Each also answers under /u/USER and /u/USER/a/AGENT, and under /temporary after those or alone."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,6 +12,7 @@ from starlette.routing import Mount, Route
 
 from windowseat.engine import Engine
 from windowseat.errors import NotFound
+from windowseat.server.callers import BASES
 from windowseat.server.chat import chat
 from windowseat.server.endpoints import ENDPOINTS, answering_routes
 from windowseat.server.keyring import Keyring
@@ -48,7 +49,7 @@ def create_app(engine: Engine) -> Starlette:
         Route("/{path:path}", other, methods=METHODS),
     ]
     app = Starlette(
-        routes=[Mount("/u/{user}/a/{agent}", routes=routes), Mount("/u/{user}", routes=routes), *routes],
+        routes=[*(Mount(base, routes=routes) for base in BASES), *routes],
         middleware=[Middleware(GuardMiddleware, engine.settings, keyring, metrics)],
         lifespan=lifespan,
     )

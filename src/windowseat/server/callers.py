@@ -13,6 +13,10 @@ from windowseat.store import Scope
 from windowseat.store.keys import Key
 from windowseat.wire.fields import optional
 
+# What a base URL's path may be, longest first.
+BASES = ("/u/{user}/a/{agent}/temporary", "/u/{user}/a/{agent}", "/u/{user}/temporary", "/u/{user}", "/temporary")
+BASE = re.compile(r"^(/u/(?P<user>[^/]+)(/a/(?P<agent>[^/]+))?)?(?P<temporary>/temporary(?=/))?")
+
 OPEN_WEBUI_CHAT = "X-OpenWebUI-Chat-Id"
 NOT_SAVED = ("temporary:", "local:")  # how its ids of temporary chats begin, now and in earlier versions
 CODEX_COMPACTS = re.compile(r'"request_kind":\s*"compaction"')
@@ -24,7 +28,9 @@ def caller_of(request: Request, settings: Settings, body: Json | None = None) ->
         return unquote(request.headers.get(name, "").encode("latin-1"), errors="backslashreplace")
 
     key: Key | None = request.state.key
-    user = request.path_params.get("user") or header(settings.user_header)
+    base = BASE.match(request.scope["path"])
+    assert base  # all of it is optional
+    user = base["user"] or header(settings.user_header)
     if key and key.role != "front-end":
         if user not in ("", key.name):
             raise forbidden("This key is another user's. Leave the name out, or use a key with the role front-end.")
@@ -33,9 +39,10 @@ def caller_of(request: Request, settings: Settings, body: Json | None = None) ->
         user = optional(body, "user", str) or ""
     if key and not user and settings.user:  # all of a front end's users would share one memory
         raise forbidden(f"A front end must name its user, in the URL or the header {settings.user_header}.")
-    agent = request.path_params.get("agent") or header("X-Windowseat-Agent")
+    agent = base["agent"] or header("X-Windowseat-Agent")
     chat = header("X-Windowseat-Conversation") or header(OPEN_WEBUI_CHAT)
-    is_temporary = _flag(request, "X-Windowseat-Temporary") or header(OPEN_WEBUI_CHAT).startswith(NOT_SAVED)
+    is_unsaved = header(OPEN_WEBUI_CHAT).startswith(NOT_SAVED)
+    is_temporary = bool(base["temporary"] or is_unsaved or _flag(request, "X-Windowseat-Temporary"))
     is_compaction = CODEX_COMPACTS.search(header("X-Codex-Turn-Metadata"))
     is_side_request = True if is_compaction else _flag(request, "X-Windowseat-Side-Request")
     return Caller(Scope(user or settings.user, agent), chat, is_temporary, is_side_request)

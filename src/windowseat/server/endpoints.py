@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from windowseat.conversation import ChatRequest, Json
 from windowseat.engine import Engine, unfitted
+from windowseat.engine.identify import is_lone
 from windowseat.errors import WindowseatError
 from windowseat.memory import Caller
 from windowseat.server.callers import caller_of
@@ -41,14 +42,16 @@ class Endpoint:
         return request
 
 
+def _generate(engine: Engine, request: ChatRequest, caller: Caller) -> AbstractAsyncContextManager[Answer]:
+    return completion(engine, request, caller) if is_lone(request) else chat(engine, request, caller)
+
+
 ENDPOINTS = {
     "/api/chat": Endpoint(ollama.read_request, ollama.ReplyWriter, only_loads=ollama.only_loads),
     "/v1/chat/completions": Endpoint(openai.read_request, openai.ReplyWriter),
     "/v1/responses": Endpoint(responses.read_request, responses_reply.ReplyWriter),
     "/v1/messages": Endpoint(anthropic.read_request, anthropic_reply.ReplyWriter),
-    "/api/generate": Endpoint(
-        completions.read_generate, completions.GenerateWriter, completion, completions.only_loads
-    ),
+    "/api/generate": Endpoint(completions.read_generate, completions.GenerateWriter, _generate, completions.only_loads),
     "/v1/completions": Endpoint(completions.read_completion, completions.CompletionWriter, completion),
 }
 LLAMACPP = Endpoint(completions.read_llamacpp, completions.LlamaCppWriter, completion)

@@ -1,4 +1,7 @@
-"""Keeps web pages out. Ollama has the same checks, but cannot see a caller's headers through a proxy."""
+"""Keeps out web pages, and our own requests.
+
+Ollama has the same checks against pages, but cannot see a caller's headers through a proxy.
+"""
 
 import re
 import socket
@@ -8,11 +11,15 @@ from ipaddress import ip_address
 
 from starlette.datastructures import Headers
 
+from windowseat.backends.api import SENDER, this_process
 from windowseat.errors import Refused
 from windowseat.settings import Settings
 
+NAME_THE_SERVER = "Give the model server's own address with --upstream."
 # No stranger can register these names, so DNS rebinding cannot point one at this machine.
-LOCAL_NAME = re.compile(rf"localhost|{re.escape(socket.gethostname().lower())}|[\w.-]+\.(localhost|local|internal)")
+LOCAL_NAME = re.compile(
+    rf"localhost|{re.escape(socket.gethostname().lower())}|[\w.-]+\.(localhost|local|internal|lan|home\.arpa)"
+)
 LOCAL_ORIGIN = re.compile(
     r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?|(app|file|tauri|vscode-webview|vscode-file)://.*"
 )
@@ -35,6 +42,12 @@ def check_origin(headers: Headers, settings: Settings, is_private: bool) -> None
     is_foreign = origin or headers.get("sec-fetch-site") in ("same-site", "cross-site")
     if (is_private and is_foreign) or (origin and not LOCAL_ORIGIN.fullmatch(origin)):
         raise forbidden(f"A page from {origin or 'another site'} may not call this. Add it to allowed_origins.")
+
+
+def check_sender(headers: Headers) -> None:
+    """A forwarded port or a reverse proxy can lead back here, which no address shows."""
+    if headers.get(SENDER) == this_process():
+        raise Refused(f"The upstream leads back to Windowseat itself. {NAME_THE_SERVER}", 508, "upstream_loop")
 
 
 def forbidden(message: str) -> Refused:

@@ -10,9 +10,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from windowseat.errors import PromptRefused, WindowseatError, for_caller
+from windowseat.server.callers import BASE
 from windowseat.server.chat import HEADERS, json_response
 from windowseat.server.endpoints import ENDPOINTS, write_error
-from windowseat.server.guard import check_host, check_origin
+from windowseat.server.guard import check_host, check_origin, check_sender
 from windowseat.server.inspector import list_refusal
 from windowseat.server.keyring import Keyring
 from windowseat.server.limits import RequestLimiter
@@ -24,11 +25,17 @@ from windowseat.wire.fields import given
 log = logging.getLogger("windowseat")
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-OWNER = re.compile(r"^/u/(?P<user>[^/]+)(/a/(?P<agent>[^/]+))?")
 OPEN = re.compile(r"/windowseat(/(health|page/[^/]+)?)?")  # these hold nothing of any user
 PRIVATE = ("/windowseat/memory", "/windowseat/mcp", "/windowseat/inspector", "/windowseat/reports", "/windowseat/stats")
 # Errors that never quote a request.
-SAFE_TO_LOG = ("upstream_down", "upstream_timeout", "upstream_unauthorized", "store_error", "context_length_exceeded")
+SAFE_TO_LOG = (
+    "upstream_down",
+    "upstream_timeout",
+    "upstream_unauthorized",
+    "upstream_loop",
+    "store_error",
+    "context_length_exceeded",
+)
 
 
 class GuardMiddleware:
@@ -46,9 +53,10 @@ class GuardMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         scope["path"] = re.sub("/{2,}", "/", scope["path"])  # a base URL may end in a slash
-        request, route, settings = Request(scope), OWNER.sub("", scope["path"]), self._settings
+        request, route, settings = Request(scope), BASE.sub("", scope["path"]), self._settings
         send = self._metrics.counting(send, route if route in ENDPOINTS else "other")
         try:
+            check_sender(request.headers)
             if settings.is_loopback or settings.allow_anyone:  # else a key is needed, which no foreign page has
                 check_host(request.headers, settings)
             check_origin(request.headers, settings, route.startswith(PRIVATE))
@@ -59,7 +67,7 @@ class GuardMiddleware:
         return None
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, route = Request(scope, receive), OWNER.sub("", scope["path"])
+        request, route = Request(scope, receive), BASE.sub("", scope["path"])
         has_begun = False
 
         async def respond(message: Message) -> None:
@@ -78,7 +86,6 @@ class GuardMiddleware:
                 raise
             error = for_caller(cause)
             if route in ENDPOINTS and not hasattr(request.state, "model"):
-                scope["path_params"] = owner.groupdict() if (owner := OWNER.match(scope["path"])) else {}
                 list_refusal(request, error)
             return await self._refusal(request, error)(scope, receive, send)
 

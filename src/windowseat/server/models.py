@@ -16,6 +16,7 @@ from windowseat.memory import Caller
 from windowseat.server.chat import ReplyWriter, json_response
 from windowseat.server.limits import read_json
 from windowseat.server.relay import relay
+from windowseat.settings import TEMPORARY
 from windowseat.wire import ollama
 from windowseat.wire.fields import model_name
 
@@ -41,7 +42,7 @@ def model_routes(engine: Engine) -> list[Route]:
         return json_response({"object": "list", "data": data, "has_more": False} | ends)
 
     async def model(request: Request) -> Response:
-        name = request.path_params["name"]
+        name = TEMPORARY.sub("", request.path_params["name"])
         for entry in await listing():
             if entry["name"] in (name, f"{name}:latest"):
                 return json_response(_as_v1(entry))

@@ -56,8 +56,8 @@ async def relay(upstream: Upstream, request: Request, path: str, body: bytes | N
             await answer.aclose()
 
     if answer.status_code == 401:
-        await answer.aclose()
-        raise api.unauthorized()
+        with api.reachable():
+            raise api.unauthorized(await answer.aread())
 
     passed = {name: value for name, value in answer.headers.items() if name not in OURS}
     return StreamingResponse(chunks(), answer.status_code, passed)

@@ -26,6 +26,12 @@ class Completion(ChatRequest):
         return self.conversation.messages[-1].text
 
     @property
+    def is_one_shot(self) -> bool:
+        """Whether it is a user's message that Ollama wraps in the model's template, and so a chat of one turn."""
+        has_more = any(map(self.extra.get, ("suffix", "context", "template")))
+        return self.dialect == "ollama" and not (self.is_raw or has_more)
+
+    @property
     def is_whole(self) -> bool:
         """Whether the string is all that the caller means the model to read."""
         has_more = any(map(self.extra.get, ("suffix", "context", "template"))) or self.conversation.system

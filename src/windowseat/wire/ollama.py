@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from windowseat.conversation import Attachment, Call, ChatRequest, Delta, End, Json, Message, Prompt
-from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.errors import InvalidRequest, SignInNeeded, WindowseatError
 from windowseat.wire.endings import raise_for_failure
 from windowseat.wire.fields import given, model_name, optional, positive, without
 from windowseat.wire.messages import REASONING_FIELDS, read_call, read_conversation
@@ -97,7 +97,8 @@ def read_event(event: Json, is_native: bool) -> tuple[Delta, End | None]:
 
 
 def write_error(error: WindowseatError) -> Json:
-    return {"error": str(error), "code": error.code}
+    sign_in = {"signin_url": error.url} if isinstance(error, SignInNeeded) else {}
+    return {"error": str(error), "code": error.code} | sign_in
 
 
 class ReplyWriter:
