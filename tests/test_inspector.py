@@ -157,6 +157,37 @@ def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cau
     assert delay["cause"] == cause and why in delay["why"]
 
 
+def test_an_edit_abandons_the_later_turns_and_a_refused_paste_titles_no_other_request(page, proxy):
+    chat = [message for number in range(1, 5) for message in (user(f"Number {number}."), assistant("Aye."))]
+    for end in (1, 3, 5, 7):
+        proxy.chat(chat[:end], "/u/edit")
+    proxy.chat([*chat[:2], user("Number two.")], "/u/edit")
+    assert [one["is_abandoned"] for one in rows(proxy, "/u/edit")] == [False, True, True, True, False]
+    page.goto("/u/edit/windowseat/")
+    expect(row(page, "Number 3.")).to_contain_text("abandoned")
+    page.keyboard.press("2")
+    expect(page.locator("a.row")).to_contain_text("2 turns")
+
+    chat.append(user("barnacle " * 3000))  # back on the first branch
+    for messages in (chat, [*chat, user("Never mind that.")]):
+        proxy.chat(messages, "/u/edit", tools=TOOLS)
+    listed = rows(proxy, "/u/edit")
+    assert [one["is_abandoned"] for one in listed[:5]] == [False, False, False, False, True]
+    assert listed[-1]["latest"] == "Never mind that."
+
+
+@pytest.mark.parametrize("how", ["route", "chat", "fact"])
+def test_a_new_pin_is_reported_as_one(proxy, how):
+    base, chat = f"/u/pin-{how}", [user("I live in Busan."), assistant("Aye."), user("Hm.")]
+    proxy.chat(chat[:1], base)
+    if how == "chat":
+        proxy.chat([user("Remember that the gate is green.")], base)
+    else:
+        text = "I live in Busan." if how == "fact" else "The gate is green."
+        assert proxy.http.post(f"{base}/windowseat/memory/pins", json={"text": text}).is_success
+    assert proxy.report(proxy.chat(chat, base), base)["epoch"]["reason"] == "a memory was pinned"
+
+
 def test_chats_that_open_alike_stay_apart_and_a_regeneration_is_a_try(page, proxy, prompter):
     for reply in ("Ahoy.", "Morning."):
         prompter.script = [reply]

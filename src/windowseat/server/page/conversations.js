@@ -14,14 +14,15 @@ const chatPages = pagesOf(50);
 const percent = (part, whole) => `${(100 * part) / whole}%`;
 const endsEpoch = (row, at) => at > 0 && row.epoch?.new;
 
-/** `rows` are all the tries, oldest first, and `turns` the latest try of each turn. */
+/** `rows` are all the tries, oldest first, and `turns` the latest try of each turn that was not abandoned. */
 function chats() {
   const groups = Map.groupBy(
     known.rows.filter((row) => row.chat),
     (row) => row.chat,
   );
   return [...groups].map(([id, rows]) => {
-    const turns = [...new Map(rows.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
+    const kept = rows.filter((row) => !row.is_abandoned);
+    const turns = [...new Map(kept.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
     return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || titleOf(rows[0]) };
   });
 }
@@ -42,7 +43,7 @@ export async function conversationsView(element) {
   });
 }
 
-const slowestOf = (rows) => rows.reduce((slowest, row) => (row.first_token > slowest.first_token ? row : slowest));
+const slowestOf = (rows) => rows.reduce((slowest, row) => (row.waited > slowest.waited ? row : slowest));
 
 const chatRow = ({ id, rows, turns, last, title }) =>
   h(
@@ -63,7 +64,7 @@ const chatRow = ({ id, rows, turns, last, title }) =>
       count(turns.length, "turn"),
       rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries")),
     ),
-    h(".figure.wait", seconds(slowestOf(rows).first_token)),
+    h(".figure.wait", seconds(slowestOf(rows).waited)),
   );
 
 export async function conversationView(element, id) {
@@ -102,7 +103,7 @@ const slowestCard = ({ delay, ...row }) =>
       row,
       turnName(row),
       "tools",
-      `${seconds(row.first_token)} to the first token. `,
+      `${seconds(row.waited)} ${row.first_token === null ? "without a token" : "to the first token"}. `,
       h("b", delay.cause),
       ` took ${seconds(delay.seconds)}. ${delay.why}`,
     ),

@@ -70,7 +70,7 @@ export function delaysCard(row, delays) {
       ".delay",
       h("b", cause),
       h("span.figure", seconds(spent)),
-      h("meter", { value: spent / row.first_token, "aria-label": cause }),
+      h("meter", { value: spent / row.waited, "aria-label": cause }),
       h("small", why),
     );
   return delays.length > 0 && card("Where the wait went", delays.filter(isNoticed).map(line));

@@ -59,7 +59,7 @@ const requestRow = (row) =>
     h(
       ".figure.wait",
       firstToken(row),
-      row.first_token >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause),
+      row.waited >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause),
     ),
   );
 
@@ -68,6 +68,7 @@ const windowOf = (row) => row.window ?? row.error?.window;
 const marks = (row) => [
   row.chat && h("span", `· ${turnName(row)}`),
   row.agent !== known.agent && chip(row.agent, "system"),
+  row.is_abandoned && chip("abandoned"),
   row.is_step && chip("tool result", "tools"),
   row.is_completion ? chip("completion") : row.tokens && !row.chat && chip("side request"),
   row.epoch?.new && row.epoch.number > 1 && chip(`epoch ${row.epoch.number}`, "notes"),
