@@ -127,6 +127,25 @@ def test_a_folder_without_a_store_is_named_and_so_is_a_new_one(tmp_path):
     assert {"memory.sqlite", "keys-on"} <= {file.name for file in (tmp_path / "new").iterdir()}
 
 
+def test_the_list_reads_as_a_profile(tmp_path):
+    chats = [
+        [user("I live in Busan.") | {"time": "2024-06-10T23:30:00Z"}],
+        [assistant("Any allergies I should know about?"), user("peanuts") | {"time": "2024-07-01T12:00:00Z"}],
+        [user("I have a dentist appointment next Tuesday.") | {"time": "2024-07-02T12:00:00Z"}],
+    ]
+    (file := tmp_path / "chats.json").write_text(json.dumps(chats))
+    flags = ["--user", "ana", "--data-dir", tmp_path]
+    run("import", file, *flags)
+    for text in ("I live in Seoul.", "My sister lives in [bold]Porto\x1b[2J."):
+        assert run("memory", "add", text, *flags)[0] == 0
+    listed = " ".join(run("memory", "list", *flags, TZ="Asia/Seoul")[1].split())
+    assert re.search(r"You: Home and contact \w+ \S+ I live in Seoul. \w+ 2024-06-11 earlier: I live in Busan.", listed)
+    assert "2024-07-01 peanuts in reply to: Any allergies" in listed
+    assert re.search(r"Sister: .*\[bold]Porto", listed) and "\x1b" not in listed
+    assert "Pinned" not in listed and "dentist" not in listed and "older plans (1)" in listed
+    assert "dentist" in run("memory", "list", "--all", *flags)[1]
+
+
 def test_a_taken_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         code, _, err = run("serve", "--port", taken.getsockname()[1])

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import time
 from multiprocessing import reduction
 from multiprocessing.context import ForkServerProcess
 
@@ -47,6 +48,7 @@ def _main(argv, streams, env):
 
     os.environ.clear()
     os.environ.update(env)
+    time.tzset()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     sys.argv, sys.stdin = argv, os.fdopen(0, encoding="utf-8")

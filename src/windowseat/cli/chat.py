@@ -17,6 +17,7 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from windowseat import InvalidRequest, NotFound, Reply, Windowseat, WindowseatError
 from windowseat.cli.drawing import budget_bar, changes
 from windowseat.cli.memory import show as show_memories
+from windowseat.cli.profile import show_profile
 from windowseat.cli.terminal import console, printable, remark
 from windowseat.fitting import Report, summary
 from windowseat.library.blocking import Memory
@@ -109,7 +110,7 @@ class Talk:
             case "/pin" | "/forget":
                 raise InvalidRequest(f"Say what to {command[1:]}. {command} {COMMANDS[command]}.")
             case "/facts":
-                show_memories([*self._memory.pins(), *self._memory.facts(), *self._memory.relationship()], False)
+                show_profile(self._memory.profile())
             case "/report":
                 self._show_report()
             case "/new":

@@ -10,10 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from windowseat.cli.options import STORE, Agent, AsJson, Flags, check_store, with_settings
+from windowseat.cli.profile import day_of, show_profile
 from windowseat.cli.terminal import console, printable
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
-from windowseat.evidence import UNDATED
 from windowseat.settings import load_settings
 
 if TYPE_CHECKING:
@@ -68,8 +68,7 @@ def _row(memory: Json) -> list[str]:
     origin = (
         f"{source.get('name', source['speaker'])} in chat {source['chat']}" if source["chat"] else "entered directly"
     )
-    date = UNDATED if memory["time"].startswith("1970") else memory["time"][:10]  # the store's `NO_TIME`
-    return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {date}"]
+    return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {day_of(memory)}"]
 
 
 def _print(found: list[Json], as_json: bool, columns: tuple[str, ...], rows: list[list[str]]) -> None:
@@ -86,11 +85,19 @@ def _print(found: list[Json], as_json: bool, columns: tuple[str, ...], rows: lis
 
 @app.command("list")
 @with_settings("user", *STORE)
-def list_(flags: Flags, agent: Agent = "", as_json: AsJson = False) -> None:
-    """List the pins, the facts and the relationship, as they probably are now."""
+def list_(
+    flags: Flags,
+    agent: Agent = "",
+    as_json: AsJson = False,
+    is_whole: Annotated[bool, typer.Option("--all", help="Also show news and older plans.")] = False,
+) -> None:
+    """Show what is known of a user, by person and topic, as it probably is now."""
     with _opened(flags, agent) as memory:
-        show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
-        if not as_json and (count := len(memory.set_aside())):
+        if as_json:
+            show([*memory.pins(), *memory.facts(), *memory.relationship()], as_json)
+            return
+        show_profile(memory.profile(), is_whole)
+        if count := len(memory.set_aside()):
             print(f"Set aside: {count}. `windowseat memory set-aside` lists them.")
 
 
@@ -118,6 +125,14 @@ def search(flags: Flags, words: str, agent: Agent = "", as_json: AsJson = False)
     """Search facts, pins and stored messages by keyword."""
     with _opened(flags, agent) as memory:
         show(memory.search(words), as_json)
+
+
+@app.command()
+@with_settings("user", *STORE)
+def add(flags: Flags, text: str, agent: Agent = "") -> None:
+    """Add a fact, as if the user had told it. Unlike a pin, it gives way when room is short."""
+    with _opened(flags, agent, adds=True) as memory:
+        show([memory.add(text)], as_json=False)
 
 
 @app.command()
