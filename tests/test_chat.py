@@ -51,7 +51,7 @@ def test_the_commands(flags, prompter):
     status, out, err = run(*flags, "--user", "ana", stdin=lines.encode())
     assert status == 0 and "\x1b" not in out and "/4096 tokens" in err
     assert "4471" in prompter.prompt and assistant("\x1b[2JAye.") not in prompter.chats[-1]["messages"]
-    fact = re.search(r"(\w{12}) +fact +I live in Busan", out)[1]
+    fact = re.search(r"(\w{12}) +[\d-]{10} +I live in Busan", out)[1]
     run(*flags, "--user", "ana", stdin=f"/forget {fact}\nWhere do I live?\n".encode())
     assert "Busan" not in prompter.prompt and "4471" in prompter.prompt
     run(*flags, "--user", "ana", "--agent", "mira", stdin=b"Hello\n")

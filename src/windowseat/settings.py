@@ -62,6 +62,7 @@ class Policy:
     long_messages: LongMessages = "refuse"
     move_to_end: MoveToEnd = "messages"
     shared_playthroughs: bool = False
+    read_user_memory: bool = False
     playthroughs: bool = False  # the scope holds many characters, and each chat is a story of its own
     recall: float = 1.0  # the share of the budget for recall
 
@@ -101,6 +102,8 @@ class Choices(BaseModel):
     """Which system text that changes goes to the end of the prompt."""
     shared_playthroughs: bool | None = None
     """A new chat with a character recalls the earlier ones."""
+    read_user_memory: bool | None = None
+    """An agent also reads the user's own memory, which it never changes."""
 
     def chosen(self) -> dict[str, Any]:
         return self.model_dump(include=set(Choices.model_fields) - {"preset"}, exclude_none=True)

@@ -7,10 +7,13 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 
 from windowseat.errors import StoreError, StoreTooNew
 from windowseat.memory.queue import SerialQueue
 from windowseat.memory.scope import ScopeMemory
+from windowseat.memory.sharing import SharingMemory
 from windowseat.memory.state import ScopeState
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
@@ -70,7 +73,9 @@ class MemoryRegistry:
             policy = self._settings.policy(scope.agent)
             store = None if not user else self._ram if policy.keep == "nothing" else self.disk
             state = ScopeState(Scope(user, scope.agent), policy, store, self._clock)
-            held[key] = ScopeMemory(scope, state, SerialQueue(self._pool), self.embedder, self._quiet, temporary)
+            parts = scope, state, SerialQueue(self._pool), self.embedder, self._quiet, temporary
+            shares = user and scope.agent and policy.read_user_memory
+            held[key] = SharingMemory(partial(self.of, Scope(user)), *parts) if shares else ScopeMemory(*parts)
         held.move_to_end(key)
         self._make_room()
         return held[key]
@@ -105,10 +110,15 @@ class MemoryRegistry:
         self._ram.close()
 
     def _make_room(self) -> None:
-        """The scopes that have rested longest leave RAM. The latest of either kind stays, however large."""
+        """The scopes that have rested longest leave RAM. The latest of either kind stays, however large.
+
+        An agent that reads its user's memory needs both, so then the latest two stay.
+        """
         size = sum(memory.size for held in (self._nameless, self._named) for memory in held.values())
         for held in (self._nameless, self._named):
-            while len(held) > HELD or (len(held) > 1 and size > self._room):
+            latest = islice(reversed(held.values()), 2)
+            least = 2 if any(isinstance(memory, SharingMemory) for memory in latest) else 1
+            while len(held) > HELD or (len(held) > least and size > self._room):
                 _, memory = held.popitem(last=False)
                 size -= memory.size
                 memory.stop()

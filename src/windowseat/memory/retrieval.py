@@ -51,6 +51,8 @@ def retrieve(
     state.sync()
     if need and meaning and state.reads_vectors:
         need = in_full(need, state.reader.read_one(need.query, meaning.vector))
+    if chat.is_guest:
+        return _for_guest(state, whole, chat, need, meaning)
     archive, links = state.archive, state.follow(whole, chat) if need else state.links_of(whole)
     session = session_of(archive, whole, links, state.policy)
     path = [link for link in archive.with_trimmed(whole, links) if link in archive.messages]
@@ -93,6 +95,21 @@ def retrieve(
     return MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links, [], has_secrets)
 
 
+def _for_guest(
+    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: Meaning | None
+) -> MemoryContext:
+    """For a chat of another scope. Nothing of it is taken in."""
+    aside = places_set_aside(state, state.log)
+    timeline = _timeline(state, state.log, b"", (), state.abandoned, aside, chat)
+    memories = Memories(timeline=timeline.candidates, revision=state.revision)
+    if need and need.chance and state.archive.messages and not state.has_playthroughs:
+        hidden = [*state.unanswered, *state.abandoned]
+        allowed = state.archive.within((), hidden, beside=None, elsewhere=True, sees_local=chat.sees_local)
+        recall = Recall(state, timeline, need, Sight(allowed, {}, (), aside, frozenset()))
+        memories = replace(memories, found=tuple(recall.candidates(meaning)))
+    return MemoryContext(whole, chat, state.generation, whole, memories)
+
+
 def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> MemoryContext:
     """The timeline alone, straight from the store, for when the scope's queue is busy."""
     assert state.store
@@ -101,7 +118,7 @@ def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> Memor
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
     own = set(whole.chain) if state.has_playthroughs else None
     view = View(log, lambda item: item.link not in abandoned and is_in_playthrough(item, log, own))
-    timeline = Timeline(view if chat.sees_local else _for_hosted(state, view), state.clock(), state.policy.max_facts)
+    timeline = Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
     found = without_memory(state, whole, chat, tombstones)
     for_notes = replace(
         found.memories.for_notes, withheld=tuple(item.text for item in log.items.values() if item.ended)
@@ -187,13 +204,22 @@ def _timeline(
         state.store and log is state.log and abandoned == state.abandoned and not (aside or state.has_playthroughs)
     )
     view = state.timeline().view if is_usual else state.view(log, latest, abandoned)
-    if is_usual and chat.sees_local:
+    if is_usual and chat.sees_local and _for_chat(state, view, chat) is view:
         return state.timeline()
     if aside:
         view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in aside))
     if not state.store:
         view = view.narrowed(lambda item: item.link in own)
-    return Timeline(view if chat.sees_local else _for_hosted(state, view), state.clock(), state.policy.max_facts)
+    return Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
+
+
+def _for_chat(state: ScopeState, view: View, chat: ChatInfo) -> View:
+    """A guest sees no pinned secret, since its own scope would not know to keep that out of a stored reply."""
+    if not chat.sees_local:
+        return _for_hosted(state, view)
+    pins = (item for item in view.items.values() if item.pin_id) if chat.is_guest else ()
+    masked = {pin.id: replace(pin, text=text) for pin in pins if (text := state.masked_text(pin)) != pin.text}
+    return View(Log({**view.items, **masked}.values()), lambda _: True) if masked else view
 
 
 def _for_hosted(state: ScopeState, view: View) -> View:

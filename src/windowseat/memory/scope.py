@@ -115,7 +115,7 @@ class ScopeMemory:
         searches = need.by_meaning and self._is_worth_embedding(conversation)
         meaning = await self.meaning(need.query, seconds / 3) if searches else None
         known = {need.query: meaning.vector} if meaning else {}
-        reads_ahead = self._state.store and self._embedder.suits_reader
+        reads_ahead = self._state.store and self._embedder.suits_reader and not chat.is_guest
         if reads_ahead and need.is_about_memory:  # the model is told what was done, so that must be settled now
             await asyncio.wait([self._background.read_ahead(conversation, chat, known)])
         context = await self.run(retrieval.retrieve, conversation, chat, need, meaning)

@@ -49,6 +49,7 @@ class ChatInfo:
     has_schema: bool = False
     is_hosted: bool = False  # its model is
     sees_local: bool = True  # whether its model may be shown what was said to local ones
+    is_guest: bool = False  # it is an agent's, and only reads this memory
 
 
 class ScopeState:
