@@ -37,14 +37,13 @@ def _print_version(is_asked: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    pass
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads: the other cores belong to the model
 
 
 @app.command()
 @with_settings(*FIRST_SETTINGS, *Settings.model_fields)
 def serve(flags: Flags) -> None:
     """Run the proxy in front of your model server."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads: the other cores belong to the model
     from windowseat.cli.serve import run
 
     run(load_settings(**flags))

@@ -1,6 +1,7 @@
 """`windowseat import FILE...`"""
 
 import asyncio
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -47,6 +48,8 @@ def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> 
             raise InvalidRequest(f"It is no part of the agent {agent}. Import the file without --agent.")
 
     jobs = {file: Import(str(file), memory_of, check_agent) for file in files}
+    gc.freeze()
+    gc.set_threshold(50_000)  # nearly all that an import makes stays, so a collection finds little
     failures = asyncio.run(_import_all(engine, jobs))
     if len(failures) < len(jobs):
         print(RESULT.format_map(sum((job.tally for job in jobs.values()), Counter[str]())))

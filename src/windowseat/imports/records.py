@@ -4,20 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any, TextIO
 
-import ijson
-from ijson.backends import python as parser  # the C one stops at half an emoji, which exports do hold
-
 CHUNK = 2**16  # characters
 HEAD = 2**22  # characters, in which JSON Lines must show itself
-MAX_DEPTH = 200
+LONGEST_TOKEN = 12  # characters, apart from strings and numbers: an emoji as two escapes
 NEXT_LINE = re.compile(r"[}\]][ \t\r]*\n\s*[{\[][ \t]*\S")  # within one value, a comma would stand between
-DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
-
-Event = tuple[str, Any]
+NOT_BLANK = re.compile(r"\S")
+DECODER = json.JSONDecoder()
 
 
 @dataclass(frozen=True)
@@ -45,8 +40,8 @@ def read_records(file: TextIO) -> Iterator[Record | Fault | ListEnd]:
     head = file.read(HEAD)
     if NEXT_LINE.search(head):
         yield from _lines(chain((head + file.readline()).removesuffix("\n").split("\n"), file))
-    elif head.strip():
-        yield from _stream(chain([head], iter(partial(file.read, CHUNK), "")))
+    else:
+        yield from _stream(_Source(head, file))
 
 
 def _lines(lines: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
@@ -54,7 +49,7 @@ def _lines(lines: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
         try:
             values = [json.loads(line)] if line.strip() else []
         except (ValueError, RecursionError) as error:
-            yield Fault(f"line {number}", f"It is not valid JSON ({getattr(error, 'msg', error)}).")
+            yield Fault(f"line {number}", _not_json(error))
             continue
         match values:
             case [list(entries)]:
@@ -64,28 +59,75 @@ def _lines(lines: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
                 yield Record(f"line {number}", value)
 
 
-def _stream(chunks: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
+def _stream(source: "_Source") -> Iterator[Record | Fault | ListEnd]:
     """Nothing tells where the entry after a broken one begins, so the first fault is the last."""
-    source = ijson.from_iter(chunk.encode(errors="replace") for chunk in chunks)
-    events, number, is_in_list = parser.basic_parse(source, multiple_values=True, use_float=True), 1, False
+    number = 1
     try:
-        for event, value in events:
-            if event == ("end_array" if is_in_list else "start_array"):
-                if not (is_in_list := not is_in_list):
-                    yield ListEnd()
-            else:
-                yield Record(f"entry {number}", _value(chain([(event, value)], events)))
+        while source.peek():
+            is_list = source.skip("[")
+            for value in source.entries() if is_list else [source.value()]:
+                yield Record(f"entry {number}", value)
                 number += 1
-    except (ijson.JSONError, json.JSONDecodeError) as error:
-        yield Fault(f"entry {number} and all after it", f"It is not valid JSON ({error}).")
+            if is_list:
+                yield ListEnd()
+    except UnicodeError:
+        raise
+    except (ValueError, RecursionError) as error:
+        yield Fault(f"entry {number} and all after it", _not_json(error))
 
 
-def _value(events: Iterable[Event]) -> Any:
-    builder, depth = ijson.ObjectBuilder(), 0
-    for event, value in events:
-        builder.event(event, value)
-        if not (depth := depth + DEPTH.get(event, 0)):
-            break
-        if depth > MAX_DEPTH:
-            raise ijson.JSONError(f"nested more than {MAX_DEPTH} levels deep")
-    return builder.value
+def _not_json(error: Exception) -> str:
+    return f"It is not valid JSON ({getattr(error, 'msg', error)})."
+
+
+class _Source:
+    """A file of JSON, of which only about one value is in RAM."""
+
+    def __init__(self, head: str, file: TextIO) -> None:
+        self._text, self._at, self._file = head, 0, file
+
+    def peek(self) -> str:
+        """The next character that is no white space. It is empty at the end."""
+        while not (found := NOT_BLANK.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def skip(self, mark: str) -> bool:
+        if self.peek() != mark:
+            return False
+        self._at += 1
+        return True
+
+    def entries(self) -> Iterator[Any]:
+        """Of the list that has just been opened."""
+        while not self.skip("]"):
+            yield self.value()
+            if not self.skip(",") and self.peek() != "]":
+                raise ValueError("Expecting ',' or ']'")
+
+    def value(self) -> Any:
+        """One that ends or breaks near the end of what was read may only be cut off, so it is tried with more."""
+        self.peek()
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated string") or self._is_near_end(error.pos)
+                if not (may_go_on and self._read_more()):
+                    raise
+            else:
+                if not (self._is_near_end(end) and self._read_more()):
+                    self._at = end
+                    return value
+
+    def _is_near_end(self, at: int) -> bool:
+        return len(self._text) - at <= LONGEST_TOKEN
+
+    def _read_more(self) -> bool:
+        """As much again as is held, so that a large value takes few tries."""
+        if more := self._file.read(max(CHUNK, len(self._text) - self._at)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
