@@ -10,8 +10,8 @@ from side_examples import Examples, rows
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from windowseat.engine.side.recognise import SURE, odds
-from windowseat.engine.side.signs import signs
+from windowseat.engine.side.features import features
+from windowseat.engine.side.recognise import THRESHOLD, log_odds
 
 FILLINGS = 6  # of each line's gaps
 STRENGTH, LEAST_WEIGHT = 40, 0.05
@@ -23,7 +23,7 @@ def examples():
     written = [(kind != "-", *line) for kind, *line in rows("train-*.tsv")] * FILLINGS
     others = [*made.ordinary(), *strung_together([line[1:3] for line in written if not line[0]])]
     for is_side, place, *texts in [*written, *((False, *line) for line in others)]:
-        if found := dict(signs(made.request(place, *texts).conversation)).get(place):
+        if found := dict(features(made.request(place, *texts).conversation)).get(place):
             yield found, is_side
 
 
@@ -51,7 +51,7 @@ def score(weights):
         "ordinary messages": list(made.ordinary()),
     }
     for name, group in groups.items():
-        taken = sum(odds(made.request(*line), weights) >= SURE for line in group)
+        taken = sum(log_odds(made.request(*line), weights) >= THRESHOLD for line in group)
         print(f"Taken for a side request: {taken} of {len(group)} {name}")
 
 

@@ -137,7 +137,7 @@ def _as_openai(script, tokens):
             case _:
                 yield line
     yield {"choices": [{"delta": {}, "finish_reason": "stop"}]}
-    cached = {"prompt_tokens_details": {"cached_tokens": tokens - 3}}
+    cached = {"prompt_tokens_details": {"cached_tokens": 3}}
     yield {"choices": [], "usage": {"prompt_tokens": tokens, "completion_tokens": len(script)} | cached}
 
 

@@ -8,7 +8,7 @@ from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest, Conversation, Message
 from windowseat.engine.engine import Engine
 from windowseat.engine.identify import as_agent
-from windowseat.engine.inputs import fit_input
+from windowseat.engine.inputs import count_whole, fit_input
 from windowseat.errors import ContextOverflow
 from windowseat.evidence import Memories
 from windowseat.fitting import FitInput
@@ -28,27 +28,26 @@ CUT = (
 
 
 async def prepare(engine: Engine, request: ChatRequest, caller: Caller) -> ChatRequest:
-    """Returns the request for `Engine.chat`."""
+    """The completion as `Engine.chat` takes it: read as a chat, without its middle, or as it came."""
     assert isinstance(request, Completion)
-    asked, caller = as_agent(request, caller, engine.settings)
-    upstream, name = await engine.fleet.locate(asked.model)
+    resolved, caller = as_agent(request, caller, engine.settings)
+    upstream, name = await engine.fleet.locate(resolved.model)
     model = await upstream.model(name)
     completing = CompletingModel(model, request)
     with engine.housekeeping.idle.paused(model.id):
-        asked, _ = await completing.resolve(replace(asked, model=name), upstream.server.window)
-        if request.is_whole and (frames := await model.frames(asked)):
+        resolved, _ = await completing.resolve(replace(resolved, model=name), upstream.server.window)
+        if request.is_whole and (frames := await model.frames(resolved)):
             transcript = await asyncio.to_thread(Transcript.read, request.text, frames)
             if transcript:
                 return replace(request, conversation=transcript.conversation, transcript=transcript, model_id=model.id)
-        inputs = await fit_input(completing, asked, Memories(), None, Policy())
-        plan, budget = inputs.untouched(), inputs.budget
-        predicted = sum((await asyncio.to_thread(inputs.usage, plan)).values())
-        tokens = (await completing.measure(asked, inputs.prompt(plan), predicted)).tokens
+        inputs = await fit_input(completing, resolved, Memories(), None, Policy())
+        predicted, tokens = await count_whole(completing, resolved, inputs)
+    budget = inputs.budget
     if request.is_whole and max(tokens, predicted) > budget.room(budget.reserve):
         is_story = _preset(engine.settings, caller.scope.agent) == "character"
-        if shorter := await asyncio.to_thread(_without_middle, request, model, inputs, tokens, is_story):
+        if shorter := await asyncio.to_thread(_without_middle, request, model, inputs, predicted, tokens, is_story):
             return shorter
-    reserve = min(asked.max_tokens or LEAST_RESERVE, LEAST_RESERVE)
+    reserve = min(resolved.max_tokens or LEAST_RESERVE, LEAST_RESERVE)
     if tokens + reserve > budget.window:
         raise ContextOverflow(budget.window, {"prompt": tokens, "reply": reserve}, TOO_LONG)
     return request
@@ -59,12 +58,15 @@ def _preset(settings: Settings, agent: str) -> str | None:
 
 
 def _without_middle(
-    request: Completion, model: Model, inputs: FitInput, tokens: int, is_story: bool
+    request: Completion, model: Model, inputs: FitInput, predicted: int, tokens: int, is_story: bool
 ) -> Completion | None:
-    text, stops = request.text, request.options.get("stop")
-    turns = turns_in(text, stops if isinstance(stops, list) else ()) or (lines_in(text) if is_story else [])
-    own, whole = inputs.meter.text(text), sum(inputs.usage(inputs.untouched()).values())
-    room = inputs.budget.room(inputs.budget.reserve) * min(whole / tokens, 1) * (1 - MARGIN) - (whole - own)
+    text = request.text
+    stops = request.options.get("stop")
+    turns = turns_in(text, stops if isinstance(stops, list) else ())
+    if is_story and not turns:
+        turns = lines_in(text)
+    around_text = predicted - inputs.meter.text(text)
+    room = inputs.budget.room(inputs.budget.reserve) * min(predicted / tokens, 1) * (1 - MARGIN) - around_text
     if not (cut := cut_middle(text, turns, inputs.meter.text, int(room), model.resumed)):
         return None
     model.resumed = fingerprint(text, cut.stop)

@@ -24,7 +24,7 @@ def last_timeline(memory: ScopeMemory, model: str) -> Timeline:
 
 
 def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: Epoch) -> None:
-    """Neither a secret nor a forgotten statement that the client still sends may reach the disk in one."""
+    """Holds an epoch, and stores it unless it may have a secret, or a forgotten statement that the client resends."""
     is_clean = context.memories.for_notes.redacted.keys().isdisjoint(epoch.plan.shortened) and not context.has_secrets
     link = context.conversation.chain[epoch.length - 1]
     memory.epochs.keep(model, link, Held(epoch, epoch.revision), partial(_as_text, epoch) if is_clean else None)
@@ -33,7 +33,7 @@ def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: E
 
 
 def _as_text(epoch: Epoch) -> str:
-    """Memory does not look for secrets in the system prompt, or in the arguments of calls."""
+    """The epoch as JSON, or nothing if it has a secret where memory does not look: in system text, or in a call."""
     plan = epoch.plan
     arguments = (json.dumps(short.arguments, default=str) for short in plan.shortened.values() if short.arguments)
     texts = [epoch.instructions, *(aside for _, aside in epoch.asides), *(note.text for note in plan.notes), *arguments]
@@ -41,8 +41,10 @@ def _as_text(epoch: Epoch) -> str:
 
 
 def _taken(held: Held | None) -> Epoch | None:
-    if held is None or isinstance(held.epoch, Epoch):
-        return held and held.epoch  # type: ignore[return-value]
+    if held is None:
+        return None
+    if isinstance(held.epoch, Epoch):
+        return held.epoch
     try:
         return replace(_reader().validate_python(json.loads(str(held.epoch))), revision=held.revision)
     except ValueError:

@@ -39,7 +39,7 @@ class IdleWork:
                 self._running[model] = asyncio.create_task(_quietly(job))
 
     def schedule(self, model: str, job: Job) -> None:
-        """Call it while paused. Only the latest job runs, since its prompt would evict the others'."""
+        """Sets the job that follows the present pause. Only the latest runs, since it would evict the others."""
         self._waiting[model] = job
 
     async def quiet(self) -> None:
@@ -55,6 +55,7 @@ class IdleWork:
         await self.finished()
 
     async def finished(self) -> None:
+        """Waits for the jobs in progress."""
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
 

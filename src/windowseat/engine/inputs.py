@@ -1,5 +1,6 @@
 """What the packer is given: a request's conversation, with a budget, a token counter and memories."""
 
+import asyncio
 from dataclasses import replace
 
 from windowseat.backends.upstream import Model
@@ -33,3 +34,11 @@ async def fit_input(
     if policy.move_to_end == "nothing":
         return inputs
     return with_moving_last(inputs, epoch, policy.move_to_end == "lines")
+
+
+async def count_whole(model: Model, request: ChatRequest, inputs: FitInput) -> tuple[int, int]:
+    """The tokens of a request before any fitting: by the meter, and as the server will count them."""
+    plan = inputs.untouched()
+    predicted = sum((await asyncio.to_thread(inputs.usage, plan)).values())
+    measure = await model.measure(request, inputs.prompt(plan), predicted)
+    return predicted, measure.tokens

@@ -155,7 +155,7 @@ class Turn:
 
     @asynccontextmanager
     async def sending(self, max_tokens: int | None) -> AsyncIterator[Parts]:
-        """One call of the model with the packed prompt. Every call goes through here, so that the cache is known."""
+        """One call of the model with the packed prompt. It tells the server's cache and the trace what was read."""
         self.trace.enter("server")
         meter = self.fitting.inputs.meter
         reading = Reading(self.cache, self.caller.scope, self.prompt, self.measure.tokens, meter, self.trace)

@@ -6,31 +6,32 @@ from functools import cache
 from importlib.resources import files
 
 from windowseat.conversation import ChatRequest
-from windowseat.engine.side.signs import signs
+from windowseat.engine.side.features import features
 
 # Log-odds. A person's message that is taken for a side request goes without memory, so even odds are not enough.
-SURE = 1.0
+THRESHOLD = 1.0
 FORMAT_DEMANDED, TINY_REPLY, TOOLS_OFFERED = 0.5, 0.5, -2.0
 TINY = 128  # tokens
 
 
 def is_side_request(request: ChatRequest) -> bool:
-    return odds(request, _fitted()) >= SURE
+    return log_odds(request, _trained_weights()) >= THRESHOLD
 
 
-def odds(request: ChatRequest, weights: Mapping[str, float]) -> float:
-    """As a logarithm. The weight of the empty sign is the bias."""
+def log_odds(request: ChatRequest, weights: Mapping[str, float]) -> float:
+    """The log-odds of a side request, by its likeliest instruction. The weight with the empty name is the bias."""
     conversation = request.conversation
-    wordings = (sum(weights.get(sign, 0) * value for sign, value in found.items()) for _, found in signs(conversation))
-    return (
-        weights[""]
-        + max(wordings, default=float("-inf"))
-        + FORMAT_DEMANDED * bool(request.format)
-        + TINY_REPLY * (0 < (request.max_tokens or 0) <= TINY)
-        + TOOLS_OFFERED * bool(conversation.tools and len(conversation.messages) == 1)  # an agent's first step
-    )
+    scores = (sum(weights.get(name, 0) * value for name, value in found.items()) for _, found in features(conversation))
+    total = weights[""] + max(scores, default=float("-inf"))
+    if request.format:
+        total += FORMAT_DEMANDED
+    if request.max_tokens and request.max_tokens <= TINY:
+        total += TINY_REPLY
+    if conversation.tools and len(conversation.messages) == 1:  # an agent's first step
+        total += TOOLS_OFFERED
+    return total
 
 
 @cache
-def _fitted() -> dict[str, float]:
+def _trained_weights() -> dict[str, float]:
     return dict(json.loads(files(__package__).joinpath("weights.json").read_text("utf-8")))

@@ -1,4 +1,4 @@
-"""What the fitted model sees of a request. A change here, or to the concepts, needs `make fit`."""
+"""The features by which side requests are known. A change here, or to the concepts, needs `make fit`."""
 
 import re
 import tomllib
@@ -23,17 +23,18 @@ QUOTATION = re.compile(r'(```|""").*?\1', re.S)
 SYLLABLES = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
 WORD = re.compile(rf"[{SYLLABLES}]|[^\W\d_{SYLLABLES}]+|[?？{{<\[#]")
 
-Signs = dict[str, float]
+Features = dict[str, float]
 
 
-def signs(conversation: Conversation) -> Iterator[tuple[str, Signs]]:
-    """For each text that may be a program's instruction: where it stands, and its signs.
+def features(conversation: Conversation) -> Iterator[tuple[str, Features]]:
+    """For each text that may be a program's instruction: where it stands, and its features.
 
-    One that names nothing that programs ask for, and comes with no material, is none.
+    A text that names nothing that programs ask for, and comes with no material, is no instruction.
     """
-    last, is_lone = conversation.messages[-1], len(conversation.messages) == 1
+    last = conversation.messages[-1]
     if last.role != "user":  # a step of a tool loop, or a reply to go on with
         return
+    is_lone = len(conversation.messages) == 1
     parts = [part for part in last.parts[last.last_from :] if isinstance(part, Text) and not part.pasted]
     said = "".join(part.text for part in parts if not part.aside)
     material = [kind for kind, pattern in MATERIAL.items() if pattern.search(_ends(said))]
@@ -43,20 +44,30 @@ def signs(conversation: Conversation) -> Iterator[tuple[str, Signs]]:
     if last.asides and not (said.strip() or conversation.tools):  # else it is a note that comes with every turn
         texts["aside"] = last.asides[-1]
     for place, text in texts.items():
-        grams = _grams((wording := _wording(text))[:HEAD])
-        if not _concepts_in(grams, "products"):  # the instruction may follow its material
-            grams |= _grams(wording[HEAD:][-TAIL:])
-        products, manner = _concepts_in(grams, "products"), _concepts_in(grams, "manner")
-        if products or (material and grams):
-            general = ["product" if products else "no product", *manner, place, *material]
-            general += ["long"] * (len(wording) > HEAD)
-            pairs = [*combinations(general, 2), *product(products, general[1:])]
-            found = dict.fromkeys(grams, len(grams) ** -0.5) | {f"={name}": CONCEPT for name in (*products, *general)}
-            yield place, found | {f"={one}+{other}": PAIR for one, other in pairs}
+        if found := _features_of(_wording(text), place, material):
+            yield place, found
+
+
+def _features_of(wording: str, place: str, material: list[str]) -> Features:
+    grams = _grams(wording[:HEAD])
+    if not _concepts_in(grams, "products"):  # the instruction may follow its material
+        grams |= _grams(wording[HEAD:][-TAIL:])
+    products = _concepts_in(grams, "products")
+    if not (products or (material and grams)):
+        return {}
+    general = ["product" if products else "no product", *_concepts_in(grams, "manner"), place, *material]
+    if len(wording) > HEAD:
+        general.append("long")
+    pairs = [*combinations(general, 2), *product(products, general[1:])]
+    return {
+        **dict.fromkeys(grams, len(grams) ** -0.5),
+        **{f"={name}": CONCEPT for name in (*products, *general)},
+        **{f"={one}+{other}": PAIR for one, other in pairs},
+    }
 
 
 def _wording(text: str) -> str:
-    """What a quotation, a chat or a patch says tells nothing of the request."""
+    """The text without its quotations, chats and patches, which tell nothing of the request."""
     text = QUOTATION.sub("", _ends(text))
     for pattern in MATERIAL.values():
         if found := list(pattern.finditer(text)):
