@@ -128,8 +128,8 @@ def test_a_files_name_tells_of_no_failure(path):
 
 def test_the_notes_list_the_names_that_came_up_lately_and_are_out_of_sight():
     _, prompt = sent([user(TASK), *loop(40)])
-    listed = [int(number) for number in re.findall(r"depth_(\d+)_", re.search("- mentioned: .*", prompt)[0])]
-    assert listed and min(listed) > 20 and not any(f"def depth_{number}_" in prompt for number in listed)
+    listed = re.findall(r"depth_(\d+)_(\d+)", re.search("- mentioned: .*", prompt)[0])
+    assert listed and all(int(n) > 20 and f"def depth_{n}_{k}(" not in prompt for n, k in listed)
 
 
 LAYOUTS = {

@@ -74,7 +74,7 @@ async def _pack_by_chats_plan(turn: Turn, context: MemoryContext) -> bool:
     await turn.use(context)
     if turn.epoch is None:
         return False
-    plan = replace(turn.epoch.plan, held=0, reserve=turn.inputs.budget.reserve)
+    plan = replace(turn.epoch.plan, reserve=turn.inputs.budget.reserve)
     if turn.inputs.spare(plan) < 0:
         plan = replace(plan, reserve=plan.reserve // 2)
     turn.epoch = replace(turn.epoch, plan=plan)

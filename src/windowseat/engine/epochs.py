@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from windowseat.fitting import Epoch
-from windowseat.fitting.timeline import Timeline
+from windowseat.fitting.plan import Timeline
 from windowseat.language.secrets import secrets_in
 from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.memory.epochs import Held

@@ -1,9 +1,6 @@
-"""What memory offers to a prompt: dated quotations, never a verdict on them.
+"""What memory offers to a prompt: dated quotations, never a verdict on them."""
 
-Memory proposes `Candidate`s, `pack` chooses among them, and fitting writes the chosen `Quote`s.
-"""
-
-from windowseat.evidence.candidate import UNDATED, Candidate, Quote, in_runs, pack
 from windowseat.evidence.memories import Memories
+from windowseat.evidence.quotes import UNDATED, Evidence, Quote, in_runs
 
-__all__ = ["UNDATED", "Candidate", "Memories", "Quote", "in_runs", "pack"]
+__all__ = ["UNDATED", "Evidence", "Memories", "Quote", "in_runs"]

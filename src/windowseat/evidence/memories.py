@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from windowseat.evidence.candidate import Candidate, Quote
+from windowseat.evidence.quotes import Evidence, Quote
 from windowseat.notes import NoteContext, NoteExtractor
 from windowseat.statements import Reader
 
@@ -14,8 +14,8 @@ LIGHT_EXTRACTOR = NoteExtractor(Reader())  # for fit(), which has no memory to k
 class Memories:
     """All that memory has for one request."""
 
-    timeline: tuple[Candidate, ...] = ()  # for the prefix: pins, instructions, and what the user told of their life
-    found: tuple[Candidate, ...] | None = ()  # for this message, best first. None for a message that is yet to come.
+    timeline: tuple[Evidence, ...] = ()  # for the prefix: pins, instructions, and what the user told of their life
+    found: tuple[Evidence, ...] | None = ()  # for this message, best first. None for a message that is yet to come.
     notices: tuple[str, ...] = ()  # what the model must be told of memory itself, such as that it was out of reach
     today: str = ""  # the weekday and the date
     is_of_this_chat: Callable[[Quote], bool] = lambda _: False

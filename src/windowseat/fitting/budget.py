@@ -4,18 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from windowseat.errors import InvalidRequest
+from windowseat.tuning import TUNING
 
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
-RECENT_TURNS = 8
-LONG_REPLY = 250  # tokens
-GROWTH = 4  # usual turns that must fit beside the recent ones
-NOTES, LEAN_TIMELINE, TIMELINE, RECALL = 1400, 800, 4000, 4000  # tokens at most, at scale 1
 USUAL_SPEED = 200  # tokens that a server reads in a second, until it is seen to differ
 RECALL_SECONDS = 3.0
-COLD_READING = 10 / 3  # how much longer the timeline may take to read, since it is nearly always cached
-PATIENCE = 1.4  # how much longer recall may take in a chat that has lost turns, which nothing else makes up for
-LEAST_READING = 300  # tokens, however slow the server is
+USUAL_WINDOW = 8192
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
 TIERS = {"compact": 0, "standard": 6144, "full": 12288}  # the least window for each
 
@@ -53,47 +48,47 @@ class Budget:
 
     @property
     def scale(self) -> float:
-        return min(max(self.span / 8192, 0.25), 1.0 if self.hosted else 2.0)
+        return min(max(self.span / USUAL_WINDOW, 0.25), 1.0 if self.hosted else 2.0)
 
     @property
     def reserve(self) -> int:
-        share, most = (0.35, 8192) if self.thinking else (0.2, 4096)
+        share, most = (TUNING.thinking_reply_share, 8192) if self.thinking else (TUNING.reply_share, 4096)
         window = min(self.window, int((self.max_input or self.window) / (1 - share)))
         return min(int(window * share), most, self.max_tokens or most)
 
-    @property
-    def notes(self) -> int:
-        return int(NOTES * self.scale)
+    def share(self, share: float) -> int:
+        return int(self.span * share)
 
-    @property
-    def timeline(self) -> int:
-        in_time = max(int(self.speed * self.seconds * COLD_READING), LEAST_READING)
-        return min(in_time, int(TIMELINE * self.scale))
-
-    @property
-    def lean_timeline(self) -> int:
-        """What is left of it once a chat needs the room."""
-        return min(self.timeline, int(LEAN_TIMELINE * self.scale))
+    def scaled(self, share: float) -> int:
+        """A share that stops growing in a large window, where more of it would cost more than it helps."""
+        return int(USUAL_WINDOW * self.scale * share)
 
     @property
     def read_in_time(self) -> int:
-        return max(int(self.speed * self.seconds), LEAST_READING)
+        """The tokens that the server reads while a user is willing to wait."""
+        return max(int(self.speed * self.seconds), TUNING.least_recall)
+
+    @property
+    def notes(self) -> int:
+        return self.scaled(TUNING.notes_share)
+
+    @property
+    def timeline(self) -> int:
+        in_time = max(int(self.speed * self.seconds * TUNING.timeline_wait), TUNING.least_recall)
+        return min(in_time, self.scaled(TUNING.timeline_share))
+
+    @property
+    def lean_timeline(self) -> int:
+        return min(self.timeline, self.scaled(TUNING.lean_timeline_share))
 
     @property
     def recall(self) -> int:
-        return int(min(self.read_in_time * PATIENCE, RECALL * self.scale))
+        return min(int(self.read_in_time * TUNING.long_chat_wait), self.scaled(TUNING.recall_share))
 
     @property
-    def lean_notes(self) -> int:
-        return self.notes * 2 // 3
-
-    @property
-    def tools_share(self) -> int:
-        return int(self.span * 0.15)
-
-    @property
-    def most_for_tools(self) -> int:
-        return self.span // 3
+    def brief(self) -> int:
+        """The length of an older message's extract."""
+        return self.share(TUNING.brief_share)
 
     def tiers(self, given: Collection[str]) -> list[str]:
         """The tier for this window, then those that it can step down to."""

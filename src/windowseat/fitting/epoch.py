@@ -2,20 +2,22 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt, Tool
-from windowseat.errors import WindowseatError, log_bug
+from windowseat.errors import ContextOverflow, WindowseatError, log_bug
 from windowseat.evidence import Memories
-from windowseat.fitting import recall, tools
+from windowseat.fitting.compaction import Compaction, with_every_turn
 from windowseat.fitting.plain import plain_plan
-from windowseat.fitting.plan import FitInput, Motion, OmittedNotes, Plan
-from windowseat.fitting.stages import give_way
+from windowseat.fitting.plan import FitInput, Motion, Plan
+from windowseat.fitting.sources import recall, timeline, tools
 from windowseat.notes.source import names
 from windowseat.tokens import Counting
+from windowseat.tuning import TUNING
 
-RETIRED_SHOWN, NAMES_CHECKED = 50, 20
+NAMES_CHECKED = 20
 FEW_UNREAD = 500  # messages, whose notes take about a second
 
 
@@ -81,11 +83,10 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
         return _begin(inputs, _afresh(inputs), 1, "first request")
     if reason := _outside_change(inputs, epoch):
         return _begin(inputs, _afresh(inputs), epoch.number + 1, reason)
-    reserve = inputs.step_reserve if epoch.plan.stages and inputs.is_agent_run else inputs.budget.reserve
-    carried = replace(epoch.plan, reserve=reserve, recalled=recall.staying(inputs, epoch.plan))
+    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.staying(inputs, epoch.plan))
     in_tool_loop = inputs.latest < epoch.length
-    room = 0 if in_tool_loop else min(recall.wanted(inputs, carried), int(epoch.room_for_recall * recall.KEPT_FREE))
-    if inputs.conversation.is_step(carried.cut) and inputs.spare(carried) >= room:
+    for_recall = 0 if in_tool_loop else int(epoch.room_for_recall * TUNING.recall_kept_free)
+    if inputs.conversation.is_step(carried.cut) and recall.has_room(inputs, carried, for_recall):
         plan = carried if in_tool_loop else recall.with_recall(inputs, carried)
     elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
         return _begin(inputs, plan, epoch.number + 1, "compaction")
@@ -94,14 +95,34 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
 
 
 def _afresh(inputs: FitInput) -> Plan:
-    plan = give_way(inputs)
-    shown, opener = set(map(id, plan.notes)), (inputs.opener(plan.cut),)
-    remembered = {quote.text for quote in plan.memory}
-    rest = [n for n in plan.ranked if id(n) not in shown and n.sources != opener and n.text not in remembered]
-    retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
-    rules = sum(note.rule and not note.is_probably_changed for note in rest)
-    omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
-    return recall.with_recall(inputs, replace(plan, ranked=(), growth=0, omitted=omitted))
+    """The whole chat with the whole timeline if that fits, or else a compaction."""
+    grown = timeline.grown(inputs)
+    memory = timeline.quotes_of(timeline.chosen_by(grown, inputs.memories.timeline))
+    plan = replace(inputs.untouched(), timeline=grown, memory=memory)
+    if not recall.has_room(inputs, plan, recall.allowance(inputs)):
+        plan = with_every_turn(inputs, grown) or _as_compacted_before(inputs, plan) or Compaction(inputs, grown).plan()
+    return recall.with_recall(inputs, plan)
+
+
+def _as_compacted_before(inputs: FitInput, whole: Plan) -> Plan | None:
+    """Where no epoch is kept, compactions fall on places that depend on the chat alone, and the last is made again."""
+    if inputs.memories.has_epochs:
+        return None
+    usage, budget = inputs.usage(whole), inputs.budget
+    free = budget.room(whole.reserve) - usage["system"] - min(usage["tools"], budget.share(TUNING.tools_share))
+    growth = int(free * (1 - TUNING.most_filled))
+    end, grown = 1, 0  # how long the chat was at the last such place, and its tokens since
+    for at, following in enumerate([*inputs.messages[1:], None]):
+        grown += inputs.sizes[at]
+        ends_a_request = inputs.messages[at].role != "assistant" and (not following or following.role == "assistant")
+        if grown > growth and ends_a_request:
+            end, grown = at + 1, 0
+    with suppress(ContextOverflow):
+        plan = Compaction(inputs.until(end), whole.timeline, growth).plan()
+        is_enough = end >= len(inputs.messages) or not (_lacks_named_code(inputs, plan) or _missing_tools(inputs, plan))
+        if is_enough and inputs.spare(replace(plan, reserve=whole.reserve)) >= 0:
+            return replace(plan, reserve=whole.reserve)
+    return None
 
 
 def _length(inputs: FitInput, plan: Plan) -> int:
@@ -146,7 +167,7 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     now, last_turn = set(_asides(inputs)), inputs.opener(epoch.length - 1)
     if set(epoch.asides) - now or any(at < last_turn for at, _ in now - set(epoch.asides)):
         return "a system message in mid-chat moved or changed"
-    if _lacks_named_code(inputs, epoch):
+    if inputs.latest >= epoch.length and _lacks_named_code(inputs, epoch.plan):
         return "the latest message names code that was left out"
     if reason := _change_of_memory(inputs.memories, epoch):
         return reason
@@ -154,15 +175,20 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return "the history has been read in full"
     if _hashed(conversation.tools) != epoch.offered:
         return "the caller's tools changed"
-    left_out = {tool.name for tool in conversation.tools} - {tool.name for tool in epoch.plan.tools}
-    if left_out and (needed := tools.asked_for(conversation) & left_out):
+    if needed := _missing_tools(inputs, epoch.plan):
         return f"the tool {min(needed)} is needed"
     return None
 
 
+def _missing_tools(inputs: FitInput, plan: Plan) -> set[str]:
+    left_out = {tool.name for tool in inputs.conversation.tools} - {tool.name for tool in plan.tools}
+    return left_out and tools.asked_for(inputs.conversation) & left_out
+
+
 def _has_time_for_notes(inputs: FitInput, epoch: Epoch) -> bool:
     """An agent leaves no idle time, and a user should not wait while a long history's notes are taken again."""
-    return not inputs.is_agent_run and (inputs.is_idle or epoch.unread <= FEW_UNREAD)
+    is_step = inputs.messages[-1].role == "tool" or epoch.plan.working_set
+    return not is_step and (inputs.is_idle or epoch.unread <= FEW_UNREAD)
 
 
 def _unread(inputs: FitInput, plan: Plan) -> int:
@@ -187,12 +213,12 @@ def _change_of_memory(memories: Memories, epoch: Epoch) -> str | None:
     return None
 
 
-def _lacks_named_code(inputs: FitInput, epoch: Epoch) -> bool:
+def _lacks_named_code(inputs: FitInput, plan: Plan) -> bool:
     """A model can call a tool again, but cannot ask for more of a file that the user gave it."""
-    given = [at for at in epoch.plan.shortened if at < inputs.latest and inputs.messages[at].role == "user"]
-    wanted = names(inputs.messages[inputs.latest].own_text) if given and inputs.latest >= epoch.length else ()
+    given = [at for at in plan.shortened if at < inputs.latest and inputs.messages[at].role == "user"]
+    wanted = names(inputs.messages[inputs.latest].own_text) if given else ()
     return any(
-        f" {name}(" in inputs.messages[at].text and f" {name}(" not in inputs.shown(epoch.plan, at).text
+        f" {name}(" in inputs.messages[at].text and f" {name}(" not in inputs.shown(plan, at).text
         for at in given
         for name in wanted[:NAMES_CHECKED]
     )

@@ -10,7 +10,7 @@ from windowseat.language.elements import after_elements
 from windowseat.language.sentences import Range, sentence_ranges
 from windowseat.language.stems import language_of
 from windowseat.language.words import keywords, query_terms, words
-from windowseat.selection import select
+from windowseat.packing import Candidate, Tier, pack
 from windowseat.tokens import Count
 
 GAP = "\n[…]\n"
@@ -70,15 +70,15 @@ def _cut(
         edges = [""] * (runs[0][0] > 0), [""] * (runs[-1][-1] < len(sentences) - 1)
         return GAP.join([*edges[0], *(text[sentences[run[0]][0] : sentences[run[-1]][1]] for run in runs), *edges[1]])
 
-    chosen = select(
-        range(len(sentences)),
-        limit,
-        value=scores.__getitem__,
-        cost=lambda at, _: count(text[slice(*sentences[at])]) + 1,
-        size=lambda some: count(joined(some)) if some else 0,
-        required=whole.__contains__,
-    )
-    return joined(chosen) if chosen else text
+    candidates, offered = [], 0
+    for at in sorted(range(len(sentences)), key=lambda at: (at not in whole, -scores[at])):
+        if at not in whole and offered > limit * 1.5:  # a long text's other sentences need not be counted
+            break
+        tokens = count(text[slice(*sentences[at])]) + 1
+        candidates.append(Candidate(at, tokens, scores[at], Tier.REQUIRED if at in whole else Tier.USEFUL))
+        offered += tokens if tokens <= limit else 0
+    chosen = pack(candidates, limit, size=lambda some: count(joined(some)) if some else 0)
+    return joined([candidate.source for candidate in chosen]) if chosen else text
 
 
 def _own(text: str, sentences: list[Range]) -> set[int]:

@@ -33,16 +33,21 @@ class Focus:
         return "; call again for just those" if self.is_result else ""
 
 
-def focus_on(inputs: FitInput, at: int, wanted_by: Sequence[Message]) -> Focus:
-    """For the message at `at`. Of the messages that it is wanted by, the last counts most."""
-    weights: dict[str, float] = {}
-    for age, message in enumerate(reversed(wanted_by)):
-        own = _words(" ".join(texts_of(message))[:LONGEST])
-        weights = {word: weight * max(FADING**age, FADED) for word, weight in own.items()} | weights
+def focus_on(inputs: FitInput, at: int, weights: Mapping[str, float]) -> Focus:
+    """For the message at `at`."""
     message = inputs.messages[at]
     is_result = message.role == "tool"
     has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in inputs.conversation.tools)
-    return Focus(weights, id=message.digest[:ID_BYTES].hex() * has_id, is_result=is_result)
+    return Focus(weights, id=message.digest[:ID_BYTES].hex() if has_id else "", is_result=is_result)
+
+
+def weights_of(messages: Sequence[Message]) -> dict[str, float]:
+    """The words of the messages that a text is wanted by. The last one counts most."""
+    weights: dict[str, float] = {}
+    for age, message in enumerate(reversed(messages)):
+        own = _words(" ".join(texts_of(message))[:LONGEST])
+        weights = {word: weight * max(FADING**age, FADED) for word, weight in own.items()} | weights
+    return weights
 
 
 def texts_of(message: Message) -> list[str]:

@@ -25,7 +25,7 @@ def with_moving_last(inputs: FitInput, epoch: Epoch | None, by_lines: bool) -> F
     if len(leading) < 2 and not conversation.asides:
         return inputs
     motion = _next_motion(inputs, leading, before)
-    if not (by_lines or (epoch and epoch.plan.stages) or inputs.spare(inputs.untouched()) < 0):
+    if not (by_lines or (epoch and epoch.plan.is_compacted) or inputs.spare(inputs.untouched()) < 0):
         return replace(inputs, motion=motion)
     new = {key for key, since in motion.since.items() if since and len(inputs.messages) - since < SETTLED}
     moved = [part for part in leading if _key(part.text) in new]

@@ -1,13 +1,10 @@
-"""The block of notes: which notes go into it, and how the model reads them."""
+"""How the model reads the notes."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
-from functools import partial
+from collections.abc import Container, Sequence
 
 from windowseat.fitting.quoting import defused, quote, when_said
 from windowseat.notes import Note
-from windowseat.selection import select
-from windowseat.tokens import Count
 
 HEAD, FOOT = "<notes>\nQuoted from earlier in this chat, oldest first:", "</notes>"
 
@@ -40,25 +37,3 @@ def note_line(note: Note, shown: Container[str] = ()) -> str:
 
 def _dated(text: str, date: str) -> str:
     return f'"{quote(text)}" {when_said(date)}' if date else f'"{quote(text)}"'
-
-
-def choose(ranked: Sequence[Note], count: Count, room: int, room_for_plain: int) -> tuple[Note, ...]:
-    """The best notes that fit `room`. Plain facts may take `room_for_plain` of it."""
-    ranks = {id(note): rank for rank, note in enumerate(ranked)}
-
-    def best(notes: Iterable[Note], budget: int) -> list[Note]:
-        return select(notes, budget, value=lambda note: -ranks[id(note)], cost=partial(_cost, count))
-
-    plain = best((note for note in ranked if not note.binds), room_for_plain)
-    return tuple(best([*(note for note in ranked if note.binds), *plain], room - count(f"{HEAD}\n{FOOT}")))
-
-
-def _cost(count: Count, note: Note, chosen: Sequence[Note]) -> int:
-    if not note.field:
-        return count(note_line(note)) + 1
-    has_line = any(other.field == note.field for other in chosen)
-    return count(f" {note.text}") + (0 if has_line else count(f"- {note.field}:") + 1)
-
-
-def leaving_order(notes: Iterable[Note]) -> list[Note]:
-    return sorted(notes, key=lambda note: (note.rule and note.binds, note.score))

@@ -11,7 +11,8 @@ from dataclasses import replace
 from windowseat.errors import ContextOverflow
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.plan import FitInput, Plan, Shortened
-from windowseat.fitting.timeline import quotes_of
+from windowseat.fitting.sources.timeline import quotes_of
+from windowseat.tuning import TUNING
 
 CLIPPED = "a plain fit keeps only the start of a result that is too long"
 CLIP_MARK = "\n[The rest was cut.]"
@@ -35,7 +36,7 @@ def plain_plan(inputs: FitInput, warning: str) -> Plan:
 def _with_first_tools(inputs: FitInput, plan: Plan) -> Plan:
     """As many as their share holds, and at least one. A tool that the caller demands comes first."""
     tools = sorted(plan.tools, key=lambda tool: tool.name != inputs.conversation.forced_tool)
-    while len(tools) > 1 and inputs.meter.tools(tools) > inputs.budget.most_for_tools:
+    while len(tools) > 1 and inputs.meter.tools(tools) > inputs.budget.share(TUNING.tools_share):
         tools.pop()
     return replace(plan, tools=tuple(tool for tool in plan.tools if tool in tools))
 

@@ -4,19 +4,17 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
-from statistics import median
+from itertools import accumulate
 from typing import Literal
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.evidence import Memories, Quote
-from windowseat.fitting.budget import LONG_REPLY, RECENT_TURNS, Budget
+from windowseat.fitting.budget import Budget
 from windowseat.fitting.notes_block import notes_block
 from windowseat.fitting.quoting import Recalled, memory_block
-from windowseat.fitting.timeline import Timeline
 from windowseat.notes import Note
-from windowseat.notes.actions import is_output, template_of
 from windowseat.tokens import Counting, Meter
+from windowseat.tuning import TUNING
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
 
@@ -54,6 +52,16 @@ class Kept:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """The choice of memories that a new chat begins with, which the next choice builds on."""
+
+    room: int = 0
+    chosen: tuple[tuple[str, int], ...] = ()  # the key of each one's first quote
+    newest: int = 0  # the highest number among those offered, chosen or not
+    checksum: int = 0  # of them all
+
+
+@dataclass(frozen=True)
 class Plan:
     """What a prompt keeps, condenses, shortens and recalls."""
 
@@ -65,14 +73,11 @@ class Plan:
     working_set: tuple[Kept, ...] = ()
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
-    ranked: tuple[Note, ...] = ()  # what the notes are chosen from, while planning
     omitted: OmittedNotes = OmittedNotes()
-    timeline: Timeline = field(default_factory=Timeline)  # at its full size
+    timeline: Timeline = Timeline()  # at its full size
     memory: tuple[Quote, ...] = ()  # what this prompt holds of it
-    held: int = 0  # tokens kept free for recall
-    growth: int = 0  # and for the next turns, of which recall may have a part meanwhile
     recalled: Mapping[int, Recalled] = field(default_factory=dict)  # by the user message that it precedes
-    stages: tuple[str, ...] = ()
+    is_compacted: bool = False
     fallback: str = ""  # the warning, if a bug made this a plain fit
 
     @property
@@ -101,7 +106,7 @@ class FitInput:
     tool_bias: bool = False
     moved: tuple[Message, ...] = ()  # system text that was taken out of the conversation, to ride at the back
     motion: Motion | None = None
-    last_timeline: Timeline = field(default_factory=Timeline)  # what this model was last shown, in any chat
+    last_timeline: Timeline = Timeline()  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
 
     @property
@@ -114,40 +119,14 @@ class FitInput:
 
     @property
     def recent(self) -> int:
-        return self.conversation.turns[-RECENT_TURNS:][0]
-
-    @cached_property
-    def has_long_replies(self) -> bool:
-        """Then few turns fit, and each reading of one is costly."""
-        turns = pairwise(self.conversation.turns[-RECENT_TURNS:])
-        replies = [self.sizes[end - 1] for start, end in turns if end - start == 2]
-        return self.memories.has_epochs and bool(replies) and median(replies) > LONG_REPLY
-
-    @cached_property
-    def is_agent_run(self) -> bool:
-        """Whether the recent turns are mostly steps."""
-        calls = sum(len(message.calls) for message in self.messages[self.recent :])
-        return calls > max(2, len(self.conversation.turns[-RECENT_TURNS:])) or self.is_text_run
-
-    @cached_property
-    def is_text_run(self) -> bool:
-        """An agent with no tools brings its results as the user's messages, which it always opens alike."""
-        asked = (self.messages[at] for at in self.conversation.turns[-2 * RECENT_TURNS :])
-        templates = [template_of(message) for message in asked if is_output(message)]
-        return not self.conversation.tools and len(set(templates)) < len(templates)
-
-    @property
-    def step_reserve(self) -> int:
-        """Most of an agent's replies are one short call, so its steps may have a part of the reserve."""
-        sizes = sorted(self.sizes[at] for at in range(self.recent, len(self.messages)) if self.messages[at].calls)
-        if self.budget.thinking or not sizes:
-            return self.budget.reserve
-        return min(max(self.budget.span // 8, sizes[len(sizes) * 9 // 10]), self.budget.reserve)
+        return self.conversation.turns[-TUNING.recent_turns :][0]
 
     @property
     def usual_message(self) -> int:
         """A guess, on the high side, at the size of the user's next message."""
-        return min(max(self.sizes[at] for at in self.conversation.turns[-RECENT_TURNS:]) * 2, self.budget.span // 20)
+        return min(
+            max(self.sizes[at] for at in self.conversation.turns[-TUNING.recent_turns :]) * 2, self.budget.span // 12
+        )
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -167,6 +146,12 @@ class FitInput:
     def with_drift(self, drift: int, counting: Counting) -> "FitInput":
         inputs = replace(self, budget=replace(self.budget, drift=drift), meter=replace(self.meter, counting=counting))
         vars(inputs).update(sizes=self.sizes, _tokens_before=self._tokens_before)  # a long history is not counted again
+        return inputs
+
+    def until(self, end: int) -> "FitInput":
+        """The request as it was when the chat had only its first `end` messages."""
+        inputs = replace(self, conversation=replace(self.conversation, messages=self.messages[:end]))
+        vars(inputs).update(sizes=self.sizes[:end])
         return inputs
 
     def untouched(self) -> Plan:
@@ -203,7 +188,7 @@ class FitInput:
             "notes": notes and notes + joint,
             "tools": self.meter.tools(plan.tools),
             "turns": turns + self.meter.prompt_frame + self.budget.drift,
-            "recall": plan.held + sum(map(self.recall_size, plan.recalled.values())),
+            "recall": sum(map(self.recall_size, plan.recalled.values())),
         }
 
     def recall_block(self, recalled: Recalled) -> str:
@@ -218,8 +203,7 @@ class FitInput:
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""
-        free = self.budget.headroom + max(plan.growth - plan.held, 0)
-        return self.budget.room(plan.reserve) - free - sum(self.usage(plan).values())
+        return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
 
     def prompt(self, plan: Plan) -> Prompt:
         system, notes = _extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes)

@@ -60,8 +60,12 @@ def dated_lines(quotes: Sequence[Quote], newest_first: bool = False) -> list[str
     dated = [run for run in runs if not run.label]
     days = [(date, list(of_the_day)) for date, of_the_day in groupby(dated, key=lambda run: run.date)]
     for date, of_the_day in reversed(days) if newest_first else days:
-        lines += ["Undated:" if date == UNDATED else f"On {date}:", *map(line_of, of_the_day)]
+        lines += [date_line(date), *map(line_of, of_the_day)]
     return lines
+
+
+def date_line(date: str) -> str:
+    return "Undated:" if date == UNDATED else f"On {date}:"
 
 
 def when_said(date: str) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 
 from windowseat.conversation import Json
 from windowseat.evidence import Quote
-from windowseat.fitting.budget import COMFORTABLE_WINDOW, RECENT_TURNS
+from windowseat.fitting.budget import COMFORTABLE_WINDOW
+from windowseat.fitting.cutting import EXCERPTED
 from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.quoting import Recalled
-from windowseat.fitting.stages import EXCERPTED
 from windowseat.notes import Note
 from windowseat.notes.note import CHANGED
+from windowseat.tuning import TUNING
 
 Report = dict[str, Any]
 VERSION = 1
@@ -43,7 +44,7 @@ def report(fitting: Fitting) -> Report:
         },
         "max_tokens": budget.reply_room(used),
         "epoch": {"number": epoch.number, "new": fitting.began, "reason": epoch.reason},
-        "stages": list(plan.stages),
+        "stages": _stages(inputs, plan),
         "messages": list(_messages(inputs, plan)),
         "tools": list(_tools(inputs, plan)),
         "working_set": list(_working_set(inputs, plan)),
@@ -58,6 +59,20 @@ def report(fitting: Fitting) -> Report:
     }
 
 
+def _stages(inputs: FitInput, plan: Plan) -> list[str]:
+    """The parts that gave way."""
+    whole, remembered = inputs.untouched(), {quote.key for quote in plan.memory}
+    gave_way = {
+        "timeline": not remembered.issuperset(plan.timeline.chosen),
+        "old_turns": plan.cut > 0,
+        "long_messages": bool(plan.shortened),
+        "tools": plan.tools != whole.tools,
+        "system_prompt": plan.tier != whole.tier,
+        "reply_reserve": plan.reserve < whole.reserve,
+    }
+    return [part for part, has in gave_way.items() if has and plan.is_compacted]
+
+
 def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     """Runs of the caller's messages that met the same fate."""
     system = inputs.conversation.system
@@ -69,7 +84,7 @@ def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     fates |= {source: ("kept", MOVED) for message in inputs.moved for source in message.sources}
     # All others before the cut are condensed. A long history has thousands, so only their runs' edges are visited.
     recent, cut = (_source_after(inputs, at) for at in (min(inputs.recent, plan.cut), plan.cut))
-    condensed = [(recent, f"older than the last {RECENT_TURNS} turns"), (cut, "no room was left")]
+    condensed = [(recent, f"older than the last {TUNING.recent_turns} turns"), (cut, "no room was left")]
     gone = "left_out" if plan.fallback else "condensed"  # a plain fit takes no notes
     edges = sorted({0, recent, cut, *fates, *(source + 1 for source in fates)})
     runs = [
@@ -127,7 +142,7 @@ def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
         return
     if budget.window < COMFORTABLE_WINDOW:
         yield f"A window of {budget.window} leaves little room for memory. {COMFORTABLE_WINDOW} or more works better."
-    if plan.reserve < (inputs.step_reserve if inputs.is_agent_run else budget.reserve):
+    if plan.reserve < budget.reserve:
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
     if (short := plan.shortened.get(inputs.latest)) and short.reason == EXCERPTED:
         yield f"The model read an excerpt of the latest message: {short.size} of {inputs.sizes[inputs.latest]} tokens."

@@ -18,7 +18,7 @@ from windowseat.language import identifiers, terms
 from windowseat.language.patterns import reports_error
 from windowseat.notes.actions import failure_in, is_old_text
 from windowseat.notes.source import is_source, line_numbers
-from windowseat.selection import select
+from windowseat.packing import Candidate, pack
 from windowseat.tokens import Count
 
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
@@ -107,8 +107,8 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
             rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
-    chosen = select(best_first, limit, value=scores.__getitem__, cost=lambda *_: 1, size=lambda at: count(keeping(at)))
-    return min(keeping(chosen), text, key=count)
+    chosen = pack((Candidate(at, 1, scores[at]) for at in best_first), limit, size=lambda some: count(keeping(some)))
+    return min(keeping([candidate.source for candidate in chosen]), text, key=count)
 
 
 def _has_stretches(text: str, focus: Focus) -> bool:

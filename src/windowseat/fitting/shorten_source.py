@@ -9,7 +9,7 @@ from windowseat.fitting.focus import Focus
 from windowseat.language import terms
 from windowseat.memo import memoized
 from windowseat.notes.source import Line, defined_in, line_numbers, lines_of, names, stretches
-from windowseat.selection import select
+from windowseat.packing import Candidate, pack
 from windowseat.tokens import Count
 
 PRIOR = 4  # unseen stretches and lines, so that in a short text no word looks common
@@ -31,35 +31,32 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
     found = list(stretches(lines, range(len(lines)), min(max(limit * 2, SHORTEST), LONGEST)))
     values, edited = _values(lines, found, focus), _edited(lines, focus.replaced)
     definitions = [defined_in(lines[stretch.start : stretch.stop]) for stretch in found]
-    outlined = select(
-        ((at, name) for at, defined in enumerate(definitions) for name in defined),
-        int(limit * OUTLINE),
-        value=lambda entry: values[entry[0]],
-        cost=lambda entry, _: count(f" {entry[1]},"),
+    named = (
+        Candidate((at, name), count(f" {name},"), values[at]) for at, own in enumerate(definitions) for name in own
     )
+    outlined = sorted(candidate.source for candidate in pack(named, int(limit * OUTLINE)))
 
     def keeping(chosen: Sequence[int]) -> str:
         kept = {at for number in chosen for at in found[number]}
-        fates = groupby(range(len(lines)), lambda at: "left out" if at not in kept else "edited since" * (at in edited))
+        fates = groupby(
+            range(len(lines)), lambda at: "left out" if at not in kept else "edited since" if at in edited else ""
+        )
         out: list[str] = []
         for fate, places in fates:
             run = list(places)
             if not fate:
                 out += (lines[at].shown for at in run)
                 continue
-            inside = [name for at, name in sorted(outlined) if run[0] <= found[at].start <= run[-1]]
+            inside = [name for at, name in outlined if run[0] <= found[at].start <= run[-1]]
             named = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
             out.append(f"[lines {numbers[run[0]]}-{numbers[run[-1]]} {fate}{named}{focus.remedy}]\n")
         return "".join(out)
 
-    def cost(number: int, _: object) -> int:
-        return count("".join(lines[at].shown for at in found[number] if at not in edited))
-
-    def size(chosen: Sequence[int]) -> int:
-        return count(keeping(chosen)) - marks
-
     marks = count(keeping(()))
-    return keeping(select(range(len(found)), limit - marks, value=values.__getitem__, cost=cost, size=size))
+    texts = ("".join(lines[at].shown for at in stretch if at not in edited) for stretch in found)
+    candidates = (Candidate(number, count(text), values[number]) for number, text in enumerate(texts))
+    chosen = pack(candidates, limit - marks, size=lambda some: count(keeping(some)) - marks)
+    return keeping([candidate.source for candidate in chosen])
 
 
 def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:

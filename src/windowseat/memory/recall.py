@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 
 from windowseat.conversation.speakers import speaker_at
-from windowseat.evidence import Candidate, Quote
+from windowseat.evidence import Evidence, Quote
 from windowseat.language.periods import period_in
 from windowseat.language.words import terms, words
 from windowseat.memory.archive import Archive
@@ -62,7 +62,7 @@ class Recall:
         self._state, self._timeline, self._need, self._sight = state, timeline, need, sight
         self._archive, self._now = state.archive, state.clock()
 
-    def candidates(self, meaning: Meaning | None) -> list[Candidate]:
+    def candidates(self, meaning: Meaning | None) -> list[Evidence]:
         """The best first."""
         worth, labels = worth_of_passages(self._archive, self._timeline.view), self._need.labels
         query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))
@@ -95,7 +95,7 @@ class Recall:
     def _today(self) -> date:
         return datetime.fromtimestamp(self._now).date()
 
-    def _listed(self) -> Iterator[Candidate]:
+    def _listed(self) -> Iterator[Evidence]:
         """Asked for the todos or the plans, all of them are wanted, whatever their words."""
         asked = {"todo": self._need.labels.todos, "plan": self._need.labels.plans}
         timeline = self._timeline
@@ -105,9 +105,9 @@ class Recall:
                 frame = timeline.view.frame(item)
                 parts = ([item], frame, timeline.view.later(item, *frame))
                 own, framing, later = (tuple(self._of_item(part, value) for part in some) for some in parts)
-                yield Candidate(own, value, framing, later)
+                yield Evidence(own, value, framing, later)
 
-    def _of_passage(self, passage: int, scores: Mapping[int, float]) -> Iterator[Candidate]:
+    def _of_passage(self, passage: int, scores: Mapping[int, float]) -> Iterator[Evidence]:
         """What a passage of another chat tells of the user's life can come without the talk around it."""
         if not (places := [at for at in self._archive.in_passage(passage) if not self._is_aside(at)]):
             return
@@ -127,14 +127,14 @@ class Recall:
 
     def _candidate(
         self, reading: Reading, places: Sequence[Location], score: float, scores: Mapping[int, float]
-    ) -> Candidate | None:
+    ) -> Evidence | None:
         starts = {at.start for at in places}
         said = {at: statement for at, statement in enumerate(reading.alone) if statement.span.start in starts}
         context = self._context(reading, said, scores)
         if context is None:
             return None
         items = [item for at in (*places, *(at for at, _ in context)) for item in self._items_at(at)]
-        return Candidate(
+        return Evidence(
             tuple(self._quote(reading, at, score) for at in places),
             score * self._need.chance,
             tuple(self._quote(its_reading, at, score) for at, its_reading in context if at not in places),
@@ -196,7 +196,7 @@ class Recall:
         best = max(passages, key=lambda passage: scores.get(passage, 0))
         return [at for at in self._archive.in_passage(best) if self._may_see(at)]
 
-    def _varied(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+    def _varied(self, candidates: Sequence[Evidence]) -> Iterator[Evidence]:
         """The same thing comes once, and a document from another chat does not flood this one."""
         seen, documents = set[object](), Counter[str]()
         for candidate in sorted(candidates, key=lambda c: (-c.value, -c.quotes[0].order[0])):
@@ -214,7 +214,7 @@ class Recall:
             if candidate.value >= LEAST_CHANCE and documents[first.message] <= MOST_OF_A_DOCUMENT:
                 yield candidate
 
-    def _sayings(self, candidate: Candidate) -> Iterator[str]:
+    def _sayings(self, candidate: Evidence) -> Iterator[str]:
         """Where it is one item that was said more than once, the ids of its sayings."""
         view = self._timeline.view
         if len(candidate.quotes) == 1 and (item := view.items.get(candidate.quotes[0].id)):

@@ -8,7 +8,7 @@ from itertools import compress, count, takewhile
 
 from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of
-from windowseat.evidence import Candidate, Memories, Quote
+from windowseat.evidence import Evidence, Memories, Quote
 from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.branches import left_behind
@@ -63,7 +63,7 @@ def retrieve(
     timeline = _timeline(state, log, latest, own, abandoned, aside, chat)
     trimmed = [link for link in session.trimmed if chat.sees_local or archive.messages[link].is_hosted]
     cast = cast_of(whole)
-    found: tuple[Candidate, ...] | None = () if need else None
+    found: tuple[Evidence, ...] | None = () if need else None
     if need and need.chance:
         asked, playthrough = session.conversation.turns[-1], state.playthrough(latest)
         foreign = () if playthrough is None else archive.messages.keys() - playthrough - own
@@ -230,7 +230,7 @@ def _for_hosted(state: ScopeState, view: View) -> View:
     return View(Log([*hosted, *pinned]), lambda _: True)
 
 
-def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext) -> Iterator[Candidate]:
+def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext) -> Iterator[Evidence]:
     """Notes on turns that the client no longer sends. They stand in the timeline, and share its room."""
     path = [state.archive.messages[link] for link in links]
     in_log = {item.text for link in links for item in state.log.of_message(link)}
@@ -244,4 +244,4 @@ def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext)
             for at, (speaker, text) in enumerate(said)
             if text
         )
-        yield Candidate((replace(quotes[0], name=note.name), *quotes[1:]), 1 / (1 + rank / 8))
+        yield Evidence((replace(quotes[0], name=note.name), *quotes[1:]), 1 / (1 + rank / 8))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 
-from windowseat.evidence import UNDATED, Candidate, Quote
+from windowseat.evidence import UNDATED, Evidence, Quote
 from windowseat.memory.log import INSTRUCTION, View
 from windowseat.notes.note import Later
 from windowseat.store import Item
@@ -33,7 +33,7 @@ class Timeline:
         self._quotes: dict[str, Quote] = {}
 
     @cached_property
-    def candidates(self) -> tuple[Candidate, ...]:
+    def candidates(self) -> tuple[Evidence, ...]:
         items = [item for item in self.view.items.values() if item.kind != "statement" and not item.ended]
         items = [item for item in items if item.id in self.view.pins or len(self.view.sayings(item)) <= MOST_SAYINGS]
         return tuple(self.candidate(item, self.value(item)) for item in self.limited(items))
@@ -76,10 +76,10 @@ class Timeline:
         weight = 1.0 if any(old.slot in VITAL for old in history) else weight
         return weight * worth * min(max(self.view.chance_of_holding(item) * BENEFIT, HISTORY), 1)
 
-    def candidate(self, item: Item, value: float) -> Candidate:
+    def candidate(self, item: Item, value: float) -> Evidence:
         parts = [part for part in self.view.frame(item) if not part.ended]
         frame, later = (tuple(map(self.quote, items)) for items in (parts, self.view.later(item, *parts)))
-        return Candidate((self.quote(item),), value, frame, later, item.id in self.view.pins, item.number)
+        return Evidence((self.quote(item),), value, frame, later, item.id in self.view.pins, item.number)
 
     def quote(self, item: Item) -> Quote:
         if item.id not in self._quotes:

@@ -84,7 +84,7 @@ def action_in_text(message: Message) -> Action | None:
         return None
     failure = failure_in(text)
     return (
-        Action("view", tuple(paths(text[:ENDS])[:1]))
+        Action("view", tuple(paths(text[:ENDS])[:1]) or ("",))
         if is_source(text) and not failure
         else Action("other", (), failure)
     )

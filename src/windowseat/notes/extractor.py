@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from threading import Lock
@@ -15,7 +15,7 @@ from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.order import OPENING
 from windowseat.conversation.speakers import speaker_at
 from windowseat.notes.linking import Change, changes_in, with_later
-from windowseat.notes.note import EVEN_ODDS, Candidate, Later, Note
+from windowseat.notes.note import EVEN_ODDS, Draft, Later, Note
 from windowseat.notes.speech import assistants_notes, users_notes
 from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
 from windowseat.statements import Reader, Statement, spoken_text
@@ -47,7 +47,7 @@ class NoteContext:
 class _Block:
     """What one block of messages gave."""
 
-    candidates: list[Candidate]
+    drafts: list[Draft]
     changes: list[Change]
     frequency: Counter[str]
 
@@ -69,11 +69,11 @@ class NoteExtractor:
             self._block(messages[start : start + BLOCK + 2], start, bool(conversation.tools), context.unread)
             for start in range(0, cut, BLOCK)
         ]
-        found = [_with_name(candidate, messages, context.cast) for candidate in _worthy(blocks, cut, context)]
+        found = [_with_name(draft, messages, context.cast) for draft in _worthy(blocks, cut, context)]
         found = [c for c in found if not any(old in c.note.text for old in context.withheld)]
-        found.sort(key=lambda candidate: candidate.note.sources[0])
+        found.sort(key=lambda draft: draft.note.sources[0])
         linked = with_later(found, [change for block in blocks for change in block.changes], self._reader)
-        notes = [*(_with_other_chats(note, context) for note in linked), *_instructions(conversation, cut)]
+        notes = [_with_other_chats(note, context) for note in linked]
         return tuple(_best_first(_varied(_best_first(_merged(notes)))))
 
     def _block(self, messages: Sequence[Message], start: int, with_tools: bool, unread: frozenset[int]) -> _Block:
@@ -99,20 +99,20 @@ class NoteExtractor:
             self._reader.worth(said[place - 1], said[place], said[place + 1], message.role == "user") if place else []
             for place, message in enumerate(messages)
         ]
-        block, found = _Block([], [], Counter()), list[Candidate]()
+        block, found = _Block([], [], Counter()), list[Draft]()
         for place, message in enumerate(messages[1:-1], 1):
             at, own = start + place - 1, said[place]
             block.frequency.update({term for statement in own for term in statement.terms})
             block.changes.extend(changes_in(own, at, by_user=message.role == "user"))
             if message.role == "user":
                 found += users_notes(own, worth[place], at)
-            elif message.role == "assistant":
+            elif message.role == "assistant" and not message.calls:  # an agent's running commentary is soon stale
                 found += assistants_notes(own, worth[place], at, said[place + 1], worth[place + 1])
-            else:
-                found += map(Candidate, step_notes(message, at))
+            elif message.role == "tool":
+                found += map(Draft, step_notes(message, at))
             if with_tools:
-                found += map(Candidate, identifier_notes(message, at))
-        block.candidates.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)
+                found += map(Draft, identifier_notes(message, at))
+        block.drafts.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)
         return block
 
     def _statements(self, message: Message) -> list[Statement]:
@@ -131,12 +131,12 @@ def _by_genre(said: list[list[Statement]]) -> list[list[Statement]]:
     return [[replace(s, labels=s.labels._replace(story=0, event=0)) for s in message] for message in said]
 
 
-def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Candidate]:
+def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Draft]:
     """Rare words set an agreement apart from talk that goes round and round. Of equals, the later wins."""
     frequency: Counter[str] = Counter()
     for block in blocks:
         frequency.update(block.frequency)
-    found = [candidate for block in blocks for candidate in block.candidates]
+    found = [draft for block in blocks for draft in block.drafts]
     scores = nlargest(RANKED, (note.score for note, statement in found if statement))
     least = scores[-1] if len(scores) == RANKED else -math.inf
     for note, statement in (c for c in found if not c.statement or c.note.score >= least):
@@ -148,13 +148,13 @@ def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Ca
             score += RARITY * (rarity - USUAL_RARITY)
             date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""
         if score >= WORTH_KEEPING or note.field:
-            yield Candidate(replace(note, score=score, date=date), statement)
+            yield Draft(replace(note, score=score, date=date), statement)
 
 
-def _with_name(candidate: Candidate, messages: Sequence[Message], cast: frozenset[str]) -> Candidate:
-    note, statement = candidate
+def _with_name(draft: Draft, messages: Sequence[Message], cast: frozenset[str]) -> Draft:
+    note, statement = draft
     name = cast and statement and speaker_at(messages[note.sources[0] + 1].text, statement.span.start, cast)
-    return Candidate(replace(note, name=name), statement) if name else candidate
+    return Draft(replace(note, name=name), statement) if name else draft
 
 
 def _with_other_chats(note: Note, context: NoteContext) -> Note:
@@ -176,9 +176,9 @@ def _varied(ranked: list[Note]) -> Iterator[Note]:
         yield replace(note, score=note.score + IDENTIFIER - math.log(taken[note.field]) / 2) if note.field else note
 
 
-def _instructions(conversation: Conversation, cut: int) -> list[Note]:
+def instruction_notes(conversation: Conversation, kept: Container[int]) -> list[Note]:
     """The caller's latest system messages. Some front ends send one each turn, with only the clock changed."""
-    asides = ((at, aside) for at, aside in conversation.asides if at < cut and aside.strip())
+    asides = ((at, aside) for at, aside in conversation.asides if at not in kept and aside.strip())
     latest = {DIGITS.sub("", aside): Note("fact", aside, "system", (at,), EVEN_ODDS, rule=True) for at, aside in asides}
     return sorted(latest.values(), key=lambda note: note.sources)[-INSTRUCTIONS:]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from windowseat.notes.note import Candidate, Later, Note
+from windowseat.notes.note import Draft, Later, Note
 from windowseat.statements import Reader, Statement
 from windowseat.statements.frames import FramePart, frame_of, framed
 from windowseat.statements.reader import Relation
@@ -35,17 +35,17 @@ def changes_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterator[Ch
             yield Change(at, replace(framed(statement, frame), text=" ".join(part.text for part in parts)), by_user)
 
 
-def with_later(candidates: Sequence[Candidate], changes: Sequence[Change], reader: Reader) -> list[Note]:
-    """The candidates' notes, each with what is linked to it, and to that in turn. Both are in the chat's order."""
-    notes = [note for note, _ in candidates]
+def with_later(drafts: Sequence[Draft], changes: Sequence[Change], reader: Reader) -> list[Note]:
+    """The drafts' notes, each with what is linked to it, and to that in turn. Both are in the chat's order."""
+    notes = [note for note, _ in drafts]
     later: dict[int, list[Change]] = {}
-    for place, change, relation in _links(candidates, changes, reader):
+    for place, change, relation in _links(drafts, changes, reader):
         later.setdefault(place, []).append(change)
         if relation.changes >= LIKELY:
             notes[place] = replace(notes[place], is_probably_changed=True)
     following: dict[tuple[int, int], tuple[Later, ...]] = {}  # by a statement's message and start
     for place in sorted(later, reverse=True):
-        note, statement = notes[place], candidates[place].statement
+        note, statement = notes[place], drafts[place].statement
         assert statement
         chain = []
         for change in later[place]:
@@ -56,18 +56,18 @@ def with_later(candidates: Sequence[Candidate], changes: Sequence[Change], reade
 
 
 def _links(
-    candidates: Sequence[Candidate], changes: Sequence[Change], reader: Reader
+    drafts: Sequence[Draft], changes: Sequence[Change], reader: Reader
 ) -> Iterator[tuple[int, Change, Relation]]:
     from windowseat.statements.links import Neighbours, likeliest, subjects_of  # they need numpy
 
-    earlier = {at: statement for at, (note, statement) in enumerate(candidates) if statement and note.kind != "event"}
+    earlier = {at: statement for at, (note, statement) in enumerate(drafts) if statement and note.kind != "event"}
     neighbours, waiting = Neighbours[int](), list(reversed(earlier))
     for change in changes:
-        while waiting and candidates[waiting[-1]].note.sources[-1] < change.at:
+        while waiting and drafts[waiting[-1]].note.sources[-1] < change.at:
             place = waiting.pop()
             neighbours.add(place, subjects_of(earlier[place]), earlier[place].vector)
         near = neighbours.nearest(change.statement)
-        near = [place for place in near if change.by_user or candidates[place].note.kind == "todo"]
+        near = [place for place in near if change.by_user or drafts[place].note.kind == "todo"]
         new = [earlier[place] for place in near if earlier[place] not in change.relations]
         change.relations.update(zip(new, reader.relations([(old, change.statement) for old in new]), strict=True))
         relations = {place: change.relations[earlier[place]]._replace(repeats=0) for place in near}

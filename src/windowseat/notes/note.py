@@ -40,7 +40,7 @@ class Note:
         return (self.rule or self.field == CHANGED or self.kind != "fact") and not self.is_probably_changed
 
 
-class Candidate(NamedTuple):
+class Draft(NamedTuple):
     """A note that is yet to be ranked, with the statement that it shows, if it shows one."""
 
     note: Note

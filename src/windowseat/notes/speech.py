@@ -7,7 +7,7 @@ from heapq import nlargest
 from itertools import takewhile
 
 from windowseat.language import terms
-from windowseat.notes.note import EVEN_ODDS, Candidate, Kind, Note
+from windowseat.notes.note import EVEN_ODDS, Draft, Kind, Note
 from windowseat.statements import Statement
 from windowseat.statements.frames import frame_of, items_under
 from windowseat.statements.statement import LIKELY, story_share
@@ -23,7 +23,7 @@ ITEMS_A_NOTE = 4
 SHORT_ANSWER = 24  # characters
 
 
-def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> list[Candidate]:
+def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> list[Draft]:
     found = []
     for shown, (place, *others) in _units(said, worth):
         labels, statement = said[place].labels, replace(said[place], terms=frozenset(terms(shown)))
@@ -37,13 +37,13 @@ def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> l
         least = STANDING if is_rule and labels.standing >= LIKELY else PERSONAL if is_personal else worth[place]
         score = EVEN_ODDS + max(worth[place], least)
         if statement.terms and (labels.accept < LIKELY or len(said[place].terms) > 2):  # else it is a proposal's answer
-            found.append(Candidate(Note(kind, shown, "user", (at,), score, is_rule), statement))
-    return nlargest(USERS_NOTES, found, key=lambda candidate: candidate.note.score)
+            found.append(Draft(Note(kind, shown, "user", (at,), score, is_rule), statement))
+    return nlargest(USERS_NOTES, found, key=lambda draft: draft.note.score)
 
 
 def assistants_notes(
     said: Sequence[Statement], worth: Sequence[float], at: int, reply: Sequence[Statement], reply_worth: Sequence[float]
-) -> Iterator[Candidate]:
+) -> Iterator[Draft]:
     """A proposal keeps the user's yes beside it, and a question its short answer. An event needs no answer."""
     answer = reply[0] if reply else None
     accepts = any(statement.labels.accept >= LIKELY for statement in reply[:2])
@@ -52,7 +52,7 @@ def assistants_notes(
         score = EVEN_ODDS + max(
             worth[-1], reply_worth[0], -1.5 - 4 * answer.labels.chatter * any(map(str.isalpha, answer.text))
         )
-        yield Candidate(Note("fact", said[-1].text, "assistant", (at, at + 1), score, answer=answer.text), said[-1])
+        yield Draft(Note("fact", said[-1].text, "assistant", (at, at + 1), score, answer=answer.text), said[-1])
         said = said[:-1]
     for shown, (place, *_) in nlargest(ASSISTANTS_NOTES, _units(said, worth), key=lambda unit: worth[unit[1][0]]):
         note = Note("fact", shown, "assistant", (at,), EVEN_ODDS + worth[place] + UNANSWERED)
@@ -67,7 +67,7 @@ def assistants_notes(
             note = Note(kind, shown, "assistant", (at, at + 1), EVEN_ODDS + max(worth[place], AGREED), answer=quoted)
         elif story_share(said) >= LIKELY:
             continue  # scenery
-        yield Candidate(note, said[place])
+        yield Draft(note, said[place])
 
 
 def _is_event(statement: Statement, said: Sequence[Statement]) -> bool:

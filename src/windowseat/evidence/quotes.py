@@ -1,10 +1,8 @@
-"""Quotes, the candidates that propose them, and the choice among those."""
+"""Quotes, and the evidence that they make up."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-BREVITY = 0.2  # how far a short candidate is preferred to a likelier one
-MISSES = 50  # candidates in a row that were too large for what is left, after which no more are tried
 UNDATED = "undated"  # in place of a date
 
 
@@ -34,8 +32,8 @@ class Quote:
         return self.message, self.start
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+@dataclass(frozen=True, slots=True, eq=False)
+class Evidence:
     """Quotes that a prompt may hold, and the chance that a reply needs them."""
 
     quotes: tuple[Quote, ...]
@@ -49,27 +47,6 @@ class Candidate:
     def whole(self) -> tuple[Quote, ...]:
         """All that comes with it. It is shown so, or not at all."""
         return (*self.quotes, *self.frame, *self.later)
-
-
-def pack(candidates: Iterable[Candidate], room: int, size: Callable[[Sequence[Quote]], int]) -> list[Candidate]:
-    """The candidates that are worth most for their length, best first, as far as `size` finds room for their quotes."""
-    chosen, quotes, misses = list[Candidate](), dict[tuple[str, int], Quote](), 0
-    sizes: dict[str, int] = {}  # by date, so that a candidate is weighed without writing all the others again
-    by_date: dict[str, list[Quote]] = {}
-    for candidate in sorted(candidates, key=lambda candidate: (not candidate.is_required, -_density(candidate))):
-        new = {quote.key: quote for quote in candidate.whole if quote.key not in quotes}
-        grown = {quote.date: list(by_date.get(quote.date, ())) for quote in new.values()}
-        for quote in new.values():
-            grown[quote.date].append(quote)
-        new_sizes = sizes | {date: size(of_the_day) for date, of_the_day in grown.items()}
-        if candidate.is_required or sum(new_sizes.values()) <= room:
-            chosen.append(candidate)
-            quotes |= new
-            by_date |= grown
-            sizes, misses = new_sizes, 0
-        elif (misses := misses + 1) > MISSES:
-            break
-    return chosen
 
 
 def in_runs(quotes: Iterable[Quote]) -> list[Quote]:
@@ -90,7 +67,3 @@ def _goes_on(last: Quote, quote: Quote) -> bool:
     if last.message != quote.message or not 0 <= quote.start - last.stop <= max(len(last.joint), 2):
         return False
     return all(getattr(last, name) == getattr(quote, name) for name in ("speaker", "name", "label", "is_corrected"))
-
-
-def _density(candidate: Candidate) -> float:
-    return float(candidate.value / sum(len(quote.text.encode()) + 20 for quote in candidate.whole) ** BREVITY)

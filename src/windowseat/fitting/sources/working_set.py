@@ -2,65 +2,68 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import PureWindowsPath
 
 from windowseat.conversation import Json, compact
 from windowseat.fitting.focus import texts_of
 from windowseat.fitting.plan import FitInput
 from windowseat.memo import memoized
-from windowseat.notes import Note
 from windowseat.notes.actions import Action, action_in_text, action_of, template_of
 from windowseat.notes.source import is_source, names, paths
-from windowseat.notes.steps import UNNAMED
+from windowseat.tuning import TUNING
 
 STEPS_READ, VIEWS, PLANNING_CALLS = 60, 16, 16
 IDLE_TURNS = 2  # without a call, after which what came before is another piece of work
 UNTOUCHED, OLDER_VIEW = 0.3, 0.7  # how fast a view loses its worth
+PASTED = 0.2  # and what it is worth if a person pasted it, who mostly goes on to something else
 NAMES, FADING, OWN_USE = 400, 0.95, 4
 LONGEST, LONGEST_FILE = 5_000, 50_000  # characters
 
 
 class WorkingSet:
-    """Of the messages before `end`. An action has the place of its result."""
+    """The work under way, which is empty in a plain chat. An action has the place of its result."""
 
-    def __init__(self, inputs: FitInput, end: int) -> None:
-        self._inputs, self._messages, self._end = inputs, inputs.messages, end
+    def __init__(self, inputs: FitInput) -> None:
+        self._inputs, self._messages = inputs, inputs.messages
         self._forgotten = inputs.memories.for_notes.redacted
+        self._turns: list[range] = []  # newest first, back to a spell in which nothing was done
+        found: dict[int, Action] = {}
+        idle = 0
+        for end, start in pairwise([len(self._messages), *reversed(inputs.conversation.turns)]):
+            own = {at: action for at in range(start, end) if (action := self._action(at))}
+            found |= own
+            self._turns.append(range(start, end))
+            idle = 0 if own else idle + 1
+            if idle >= TUNING.recent_turns:
+                break
+        self.start = self._turns[-1].start
+        self._templates = Counter(template_of(self._messages[turn.start]) for turn in self._turns)
+        self.actions = {at: found[at] for at in sorted(found) if found[at].paths or not self._is_typed(at)}
 
     @cached_property
-    def actions(self) -> dict[int, Action]:
-        actions = {}
-        for at, message in enumerate(self._messages[: self._end]):
-            if at in self._forgotten:
-                continue
-            if message.role == "tool":
-                actions[at] = action_of(message)
-            elif self._inputs.is_text_run and (action := action_in_text(message)):
-                actions[at] = action
-        return actions
-
-    def requests(self) -> Iterator[tuple[int, bool]]:
+    def requests(self) -> list[tuple[int, bool]]:
         """The user's messages, newest first, and whether each is a task: far longer than all they have said since.
 
         So a nudge in any language leaves the task standing, and a new task of some length takes its place.
         """
+        requests: list[tuple[int, bool]] = []
         said, since, idle = set[str](), 0, 0
-        templates = [template_of(self._messages[at]) for at in self._inputs.conversation.turns]
-        for at, end in reversed(list(pairwise([*self._inputs.conversation.turns, len(self._messages)]))):
-            message = self._messages[at]
-            if self._inputs.is_text_run:  # there the program, too, speaks as the user
-                if at in self.actions or at == self._inputs.latest or templates.count(template_of(message)) > 1:
-                    continue
-            elif (idle := 0 if any(later.calls for later in self._messages[at:end]) else idle + 1) > IDLE_TURNS:
-                return
-            if (text := message.own_text.strip()) not in said and at not in self._forgotten:
-                yield at, len(text) > 2 * since and idle < IDLE_TURNS
+        for turn in self._turns if self._is_agents else ():
+            at, text = turn.start, self._messages[turn.start].own_text.strip()
+            if self._inputs.conversation.tools or any(self._messages[later].calls for later in turn):
+                idle = 0 if any(later in self.actions for later in turn) else idle + 1
+            elif at in self.actions or at == self._inputs.latest or not self._is_typed(at):
+                continue
+            if idle > IDLE_TURNS:
+                break
+            if text not in said and at not in self._forgotten:
+                requests.append((at, len(text) > 2 * since and idle < IDLE_TURNS))
                 said.add(text)
                 since += len(text)
+        return requests
 
     @property
     def plan(self) -> list[int]:
@@ -78,9 +81,12 @@ class WorkingSet:
     @property
     def changed(self) -> dict[str, int]:
         """Each file's latest change."""
-        tasks = (at for at, is_task in self.requests() if is_task) if self._inputs.is_text_run else ()
-        start = min(tasks, default=0)  # such a program opens with examples of edits
-        changes = ((at, action) for at, action in self.actions.items() if action.kind == "change" and at > start)
+        start = min((at for at, is_task in self.requests if is_task), default=0)
+        changes = [
+            (at, action)
+            for at, action in self.actions.items()
+            if action.kind == "change" and (self._messages[at].role == "tool" or at > start)  # before it, an example
+        ]
         return {path: at for at, action in changes if not action.failure for path in action.paths}
 
     def views(self) -> dict[int, float]:
@@ -92,20 +98,35 @@ class WorkingSet:
             name = PureWindowsPath(path).name  # which takes either slash
             age = next((age for age, text in enumerate(said) if name in text), STEPS_READ)
             odds |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
+        odds = {at: chance * PASTED if self._is_typed(at) else chance for at, chance in odds.items()}
         return {at: odds[at] for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
 
-    def names(self) -> list[Note]:
-        """Paths and names in code, best first: by how often and how lately they came up, most of all in a reply."""
+    def names(self) -> list[tuple[str, int, float]]:
+        """Paths and names in code, each with its last place and how much it came up lately, most of all in a reply."""
+        if not (self._is_agents and any(action.paths for action in self.actions.values())):
+            return []
+        end = len(self._messages)
         uses, latest = defaultdict[str, float](float), dict[str, int]()
-        for at in range(max(self._end - 2 * STEPS_READ, 0), self._end):
+        for at in range(max(end - 2 * STEPS_READ, self.start), end):
             if at not in self._forgotten:
                 message = self._messages[at]
-                weight = FADING ** (self._end - at) * (1 if message.role == "tool" else OWN_USE)
+                weight = FADING ** (end - at) * (1 if message.role == "tool" else OWN_USE)
                 for name, count in _names_in("\n".join(texts_of(message))).items():
                     uses[name] += weight * math.sqrt(count)
                     latest[name] = at
-        best = nlargest(NAMES, uses, key=uses.__getitem__)
-        return [Note("fact", name, "tool", (latest[name],), 0, field=UNNAMED) for name in best]
+        return [(name, latest[name], uses[name]) for name in nlargest(NAMES, uses, key=uses.__getitem__)]
+
+    def call_of(self, at: int) -> int:
+        return next(place for place in range(at, -1, -1) if self._messages[place].role != "tool")
+
+    def shown_in(self, view: int) -> int:
+        return self.call_of(view) if self.is_in_call(view) else view
+
+    def view_in(self, at: int) -> int | None:
+        """The view of a file that this message shows, if any."""
+        results = takewhile(lambda place: self._messages[place].role == "tool", range(at + 1, len(self._messages)))
+        views = (place for place in (at, *results) if place in self.actions and self.actions[place].paths)
+        return next((view for view in views if at in (view, self.shown_in(view))), None)
 
     def is_in_call(self, view: int) -> bool:
         """A change is seen in its call, unless its result shows the file."""
@@ -118,6 +139,24 @@ class WorkingSet:
         """The later views and changes of the same file."""
         paths = self.actions[view].paths
         return [at for at, action in self.actions.items() if at > view and action.paths == paths and not action.failure]
+
+    @property
+    def _is_agents(self) -> bool:
+        """A file that a person pastes is in play, but sets no task."""
+        return any(not self._is_typed(at) for at in self.actions)
+
+    def _action(self, at: int) -> Action | None:
+        message = self._messages[at]
+        if at in self._forgotten:
+            return None
+        if message.role == "tool":
+            return action_of(message)
+        return None if self._inputs.conversation.tools else action_in_text(message)
+
+    def _is_typed(self, at: int) -> bool:
+        """An agent with no tools brings its results as the user's messages, which it always opens alike."""
+        message = self._messages[at]
+        return message.role == "user" and self._templates[template_of(message)] < 2
 
     def _current_views(self) -> dict[str, list[int]]:
         """Newest first. A reading of the whole file outdates all before it, and any call its own earlier result."""

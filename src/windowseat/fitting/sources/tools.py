@@ -1,13 +1,18 @@
-"""Brief forms of tools, and which tools the chat is likely to need."""
+"""The caller's tools. Each is shown whole or in brief, or left out if the chat is unlikely to need it."""
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from windowseat.conversation import Conversation, Tool, compact
 from windowseat.fitting.excerpt import documents_in
+from windowseat.fitting.plan import FitInput
 from windowseat.language import sentences, terms
+from windowseat.packing import Candidate, Sizes, Tier, pack
+from windowseat.tuning import TUNING
 
+FRAME, WHOLE = "the frame of the tools", "all tools in full"
 PROSE = {"description", "title", "examples", "example", "$comment", "$schema"}
 BY_NAME = {"properties", "patternProperties", "$defs", "definitions"}  # their keys are the author's, not keywords
 LITERAL = {"enum", "const", "default", "required"}
@@ -17,6 +22,37 @@ MESSAGES_READ = 12
 FADING = 0.7
 IDLE_TURNS = 4  # without a call
 CLEAR_MATCH, MOST_NAMED = 0.5, 4
+
+
+def candidates(inputs: FitInput) -> Iterator[Candidate[object]]:
+    """All are in brief or none is, so that the list seldom changes. A request that offers tools never gets none."""
+    conversation, meter, budget = inputs.conversation, inputs.meter, inputs.budget
+    if not conversation.tools:
+        return
+    scores, is_idle = relevance(conversation), are_idle(conversation)
+    needed = asked_for(conversation) & scores.keys() or {max(scores, key=scores.__getitem__)}
+    briefs = [
+        Candidate(
+            ("tool", tool.name),
+            meter.tool(brief(tool)),
+            scores[tool.name],
+            Tier.REQUIRED if tool.name in needed else Tier.TOOL,
+            needs={FRAME: meter.tools_frame},
+        )
+        for tool in conversation.tools
+    ]
+    yield from pack(briefs, budget.share(TUNING.idle_tools_share if is_idle else TUNING.tools_share))
+    whole: Sizes = {FRAME: meter.tools_frame, **{("tool", tool.name): meter.tool(tool) for tool in conversation.tools}}
+    if sum(whole.values()) <= budget.share(TUNING.idle_tools_share):
+        yield Candidate(WHOLE, 0, -1, Tier.TOOL, whole)
+    elif not is_idle:
+        yield Candidate(WHOLE, 0, TUNING.whole_tools, needs=whole)
+
+
+def chosen(inputs: FitInput, sizes: Sizes) -> tuple[Tool, ...]:
+    """In the caller's order."""
+    tools = inputs.conversation.tools
+    return tools if WHOLE in sizes else tuple(brief(tool) for tool in tools if ("tool", tool.name) in sizes)
 
 
 def brief(tool: Tool) -> Tool:

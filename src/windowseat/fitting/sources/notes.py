@@ -1,0 +1,89 @@
+"""Notes on what the prompt no longer shows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from windowseat.fitting.focus import texts_of
+from windowseat.fitting.notes_block import FOOT, HEAD, note_line
+from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
+from windowseat.fitting.sources.working_set import WorkingSet
+from windowseat.notes import Note
+from windowseat.notes.extractor import instruction_notes
+from windowseat.notes.note import CHANGED, EVEN_ODDS
+from windowseat.notes.steps import UNNAMED
+from windowseat.packing import Candidate, Sizes, Tier, pack
+from windowseat.tokens import Count
+from windowseat.tuning import TUNING
+
+RETIRED_SHOWN = 50
+
+
+def taken(inputs: FitInput, work: WorkingSet) -> list[Note]:
+    """On all the history, since it is not known yet which turns will stay."""
+    memories = inputs.memories
+    end = inputs.latest if inputs.latest == len(inputs.messages) - 1 else len(inputs.messages)
+    found = memories.extractor.extract(inputs.conversation, end, memories.for_notes) if end else ()
+    changed = work.changed
+    files = [Note("fact", path, "tool", (at,), 2 * EVEN_ODDS, field=CHANGED) for path, at in reversed(changed.items())]
+    names = [
+        Note("fact", name, "tool", (at,), EVEN_ODDS + math.log(TUNING.name * uses), field=UNNAMED)
+        for name, at, uses in work.names()
+    ]
+    listed = {*changed, *(note.text for note in names)}
+    return [*files, *(name for name in names if name.text not in changed), *(n for n in found if n.text not in listed)]
+
+
+def candidates(notes: Iterable[Note], room: int, count: Count) -> list[Candidate[Note]]:
+    """The best of them, up to `room`."""
+    return pack((_candidate(note, count) for note in notes), room)
+
+
+def with_notes(inputs: FitInput, plan: Plan, notes: Iterable[Note], room: int) -> Plan:
+    offered = _unshown(inputs, notes, plan)
+    chosen = [candidate.source for candidate in candidates(offered, room, inputs.meter.text)]
+    shown = set(chosen)
+    rest = [note for note in offered if note not in shown]
+    retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
+    rules = sum(note.rule and not note.is_probably_changed for note in rest)
+    omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
+    return replace(plan, notes=tuple(chosen), omitted=omitted)
+
+
+def _unshown(inputs: FitInput, notes: Iterable[Note], plan: Plan) -> list[Note]:
+    """Those that tell what the rest of the prompt does not."""
+    kept = set(inputs.kept(plan))
+    shown = "\n".join(text for at in kept for text in texts_of(inputs.shown(plan, at)))
+    remembered = {quote.text for quote in plan.memory}
+
+    def is_shown(note: Note) -> bool:
+        if note.field:
+            return note.field != CHANGED and note.text in shown
+        if note.sources[-1] not in kept or note.sources[0] not in kept:
+            return note.text in remembered
+        return note.sources[0] not in plan.shortened or note.speaker == "tool" or note.text in shown
+
+    return [*instruction_notes(inputs.conversation, kept), *(note for note in notes if not is_shown(note))]
+
+
+def _candidate(note: Note, count: Count) -> Candidate[Note]:
+    """Identifiers that went by the same name share a line."""
+    value = 1 / (1 + math.exp(EVEN_ODDS - note.score))
+    if note.is_probably_changed:
+        value *= TUNING.changed_note
+    if note.speaker == "tool":
+        value += TUNING.step_note
+    needs: Sizes = {HEAD: count(f"{HEAD}\n{FOOT}") + 2}
+    if not note.field:
+        return Candidate(note, count(note_line(note)) + 1, value, _tier(note), needs)
+    needs["field", note.field] = count(f"- {note.field}:") + 1
+    return Candidate(note, count(f" {note.text}"), value, _tier(note), needs)
+
+
+def _tier(note: Note) -> Tier:
+    """Below even odds, a "never" is as likely to be small talk."""
+    if note.speaker == "tool":
+        return Tier.USEFUL if note.field in ("", UNNAMED) else Tier.BINDING
+    if note.score < EVEN_ODDS or note.is_probably_changed:
+        return Tier.NOTE
+    return Tier.RULE if note.rule else Tier.BINDING

@@ -1,0 +1,139 @@
+"""The chat's messages, each by its place. One is shown whole, or cut to the tokens that it was given.
+
+A step is a user's message with its reply, or a later reply with the results of its calls. History is kept or
+condensed in whole steps, and what a message needs is what keeps the roles in order.
+"""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import cache
+from statistics import median_low
+
+from windowseat.fitting.plan import FitInput
+from windowseat.packing import Candidate, Sizes, Tier, gradually
+from windowseat.tuning import TUNING
+
+MARK = 12  # tokens, for the line that says what was left out
+NEARLY = 1.3  # a message that is at most so much longer than its limit stays whole, since a cut would gain little
+
+
+class Turns:
+    """Proposes one request's messages."""
+
+    def __init__(self, inputs: FitInput) -> None:
+        self._inputs, self._brief = inputs, inputs.budget.brief
+        self._starts = [*inputs.conversation.steps, len(inputs.messages)]
+        self.frame = cache(self._frame)
+
+    def candidates(self, room_for_latest: int) -> Iterator[Candidate[int]]:
+        steps = self._steps_within_reach()
+        newest = next((step for step in steps if step != range(self._inputs.latest, self._inputs.latest + 1)), range(0))
+        yield from self._latest(room_for_latest)
+        yield from self._newest(newest)
+        for age, step in enumerate(steps):
+            if step.stop <= newest.start:
+                yield from self._older(step, age)
+
+    def cut_to(self, at: int, limit: int, value: float, tier: Tier = Tier.USEFUL) -> Candidate[int]:
+        """The message with up to `limit` tokens of its text."""
+        return Candidate(at, self._size(at, limit), value, tier, self.needed_by(at))
+
+    def needed_by(self, at: int) -> dict[Hashable, int]:
+        """The rest of its step, and both ends of its turn."""
+        turns = self._inputs.conversation.turns
+        next_turn = bisect_right(turns, at)
+        last = turns[next_turn] - 1 if next_turn < len(turns) else at
+        needs = Sizes({place: self._size(place, self._brief // 2) for place in (*self.step(at), *self.step(last))})
+        needs[turns[next_turn - 1]] = self._size(turns[next_turn - 1], self._brief)
+        needs.pop(self._inputs.latest, None)
+        return needs
+
+    def step(self, at: int) -> range:
+        following = bisect_right(self._starts, at)
+        return range(self._starts[following - 1], self._starts[following])
+
+    def usual_step(self) -> int:
+        """Its tokens. One that is far larger than the others does not count."""
+        steps = self._steps_within_reach()[: 2 * TUNING.recent_turns]
+        return median_low(sum(self._inputs.sizes[at] for at in step) for step in steps)
+
+    def first_kept(self, sizes: Sizes) -> int:
+        """Where the unbroken run of chosen steps begins."""
+        cut = self._starts[-2]
+        while cut and all(at in sizes for at in self.step(cut - 1)):
+            cut = self.step(cut - 1).start
+        return cut
+
+    def _latest(self, room: int) -> Iterator[Candidate[int]]:
+        """It arrives whole. Only a paste that could never fit, or a refused message that was joined to it, is cut."""
+        inputs, at = self._inputs, self._inputs.latest
+        message = inputs.messages[at]
+        if inputs.sizes[at] <= room or not (inputs.budget.excerpts or message.last_from):
+            yield Candidate(at, inputs.sizes[at], tier=Tier.REQUIRED)
+            return
+        own = (
+            0
+            if inputs.budget.excerpts
+            else inputs.meter.message(replace(message, parts=message.parts[message.last_from :]))
+        )
+        least = max(own, self.frame(at)) + self._brief
+        half = max(room // 2, least)
+        yield Candidate(at, least, tier=Tier.REQUIRED)
+        yield from (Candidate(at, tokens, tier=Tier.REPLY) for tokens in gradually(least, half))
+        if inputs.budget.excerpts:
+            yield from (Candidate(at, tokens, tier=Tier.NEWEST) for tokens in gradually(half, max(room, half)))
+
+    def _newest(self, step: range) -> Iterator[Candidate[int]]:
+        """The last reply or results. Their sizes take turns, so that many results share the room fairly."""
+        inputs, most = self._inputs, self._inputs.budget.share(TUNING.cut_message_share)
+        is_under_way = step.stop > inputs.latest  # the reply goes on from it
+        for at in (at for at in step if at != inputs.latest):
+            message = inputs.messages[at]
+            is_paste = message.role == "user" and inputs.sizes[at] > inputs.budget.span  # recall serves it better
+            limits = [self._brief] if is_paste else [*gradually(MARK, most), inputs.sizes[at]]
+            if is_under_way:
+                yield Candidate(at, self._size(at, 0), tier=Tier.REQUIRED)
+            needs = {} if is_under_way else self.needed_by(at)
+            for limit in limits:
+                tier = Tier.REPLY if is_under_way and limit <= 2 * self._brief else Tier.NEWEST
+                yield Candidate(at, self._size(at, limit), 1 / limit, tier, needs)
+
+    def _older(self, step: range, age: int) -> Iterator[Candidate[int]]:
+        """First in brief. A message in full is worth less the longer it is, and the user's words outlast a reply."""
+        inputs = self._inputs
+        value = min(TUNING.recent_turn * TUNING.recent_turns / age, 1) if age else 1
+        if any(inputs.messages[at].calls for at in step):
+            value *= TUNING.answered_step
+        for at in (at for at in step if at != inputs.latest):
+            brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
+            yield self.cut_to(at, brief, value)
+            if self._size(at, brief) < inputs.sizes[at]:
+                yield self.cut_to(at, inputs.sizes[at], value * brief / inputs.sizes[at])
+
+    def _steps_within_reach(self) -> list[range]:
+        """Newest first. Older ones could not be kept however they were cut, so no work is spent on them."""
+        steps: list[range] = []
+        end, filled = len(self._inputs.messages), 0
+        while end and filled <= self._inputs.budget.span:
+            steps.append(self.step(end - 1))
+            filled += sum(min(self._inputs.sizes[at], self._brief // 2) for at in steps[-1])
+            end = steps[-1].start
+        return steps
+
+    def _size(self, at: int, limit: int) -> int:
+        inputs = self._inputs
+        is_prefill = at == len(inputs.messages) - 1 and inputs.messages[at].role == "assistant"
+        if (
+            is_prefill
+            or inputs.sizes[at] <= limit
+            or inputs.sizes[at] <= self.frame(at) + MARK + min(limit * NEARLY, limit + self._brief)
+        ):
+            return inputs.sizes[at]
+        return self.frame(at) + MARK + limit
+
+    def _frame(self, at: int) -> int:
+        """The tokens of a message that no cut can save."""
+        message = self._inputs.messages[at]
+        calls = tuple(replace(call, arguments={}) for call in message.calls)
+        return self._inputs.meter.message(replace(message.with_text(""), calls=calls))

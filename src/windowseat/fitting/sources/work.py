@@ -1,0 +1,103 @@
+"""An agent's working set. Its messages stay in place, however far the cut moves past them."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from windowseat.fitting.focus import Focus, focus_on, weights_of
+from windowseat.fitting.plan import FitInput, Kept
+from windowseat.fitting.shorten_source import weighed
+from windowseat.fitting.sources.turns import Turns
+from windowseat.fitting.sources.working_set import VIEWS, WorkingSet
+from windowseat.notes.source import lines_of
+from windowseat.packing import Candidate, Sizes, Tier, gradually
+from windowseat.tuning import TUNING
+
+DAMPING = 0.6  # twice the shared words do not make a stretch twice as likely
+FOCUS = 8  # the last replies, by which a stretch is judged
+
+
+class Stretch(NamedTuple):
+    """A function or a paragraph of a file that a message shows."""
+
+    view: Kept
+    at: int
+    number: int
+
+
+class Work:
+    """Proposes the task, the plan, the last failure, and the stretches of the files in play."""
+
+    def __init__(self, inputs: FitInput, turns: Turns) -> None:
+        self._inputs, self._turns, self.set = inputs, turns, WorkingSet(inputs)
+
+    def candidates(self) -> Iterator[Candidate[Hashable]]:
+        budget = self._inputs.budget
+        for at, is_task in self.set.requests:
+            if is_task:
+                yield from self._binding(Kept("task", at), budget.share(TUNING.cut_message_share))
+            elif at != self._inputs.latest:
+                request = self._turns.cut_to(at, 2 * budget.brief, 0)
+                yield Candidate(("request", at), 0, TUNING.recent_turn, needs=request.sizes)
+        for at in self.set.plan:
+            yield from self._binding(Kept("plan", self.set.call_of(at)), budget.share(TUNING.plan_share))
+        if self.set.failure is not None:
+            yield from self._binding(Kept("failure", self.set.failure), budget.share(TUNING.failure_share))
+        for view, chance in self.set.views().items():
+            yield from self._stretches(view, chance)
+
+    def focus(self, at: int) -> Focus:
+        """What a message is wanted for, if it has to be cut."""
+        actions = self.set.actions
+        focus = focus_on(self._inputs, at, self._weights)
+        view = self.set.view_in(at)
+        if view is None:
+            return focus
+        later = self.set.after(view)
+        repeated = {line.code.strip() for place in later[-VIEWS:] for line in lines_of(self.set.text_of(place))}
+        replaced = [old for place in later for old in actions[place].replaced]
+        return replace(focus, replaced=replaced, repeated=repeated, is_file=actions[view].kind == "view")
+
+    @cached_property
+    def _weights(self) -> dict[str, float]:
+        messages = self._inputs.messages
+        replies = [at for at in range(self.set.start, len(messages)) if messages[at].role == "assistant"][-FOCUS:]
+        tasks = [at for at, is_task in self.set.requests if is_task]
+        failed = [] if self.set.failure is None else [self.set.failure]
+        return weights_of([messages[at] for at in (*tasks, *replies[:-1], self._inputs.latest, *failed, *replies[-1:])])
+
+    def _binding(self, kept: Kept, most: int) -> Iterator[Candidate[Kept]]:
+        for limit in gradually(self._inputs.budget.brief, most):
+            needs = {} if kept.at == self._inputs.latest else self._turns.cut_to(kept.at, limit, 0).sizes
+            yield Candidate(kept, 0, self._inputs.budget.brief * 4 / limit, Tier.BINDING, needs)
+
+    def _stretches(self, view: int, chance: float) -> Iterator[Candidate[Stretch]]:
+        """Those of all files compete for the room, so that a long view of little use crowds out no other."""
+        inputs, at = self._inputs, self.set.shown_in(view)
+        if at == inputs.latest:
+            return
+        kept, needs = Kept("view", view, self.set.actions[view].paths[0] or None), self._turns.needed_by(at)
+        found = weighed(self.set.text_of(view), 4 * inputs.budget.brief, inputs.meter.text, self.focus(view))
+        length = sum(tokens for _, tokens in found) or 1
+        in_message = max((inputs.sizes[at] - self._turns.frame(at)) / length, 1)  # a call's arguments are escaped
+        for number, (score, tokens) in enumerate(found):
+            if score:
+                value = TUNING.stretch * chance * score**DAMPING
+                yield Candidate(Stretch(kept, at, number), math.ceil(tokens * in_message), value, needs=needs)
+
+
+def with_stretches(sizes: Sizes) -> Sizes:
+    """Each message's size, with the room that its stretches have won."""
+    won = Counter[Hashable]()
+    for source, tokens in sizes.items():
+        if isinstance(source, Stretch):
+            won[source.at] += tokens
+    return {source: tokens + won[source] for source, tokens in sizes.items()}
+
+
+def working_set(sources: Iterable[Hashable]) -> tuple[Kept, ...]:
+    kept = (source.view if isinstance(source, Stretch) else source for source in sources)
+    return tuple(dict.fromkeys(source for source in kept if isinstance(source, Kept)))
