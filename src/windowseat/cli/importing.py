@@ -4,14 +4,12 @@ import asyncio
 import gc
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing
 from pathlib import Path
-from typing import BinaryIO
 
 import typer
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from windowseat.cli.memory import require_keeping
 from windowseat.cli.options import check_store
@@ -19,7 +17,7 @@ from windowseat.cli.terminal import printable
 from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest
 from windowseat.memory import ScopeMemory
-from windowseat.memory.importing import Import
+from windowseat.memory.importing import Import, count_messages
 from windowseat.settings import Settings
 from windowseat.store import Scope
 from windowseat.store.records import check_name
@@ -70,17 +68,18 @@ async def _import_all(engine: Engine, jobs: dict[Path, Import]) -> list[str]:
 
 
 async def _import(job: Import, file: Path, label: str) -> None:
-    with _opened(file) as watched:
-        async for faults in job.run(watched):
-            for fault in faults:
-                typer.echo(printable(label + fault), err=True)
-
-
-@contextmanager
-def _opened(file: Path) -> Iterator[BinaryIO]:
     errors = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     try:
-        with file.open("rb") as raw, Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-            yield bar.wrap_file(raw, file.stat().st_size, description="Importing")
+        with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+            task = bar.add_task(printable(f"Messages of {file.name}"), total=None)
+            if errors.is_terminal and file.is_file():  # a pipe can be read only once
+                with file.open("rb") as opened:
+                    bar.update(task, total=count_messages(opened, str(file)))
+            with file.open("rb") as opened:
+                async for faults in job.run(opened):
+                    bar.update(task, completed=job.messages_read)
+                    for fault in faults:
+                        errors.out(printable(label + fault), highlight=False)
     except OSError as error:
         raise InvalidRequest(f"Cannot read {file}: {error.strerror}.") from None

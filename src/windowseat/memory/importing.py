@@ -24,6 +24,7 @@ class Import:
     ) -> None:
         """`memory_of` gets the user and the agent that the file names. `check_agent` may refuse a part of an export."""
         self.tally: Counter[str] = Counter(chats=0, new=0, pins=0, facts=0, faults=0)
+        self.messages_read = 0  # new or not
         self._name, self._memory_of, self._check_agent = name, memory_of, check_agent
 
     async def run(self, file: BinaryIO) -> AsyncIterator[list[str]]:
@@ -35,6 +36,7 @@ class Import:
                 self.tally.update(await self._memory_of("", "").import_chats(chats), chats=len(chats))
             for export in (entry for entry in batch if isinstance(entry, Export)):
                 faults += await self._restore(export)
+            self.messages_read += sum(map(_size, batch))
             yield list(filter(None, map(self._told, faults)))
         if not self.tally["chats"] + self.tally["exports"]:
             raise InvalidRequest(f"{self._name} holds no chat. Give {FORMATS}.")
@@ -60,12 +62,23 @@ class Import:
         return f"{verb} {fault.place}: {fault.cause}"[:300] if self.tally[kind] <= FAULTS_SHOWN else None
 
 
+def count_messages(file: BinaryIO, name: str) -> int:
+    """Far quicker than the import, whose progress it measures."""
+    return sum(map(_size, read_file(file, name)))
+
+
+def _size(entry: Entry) -> int:
+    if isinstance(entry, Export):
+        return sum(len(scope.messages) for scope in entry.scopes)
+    return len(entry.times) if isinstance(entry, Chat) else 0
+
+
 def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
     """An export ends its batch, so that a file's parts are stored in their order."""
     batch, size = [], 0
     for entry in entries:
         batch.append(entry)
-        size += len(entry.times) if isinstance(entry, Chat) else 1
+        size += _size(entry) or 1
         if size >= BATCH or isinstance(entry, Export):
             break
     return batch
