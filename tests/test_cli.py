@@ -130,7 +130,7 @@ def test_a_folder_without_a_store_is_named_and_so_is_a_new_one(tmp_path):
 def test_the_list_reads_as_a_profile(tmp_path):
     chats = [
         [user("I live in Busan.") | {"time": "2024-06-10T23:30:00Z"}],
-        [assistant("Any allergies I should know about?"), user("peanuts") | {"time": "2024-07-01T12:00:00Z"}],
+        [assistant("Are you allergic to any food?"), user("peanuts") | {"time": "2024-07-01T12:00:00Z"}],
         [user("I have a dentist appointment next Tuesday.") | {"time": "2024-07-02T12:00:00Z"}],
     ]
     (file := tmp_path / "chats.json").write_text(json.dumps(chats))
@@ -140,7 +140,7 @@ def test_the_list_reads_as_a_profile(tmp_path):
         assert run("memory", "add", text, *flags)[0] == 0
     listed = " ".join(run("memory", "list", *flags, TZ="Asia/Seoul")[1].split())
     assert re.search(r"You: Home and contact \w+ \S+ I live in Seoul. \w+ 2024-06-11 earlier: I live in Busan.", listed)
-    assert "2024-07-01 peanuts in reply to: Any allergies" in listed
+    assert "2024-07-01 peanuts in reply to: Are you allergic" in listed
     assert re.search(r"Sister: .*\[bold]Porto", listed) and "\x1b" not in listed
     assert "Pinned" not in listed and "dentist" not in listed and "older plans (1)" in listed
     assert "dentist" in run("memory", "list", "--all", *flags)[1]

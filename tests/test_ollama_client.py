@@ -1,8 +1,10 @@
 """Ollama's own command line, through the proxy, before a real Ollama."""
 
+import json
 import os
 import re
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 
 import pexpect
@@ -81,6 +83,32 @@ def test_it_manages_models(client, live, tmp_path):
     client(live.url, "stop", "copied")
     client(live.url, "rm", "made", "copied")
     assert "copied" not in client(live.url, "list")
+
+
+def test_it_takes_agents_and_the_models_of_other_servers(client, start_proxy, server, stand_in):
+    other = stand_in()
+    upstreams, agents = {"other": {"url": other.url}}, {"mira": {"model": MODEL}, "clerk": {"model": "big"}}
+    proxy = start_proxy(server.url, upstreams=upstreams, agents=agents, window=2048)
+    listed = client(proxy.url, "list")
+    assert re.search(r"^mira +\w{12} +\d+ MB", listed, re.MULTILINE) and "\nbig " in listed
+    assert "llama" in client(proxy.url, "show", "mira")
+    for name in ("big", "clerk"):
+        assert "completion" in client(proxy.url, "show", name)
+        assert client(proxy.url, "run", name, f"Hello, {name}.").strip() and f"Hello, {name}." in other.prompt
+        client(proxy.url, "stop", name)
+
+
+def test_it_embeds(client, live, embedding_model):
+    assert len(json.loads(client(live.url, "run", embedding_model, "Hello"))) == 384
+
+
+def test_a_file_is_uploaded_whether_or_not_ollama_has_it(live, server):
+    blob = os.urandom(20_000_000)
+    route = f"/api/blobs/sha256:{sha256(blob).hexdigest()}"
+    try:
+        assert [live.http.post(route, content=blob).status_code for _ in range(2)] == [201, 200]
+    finally:
+        Path(server.weights_file()).with_name(f"sha256-{sha256(blob).hexdigest()}").unlink()
 
 
 @pytest.mark.slow

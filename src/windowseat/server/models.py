@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from hashlib import sha256
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from windowseat.backends.ollama import full_name
 from windowseat.conversation import ChatRequest, Delta, End, Json, Prompt
 from windowseat.engine import Engine
 from windowseat.engine.identify import as_agent
@@ -18,20 +20,23 @@ from windowseat.server.limits import read_json
 from windowseat.server.relay import relay
 from windowseat.settings import TEMPORARY
 from windowseat.wire import ollama
-from windowseat.wire.fields import model_name
+from windowseat.wire.fields import model_name, without
 
 # Ollama's clients expect these of every model.
 DETAILS = dict.fromkeys(("parent_model", "format", "family", "parameter_size", "quantization_level"), "")
-UNKNOWN = {"modified_at": "1970-01-01T00:00:00Z", "size": 0, "digest": "", "details": DETAILS | {"families": []}}
+UNKNOWN = {"modified_at": "1970-01-01T00:00:00Z", "size": 0, "details": DETAILS | {"families": []}}
 # For a fleet without an Ollama. The version is that of the API which we speak.
 WITHOUT_OLLAMA: dict[str, Json] = {"api/version": {"version": "0.24.0"}, "api/ps": {"models": []}}
 
 
 def model_routes(engine: Engine) -> list[Route]:
     async def listing() -> list[Json]:
-        agents = (name for name, agent in engine.settings.agents.items() if agent.model)
-        ours = [{"name": name, "model": name, "upstream": "windowseat"} for name in agents]
-        return [UNKNOWN | entry for entry in (*await engine.fleet.listing(), *ours)]
+        entries = await engine.fleet.listing()
+        by_name = {full_name(entry["name"]): entry for entry in entries}
+        for name in (name for name, agent in engine.settings.agents.items() if agent.model):
+            its_model = by_name.get(full_name(engine.settings.agent_and_model(name, "")[1]), {})
+            entries.append(without(its_model, "digest") | {"name": name, "model": name, "upstream": "windowseat"})
+        return list(map(_filled_in, entries))
 
     async def tags(_: Request) -> Response:
         return json_response({"models": await listing()})
@@ -83,6 +88,11 @@ async def load(engine: Engine, caller: Caller, body: Json, writer: Callable[[Cha
             request, _ = await model.resolve(request, model.upstream.server.window)
         await model.upstream.api.call("/api/chat", ollama.write_request(request, Prompt(())))
     return writer(asked).whole(Delta(), End("unload" if request.unloads else "load", 0, 0))
+
+
+def _filled_in(entry: Json) -> Json:
+    """`ollama list` crashes on a model without a digest."""
+    return UNKNOWN | entry | {"digest": entry.get("digest") or sha256(ascii(entry["name"]).encode()).hexdigest()}
 
 
 def _as_v1(entry: Json) -> Json:

@@ -43,6 +43,8 @@ async def relay(upstream: Upstream, request: Request, path: str, body: bytes | N
     outgoing = api.http.build_request(request.method, url, headers=headers, content=content)
     outgoing.headers["accept-encoding"] = request.headers.get("accept-encoding", "identity")
     with api.reachable():
+        if is_upload and request.method == "POST" and (await api.http.head(url)).is_success:
+            return Response()  # Ollama would say the same, but hang up on the upload, and its answer would be lost
         sending = api.http.send(outgoing, stream=True)
         answer = await (sending if is_upload else unless_hung_up(request.receive, sending))
     if answer is None:
