@@ -1,14 +1,17 @@
 import io
 import json
+import os
 import re
 import zipfile
 from datetime import datetime
 
+import pexpect
 import pytest
 from typer.testing import CliRunner
 
 from support.chats import say, texts
 from support.exports import DISCARDED, LINES, WHEN, as_lines, chatgpt, claude, open_webui, plain, sharegpt, sillytavern
+from support.processes import WINDOWSEAT
 from support.stores import Backing
 from windowseat import InvalidRequest
 from windowseat.cli import app
@@ -215,6 +218,14 @@ def test_several_files_are_imported_though_one_is_missing(import_, tmp_path, dat
     status, out, err = import_(FILES["Claude"], tmp_path / "absent.json", other, "--user", "ana", "--data-dir", data)
     assert status == 2 and out.startswith("Chats read: 2. New messages: 4. Records skipped: 0.")
     assert "absent.json" in err
+
+
+def test_a_terminal_shows_how_far_it_is_and_that_the_folder_is_new(tmp_path, data):
+    (file := tmp_path / "[old].json").write_text(json.dumps([chatgpt(), claude(), "stray"]))
+    argv = ["import", str(file), "--user", "ana", "--data-dir", str(data)]
+    shown = pexpect.spawn(WINDOWSEAT, argv, env=os.environ | {"TERM": "xterm"}, encoding="utf-8").read()
+    for words in ("Messages of [old].json", "4/4", "Skipped entry 3", "starts a new one", "New messages: 2"):
+        assert words in shown
 
 
 def test_an_unclosed_tag_in_open_webuis_text_stays():

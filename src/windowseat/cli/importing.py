@@ -71,15 +71,16 @@ async def _import(job: Import, file: Path, label: str) -> None:
     errors = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     try:
-        with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        with (
+            file.open("rb") as opened,
+            Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar,
+        ):
             task = bar.add_task(printable(f"Messages of {file.name}"), total=None)
-            if errors.is_terminal and file.is_file():  # a pipe can be read only once
-                with file.open("rb") as opened:
-                    bar.update(task, total=count_messages(opened, str(file)))
-            with file.open("rb") as opened:
-                async for faults in job.run(opened):
-                    bar.update(task, completed=job.messages_read)
-                    for fault in faults:
-                        errors.out(printable(label + fault), highlight=False)
+            if errors.is_terminal and opened.seekable():  # a pipe can be read only once
+                bar.update(task, total=count_messages(file))
+            async for faults in job.run(opened):
+                bar.update(task, completed=job.messages_read)
+                for fault in faults:
+                    errors.out(printable(label + fault), highlight=False)
     except OSError as error:
         raise InvalidRequest(f"Cannot read {file}: {error.strerror}.") from None

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 from windowseat.errors import InvalidRequest
@@ -62,9 +63,10 @@ class Import:
         return f"{verb} {fault.place}: {fault.cause}"[:300] if self.tally[kind] <= FAULTS_SHOWN else None
 
 
-def count_messages(file: BinaryIO, name: str) -> int:
+def count_messages(path: Path) -> int:
     """Far quicker than the import, whose progress it measures."""
-    return sum(map(_size, read_file(file, name)))
+    with path.open("rb") as file:
+        return sum(map(_size, read_file(file, str(path))))
 
 
 def _size(entry: Entry) -> int:
