@@ -136,9 +136,8 @@ class Api:
             message = f"Nothing came from {self.title} for {self.http.timeout.read:g} seconds."
             remedy = "See its log, or raise the setting upstream_timeout."
             raise UpstreamError(f"{message} {remedy}", 504, "upstream_timeout") from error
-        except httpx2.HTTPError as error:
-            cause = self._scrubbed(repr(error))
-            raise UpstreamError(f"The connection to {self.title} broke ({cause}). Try again.") from None
+        except httpx2.HTTPError:
+            raise UpstreamError(f"The connection to {self.title} broke. See its log, then try again.") from None
 
     def _request(self, route: str, body: Json | None, **headers: str) -> httpx2.Request:
         if body is None:

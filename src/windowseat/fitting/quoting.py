@@ -76,6 +76,7 @@ def line_of(run: Quote) -> str:
     ending = "" if any(map(str.isalnum, run.joint)) else run.joint.rstrip(",;、， \n")  # such as an emoji
     text, name = quote((run.text + ending).removeprefix(f"{run.name}: ")), quote(run.name)
     if run.label:
+        name = name or ("" if run.speaker == "user" else f"said by the {run.speaker}")
         return f'- {run.label}{name and f", {name}"}: "{text}" {when_said(run.date)}'
     hour = f" at {run.hour}" if run.hour else ""
     correction = " (no longer true, the user corrected it)" if run.is_corrected else ""

@@ -1,23 +1,15 @@
-"""Listing, searching, adding, pinning, correcting and cutting a link. Each job returns JSON."""
+"""Listing, adding, pinning, correcting and cutting a link. Each job returns JSON."""
 
 from dataclasses import replace
-from itertools import groupby
-
-import numpy as np
 
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
-from windowseat.language import terms
 from windowseat.language.secrets import masked
 from windowseat.memory import echoes, views
-from windowseat.memory.aside import places_set_aside
 from windowseat.memory.entries import Entry, slot_of
 from windowseat.memory.ids import statements_named
 from windowseat.memory.log import Log, View
-from windowseat.memory.recall import worth_of_passages
 from windowseat.memory.state import ScopeState
-from windowseat.recall.index import Query
-from windowseat.recall.vectors import Meaning
 from windowseat.statements.split import storable
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind, Link, Location
@@ -25,7 +17,6 @@ from windowseat.store.records import item_id
 from windowseat.wire.fields import expect
 
 LONGEST_TEXT = 2_000  # characters
-LEAST_SCORE = 0.006
 
 
 def listed(state: ScopeState, *kinds: str) -> list[Json]:
@@ -34,23 +25,6 @@ def listed(state: ScopeState, *kinds: str) -> list[Json]:
     view = state.timeline().view
     current = state.timeline().limited(view.current())
     return [views.as_listed(item, view) for item in current if view.kind_of(item) in kinds]
-
-
-def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
-    archive, words, aside = state.archive, terms(query), places_set_aside(state, state.sync())
-    found = [item for item in listed(state, "pin", "fact", "relationship") if words & terms(item["text"])]
-    allowed = archive.within((), [*state.unanswered, *state.abandoned], beside=None, elsewhere=True)
-    worth = worth_of_passages(archive, state.timeline().view)
-    for passage, score in archive.index.search(Query(query, meaning, 0, worth, np.zeros_like(worth)), allowed):
-        if score < LEAST_SCORE or len(found) >= limit:
-            break
-        for is_aside, group in groupby(archive.in_passage(passage), lambda at: any(map(at.overlaps, aside))):
-            if (run := list(group)) and not is_aside:
-                at = Location(run[0].link, run[0].start, run[-1].stop)
-                found.append(views.of_statement(archive.messages[at.link], at))
-    if not archive.messages:  # they are not kept
-        found += (item for item in listed(state, "todo", "plan", "news") if words & terms(item["text"]))
-    return found[:limit]
 
 
 def add(state: ScopeState, text: str) -> Json:
@@ -69,15 +43,19 @@ def pin(state: ScopeState, text: str) -> Json:
     """An item that says just this gets the mark."""
     new = _entered(state, "pin", "", text)
     with state.writing() as (_, log):
+        return _pinned(state, log, _saying(state.view(log), new.text) or new)
+
+
+def pin_named(state: ScopeState, id: str) -> Json:
+    """`id` is that of an item, or of statements of a message. The pin keeps their speaker, date and source."""
+    with state.writing() as (_, log):
         view = state.view(log)
-        item = _saying(view, new.text)
+        item = view.named(id)
         if item is None:
-            item = log.add(new)
-        elif item.id not in view.pins:
-            item = log.put(replace(item, pin=item_id(item.id, "pin"), edited=new.time, is_provisional=False))
-        view = state.view(log)
-        view.check_quota(state.policy.pin_quota)
-        return views.as_listed(item, view)
+            said = _as_pin(state, id)
+            same = (held for held in view.current() if held.location == said.location)
+            item = next(same, said)
+        return _pinned(state, log, item)
 
 
 def unpin(state: ScopeState, id: str) -> None:
@@ -107,6 +85,8 @@ def correct(state: ScopeState, id: str, text: str) -> Json:
     with state.writing() as (rows, log):
         view = state.view(log)
         old = view.named(id) or _statement(state, log, id)
+        if old.kind != "statement" and expect(text, str, "text").split() == old.text.split():
+            return views.as_listed(old, view)
         pin = view.pins.get(old.id)
         new = _entered(state, "pin" if old.kind == "statement" or pin == old.id else old.kind, old.slot, text)
         new = replace(new, id=item_id(old.id, new.id), name=old.name, links=(Link(old.id, 0, 1),))
@@ -139,11 +119,36 @@ def _saying(view: View, text: str) -> Item | None:
     return next((item for item in view.current() if not item.name and item.text.casefold() == text.casefold()), None)
 
 
+def _pinned(state: ScopeState, log: Log, item: Item) -> Json:
+    if item.id not in state.view(log).pins:
+        pin = item.pin_id or item_id(item.id, "pin")
+        item = replace(item, pin=pin, edited=state.clock(), is_provisional=False)
+        (log.put if item.id in log.items else log.add)(item)
+    view = state.view(log)
+    view.check_quota(state.policy.pin_quota)
+    return views.as_listed(log.items[item.id], view)
+
+
+def _as_pin(state: ScopeState, id: str) -> Item:
+    """A pin stands in the system message, which a model obeys, so it cannot be a stranger's text."""
+    at = _located(state, id)
+    reading = state.readings.of(state.archive.messages[at.link], at.start)
+    voices = {said.span.voice for said in reading.alone if at.overlaps(Location(at.link, *said.span[:2]))}
+    if reading.message.role == "tool" or "pasted" in voices:
+        raise InvalidRequest("A pasted text or a tool's result cannot be pinned. Add a pin in your own words.")
+    return reading.item("pin", at.start, at.stop)
+
+
 def _statement(state: ScopeState, log: Log, id: str) -> Item:
-    if not (at := statements_named(state.archive, id)):
-        raise NotFound(f"No current memory has the id {id!r}. List or search them to see their ids.")
+    at = _located(state, id)
     item = echoes.as_item(state.archive.messages[at.link], at, state.readings)
     return log.items.get(item.id) or log.add(item)
+
+
+def _located(state: ScopeState, id: str) -> Location:
+    if not (at := statements_named(state.archive, id)):
+        raise NotFound(f"No current memory has the id {id!r}. List or search them to see their ids.")
+    return at
 
 
 def _entered(state: ScopeState, kind: ItemKind, slot: str, text: str) -> Item:

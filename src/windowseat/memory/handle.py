@@ -6,6 +6,7 @@ from windowseat.language import well_formed
 from windowseat.memory import aside, chats, control, forgetting, profile, stored_secrets, transfer
 from windowseat.memory.registry import MemoryRegistry
 from windowseat.memory.scope import ScopeMemory
+from windowseat.memory.search import search
 from windowseat.store import Scope
 
 
@@ -43,10 +44,13 @@ class AsyncMemory:
         return await self._memory.run(chats.listed)
 
     async def search(self, query: str, limit: int = 10) -> list[Json]:
+        """Matches come first, and then what is only `related`."""
         if limit < 1:
             raise InvalidRequest(f"limit must be 1 or more, not {limit}.")
+        if not query.strip():
+            return []
         meaning = await self._memory.meaning(well_formed(query))
-        return await self._memory.run(control.search, query, meaning, limit)
+        return await self._memory.run(search, query, meaning, limit)
 
     async def add(self, text: str) -> Json:
         """A fact, as if the user had told it. Unlike a pin, it gives way when room is short."""

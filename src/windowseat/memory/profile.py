@@ -83,10 +83,11 @@ def _people(state: ScopeState, view: View, facts: list[Item]) -> list[Json]:
 
 
 def _person(state: ScopeState, view: View, fact: Item) -> Person:
-    """A fact that leans on other words, as "She is vegan" does, is about whom those are about."""
-    if state.linker.statement(view.log, fact).labels.third < LIKELY:
+    """A change is about the same person as what it changes, and "She is vegan" about the one in its frame."""
+    first = next(item for item in (*view.history(fact), fact) if not item.ended)
+    if state.linker.statement(view.log, first).labels.third < LIKELY:
         return Person(fact.name)
-    for item in (fact, *view.frame(fact), *view.history(fact)):
+    for item in (first, *view.frame(first)):
         statement = state.linker.statement(view.log, item)
         if statement.labels.leans < LIKELY and statement.terms:
             text = item.text.removeprefix(f"{item.name}: ")

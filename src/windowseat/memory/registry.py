@@ -88,9 +88,12 @@ class MemoryRegistry:
                     await (memory := self.of(scope)).synced_revision()
                     await memory.read_all()
 
+    async def stored(self, user: str | None = None) -> list[Scope]:
+        """The scopes that have a memory, of one user or of all."""
+        return await asyncio.to_thread(lambda: [*self.disk.scopes(user), *self._ram.scopes(user)])
+
     async def scopes(self, owner: Scope) -> list[Scope]:
-        stored = await asyncio.to_thread(lambda: [*self.disk.scopes(owner.user), *self._ram.scopes(owner.user)])
-        known = dict.fromkeys([owner, *stored, *(memory.scope for memory in self._named.values())])
+        known = dict.fromkeys([owner, *await self.stored(owner.user), *(held.scope for held in self._named.values())])
         return [scope for scope in known if owner.covers(scope)]
 
     async def erase(self, owner: Scope) -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 
 from windowseat.conversation import Json
 from windowseat.errors import NotFound
+from windowseat.memory import views
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.retrieval import note_context, notes_on
 from windowseat.memory.state import ScopeState
@@ -61,7 +62,7 @@ def _view(note: Note, path: list[StoredMessage]) -> Json:
         "text": note.text,
         "speaker": note.speaker,
         "answer": note.answer,
-        "time": path[note.sources[0]].time,
+        "time": views.when(path[note.sources[0]].time),
         "sources": [short_id(message.link) for message in stating],
         "statements": [id for message in stating for id in _statements(note, message)],
     }

@@ -93,10 +93,15 @@ def inspector_routes(engine: Engine) -> list[Route]:
 
         return Route(f"/windowseat/inspector/{path}", endpoint, methods=[method])
 
+    async def users(request: Request) -> Response:
+        """It is for no owner, since a key that is refused one page must learn which are open to it."""
+        return json_response(await memory_views.users(engine, request), headers=HEADERS)
+
     return [
         Route("/windowseat", lambda _: RedirectResponse("windowseat/")),
         Route("/windowseat/", _file),
         Route("/windowseat/page/{name}", _file),
+        Route("/windowseat/inspector/users", users),
         route("GET", "requests", _requests, is_named=False),
         route("GET", "requests/{id}", _request, is_named=False),
         route("GET", "requests/{id}/prompt", _prompt, is_named=False),
@@ -104,6 +109,8 @@ def inspector_routes(engine: Engine) -> list[Route]:
         route("GET", "overview", memory_views.overview),
         route("GET", "matches", memory_views.matches),
         route("GET", "sources/{id}", memory_views.source),
+        route("GET", "timeline", memory_views.timeline),
+        route("POST", "memory/{id}/pin", memory_views.pin),
         route("POST", "recall", memory_views.recall),
         route("POST", "import", memory_views.import_file),
         *(route(method, f"memory{path}", memory.as_view(action)) for method, path, action in memory.ACTIONS),

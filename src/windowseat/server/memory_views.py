@@ -8,25 +8,36 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
-from windowseat.conversation import Message, arrange
+from windowseat.conversation import Json, Message, arrange
 from windowseat.engine import Engine
 from windowseat.errors import InvalidRequest, WindowseatError
-from windowseat.fitting import Budget, FitInput, fit_conversation
+from windowseat.fitting import Budget, FitInput, Fitting, fit_conversation
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, LEAST_WINDOW
 from windowseat.fitting.pieces import offered
-from windowseat.memory import ChatInfo, browsing
+from windowseat.memory import ChatInfo, browsing, control
 from windowseat.memory.importing import Import
+from windowseat.memory.search import Rank, search_all
 from windowseat.server.callers import caller_of
 from windowseat.server.memory import search_of, text_of
 from windowseat.store import Scope
 from windowseat.store.records import check_name
 from windowseat.tokens import Estimate, Meter
 
+MOST_RELATED = 10
+NO_WORDS = "…"  # a message that asks nothing of memory
+
+
+async def users(engine: Engine, request: Request) -> object:
+    """Those whose pages the caller may open."""
+    if (key := request.state.key) and key.role != "front-end":
+        return [key.name]
+    return sorted({scope.user for scope in await engine.memories.stored()})
+
 
 async def overview(engine: Engine, owner: Scope, request: Request) -> object:
     """The page asks every second. Its lists are made only if something has changed."""
-    memory, page = engine.memories.of(owner), caller_of(request, engine.settings).scope
-    agents = sorted(scope.agent for scope in await engine.memories.scopes(page) if scope != page)
+    memory = engine.memories.of(owner)
+    agents = await _agents(engine, caller_of(request, engine.settings).scope)
     stamp = str(hash((await browsing.stamp(memory), *agents)))
     if request.query_params.get("seen") == stamp:
         return None
@@ -34,12 +45,25 @@ async def overview(engine: Engine, owner: Scope, request: Request) -> object:
 
 
 async def matches(engine: Engine, owner: Scope, request: Request) -> object:
-    """For the owner, and then for each of its agents."""
-    found = []
-    for scope in await engine.memories.scopes(owner):
-        lists, has_more = await browsing.matches(engine.memories.of(scope), *search_of(request))
-        found.append({"agent": scope.agent, "lists": lists, "has_more": has_more})
-    return found
+    """In the memory of the owner, and of each of its agents."""
+    query, limit = search_of(request)
+    agents, hits = await _agents(engine, owner), list[Json]()
+    for agent in (owner.agent, *agents):
+        memory = engine.memories.of(Scope(owner.user, agent))
+        found = await memory.run(search_all, query, await memory.meaning(query), limit + MOST_RELATED)
+        hits += (hit | {"agent": agent} for hit in found)
+    matching = sorted((hit for hit in hits if hit["rank"] != Rank.RELATED), key=lambda hit: hit["rank"])
+    related = [hit for hit in hits if hit["rank"] == Rank.RELATED][:MOST_RELATED]
+    return {"agents": agents, "matches": matching[:limit], "has_more": len(matching) > limit, "related": related}
+
+
+async def _agents(engine: Engine, owner: Scope) -> list[str]:
+    stored = await engine.memories.stored(owner.user)
+    return sorted({scope.agent for scope in stored if owner.covers(scope) and scope != owner})
+
+
+async def pin(engine: Engine, owner: Scope, request: Request) -> object:
+    return await engine.memories.of(owner).run(control.pin_named, request.path_params["id"])
 
 
 async def source(engine: Engine, owner: Scope, request: Request) -> object:
@@ -47,14 +71,23 @@ async def source(engine: Engine, owner: Scope, request: Request) -> object:
 
 
 async def recall(engine: Engine, owner: Scope, request: Request) -> object:
+    fitting, warnings = await _new_chat(engine, owner, await text_of(request))
+    return {"window": fitting.inputs.budget.window, "warnings": warnings, **offered(fitting)}
+
+
+async def timeline(engine: Engine, owner: Scope, _: Request) -> object:
+    fitting, warnings = await _new_chat(engine, owner, NO_WORDS)
+    text = "".join(message.text for message in fitting.prompt.messages if message.role == "system")
+    return {"window": fitting.inputs.budget.window, "warnings": warnings, "text": text.strip()}
+
+
+async def _new_chat(engine: Engine, owner: Scope, text: str) -> tuple[Fitting, list[str]]:
     """The way of a chat's first message, up to the model. Since no reply follows, nothing of it is stored."""
-    conversation = arrange([Message.of("user", await text_of(request))])
-    context = await engine.memories.of(owner).retrieve(conversation, ChatInfo())
+    context = await engine.memories.of(owner).retrieve(arrange([Message.of("user", text)]), ChatInfo())
     windows = [trace.report["window"] for trace in await engine.traces.of(owner) if trace.report]
     window = windows[-1] if windows else max(engine.settings.window or COMFORTABLE_WINDOW, LEAST_WINDOW)
     inputs = FitInput(context.conversation, Budget(window), Meter(Estimate()), context.memories)
-    fitting = await asyncio.to_thread(fit_conversation, inputs)
-    return {"window": window, "warnings": context.warnings, **offered(fitting)}
+    return await asyncio.to_thread(fit_conversation, inputs), context.warnings
 
 
 async def import_file(engine: Engine, owner: Scope, request: Request) -> object:

@@ -1,10 +1,10 @@
 // Whose page this is: the key, and the choice of a user.
 // The key lasts as long as the tab. A cookie would also ride along on other sites' requests.
 
-import { baseUrl, known, wake } from "./api.js";
+import { baseUrl, call, known, wake } from "./api.js";
 import { ask } from "./dialogs.js";
-import { h } from "./dom.js";
-import { empty } from "./parts.js";
+import { fill, h } from "./dom.js";
+import { empty, paged, pagesOf } from "./parts.js";
 
 /** Stands in for every view, so it cannot be dismissed. */
 export function keyForm({ status, message }) {
@@ -31,10 +31,20 @@ export function keyForm({ status, message }) {
     ),
     h("form.inline", { onsubmit, autocomplete: "off" }, h("label", "API key", key), h("button.primary", "Sign in")),
     problem && h("p.problem", { role: "alert" }, problem),
-    isForbidden &&
-      h(".actions", h("a.button", { href: `${baseUrl("")}/windowseat/` }, "Open this key’s own page"), chooseButton()),
+    isForbidden && [userLinks("The pages that are open to this key"), chooseButton()],
   );
 }
+
+/** Fills itself once the server has answered. */
+export function userLinks(title) {
+  const element = h("nav.users", { "aria-label": title });
+  const link = (user) => h("a.button", { href: pageOf(user, ""), "aria-current": user === known.user }, user);
+  const show = (users) => users.length && fill(element, h("small", title), paged(users, link, pagesOf(30)));
+  call("users").then(show, () => {}); // a name can still be typed
+  return element;
+}
+
+const pageOf = (user, agent) => `${baseUrl(user, agent)}/windowseat/${location.hash.split("/").slice(0, 2).join("/")}`;
 
 export function signOut() {
   delete sessionStorage.apiKey;
@@ -48,11 +58,15 @@ export function chooseScope() {
   const user = h("input", { value: known.user, autofocus: true, ...fits });
   const agent = h("input", { value: known.agent, list: "agents", ...fits });
   const agents = [...new Set(known.rows.map((row) => row.agent))].map((value) => value && h("option", { value }));
-  const view = location.hash.split("/").slice(0, 2).join("/");
   ask("Choose a user", {
-    body: [h("label", "User", user), h("label", "Agent (optional)", agent), h("datalist", { id: "agents" }, agents)],
+    body: [
+      userLinks("Those who have a memory"),
+      h("label", "User", user),
+      h("label", "Agent (optional)", agent),
+      h("datalist", { id: "agents" }, agents),
+    ],
     lead: "Each user has a page of their own. Leave the name empty for the page of your key, or of requests that name no user.",
     verb: "Open",
-    act: () => location.assign(`${baseUrl(user.value.trim(), agent.value.trim())}/windowseat/${view}`),
+    act: () => location.assign(pageOf(user.value.trim(), agent.value.trim())),
   });
 }

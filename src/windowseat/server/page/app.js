@@ -9,6 +9,8 @@ import "./keyboard.js";
 import { cover, isCovered, show, update } from "./router.js";
 
 const POLL_MS = 1000;
+const HEALTH_SECONDS = 5;
+const health = { time: 0 }; // when it was last asked for, and what the answer was
 const $ = (selector) => document.querySelector(selector);
 
 /** Returns whether to ask again by itself. Each refused key would be a line in the server's log. */
@@ -16,13 +18,16 @@ async function poll() {
   const { user, agent } = known;
   try {
     await refresh();
+    document.body.classList.remove("stale");
   } catch (error) {
     if ([401, 403].includes(error.status)) return lock(error);
     const age = known.now ? ` What you see is from ${clock(known.now)}.` : "";
+    document.body.classList.add("stale");
     setStatus(error.isHung ? "Not answering" : "Offline", `${error.message}${age} This page keeps trying.`);
     return true;
   }
-  setStatus("Live");
+  if (known.now - health.time >= HEALTH_SECONDS) checkHealth();
+  showHealth();
   const isAnother = !isCovered() && (known.user !== user || known.agent !== agent);
   if (isAnother) {
     cover();
@@ -32,8 +37,25 @@ async function poll() {
   return true;
 }
 
+/** It may take seconds, so no poll waits for it. If it fails, so does the next poll, which says why. */
+function checkHealth() {
+  health.time = known.now;
+  fetch("health", { cache: "no-store" })
+    .then((response) => response.json())
+    .then((state) => Object.assign(health, state), () => {});
+}
+
+function showHealth() {
+  if (health.upstreams === false)
+    setStatus("No model server", "A model server does not answer, so its chats fail. “windowseat doctor” says why.");
+  else if (health.store === false)
+    setStatus("Not storing", "The store cannot be written. The log of “windowseat serve” says why.");
+  else setStatus("Live");
+}
+
 function lock(error) {
   forgetAll();
+  document.body.classList.remove("stale");
   cover(keyForm(error));
   setStatus("Locked");
   $("main input").select();

@@ -19,9 +19,10 @@ const atOnce = (changing, news) =>
     .then(toast)
     .then(wake);
 
-const pinText = (owner, text) => change(owner, "POST", "/pins", { text });
+/** A fact by its own id, and of a message only the statements that are shown. A note may have several. */
+const idsOf = (item) => item.statements ?? [item.fact ?? item.statement ?? item.id];
 
-export const pin = ({ owner, text }) => atOnce(pinText(owner, text), "Pinned");
+export const pin = (item) => atOnce(change(item.owner, "POST", `/${idsOf(item)[0]}/pin`), "Pinned");
 
 export const unpin = ({ owner, id, fact }) =>
   atOnce(change(owner, "DELETE", `/pins/${id}`), fact ? "Unpinned. The fact stays." : "Unpinned");
@@ -30,14 +31,21 @@ export const restore = ({ owner, id }) => atOnce(change(owner, "POST", `/${id}/r
 
 export const unlink = ({ owner, id }) => atOnce(change(owner, "POST", `/${id}/unlink`), "Both hold now");
 
+export const wipeSecrets = (owner) => atOnce(change(owner, "DELETE", "/secrets"), "They are masked in the file");
+
 function write(title, lead, verb, text, act) {
   const field = h("textarea", { rows: 3, required: true, autofocus: true, "aria-label": "Text" }, text);
   ask(title, { lead, verb, doing: "Saving…", body: field, act: () => act(field.value) });
 }
 
+export const addFact = (owner) =>
+  write("Add a fact", "As you would say it in a chat, such as “My sister Clara lives in Porto.”", "Add", "", (text) =>
+    change(owner, "POST", "/facts", { text }).then(() => "Added"),
+  );
+
 export const addPin = (owner) =>
-  write("Add a pin", `A pin is in every prompt of ${ownerName(owner)}.`, "Pin", "", (text) =>
-    pinText(owner, text).then(() => "Pinned"),
+  write("Add a pin", "A pin is in every prompt, however short the room is.", "Pin", "", (text) =>
+    change(owner, "POST", "/pins", { text }).then(() => "Pinned"),
   );
 
 export function correct(item) {
@@ -46,13 +54,11 @@ export function correct(item) {
     ? "Your wording is pinned. The note’s own statement stays in its history, marked as no longer true."
     : "The old wording stays in the history, marked as no longer true.";
   write("Correct this", `${lead} ${ENDS_TRACES}`, "Save", item.text, async (text) => {
+    if (text.trim() === item.text) return "Nothing was changed";
     await change(item.owner, "PUT", `/${item.id ?? item.statements[0]}`, { text });
     return "Corrected";
   });
 }
-
-/** What to forget: a pinned fact's own id, and of a message only the statements that are shown. */
-const idsOf = (item) => item.statements ?? [item.fact ?? item.statement ?? item.id];
 
 async function wipe(item) {
   let messages = 0;

@@ -64,7 +64,7 @@ const chatRow = ({ id, rows, turns, last, title }) =>
       count(turns.length, "turn"),
       rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries")),
     ),
-    h(".figure.wait", seconds(slowestOf(rows).waited)),
+    h(".figure.wait", { "data-label": "slowest" }, seconds(slowestOf(rows).first_token)),
   );
 
 export async function conversationView(element, id) {
@@ -93,7 +93,7 @@ export async function conversationView(element, id) {
 }
 
 const link = (row, label, tone, ...text) =>
-  h("a.quote", { href: `#/requests/${row.id}` }, chip(label, tone), h("span", text));
+  h("a.quote", { href: `#/requests/${row.id}`, "data-stop": true, "data-key": label }, chip(label, tone), h("span", text));
 
 const slowestCard = ({ delay, ...row }) =>
   delay &&

@@ -7,12 +7,13 @@ export const openDialog = () => document.querySelector("dialog[open]");
 
 /** Returns the dialog's body. */
 function open(title) {
-  const body = h(".body");
+  const body = h(".body", { tabindex: -1 }); // with the focus on it, the keys scroll it
   const close = h("button.quiet.square", { onclick: () => dialog.close(), "aria-label": "Close" }, "✕");
   function onmousedown(event) {
     if (event.target !== dialog) return; // only the backdrop is the dialog's own
     event.preventDefault();
-    if (event.detail === 1) dialog.close(); // not for the second half of the double click that opened it
+    const isSecondHalf = event.detail > 1; // of the double click that opened it
+    if (!isSecondHalf && !dialog.querySelector("input, textarea")) dialog.close();
   }
   const dialog = h(
     "dialog",
@@ -23,15 +24,27 @@ function open(title) {
   openDialog()?.close();
   document.body.append(dialog);
   dialog.showModal();
+  body.focus();
+  if (!history.state.isDialog) history.pushState({ ...history.state, isDialog: true }, "");
+  lastState = history.state;
   return body;
 }
+
+// A dialog is a step in the history, so that Back closes only it. Once it is closed, Back passes over that step.
+let lastState = history.state;
+addEventListener("popstate", ({ state }) => {
+  const hasLeftDialog = lastState?.isDialog && !state?.isDialog && state?.step === lastState.step;
+  lastState = state;
+  if (hasLeftDialog && openDialog()) openDialog().close();
+  else if (hasLeftDialog) history.back();
+});
 
 /** Opens at once, and shows what `load` gives when it is there. */
 export async function showLoaded(title, load) {
   const body = fill(open(title), progress("Loading…"));
   const loaded = await load().catch((error) => h("p.problem", { role: "alert" }, error.message));
   body.replaceChildren(h("", loaded));
-  body.querySelector("[autofocus]")?.focus();
+  body.querySelector("[autofocus]")?.focus({ preventScroll: true });
   body.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 

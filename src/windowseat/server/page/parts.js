@@ -15,8 +15,15 @@ export const stat = (label, value, detail) => h(".stat", h("dt", label), h("dd",
 export const empty = (title, ...children) =>
   h(".empty", h("img", { src: "page/icon.svg", alt: "", width: 44, height: 44 }), h("h2", title), children);
 
+export const warningsOf = (texts = []) =>
+  texts.length > 0 &&
+  h(
+    ".warnings",
+    texts.map((text) => h("p", text)),
+  );
+
 /** What `paged` remembers of one list. A view holds it, so that it outlasts a redraw. */
-export const pagesOf = (step) => ({ step, shown: step });
+export const pagesOf = (step, shown = step) => ({ step, shown });
 
 /** The first items, and a button for more. New items never push the one with the focus out. */
 export function paged(items, draw, pages, keyOf = (item) => item.id) {

@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { capital, clock, count, number, span } from "./format.js";
 import { messageBody, showMessages, showQuoted } from "./message.js";
 import { delaysCard, firstToken, outcomeCard } from "./outcome.js";
-import { card, chip, heading, paged, pagesOf, stat } from "./parts.js";
+import { card, chip, heading, paged, pagesOf, stat, warningsOf } from "./parts.js";
 import { promptView } from "./prompt.js";
 import { titleOf, turnName } from "./requests.js";
 import { glossary } from "./terms.js";
@@ -27,18 +27,12 @@ export async function requestView(element, id) {
         fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
       drawn = report.tokens.prompt;
     }
-    const warnings =
-      report?.warnings.length > 0 &&
-      h(
-        ".warnings",
-        report.warnings.map((text) => h("p", text)),
-      );
     fill(
       top,
       heading(titleOf(row), facts(row), neighbours(row)),
       outcomeCard(row),
       report && summary(row, report),
-      warnings,
+      warningsOf(report?.warnings),
     );
     fill(reply, held.reply && replyCard(row, report, held.reply));
     fill(delays, delaysCard(row, held.delays));
@@ -60,7 +54,11 @@ function neighbours(row) {
   const chat = known.rows.filter((other) => row.chat && other.chat === row.chat);
   const at = chat.findIndex((other) => other.id === row.id);
   const link = (other, label, text) =>
-    h("a.button.square", { href: other && `#/requests/${other.id}`, "aria-label": label, title: label }, text);
+    h(
+      "a.button.square",
+      { href: other && `#/requests/${other.id}`, tabindex: 0, "aria-label": label, title: label, "data-lasting": label },
+      text,
+    );
   return (
     at >= 0 &&
     h(

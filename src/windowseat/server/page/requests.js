@@ -58,6 +58,7 @@ const requestRow = (row) =>
     ),
     h(
       ".figure.wait",
+      { "data-label": "first token" },
       firstToken(row),
       row.waited >= SLOW && row.delay && h("small.cause", { title: row.delay.why }, row.delay.cause),
     ),

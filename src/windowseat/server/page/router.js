@@ -59,10 +59,12 @@ async function start(view) {
   await update();
   if (view !== current) return;
   view.update = update;
+  const { lasting } = document.activeElement.dataset; // a control that leads from page to page, such as "Next"
   main.replaceChildren(element);
   main.ariaBusy = null;
   const { key, top = 0 } = places.get(step) ?? {};
-  (stops().find((stop) => key && stop.dataset.key === key) ?? main).focus({ preventScroll: true });
+  const heir = main.querySelector(`[data-lasting="${lasting}"]`) ?? stops().find((at) => key && at.dataset.key === key);
+  (heir ?? main).focus({ preventScroll: true });
   scrollTo(0, top);
   dispatchEvent(new Event("shown"));
 }

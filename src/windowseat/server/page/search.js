@@ -2,13 +2,13 @@
 
 import { call } from "./api.js";
 import { h } from "./dom.js";
-import { sectionPages, sections } from "./entries.js";
+import { list } from "./entries.js";
 import { count, listed } from "./format.js";
-import { empty } from "./parts.js";
+import { empty, pagesOf } from "./parts.js";
 import { recallResults } from "./recall.js";
 
 const TYPING_MS = 200;
-const MESSAGES_AT_ONCE = 50;
+const MATCHES_AT_ONCE = 50;
 
 /** `onAsked` gets a function that gives the results, or null once nothing is asked. */
 export function searchBar(owner, onAsked) {
@@ -17,9 +17,9 @@ export function searchBar(owner, onAsked) {
   const question = field("A question", { placeholder: "Ask, to see what is recalled" });
   let timer;
 
-  function find(query, limit = MESSAGES_AT_ONCE, pages = sectionPages()) {
-    const showMore = () => find(query, limit + MESSAGES_AT_ONCE, pages);
-    onAsked(query ? () => matches(owner, query, limit, pages, showMore) : null);
+  function find(query, limit = MATCHES_AT_ONCE) {
+    const showMore = () => find(query, limit + MATCHES_AT_ONCE);
+    onAsked(query ? () => results(owner, query, limit, showMore) : null);
   }
   search.oninput = () => {
     question.value = "";
@@ -36,18 +36,18 @@ export function searchBar(owner, onAsked) {
   return h(".asking", search, h("form.inline", { onsubmit }, question, h("button", "Recall")));
 }
 
-async function matches(owner, query, limit, pages, showMore) {
-  const found = await call("matches", { owner, query: { q: query, limit } });
-  const whose = (agent) => ({ owner: { ...owner, agent }, isElsewhere: agent !== owner.agent });
-  const itemsOf = (name) =>
-    found.flatMap(({ agent, lists }) => (lists[name] ?? []).map((item) => ({ ...item, ...whose(agent) })));
-  const total = found.flatMap(({ lists }) => Object.values(lists).flat()).length;
-  const hasMore = found.some((scope) => scope.has_more);
-  const covered = found.map(({ agent }) => (agent ? `the agent ${agent}` : `${owner.user}’s chats without an agent`));
-  const ending = hasMore ? "There are more messages." : "That is all.";
+async function results(owner, query, limit, showMore) {
+  const { agents, matches, has_more, related } = await call("matches", { owner, query: { q: query, limit } });
+  const own = (hit) => ({ ...hit, owner: { ...owner, agent: hit.agent }, isElsewhere: hit.agent !== owner.agent });
+  const card = (title, lead, hits) => list({ title, lead, pages: pagesOf(Infinity), hasKinds: true }, hits.map(own));
+  const amount = has_more ? `The first ${matches.length} matches` : count(matches.length, "match", "matches");
+  const also = agents.length ? ` and in that of the ${agents.length > 1 ? "agents" : "agent"} ${listed(agents)}` : "";
   return [
-    h("p.fine", { role: "status" }, `${count(total, "match", "matches")} in ${listed(covered)}. ${ending}`),
-    total ? sections(itemsOf, pages, true) : empty("Nothing matches", h("p", "Try other words, or fewer.")),
-    hasMore && h("button.more", { onclick: showMore, "data-stop": true }, "Show more messages"),
+    h("p.fine", { role: "status" }, `${amount} in this memory${also}.`),
+    matches.length
+      ? card("Matches", "These very words first, then other forms of them.", matches)
+      : empty("Nothing matches", h("p", `Nothing that is stored says “${query}”.`)),
+    has_more && h("button.more", { onclick: showMore, "data-stop": true }, "Show more matches"),
+    card("Related", "No matches, but they share a word or may be about the same.", related),
   ];
 }

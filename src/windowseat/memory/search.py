@@ -1,0 +1,153 @@
+"""A search of one scope. What holds the query's very letters comes first, then what has all its words in some form.
+
+The rest is only related: it shares a word, or the meaning.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from enum import IntEnum
+from itertools import groupby, islice
+
+import numpy as np
+
+from windowseat.conversation import Json
+from windowseat.language.composed import composed, composed_with_places
+from windowseat.language.folding import folded
+from windowseat.language.words import WORD, keywords, query_terms
+from windowseat.memory import views
+from windowseat.memory.archive import Archive
+from windowseat.memory.aside import places_set_aside, with_text
+from windowseat.memory.recall import worth_of_passages
+from windowseat.memory.state import ScopeState
+from windowseat.recall.index import Query
+from windowseat.recall.vectors import Meaning
+from windowseat.store import Item, Location
+
+LEAST_SCORE = 0.006  # of a passage that is only related
+
+
+class Rank(IntEnum):
+    WHOLE_WORDS = 0
+    LETTERS = 1  # as of a word that is half typed
+    STEMS = 2
+    RELATED = 3
+
+
+class Wanted:
+    """A query, which matches in any case, and with or without accents."""
+
+    def __init__(self, query: str) -> None:
+        self.text, self.terms = query, query_terms(query)
+        letters = r"\s+".join(map(re.escape, folded(composed(query)).split()))
+        self._patterns = {
+            Rank.WHOLE_WORDS: re.compile(rf"(?<!\w){letters}(?!\w)"),
+            Rank.LETTERS: re.compile(letters),
+        }
+
+    def spans(self, text: str, rank: Rank = Rank.LETTERS) -> list[tuple[int, int]]:
+        read, places = composed_with_places(text)
+        return [(places[found.start()], places[found.end()]) for found in self._patterns[rank].finditer(folded(read))]
+
+    def rank(self, text: str) -> Rank:
+        for rank in self._patterns:
+            if self.spans(text, rank):
+                return rank
+        held = keywords(text)
+        return Rank.STEMS if self.terms and all(forms & held for forms in self.terms) else Rank.RELATED
+
+    def marks(self, text: str) -> list[str]:
+        """The parts of a text that speak for it."""
+        stems = frozenset[str]().union(*self.terms)
+        literal = [text[start:stop] for start, stop in self.spans(text)]
+        return literal or [word for word in WORD.findall(text) if stems & keywords(word)]
+
+
+def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
+    """For programs and models, so nothing that is set aside or was edited away. A fact is found as its message too."""
+    wanted, aside = Wanted(query), places_set_aside(state, state.sync())
+    view, messages = state.timeline().view, state.archive.messages
+    items = [
+        item
+        for item in state.timeline().limited(view.current())
+        if wanted.marks(item.text)
+        and (view.kind_of(item) in ("pin", "fact", "relationship") or item.link not in messages)
+    ]
+    hits = [(wanted.rank(item.text), views.as_listed(item, view)) for item in items]
+    for at in _places(state, wanted, meaning, limit, {*state.unanswered, *state.abandoned}, aside):
+        if not any(map(at.overlaps, aside)):
+            hit = views.of_statement(messages[at.link], at)
+            hits.append((wanted.rank(hit["text"]), hit))
+    hits.sort(key=lambda ranked: ranked[0])
+    return [hit | {"related": rank == Rank.RELATED} for rank, hit in hits[:limit]]
+
+
+def search_all(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
+    """For the owner: all that is stored, and each statement once, as the entry that shows it if there is one."""
+    wanted, log = Wanted(query), state.sync()
+    view, messages = state.timeline().view, state.archive.messages
+    entries = {item: [item, *view.frame(item), *view.history(item)] for item in view.current()}
+    entries |= {item: [with_text(state, item)] for item in log.set_aside()}
+    entry_at = {part.location: item for item, parts in entries.items() for part in parts if part.location}
+    found: list[Item | Location] = [item for item, parts in entries.items() if any(wanted.marks(p.text) for p in parts)]
+    found += (entry_at.get(at, at) for at in _places(state, wanted, meaning, limit, state.unanswered, entry_at))
+    hits = list[Json]()
+    for one in dict.fromkeys(found):
+        if isinstance(one, Location):
+            hit: Json = views.of_statement(messages[one.link], one) | {"is_abandoned": one.link in state.abandoned}
+            texts = [state.archive.text_at(one)]
+        else:
+            hit = views.as_listed(entries[one][0], view) | {"is_set_aside": one.ended == "set_aside"}
+            texts = [part.text for part in entries[one]]
+        marks = sorted({mark for text in texts for mark in wanted.marks(text)})
+        hits.append(hit | {"rank": min(map(wanted.rank, texts)), "marks": marks})
+    return sorted(hits, key=lambda hit: hit["rank"])[:limit]
+
+
+def _places(
+    state: ScopeState,
+    wanted: Wanted,
+    meaning: Meaning | None,
+    limit: int,
+    hidden: Collection[bytes],
+    apart: Collection[Location],
+) -> list[Location]:
+    """The best passages, and then the latest matches that lie in none of them. Each of `apart` comes by itself."""
+    archive, found = state.archive, list[Location]()
+    apart_in, covered = defaultdict[bytes, list[Location]](list), defaultdict[bytes, list[Location]](list)
+    for at in apart:
+        apart_in[at.link].append(at)
+
+    def is_new(at: Location) -> bool:
+        around = (*covered[at.link], *apart_in[at.link])
+        return at.link not in hidden and not any(other.start <= at.start and at.stop <= other.stop for other in around)
+
+    def take(at: Location) -> None:
+        found.append(at)
+        covered[at.link].append(at)
+
+    worth = worth_of_passages(archive, state.timeline().view)
+    allowed = archive.within((), hidden, beside=None, elsewhere=True)
+    for passage, score in archive.index.search(Query(wanted.text, meaning, 0, worth, np.zeros_like(worth)), allowed):
+        statements = archive.in_passage(passage)
+        for other, run in groupby(statements, lambda at: next(filter(at.overlaps, apart_in[at.link]), None)):
+            at = other or _joined(list(run))
+            if score >= LEAST_SCORE or wanted.rank(archive.text_at(at)) != Rank.RELATED:
+                take(at)
+    for matches in _matches(archive, wanted):
+        for at in islice(filter(is_new, matches), limit):
+            take(_joined([other for other in archive.statements_of(at.link) if other.overlaps(at)] or [at]))
+    return found
+
+
+def _matches(archive: Archive, wanted: Wanted) -> Iterator[Iterator[Location]]:
+    """For each rank, the latest first. The index knows no stop word, no part of a word, and only so many passages."""
+    holding = [message for message in reversed(archive.messages.values()) if wanted.spans(message.text)]
+    for rank in (Rank.WHOLE_WORDS, Rank.LETTERS):
+        yield (Location(message.link, *span) for message in holding for span in wanted.spans(message.text, rank))
+    rarest = min(map(archive.holding, wanted.terms), key=len, default=[])
+    yield (at for at in reversed(rarest) if wanted.rank(archive.text_at(at)) == Rank.STEMS)
+
+
+def _joined(run: list[Location]) -> Location:
+    return run[0]._replace(stop=run[-1].stop)
