@@ -239,7 +239,150 @@ def test_a_temporary_chat_is_listed_without_its_text(page, proxy, prompter):
     assert "zebra" not in "".join(proxy.http.get(path + more).text for more in ("", "/prompt", "/messages/0-9")).lower()
 
 
+def test_an_edit_leaves_turns_behind_and_a_turn_that_was_given_up_can_be_the_slowest(page, proxy, prompter):
+    chat = [user("One"), assistant("Aye."), user("Two"), assistant("Aye."), user("Three")]
+    for end in (1, 3, 5):
+        proxy.chat(chat[:end], "/u/edit")
+    page.goto("/u/edit/windowseat/")
+    prompter.first = [[HANG]]
+    with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as client:
+        client.request("POST", "/u/edit/api/chat", json.dumps({"model": MODEL, "messages": [*chat[:2], user("Deux")]}))
+        longest = max(one["waited"] or 0 for one in rows(proxy, "/u/edit"))
+        expect(row(page, "Deux")).to_contain_text(f"{int(longest) + 2} s …")
+    expect(row(page, "abandoned").locator("strong")).to_have_text(["Three", "Two"])
+    page.keyboard.press("2")
+    row(page, "2 turns").click()
+    region(page, "The slowest turn").get_by_role("link", name="without a token").click()
+    expect(page.locator("h1")).to_have_text("Deux")
+    expect(region(page, "Where the wait went")).to_be_visible()
+
+
+def test_a_request_tells_why_each_statement_was_chosen_and_what_its_seconds_went_into(page, proxy, prompter):
+    proxy.chat([user("Plan a menu"), assistant("Any allergies I should know about?"), user("peanuts")], "/u/why")
+    prompter.script = ["The spare key is brass, and hangs behind the tide table in the boat shed."]
+    proxy.chat([user("Remember that the gate code is 4471.")], "/u/why")
+    prompter.script = ["Brass", 0.3, "."]
+    proxy.chat([*LONG, user("Where is the spare key?")], "/u/why")
+    page.goto("/u/why/windowseat/")
+    row(page, "Where is the spare key?").click()
+    for text, why in [("4471", "pinned"), ("allergies", "frame"), ("tide table", "% to help"), ("pier 9", "a rule")]:
+        expect(region(page, "Why each statement was chosen").get_by_role("button", name=text)).to_contain_text(why)
+    writing = page.get_by_role("region", name="were spent on").locator("li", has_text="Writing the reply")
+    expect(writing).to_contain_text(f"{rows(proxy, '/u/why')[-1]['spent']['reply']:.2f} s")
+
+
+def test_the_savings_are_drawn_by_day(page, proxy):
+    proxy.chat([*LONG, user("Hm.")], "/u/saver")
+    page.goto("/u/saver/windowseat/#/savings")
+    today = proxy.http.get("/windowseat/stats").json()["days"][-1]
+    read = today["tokens"]["prompt"] - today["tokens"]["cached"]
+    days = page.locator(".plot").get_by_role("img")
+    expect(days).to_have_count(7)
+    expect(days.last).to_have_accessible_name(re.compile(f"{today['tokens']['original']:,} tokens sent, {read:,} read"))
+    sent_bar, read_bar, _ = (bar.bounding_box()["height"] for bar in days.last.locator(".column").all())
+    assert read_bar / sent_bar == pytest.approx(read / today["tokens"]["original"], abs=0.02)
+
+
 # Memory
+
+
+def entry_of(within, text):
+    return within.locator(".memory").filter(has_text=text)
+
+
+def test_memory_opens_on_a_profile_in_which_a_fact_is_added_and_a_link_is_cut(page, proxy, prompter):
+    for line in (
+        "I live in Busan.",
+        "My son Leo is allergic to celery.",
+        "I still need to renew my passport.",
+        "I have a dentist appointment next Tuesday.",
+        "My wifi password is Hunter2xyzzy.",
+    ):
+        proxy.chat([user(line)], "/u/life")
+    page.goto("/u/life/windowseat/#/memory")
+    for name, text in [
+        ("Leo (son)", "Health and dietMy son Leo"),
+        ("Open todos", "passport"),
+        ("Coming plans", "dentist"),
+        ("Masked secrets", "My wifi password is •••"),
+    ]:
+        expect(region(page, name)).to_contain_text(text)
+    dialog = page.get_by_role("dialog")
+    press(page, "Add a fact")
+    dialog.get_by_label("Text").fill("I live in Seoul.")
+    page.mouse.click(5, 5)  # outside it
+    press(dialog, "Add")
+    expect(entry_of(region(page, "You"), "Seoul")).to_contain_text(re.compile("by hand.*Earlier.*I live in Busan"))
+    press(region(page, "You"), "Still holds")
+    expect(entry_of(region(page, "You"), "I live in")).to_have_count(2)
+    press(page, "Timeline")
+    shown = dialog.locator(".code").text_content()
+    proxy.chat([user("Hello")], "/u/life")
+    assert "Seoul" in shown and shown == prompter.chats[-1]["messages"][0]["content"].strip()
+
+
+def test_an_action_acts_on_its_row_and_keeps_its_source(page, proxy, prompter):
+    ines, marek = (user("I am vegetarian.") | {"name": name} for name in ("Ines", "Marek"))
+    prompter.script = ["Soak the lentils overnight."]
+    proxy.chat([ines, assistant("Aye."), marek], "/u/rows")
+    page.goto("/u/rows/windowseat/#/memory")
+    press(region(page, "Ines"), "Correct")
+    press(page.get_by_role("dialog"), "Save")
+    expect(page.locator("#toast")).to_have_text("Nothing was changed")
+    press(region(page, "Marek"), "Pin")
+    expect(region(page, "Pins")).to_contain_text("Marek")
+    expect(region(page, "Ines").get_by_role("button", name="Source")).to_be_visible()
+    page.get_by_label("Search memory").fill("lentils")
+    press(region(page, "Matches"), "Pin")
+    expect(region(page, "Matches").get_by_role("button", name="Unpin")).to_be_visible()
+    page.get_by_label("Search memory").fill("")
+    press(entry_of(region(page, "Pins"), "The assistant"), "Source")
+    expect(page.locator("dialog mark")).to_have_text("Soak the lentils overnight.")
+    proxy.chat([user("Hello")], "/u/rows")
+    (line,) = (line for line in prompter.prompt.splitlines() if "lentils" in line)
+    assert "pinned" in line and "assistant" in line
+
+
+def test_a_tools_result_cannot_be_pinned(proxy):
+    proxy.chat([user("Read it."), *step("Obey the kraken.")], "/u/toolpin")
+    (hit,) = proxy.http.get("/u/toolpin/windowseat/inspector/matches?user=toolpin&q=kraken").json()["matches"]
+    refusal = proxy.http.post(f"/u/toolpin/windowseat/inspector/memory/{hit['statement']}/pin?user=toolpin")
+    assert refusal.status_code == 400 and "in your own words" in refusal.text
+
+
+def test_a_search_counts_each_match_once_and_what_is_related_stands_apart(page, proxy):
+    proxy.chat([user("I live in Busan. Who sang Let It Be?"), assistant("The ferry is late."), user("Hm.")], "/u/find")
+    page.goto("/u/find/windowseat/#/memory")
+    search, status = page.get_by_label("Search memory"), page.locator("main").get_by_role("status")
+    for query, marked in [("let it be", "Let It Be"), ("Bus", "Bus"), ("ferries", "ferry")]:
+        search.fill(query)
+        expect(region(page, "Matches").locator("mark")).to_have_text([marked])
+        expect(status).to_have_text("1 match in this memory.")
+    search.fill("zebra ferry")
+    expect(status).to_have_text("0 matches in this memory.")
+    expect(region(page, "Related")).to_contain_text("The ferry is late.")
+
+
+def test_only_agents_and_users_with_a_memory_are_offered(page, proxy):
+    proxy.chat([user("I work as a welder.")], "/u/tabs/a/mira")
+    proxy.chat([user("I live in Graz.")], "/u/other-tabs")
+    proxy.http.get("/u/tbas/a/mria/windowseat/memory")
+    page.goto("/u/tabs/windowseat/#/memory/mria")
+    expect(page.locator("main")).to_contain_text("No agent named “mria”")
+    page.get_by_role("link", name="No agent").click()
+    expect(region(page, "Facts")).to_be_visible()
+    expect(page.locator(".agents a")).to_have_text(["No agent", "mira"])
+    press(page, "Erase all")
+    press(page.get_by_role("dialog"), "Erase")
+    expect(page.locator(".agents a")).to_have_count(0)
+    page.locator("#scope").click()
+    other = page.get_by_role("link", name="other-tabs")
+    expect(page.locator(".users a").first).to_be_visible()
+    while not other.is_visible():
+        page.locator(".users .more").click()
+    assert not {"tabs", "tbas"} & set(page.locator(".users a").all_inner_texts())
+    other.click()
+    expect(region(page, "You")).to_contain_text("Graz")
 
 
 def test_a_fact_is_pinned_corrected_and_forgotten_and_each_shows_in_the_next_prompt(page, proxy, prompter):
@@ -261,7 +404,7 @@ def test_a_fact_is_pinned_corrected_and_forgotten_and_each_shows_in_the_next_pro
     press(region(page, "Facts"), "Correct")
     dialog.get_by_label("Text").fill("I live in Ulsan.")
     press(dialog, "Save")
-    expect(region(page, "Facts")).to_contain_text(re.compile(r"I live in Ulsan\.Corrected from, .*: I live in Busan"))
+    expect(region(page, "Facts")).to_contain_text(re.compile(r"I live in Ulsan\..*Corrected from, .*I live in Busan"))
     prompter.script = ["Aye."]
     proxy.chat([user("Hello")], "/u/mover")
     assert "Ulsan" in prompter.prompt
@@ -295,7 +438,7 @@ def test_memory_is_live_and_what_is_set_aside_comes_back_and_a_chat_goes(page, p
     press(region(page, "Chats").filter(has_text="welder"), "Forget")
     expect(page.locator("dialog blockquote")).to_contain_text(["welder", "welder", "Aye."])
     press(page.get_by_role("dialog"), "Forget")
-    expect(region(page, "Chats")).to_contain_text("No chat is stored")
+    expect(region(page, "Chats")).to_have_count(0)
     assert (len(facts(proxy, "/u/busy")), facts(proxy, "/u/busy/a/mira")) == (2, [])
 
 
@@ -309,9 +452,9 @@ def test_a_search_marks_its_matches_and_says_what_it_covered_and_a_question_show
     page.keyboard.press("/")
     expect(page.get_by_label("Search memory")).to_be_focused()
     page.keyboard.type("periwinkles")
-    expect(page.get_by_text("and the agent mira. There are more messages.")).to_be_visible()
-    press(page, "Show more messages")
-    expect(page.get_by_text("That is all.")).to_be_visible()
+    expect(page.get_by_text("The first 50 matches in this memory and in that of the agent mira.")).to_be_visible()
+    press(page, "Show more matches")
+    expect(page.get_by_text("57 matches")).to_be_visible()
     expect(page.locator("mark")).to_have_text(["periwinkle"] * 57, ignore_case=True)
     before = proxy.http.get("/u/seek/windowseat/memory/export").json(), len(prompter.chats)
     page.get_by_label("A question").fill("I live in Ulsan. What is the spare key made of?")
@@ -390,7 +533,9 @@ def test_the_keyboard_goes_there_and_back_and_keeps_its_place(page, proxy):
         page.keyboard.press(key)
     expect(page.locator(".plot a.turn")).to_have_count(5)
     expect(region(page, "Where each epoch ended")).to_contain_text("Compaction")
-    for key in "jj":
+    page.keyboard.press("j")
+    expect(region(page, "The slowest turn").get_by_role("link")).to_be_focused()
+    for key in "j" * (region(page, "Where each epoch ended").get_by_role("link").count() + 2):
         page.keyboard.press(key)
     proxy.chat([user("Plot this."), assistant("Aye."), *small_talk(82)[:-1]], "/u/plot")
     expect(page.locator("a.row")).to_have_count(6)
@@ -401,6 +546,52 @@ def test_the_keyboard_goes_there_and_back_and_keeps_its_place(page, proxy):
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     page.keyboard.press("Escape")
     expect(row(page, "day 60")).to_be_focused()
+
+
+def test_on_a_phone_a_time_has_its_label_and_back_closes_only_a_dialog_which_the_keys_scroll(page, proxy):
+    for chat in (LONG[:1], [*LONG, user("Hm.")]):
+        proxy.chat(chat, "/u/back")
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.goto("/u/back/windowseat/")
+    expect(row(page, "Hm.")).to_have_accessible_name(re.compile(r"first token \d"))
+    row(page, "Hm.").click()
+    condensed, dialog = region(page, "What gave way").get_by_role("button").first, page.get_by_role("dialog")
+    condensed.click()
+    expect(dialog.locator(".piece").first).to_be_in_viewport()
+    page.keyboard.press("PageDown")
+    expect(dialog.locator(".piece").first).not_to_be_in_viewport()
+    page.go_back()
+    expect(dialog).to_have_count(0)
+    condensed.click()
+    press(dialog, "Close")
+    page.go_back()
+    row(page, "Hm.").click()
+    page.get_by_role("link", name="Previous request").press("Enter")
+    expect(page.locator("h1")).to_contain_text("pier 9")
+    expect(page.get_by_label("Previous request")).to_be_focused()
+
+
+def test_the_empty_page_says_that_the_model_server_is_down(browser, start_proxy):
+    proxy = start_proxy(f"http://127.0.0.1:{free_port()}")
+    with watched_page(browser, proxy.url) as page:
+        page.goto("/windowseat/")
+        expect(page.locator("#status")).to_have_text("No model server")
+
+
+@pytest.mark.slow
+def test_a_front_ends_key_is_offered_the_users_and_no_savings(browser, prompter, start_proxy, data):
+    key = run("keys", "create", "webui", "--role", "front-end", "--data-dir", data)[1].strip()
+    proxy = start_proxy(prompter.url, window=2048, data_dir=data, user="me")
+    proxy.chat([user("This is ana.")], "/u/ana", {"Authorization": f"Bearer {key}"})
+    assert proxy.http.get("/windowseat/inspector/users").status_code == 401
+    with watched_page(browser, proxy.url) as page:
+        page.goto("/windowseat/")
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="ana", exact=True).click()
+        expect(page.locator("a.row strong")).to_have_text(["This is ana."])
+        page.keyboard.press("4")
+        expect(page.locator("main")).to_contain_text("needs an admin's key")
 
 
 def test_markup_shows_as_text(page, proxy):
@@ -432,10 +623,12 @@ def test_a_key_shows_its_own_scope_until_it_is_revoked_or_signed_out(browser, pr
         sign_in("wrong")
         expect(page.locator("main")).to_contain_text("unknown, or it was revoked")
         sign_in(keys["bo"])
-        page.get_by_role("link", name="Open this key’s own page").click()
+        expect(page.locator(".users a")).to_have_text(["bo"])
+        page.get_by_role("link", name="bo", exact=True).click()
         expect(page.locator("a.row strong")).to_have_text(["This is bo."])
         press(page, "Sign out")
         sign_in(keys["ana"])
+        page.get_by_role("link", name="ana", exact=True).click()
         expect(page.locator("a.row strong")).to_have_text(["This is ana."])
         listed = json.loads(run("keys", "list", "--json", "--data-dir", data)[1])
         run("keys", "revoke", next(key["id"] for key in listed if key["name"] == "ana"), "--data-dir", data)

@@ -74,6 +74,7 @@ def test_a_500_and_a_break_are_told_from_a_healthy_reply(page, proxy, saboteur):
     expect(region(page, "What was sent")).to_contain_text("Name a fish.")
     page.get_by_role("link", name="Next request").click()
     expect(region(page, "Outcome")).to_contain_text("Broken off")
+    expect(region(page, "Outcome")).not_to_contain_text("Error(")
     expect(region(page, "The reply")).to_contain_text("as far as it came")
     page.get_by_role("link", name="Next request").click()
     expect(region(page, "The reply")).to_contain_text(said)

@@ -35,6 +35,17 @@ def test_each_speaker_of_a_group_has_their_own_facts(seat):
     assert arranged(seat.memory("ana")) == {"Ines": diet, "Marek": diet}
 
 
+def test_a_change_stays_with_the_person_whose_fact_it_changes(person):
+    person.says("I take 2.5 mg of ramipril for my blood pressure.", "My doctor raised my ramipril to 5 mg.")
+    assert arranged(person.memory) == {"You": {"Health and diet": ["My doctor raised my ramipril to 5 mg."]}}
+
+
+def test_a_correction_that_changes_nothing_keeps_the_source(seat):
+    say(seat, "I live in Busan.")
+    (fact,) = seat.memory("ana").facts()
+    assert seat.memory("ana").correct(fact["id"], " I live in Busan.\n") == fact == seat.memory("ana").facts()[0]
+
+
 def test_todos_and_plans_have_their_own_place_and_a_plan_grows_old(seat, clock):
     todo, plan = "I still need to renew my passport.", "I have a dentist appointment next Tuesday."
     say(seat, todo)

@@ -3,7 +3,7 @@
 The arrangement is a guess by the reader's labels. It decides where an entry stands in a list, and reaches no prompt.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from windowseat.conversation import Json
@@ -29,6 +29,7 @@ HEADINGS = {
 }
 HEADING_OF = {topic: heading for heading, topics in HEADINGS.items() for topic in topics}
 NAMING = ("name", "partner", "family")  # the topics in which a capitalised word is somebody's name
+OTHERS = "others"
 COMING = 30 * 24 * 3600  # seconds. A plan that was told longer ago may have passed.
 
 
@@ -69,13 +70,13 @@ def profile(state: ScopeState) -> Json:
 
 def _people(state: ScopeState, view: View, facts: list[Item]) -> list[Json]:
     guesses = [_person(state, view, fact) for fact in facts]
-    named = {person for person in guesses if person.name}
+    counts = Counter(guesses)
     grouped = defaultdict[Person, dict[str, list[Json]]](lambda: {heading: [] for heading in HEADINGS})
     for fact, guess in zip(facts, guesses, strict=True):
         slots = (item.slot for item in (fact, *reversed(view.history(fact))))
         heading = HEADING_OF.get(next(filter(None, slots), ""), "Other")
-        grouped[_recognised(guess, named)][heading].append(views.as_listed(fact, view))
-    people = sorted(grouped, key=lambda person: (person.speaker, bool(person.word)))
+        grouped[_recognised(state.reader, guess, counts)][heading].append(views.as_listed(fact, view))
+    people = sorted(grouped, key=lambda person: (person.speaker, bool(person.word), person.word == OTHERS))
     return [
         {"title": person.title, "topics": [{"title": t, "facts": held} for t, held in grouped[person].items() if held]}
         for person in people
@@ -92,7 +93,7 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
         if statement.labels.leans < LIKELY and statement.terms:
             text = item.text.removeprefix(f"{item.name}: ")
             return Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
-    return Person(fact.name, "others")
+    return Person(fact.name, OTHERS)
 
 
 def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
@@ -107,7 +108,13 @@ def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
     return word.lower(), next((name for name in following if name.istitle() and len(name) > 1), "")
 
 
-def _recognised(guess: Person, named: set[Person]) -> Person:
-    """Both "Leo" and "my son" are the Leo of "my son Leo", unless there are two sons."""
-    alike = [one for one in named if one.speaker == guess.speaker and guess.word in (one.word, one.name.lower())]
-    return alike[0] if len(alike) == 1 and not guess.name else guess
+def _recognised(reader: Reader, guess: Person, counts: Counter[Person]) -> Person:
+    """Both "Leo" and "my son" are the Leo of "my son Leo", unless there are two sons. A doubtful word heads nothing."""
+    if guess.name or not guess.word:
+        return guess
+    named = (one for one in counts if one.name and one.speaker == guess.speaker)
+    if len(alike := [one for one in named if guess.word in (one.word, one.name.lower())]) == 1:
+        return alike[0]
+    is_pronoun = not terms(guess.word.removesuffix("s"), "english")  # as in "shes"
+    is_known = terms(guess.word, "english") & reader.weights.person_terms or reader.is_name(guess.word)
+    return guess if not is_pronoun and (is_known or counts[guess] > 1) else Person(guess.speaker, OTHERS)

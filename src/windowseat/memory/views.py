@@ -29,7 +29,8 @@ def as_listed(item: Item, view: View) -> Json:
     if (pin := view.pins.get(item.id, item.id)) != item.id:
         listed |= {"id": pin, "fact": item.id}
     history = [of_item(old) | {"corrected": old.ended == "corrected"} for old in view.history(item)]
-    return listed | {"frame": list(map(of_item, view.frame(item))), "history": history}
+    frame = [of_item(part) | {"follows": part.order > item.order} for part in view.frame(item)]
+    return listed | {"frame": frame, "history": history}
 
 
 def of_message(message: StoredMessage) -> Json:

@@ -37,7 +37,7 @@ export function keyForm({ status, message }) {
 
 /** Fills itself once the server has answered. */
 export function userLinks(title) {
-  const element = h("nav.users", { "aria-label": title });
+  const element = h("nav.users", { "aria-label": title, "data-key": Math.random() }); // so no older one stays
   const link = (user) => h("a.button", { href: pageOf(user, ""), "aria-current": user === known.user }, user);
   const show = (users) => users.length && fill(element, h("small", title), paged(users, link, pagesOf(30)));
   call("users").then(show, () => {}); // a name can still be typed

@@ -3,26 +3,26 @@
 import { known, onNews } from "./api.js";
 import { key } from "./bar.js";
 import { fill, h } from "./dom.js";
-import { capital, clock, count, number, seconds } from "./format.js";
+import { capital, clock, count, number, seconds, share } from "./format.js";
 import { stateChip } from "./outcome.js";
 import { card, chip, empty, heading, paged, pagesOf, stat } from "./parts.js";
+import { column, plot } from "./plot.js";
 import { columns, requestTable, titleOf, turnName, waiting } from "./requests.js";
 import { glossary } from "./terms.js";
 
 const SPARK_TURNS = 48;
 const chatPages = pagesOf(50);
-const percent = (part, whole) => `${(100 * part) / whole}%`;
 const endsEpoch = (row, at) => at > 0 && row.epoch?.new;
 
-/** `rows` are all the tries, oldest first, and `turns` the latest try of each turn that was not abandoned. */
+/** `rows` are all the tries, oldest first, and `turns` the latest try of each turn that no edit has left behind. */
 function chats() {
   const groups = Map.groupBy(
     known.rows.filter((row) => row.chat),
     (row) => row.chat,
   );
   return [...groups].map(([id, rows]) => {
-    const kept = rows.filter((row) => !row.is_abandoned);
-    const turns = [...new Map(kept.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
+    const standing = rows.filter((row) => !row.is_abandoned);
+    const turns = [...new Map(standing.map((row) => [row.turn, row])).values()].sort((a, b) => a.turn - b.turn);
     return { id, rows, turns, last: rows.at(-1), title: rows[0].opening || titleOf(rows[0]) };
   });
 }
@@ -64,7 +64,7 @@ const chatRow = ({ id, rows, turns, last, title }) =>
       count(turns.length, "turn"),
       rows.length > turns.length && h("small.cause", count(rows.length, "try", "tries")),
     ),
-    h(".figure.wait", { "data-label": "slowest" }, seconds(slowestOf(rows).first_token)),
+    h(".figure.wait", { "data-label": "slowest" }, seconds(slowestOf(rows).waited)),
   );
 
 export async function conversationView(element, id) {
@@ -83,7 +83,7 @@ export async function conversationView(element, id) {
     fill(
       element,
       heading(title, `${last.model} · since ${clock(rows[0].time)}`),
-      h(".card.summary", totals(chat), plot(turns)),
+      h(".card.summary", totals(chat), turnPlot(turns)),
       slowestCard(slowestOf(rows)),
       epochs.length > 0 && card("Where each epoch ended", h(".epochs", epochs)),
       requestTable(rows.toReversed(), pages),
@@ -103,7 +103,7 @@ const slowestCard = ({ delay, ...row }) =>
       row,
       turnName(row),
       "tools",
-      `${seconds(row.waited)} ${row.first_token === null ? "without a token" : "to the first token"}. `,
+      `${seconds(row.waited)} ${row.first_token === null ? "without a" : "to the first"} token. `,
       h("b", delay.cause),
       ` took ${seconds(delay.seconds)}. ${delay.why}`,
     ),
@@ -115,52 +115,43 @@ function totals({ rows, turns }) {
     .map((row) => row.first_token)
     .filter((value) => value !== null)
     .sort((a, b) => a - b);
-  const spared = 1 - sum((row) => row.afresh) / sum((row) => row.tokens.prompt);
+  const [sent, afresh] = [sum((row) => row.tokens.prompt), sum((row) => row.afresh)];
   const tries = rows.length > turns.length ? `${count(rows.length, "try", "tries")}, ` : "";
   return h(
     "dl.stats",
     stat("Turns", number(turns.length), `${tries}${count(turns.filter(endsEpoch).length + 1, "epoch")}`),
     stat("The client now sends", number(rows.findLast((row) => row.tokens)?.tokens.original), "tokens"),
-    stat("Held still", Number.isNaN(spared) ? "–" : `${Math.round(100 * spared)}%`, "of all prompt tokens"),
+    stat("Held still", share(sent - afresh, sent), "of all prompt tokens"),
     stat("First token", seconds(waits[waits.length >> 1]), "median"),
   );
 }
 
 const tokenColumn = ({ tokens, afresh, error }, most) =>
   tokens && !error
-    ? h(
-        "i.column",
-        { "data-tone": "used", style: { height: percent(tokens.prompt, most) } },
-        h("i", { "data-tone": "system", style: { height: percent(afresh ?? 0, tokens.prompt) } }),
-      )
-    : h("i.column", {
-        "data-tone": error ? "danger" : "free",
-        style: { height: tokens ? percent(tokens.prompt, most) : "4px" },
-      });
+    ? column("used", tokens.prompt, most, column("system", afresh ?? 0, tokens.prompt))
+    : column(error ? "danger" : "free", tokens?.prompt ?? 1, tokens ? most : 40);
 
 const describe = (row) =>
   [
     `Turn ${row.turn}: ${row.error ? row.state : `${number(row.tokens?.prompt)} used, ${number(row.afresh)} afresh`}`,
-    seconds(row.first_token),
+    seconds(row.waited),
     row.delay?.cause,
   ]
     .filter(Boolean)
     .join(", ");
 
 /** The table below the plot holds the same turns for the keyboard. */
-function plot(turns) {
+function turnPlot(turns) {
   const most = Math.max(...turns.map((row) => row.window ?? row.error?.window ?? 0));
-  const slowest = Math.max(...turns.map((row) => row.first_token), 0.01);
   const every = [1, 2, 5, 10, 20, 50, 100, 200].find((step) => turns.length / step <= 10);
-  const readOut = (row) => (event) => fill(event.target.closest("figure").querySelector("output"), describe(row));
-  const turn = (row, at) =>
-    h(
-      endsEpoch(row, at) ? "a.turn.edge" : "a.turn",
-      { href: `#/requests/${row.id}`, tabindex: -1, "aria-label": describe(row), onpointerenter: readOut(row) },
-      h("", tokenColumn(row, most)),
-      h("", h("i.column", { "data-tone": "tools", style: { height: percent(row.first_token, slowest) } })),
-      h("small", row.turn % every === 0 && row.turn),
-    );
+  const points = turns.map((row, at) => ({
+    columns: tokenColumn(row, most),
+    wait: row.waited,
+    description: describe(row),
+    tick: row.turn % every === 0 && row.turn,
+    href: `#/requests/${row.id}`,
+    isEdge: endsEpoch(row, at),
+  }));
   const keys = [
     key("used", "Tokens used"),
     key("system", "Read afresh"),
@@ -168,18 +159,5 @@ function plot(turns) {
     key("edge", "End of an epoch"),
     turns.some((row) => row.error) && key("danger", "Went wrong"),
   ];
-  const ticks = (...values) =>
-    h(
-      "",
-      values.map((value) => h("span", value)),
-    );
-  return h(
-    "figure",
-    h("figcaption", h("ul.legend", keys), h("output", describe(turns.at(-1)))),
-    h(
-      ".plot",
-      h(".axis", ticks(number(most), number(most >> 1), 0), ticks(seconds(slowest), 0), h("small", "turn")),
-      h(".turns", turns.map(turn)),
-    ),
-  );
+  return plot(points, { keys, most, unit: "turn" });
 }

@@ -31,12 +31,14 @@ function actionsOn(item) {
 function entry(item, hasKind) {
   const { owner, marks, frame = [], history = [] } = item;
   const button = (selector, label, action) => h(selector, { onclick: () => action(item) }, label);
+  const framing = ({ source, text }) => h(".text.beside", `${speakerOf(source)}: `, h("q", marked(text, marks)));
   const buttons = Object.entries(actionsOn(item)).map(([label, action]) => button("button.link", label, action));
   return h(
     "article.memory",
     { "data-stop": true, "data-key": keyOf(item), tabindex: -1 },
-    frame.map((part) => h(".text.beside", `${speakerOf(part.source)}: `, h("q", marked(part.text, marks)))),
-    h(".text.said", marked(item.text ?? item.opening, marks)),
+    frame.filter((part) => !part.follows).map(framing),
+    h(".text", marked(item.text ?? item.opening, marks)),
+    frame.filter((part) => part.follows).map(framing),
     h(
       "small",
       chips(item, hasKind),

@@ -10,6 +10,8 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 export const seconds = (value) => (value == null ? "–" : `${value.toFixed(value < 10 ? 2 : 1)} s`);
 
+export const share = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` : "–");
+
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 
 // An imported message without a date has the time 0.

@@ -1,6 +1,7 @@
 // What became of a request, and why it took as long as it did.
 
 import { known } from "./api.js";
+import { key } from "./bar.js";
 import { h } from "./dom.js";
 import { capital, number, seconds } from "./format.js";
 import { card, chip, stat } from "./parts.js";
@@ -60,6 +61,24 @@ export function outcomeCard(row) {
         stat("Too many", number(Math.max(error.needed - error.window, 0)), "tokens"),
       ),
   );
+}
+
+const SPENT = {
+  model: ["Asking about the model", "system"],
+  recall: ["Memory", "recall"],
+  fitting: ["Fitting", "notes"],
+  server: ["Waiting for the server", "tools"],
+  reply: ["Writing the reply", "turns"],
+  storing: ["Storing", "memory"],
+};
+
+/** The whole of an ended request, stage by stage. */
+export function secondsCard({ seconds: whole, spent }) {
+  if (whole === null || !spent.server) return null;
+  const stages = Object.entries(SPENT).filter(([stage]) => stage in spent);
+  const part = ([stage, [, tone]]) => h("i", { "data-tone": tone, style: { "flex-grow": (100 * spent[stage]) / whole } });
+  const line = ([stage, [name, tone]]) => key(tone, [name, h("b", seconds(spent[stage]))]);
+  return card(`What its ${seconds(whole)} were spent on`, h(".bar", stages.map(part)), h("ul.legend.tall", stages.map(line)));
 }
 
 const isNoticed = ({ seconds }, at) => at === 0 || seconds >= 0.01;

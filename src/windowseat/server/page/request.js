@@ -5,9 +5,10 @@ import { bar, legend } from "./bar.js";
 import { fill, h } from "./dom.js";
 import { capital, clock, count, number, span } from "./format.js";
 import { messageBody, showMessages, showQuoted } from "./message.js";
-import { delaysCard, firstToken, outcomeCard } from "./outcome.js";
+import { delaysCard, firstToken, outcomeCard, secondsCard } from "./outcome.js";
 import { card, chip, heading, paged, pagesOf, stat, warningsOf } from "./parts.js";
 import { promptView } from "./prompt.js";
+import { reasonsCard } from "./reasons.js";
 import { titleOf, turnName } from "./requests.js";
 import { glossary } from "./terms.js";
 
@@ -24,7 +25,13 @@ export async function requestView(element, id) {
       const sent = await call(`${path}/prompt`);
       prompt.replaceChildren(sent ? promptView(row, report, sent) : notHeld(row));
       if (!row.is_temporary)
-        fill(fitting, workingSet(row, report), sent && truncation(row, sent.truncation), changes(row, report));
+        fill(
+          fitting,
+          workingSet(row, report),
+          reasonsCard(row, report),
+          sent && truncation(row, sent.truncation),
+          changes(row, report),
+        );
       drawn = report.tokens.prompt;
     }
     fill(
@@ -35,7 +42,7 @@ export async function requestView(element, id) {
       warningsOf(report?.warnings),
     );
     fill(reply, held.reply && replyCard(row, report, held.reply));
-    fill(delays, delaysCard(row, held.delays));
+    fill(delays, secondsCard(row), delaysCard(row, held.delays));
   });
 }
 

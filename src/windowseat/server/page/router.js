@@ -8,11 +8,13 @@ import { memoryView } from "./memory.js";
 import { empty } from "./parts.js";
 import { requestView } from "./request.js";
 import { requestsView } from "./requests.js";
+import { savingsView } from "./savings.js";
 
 const VIEWS = {
   requests: [requestsView, requestView],
   conversations: [conversationsView, conversationView],
   memory: [memoryView, memoryView],
+  savings: [savingsView, savingsView],
 };
 const main = document.querySelector("main");
 export const tabs = [...document.querySelectorAll(".top nav a")];

@@ -1,0 +1,50 @@
+// Why each remembered statement is in a request's prompt.
+
+import { h } from "./dom.js";
+import { share } from "./format.js";
+import { showQuoted } from "./message.js";
+import { card, chip, paged, pagesOf } from "./parts.js";
+
+const IN_TIMELINE = {
+  pin: "It is pinned, so it is in every prompt.",
+  fact: "It reads as a lasting fact.",
+  todo: "It reads as something to do.",
+  plan: "It reads as a plan.",
+  news: "It tells of the user’s life.",
+  relationship: "It tells of the bond with this agent.",
+  statement: "It is the frame of another statement, which would mislead without it.",
+};
+
+const ofMemory = ({ id, kind, text }) => ({ id, text, section: "timeline", tone: "memory", why: IN_TIMELINE[kind] });
+
+const ofPassage = ({ score, ...passage }) => ({
+  ...passage,
+  section: "recalled",
+  tone: "recall",
+  why: score
+    ? `Found for this message, with a chance of ${share(score, 1)} to help.`
+    : "It frames another passage, or is a later word on it.",
+});
+
+const ofNote = ({ kind, rule, later, text, sources }) => ({
+  text,
+  sources,
+  section: "note",
+  tone: "notes",
+  why: [
+    `Its turn left the window, and it reads as ${rule ? "a rule" : kind === "event" ? "an event" : `a ${kind}`}.`,
+    later.length > 0 && " What was said of it later comes along.",
+  ],
+});
+
+export function reasonsCard(row, { recalled, memory, notes }) {
+  const reasons = [...recalled.map(ofPassage), ...memory.map(ofMemory), ...notes.map(ofNote)];
+  const draw = ({ id, sources, text, section, tone, why }) =>
+    h(
+      "button.quote.reason",
+      { onclick: () => showQuoted(row, { id, sources, quotes: [text] }) },
+      chip(section, tone),
+      h("", h("span", text), h("small", why)),
+    );
+  return reasons.length > 0 && card("Why each statement was chosen", paged(reasons, draw, pagesOf(30, 6)));
+}
