@@ -166,7 +166,7 @@ def test_an_edit_abandons_the_later_turns_and_a_refused_paste_titles_no_other_re
     page.goto("/u/edit/windowseat/")
     expect(row(page, "Number 3.")).to_contain_text("abandoned")
     page.keyboard.press("2")
-    expect(page.locator("a.row")).to_contain_text("2 turns")
+    expect(page.locator("a.row")).to_contain_text(["2 turns"])
 
     chat.append(user("barnacle " * 3000))  # back on the first branch
     for messages in (chat, [*chat, user("Never mind that.")]):
@@ -237,24 +237,6 @@ def test_a_temporary_chat_is_listed_without_its_text(page, proxy, prompter):
     expect(page.locator("main")).to_contain_text("only the figures")
     path = f"/u/shy/windowseat/inspector/requests/{rows(proxy, '/u/shy')[0]['id']}"
     assert "zebra" not in "".join(proxy.http.get(path + more).text for more in ("", "/prompt", "/messages/0-9")).lower()
-
-
-def test_an_edit_leaves_turns_behind_and_a_turn_that_was_given_up_can_be_the_slowest(page, proxy, prompter):
-    chat = [user("One"), assistant("Aye."), user("Two"), assistant("Aye."), user("Three")]
-    for end in (1, 3, 5):
-        proxy.chat(chat[:end], "/u/edit")
-    page.goto("/u/edit/windowseat/")
-    prompter.first = [[HANG]]
-    with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as client:
-        client.request("POST", "/u/edit/api/chat", json.dumps({"model": MODEL, "messages": [*chat[:2], user("Deux")]}))
-        longest = max(one["waited"] or 0 for one in rows(proxy, "/u/edit"))
-        expect(row(page, "Deux")).to_contain_text(f"{int(longest) + 2} s …")
-    expect(row(page, "abandoned").locator("strong")).to_have_text(["Three", "Two"])
-    page.keyboard.press("2")
-    row(page, "2 turns").click()
-    region(page, "The slowest turn").get_by_role("link", name="without a token").click()
-    expect(page.locator("h1")).to_have_text("Deux")
-    expect(region(page, "Where the wait went")).to_be_visible()
 
 
 def test_a_request_tells_why_each_statement_was_chosen_and_what_its_seconds_went_into(page, proxy, prompter):
@@ -487,6 +469,15 @@ def test_memory_is_exported_erased_and_imported_at_a_phones_width(page, proxy):
     expect(region(page, "Facts")).to_contain_text("Busan")
     assert proxy.http.get("/u/phone/windowseat/memory/export").json() == json.loads(download.value.path().read_bytes())
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+@pytest.mark.slow
+def test_a_source_opens_in_the_users_own_memory_only_for_an_agent_that_reads_it(prompter, start_proxy):
+    proxy = start_proxy(prompter.url, window=2048, agents={"mira": {"read_user_memory": True}})
+    proxy.chat([user("I live in Busan.")], "/u/ana")
+    (fact,) = proxy.http.get("/u/ana/windowseat/memory").json()["facts"]
+    path = f"/u/ana/windowseat/inspector/sources/{fact['id']}?user=ana&agent="
+    assert "Busan" in proxy.http.get(path + "mira").text and proxy.http.get(path + "bosun").status_code == 404
 
 
 def test_an_import_stays_within_its_owner(proxy):

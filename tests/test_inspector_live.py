@@ -16,7 +16,6 @@ from support.command import run
 from support.processes import eventually, free_port, listening, program
 from support.prompter import serving
 from support.proxy import running_proxy
-from support.real_ollama import MODEL
 from support.saboteur import Saboteur
 
 pytestmark = pytest.mark.slow
@@ -82,8 +81,12 @@ def test_a_500_and_a_break_are_told_from_a_healthy_reply(page, proxy, saboteur):
 
 
 def test_a_request_to_a_cold_model_is_listed_at_once_and_the_load_is_named(page, proxy, server):
-    httpx2.post(f"{server.url}/api/chat", json={"model": MODEL, "keep_alive": 0}, timeout=60)
-    eventually(lambda: not httpx2.get(f"{server.url}/api/ps").json()["models"])
+    def loaded():
+        return [model["name"] for model in httpx2.get(f"{server.url}/api/ps").json()["models"]]
+
+    for name in loaded():  # an earlier test's model stays for five minutes, and has a runner too
+        httpx2.post(f"{server.url}/api/generate", json={"model": name, "keep_alive": 0}, timeout=60)
+    eventually(lambda: not loaded())
     page.goto("/u/cold/windowseat/")
     ollama = next(child for child in psutil.Process().children() if server.binary in child.cmdline())
     with ThreadPoolExecutor() as pool:

@@ -10,7 +10,7 @@ from starlette.responses import StreamingResponse
 
 from windowseat.conversation import Json, Message, arrange
 from windowseat.engine import Engine
-from windowseat.errors import InvalidRequest, WindowseatError
+from windowseat.errors import InvalidRequest, NotFound, WindowseatError
 from windowseat.fitting import Budget, FitInput, Fitting, fit_conversation
 from windowseat.fitting.budget import COMFORTABLE_WINDOW, LEAST_WINDOW
 from windowseat.fitting.pieces import offered
@@ -67,7 +67,13 @@ async def pin(engine: Engine, owner: Scope, request: Request) -> object:
 
 
 async def source(engine: Engine, owner: Scope, request: Request) -> object:
-    return await engine.memories.of(owner).source(request.path_params["id"])
+    """An agent's prompt may quote its user's own memory."""
+    try:
+        return await engine.memories.of(owner).source(request.path_params["id"])
+    except NotFound:
+        if not (owner.agent and engine.settings.policy(owner.agent).read_user_memory):
+            raise
+        return await engine.memories.of(Scope(owner.user)).source(request.path_params["id"])
 
 
 async def recall(engine: Engine, owner: Scope, request: Request) -> object:

@@ -42,7 +42,10 @@ function checkHealth() {
   health.time = known.now;
   fetch("health", { cache: "no-store" })
     .then((response) => response.json())
-    .then((state) => Object.assign(health, state), () => {});
+    .then(
+      (state) => Object.assign(health, state),
+      () => {},
+    );
 }
 
 function showHealth() {

@@ -71,7 +71,12 @@ export const forget = (item) =>
     const previews = await Promise.all(idsOf(item).map((id) => change(item.owner, "GET", `/${id}/preview`)));
     const going = [...new Map(previews.flat().map((part) => [part.statement ?? part.id, part])).values()];
     const quote = ({ kind, source, text }) =>
-      h("blockquote.text", chip(kind === "message" || kind === "statement" ? `said by the ${source.speaker}` : kind), " ", text);
+      h(
+        "blockquote.text",
+        chip(kind === "message" || kind === "statement" ? `said by the ${source.speaker}` : kind),
+        " ",
+        text,
+      );
     const [wiped, suspected] = [false, true].map((is) => going.filter((part) => Boolean(part.suspected) === is));
     return form({
       body: [

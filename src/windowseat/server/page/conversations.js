@@ -93,7 +93,12 @@ export async function conversationView(element, id) {
 }
 
 const link = (row, label, tone, ...text) =>
-  h("a.quote", { href: `#/requests/${row.id}`, "data-stop": true, "data-key": label }, chip(label, tone), h("span", text));
+  h(
+    "a.quote",
+    { href: `#/requests/${row.id}`, "data-stop": true, "data-key": label },
+    chip(label, tone),
+    h("span", text),
+  );
 
 const slowestCard = ({ delay, ...row }) =>
   delay &&

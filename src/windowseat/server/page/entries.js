@@ -76,7 +76,8 @@ const sourceButton = ({ owner, id, sources, source, text }) =>
   h("button.link", { onclick: () => showSource(owner, id ?? sources[0], [text]) }, "Source");
 
 function details(item) {
-  if ("opening" in item) return h("span", { title: item.name }, `${day(item.time)} · ${count(item.messages, "message")}`);
+  if ("opening" in item)
+    return h("span", { title: item.name }, `${day(item.time)} · ${count(item.messages, "message")}`);
   const source = item.source ?? { speaker: item.speaker };
   const isOthers = source.name || source.speaker !== "user";
   const whence = source.origin === "manual" ? "entered by hand" : isOthers && speakerOf(source);

@@ -76,9 +76,14 @@ const SPENT = {
 export function secondsCard({ seconds: whole, spent }) {
   if (whole === null || !spent.server) return null;
   const stages = Object.entries(SPENT).filter(([stage]) => stage in spent);
-  const part = ([stage, [, tone]]) => h("i", { "data-tone": tone, style: { "flex-grow": (100 * spent[stage]) / whole } });
+  const part = ([stage, [, tone]]) =>
+    h("i", { "data-tone": tone, style: { "flex-grow": (100 * spent[stage]) / whole } });
   const line = ([stage, [name, tone]]) => key(tone, [name, h("b", seconds(spent[stage]))]);
-  return card(`What its ${seconds(whole)} were spent on`, h(".bar", stages.map(part)), h("ul.legend.tall", stages.map(line)));
+  return card(
+    `What its ${seconds(whole)} were spent on`,
+    h(".bar", stages.map(part)),
+    h("ul.legend.tall", stages.map(line)),
+  );
 }
 
 const isNoticed = ({ seconds }, at) => at === 0 || seconds >= 0.01;

@@ -63,7 +63,13 @@ function neighbours(row) {
   const link = (other, label, text) =>
     h(
       "a.button.square",
-      { href: other && `#/requests/${other.id}`, tabindex: 0, "aria-label": label, title: label, "data-lasting": label },
+      {
+        href: other && `#/requests/${other.id}`,
+        tabindex: 0,
+        "aria-label": label,
+        title: label,
+        "data-lasting": label,
+      },
       text,
     );
   return (
