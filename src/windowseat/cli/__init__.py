@@ -104,6 +104,8 @@ def chat(
     from windowseat.cli.chat import Talk
 
     settings = load_settings(**flags)
+    if settings.user:
+        check_store(settings, creates=True)
     agent, _ = settings.agent_and_model(agent, model)
     with Windowseat(**flags) as seat:
         Talk(seat, model, settings.user, agent, system).run()

@@ -23,7 +23,7 @@ BEHIND = "127.0.0.1:11436"  # not 11435, where a client that was set up for Wind
 MANAGERS = {"linux": "systemd", "darwin": "launchd"}
 OLLAMA_DROP_IN = "/etc/systemd/system/ollama.service.d"
 OLLAMA_IN_APP = "/Applications/Ollama.app/Contents/Resources/ollama"
-SERVE = (sys.executable, "-m", "windowseat", "serve")
+SERVE = (sys.executable, "-P", "-m", "windowseat", "serve")  # -P: no file in the home folder passes for a module
 
 UNIT = """\
 [Unit]
