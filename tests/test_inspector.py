@@ -89,7 +89,7 @@ def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
     proxy.chat([user("Doomed")], base)
     proxy.chat([user("Cut short")], base, stream=True)
     proxy.chat([{"role": "nobody"}], base)
-    proxy.http.post(f"{base}/api/generate", json={"model": MODEL, "prompt": "Once upon a tide"})
+    proxy.http.post(f"{base}/api/generate", json={"model": MODEL, "prompt": "Once upon a tide", "raw": True})
     prompter.first = [["Well", HANG]]
     with proxy.http.stream("POST", f"{base}/api/chat", json={"model": MODEL, "messages": [user("Never mind")]}):
         pass
