@@ -87,8 +87,9 @@ def test_lines_that_change_within_one_system_message_move_by_a_setting(open_seat
         return [system(f"You run a house.\nThe time is 9:{turn:02}.\n{devices}Be brief."), *history]
 
     seen = play(open_seat(move_to_end="lines"), prompter, house, turns=6)
-    assert seen[-1][1][0]["content"] == "You run a house.\n- name: Attic\n  state: off\nBe brief."
-    assert seen[-1][1][-1]["content"].startswith("The time is 9:05.\n\n- name: Porch\n  state: off\n\n")
+    assert seen[-1][1][0]["content"] == "You run a house.\nBe brief."
+    devices = "- name: Porch\n  state: off\n- name: Attic\n  state: off"
+    assert seen[-1][1][-1]["content"].startswith(f"{devices}\n\nThe time is 9:05.\n\n")
     assert not reasons(seen[2:])
 
 

@@ -35,7 +35,7 @@ TEMPORARY = re.compile(r"\+temporary\b", re.IGNORECASE)  # no model of Ollama's 
 Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "koboldcpp", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
 LongMessages = Literal["refuse", "excerpt"]
-MoveToEnd = Literal["nothing", "messages", "lines"]
+MoveToEnd = Literal["nothing", "messages", "auto", "lines"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
     "assistant": {"keep": "facts", "idle_reset": 2 * 3600, "max_messages": 200, "max_facts": 30, "tool_bias": True},
@@ -60,7 +60,7 @@ class Policy:
     memory_wait: float = 30
     pin_quota: int = 500
     long_messages: LongMessages = "refuse"
-    move_to_end: MoveToEnd = "messages"
+    move_to_end: MoveToEnd = "auto"
     shared_playthroughs: bool = False
     read_user_memory: bool = False
     playthroughs: bool = False  # the scope holds many characters, and each chat is a story of its own

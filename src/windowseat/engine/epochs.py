@@ -28,6 +28,8 @@ def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: E
     is_clean = context.memories.for_notes.redacted.keys().isdisjoint(epoch.plan.shortened) and not context.has_secrets
     link = context.conversation.chain[epoch.length - 1]
     memory.epochs.keep(model, link, Held(epoch, epoch.revision), partial(_as_text, epoch) if is_clean else None)
+    if epoch.motion and memory.scope.user and not memory.is_temporary:  # without a user, a chat may be anybody's
+        memory.epochs.motions[epoch.motion.opening] = epoch.motion
     if not epoch.announced:  # no exchange is about to take it along
         memory.flush()
 

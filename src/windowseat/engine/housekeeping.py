@@ -66,7 +66,8 @@ class Housekeeping:
         draft = await asyncio.to_thread(fit_conversation, turn.inputs, turn.epoch)
 
         # Where moved or recalled text leaves with its turn, what followed it in the cache must be read again.
-        has_moved_text = before.moved or (before.motion and before.motion.floating)
+        # After a first turn that is little, and a new chat may well come next.
+        has_moved_text = before.latest and (before.moved or (before.motion and before.motion.floating))
         drops_recall = turn.epoch and turn.epoch.plan.recalled.keys() - draft.epoch.plan.recalled.keys()
         warms = (is_stale or has_moved_text or drops_recall or draft.began) and self._may_warm and not turn.model.hosted
         if not (warms or self._writer):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest
 from windowseat.evidence import Memories
-from windowseat.fitting import Budget, Epoch, FitInput, with_moving_last
+from windowseat.fitting import Budget, Epoch, FitInput
 from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.settings import Policy
 
@@ -30,10 +30,7 @@ async def fit_input(
         drift=epoch.drift if epoch else 0,
     )
     memories = replace(memories, sticky=not model.rewinds)
-    inputs = FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
-    if policy.move_to_end == "nothing":
-        return inputs
-    return with_moving_last(inputs, epoch, policy.move_to_end == "lines")
+    return FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
 
 
 async def count_whole(model: Model, request: ChatRequest, inputs: FitInput) -> tuple[int, int]:

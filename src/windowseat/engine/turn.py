@@ -16,7 +16,7 @@ from windowseat.engine.server_cache import Reading, ServerCache
 from windowseat.engine.trace import Contents, Trace
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.evidence import Memories
-from windowseat.fitting import Epoch, FitInput, Fitting, Report, fit_conversation, report, summary
+from windowseat.fitting import Epoch, FitInput, Fitting, Report, fit_conversation, report, summary, with_moving_last
 from windowseat.memory import Caller, ChatInfo, MemoryContext, ScopeMemory
 from windowseat.tokens import Estimate
 from windowseat.wire.completions import Completion
@@ -82,6 +82,7 @@ class Turn:
         self.epoch = epoch_of(self.memory, self.model.id, context)
         speed = self.cache.tokens_a_second
         inputs = await fit_input(self.model, self.request, context.memories, self.epoch, self.memory.policy, speed)
+        inputs = with_moving_last(inputs, self.epoch, self.memory.epochs.motions, self.memory.policy.move_to_end)
         self.inputs = replace(inputs, last_timeline=last_timeline(self.memory, self.model.id))
 
     # Pack

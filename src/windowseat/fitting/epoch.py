@@ -10,8 +10,9 @@ from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.errors import ContextOverflow, WindowseatError, log_bug
 from windowseat.evidence import Memories
 from windowseat.fitting.compaction import Compaction, with_every_turn
+from windowseat.fitting.motion import Motion
 from windowseat.fitting.plain import plain_plan
-from windowseat.fitting.plan import FitInput, Motion, Plan
+from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.sources import recall, timeline, tools
 from windowseat.notes.source import names
 from windowseat.tokens import Counting

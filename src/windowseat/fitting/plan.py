@@ -10,6 +10,7 @@ from typing import Literal
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.evidence import Memories, Quote
 from windowseat.fitting.budget import Budget
+from windowseat.fitting.motion import Motion
 from windowseat.fitting.notes_block import notes_block
 from windowseat.fitting.quoting import Recalled, memory_block
 from windowseat.notes import Note
@@ -84,15 +85,6 @@ class Plan:
     def has_notes_on_tools(self) -> bool:
         """Then the notes follow the task: a tool's result is untrusted, and models obey the system message most."""
         return any(note.speaker == "tool" for note in self.notes)
-
-
-@dataclass(frozen=True)
-class Motion:
-    """Where a request's system messages stood, for the next one to be compared with. Texts go by their hashes."""
-
-    since: Mapping[str, int] = field(default_factory=dict)  # the chat's length when each leading one came, or 0
-    places: tuple[tuple[int, str], ...] = ()  # of those in mid-chat
-    floating: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ memory does not know.
 
 from collections.abc import Callable
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cachetools import FIFOCache
 
@@ -32,6 +32,7 @@ class Epochs:
         self._held: FIFOCache[Key, Held] = FIFOCache(HELD)
         self._unsaved: FIFOCache[Key, tuple[object, Callable[[], str]]] = FIFOCache(STORED)
         self._latest: FIFOCache[str, Held] = FIFOCache(HELD)  # by model
+        self.motions: FIFOCache[str, Any] = FIFOCache(STORED)  # how each of the latest system prompts changes
         self._last_row = 0
         self._lock = Lock()
 
