@@ -1,6 +1,6 @@
 """What a writer model adds to the facts that are found without one.
 
-The writer is SmolLM2-1.7B. The chats in agreements.toml are model-written and model-labelled.
+The writer is SmolLM2-1.7B. The chats in writer.toml are model-written and model-labelled.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import lab
 
 from windowseat import AsyncWindowseat
 
-CHATS = tomllib.loads(Path(__file__).with_name("agreements.toml").read_text("utf-8"))["chats"]
+CHATS = tomllib.loads(Path(__file__).with_name("writer.toml").read_text("utf-8"))["chats"]
 EVERY = 8  # messages
 
 
