@@ -37,6 +37,7 @@ fit: $(READY)
 	$(BIN)/python training/fit_run_ons.py
 	$(BIN)/python training/fit_reader.py
 	$(BIN)/python training/fit_side_requests.py
+	$(BIN)/python training/fit_long_requests.py
 	$(BIN)/python training/fit_recall.py
 	$(BIN)/python training/score_reader.py dev
 

@@ -143,10 +143,10 @@ PROSE = "".join(f"On day {day} the sea was grey, and the gulls were loud over th
         ("".join(f"Error: disk {n} is full\nInfo: retrying\n" for n in range(400)) + "What failed first?", {}),
         ("".join(f"<|file_sep|>{n}.py\nx = {n}\n" for n in range(400)) + "<|fim_prefix|>y = <|fim_middle|>", {}),
         (script(STORY), {"suffix": "\nThe end."}),
-        (script(STORY), {"raw": False}),
+        (script(STORY), {"raw": False, "format": "json"}),
         (script([*STORY, user("word " * 3000)]), {}),
     ],
-    ids=["a document", "a log", "files of code", "the middle of a file", "one message", "a huge last turn"],
+    ids=["a document", "a log", "files of code", "the middle of a file", "one for a schema", "a huge last turn"],
 )
 def test_what_must_arrive_whole_is_refused_and_never_cut(proxy, prompter, prompt, more):
     assert complete(proxy, prompt, **more).json()["code"] == "context_length_exceeded"

@@ -84,7 +84,7 @@ def test_an_agents_working_set_is_shown(page, proxy):
 
 def test_whatever_went_wrong_is_listed_with_its_cause(page, proxy, prompter):
     base = "/u/woes"
-    proxy.chat([user("Huge. " + "barnacle " * 3000)], base)
+    proxy.chat([user("Huge. " + "barnacle " * 3000)], base, tools=TOOLS)
     prompter.first = [[{"error": "the runner fell over"}], ["Half a ", BREAK_OFF]]
     proxy.chat([user("Doomed")], base)
     proxy.chat([user("Cut short")], base, stream=True)

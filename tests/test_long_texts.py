@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.chats import PERSONA, assistant, say, small_talk, text_of, texts, user
+from support.chats import PERSONA, assistant, say, small_talk, text_of, texts, tool, user
 from support.real_ollama import MODEL
 from windowseat import ContextOverflow, fit
 
@@ -41,25 +41,29 @@ def test_with_long_replies_an_epoch_lasts_and_a_small_recall_stays_in_place(open
 
 
 @pytest.mark.parametrize("form", ["{document}\n\n{question}", "{question}\n\n{document}", "{document} {question}"])
-def test_an_excerpt_has_the_question_whole_and_its_passage_in_order(open_seat, prompter, form):
+def test_an_excerpt_has_the_question_whole_and_its_passage_in_order(seat, prompter, form):
     question = "How heavy is the fog bell at Skarvik?"
-    report = say(open_seat(long_messages="excerpt"), form.format(document=DOCUMENT, question=question)).report
+    report = say(seat, form.format(document=DOCUMENT, question=question)).report
     assert question in prompter.prompt and f"{FILLER[199]} The fog bell at Skarvik weighs 812" in prompter.prompt
     assert "[…]" in prompter.prompt and prompter.prompt.index(FILLER[0]) < prompter.prompt.index("812")
+    assert "You see only part of it." in prompter.prompt and len(prompter.chats) == 1
     assert report["messages"][0]["fate"] == "shortened" and "excerpt" in str(report["warnings"])
 
 
-def test_a_later_question_recalls_from_the_whole_document(open_seat, prompter):
-    session = open_seat(long_messages="excerpt").session(MODEL)
+def test_a_later_question_recalls_from_the_whole_document(seat, prompter):
+    session = seat.session(MODEL)
     session.say(f"{DOCUMENT}\n\nHow heavy is the fog bell?")
     assert "Paris" not in prompter.prompt
     session.say("Where did the lens come from?")
     assert "Its lens came from Paris." in prompter.prompt
 
 
-def test_by_default_it_is_refused_and_the_remedy_names_the_setting(seat):
+def test_with_tools_it_is_refused_unless_the_setting_asks_for_excerpts(open_seat, prompter):
+    line, tools = f"{DOCUMENT}\n\nHow heavy is the fog bell?", [tool("lookup")]
     with pytest.raises(ContextOverflow, match='long_messages = "excerpt"'):
-        say(seat, f"{DOCUMENT}\n\nHow heavy is the fog bell?")
+        say(open_seat(), line, who=None, tools=tools)
+    say(open_seat(long_messages="excerpt"), line, who=None, tools=tools)
+    assert "812" in prompter.prompt
 
 
 def test_fit_advises_no_setting_that_it_cannot_take():

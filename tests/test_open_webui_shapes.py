@@ -54,7 +54,7 @@ def test_tools_that_a_chat_never_calls_give_way_to_it_and_return_when_asked_for(
 def test_an_attachment_is_cut_inside_its_wrapping(seat, prompter):
     question = f"{LISTED}I have read it twice.\n\nHow heavy is the fog bell?\n\nBe brief, please."
     seat.chat(MODEL, [attached(question)], user="ana", tools=TOOLS)
-    assert prompter.prompt.startswith(f'{ORDERS}\n\n<context>\n<source id="1"') and "[…]" in prompter.prompt
+    assert f'say so.)\n\n{ORDERS}\n\n<context>\n<source id="1"' in prompter.prompt and "[…]" in prompter.prompt
     assert prompter.prompt.endswith(f"</source>\n</context>\n\n{question}")
     assert prompter.prompt.index('<source id="2"') < prompter.prompt.index(FACTS[0])
     assert "Lighthouse" not in str(seat.memory("ana").export())

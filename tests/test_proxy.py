@@ -270,7 +270,7 @@ def test_a_reply_that_fails_halfway_is_an_error(proxy, prompter, client, stream,
         ({"model": "absent"}, 404, "ollama pull absent"),
         ({"messages": []}, 400, "list is empty"),
         ({"messages": [{"role": "robot"}]}, 400, "unknown role 'robot'"),
-        ({"messages": [user("word " * 3000)]}, 400, "the window is 2048"),
+        ({"messages": [user("word " * 3000)], "tools": [tool("lookup")]}, 400, "the window is 2048"),
         ({"messages": [user([{"type": "input_audio"}])]}, 400, "input_audio"),
     ],
 )
@@ -290,7 +290,7 @@ def test_template_arguments_must_be_an_object(proxy):
 
 def test_an_overflow_has_openais_code(proxy):
     with pytest.raises(openai.BadRequestError) as caught:
-        reply_to(proxy, "openai", True, messages=[user("word " * 3000)])
+        reply_to(proxy, "openai", True, messages=[user("word " * 3000)], tools=[tool("lookup")])
     assert caught.value.code == "context_length_exceeded"
 
 

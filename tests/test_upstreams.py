@@ -64,10 +64,10 @@ def test_near_the_limit_a_server_that_can_refuse_is_the_judge_and_no_other(stand
     server.window = 4096
     fits, too_long = ([user("Recalibrate international thermometers, a, b. " * times)] for times in (280, 358))
     with seat_before(server, tmp_path, window=4096) as seat, pytest.raises(ContextOverflow):
-        seat.chat("big", fits)
+        seat.chat("big", fits, format="json")
     assert not server.chats
     with seat_before(server, tmp_path, window=4096, hosted=True) as seat, pytest.raises(ContextOverflow, match="split"):
-        seat.chat("big", too_long)
+        seat.chat("big", too_long, format="json")
     with seat_before(server, tmp_path, window=4096, hosted=True) as seat:
         seat.chat("big", fits)
         assert fits[0]["content"] in server.prompt

@@ -34,7 +34,7 @@ TEMPORARY = re.compile(r"\+temporary\b", re.IGNORECASE)  # no model of Ollama's 
 
 Kind = Literal["ollama", "llama.cpp", "vllm", "lmstudio", "koboldcpp", "openai", "anthropic"]
 Keep = Literal["everything", "facts", "nothing"]
-LongMessages = Literal["refuse", "excerpt"]
+LongMessages = Literal["auto", "read", "excerpt", "refuse"]
 MoveToEnd = Literal["nothing", "messages", "auto", "lines"]
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
@@ -59,7 +59,7 @@ class Policy:
     recall_seconds: float = RECALL_SECONDS
     memory_wait: float = 30
     pin_quota: int = 500
-    long_messages: LongMessages = "refuse"
+    long_messages: LongMessages = "auto"
     move_to_end: MoveToEnd = "auto"
     shared_playthroughs: bool = False
     read_user_memory: bool = False

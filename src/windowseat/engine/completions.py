@@ -48,7 +48,7 @@ async def prepare(engine: Engine, request: ChatRequest, caller: Caller) -> ChatR
         if shorter := await asyncio.to_thread(_without_middle, request, model, inputs, predicted, tokens, is_story):
             return shorter
     reserve = min(resolved.max_tokens or LEAST_RESERVE, LEAST_RESERVE)
-    if tokens + reserve > budget.window:
+    if tokens + reserve > budget.window and not request.is_one_shot:
         raise ContextOverflow(budget.window, {"prompt": tokens, "reply": reserve}, TOO_LONG)
     return request
 

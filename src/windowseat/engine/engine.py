@@ -13,6 +13,7 @@ from windowseat.conversation import ChatRequest, Delta, End, Message
 from windowseat.engine.continuation import CachedChats
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import identified, is_lone, on_side_model, with_reply
+from windowseat.engine.pastes.answer import answer
 from windowseat.engine.reasoning import split_reasoning
 from windowseat.engine.server_cache import ServerCaches
 from windowseat.engine.trace import Trace
@@ -54,8 +55,7 @@ class Engine:
             parts = await self._cached_chats.answer_side_request(turn)
             if parts is None:
                 await turn.gather()
-                await turn.pack_to_send()
-                parts = await turn.send(stack)
+                parts = await answer(turn, stack, self.memories.embedder, self.settings.reasoning == "drop")
             turn.commit(self.settings.log_text)
             yield turn.report, self._recorded(turn, parts)
 

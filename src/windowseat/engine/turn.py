@@ -174,7 +174,7 @@ class Turn:
         written.update(id=self.trace.id, model=self.request.model, window_source=self.window_source)
         written.update(max_tokens=self.max_tokens, reply=None)
         transcript = self.request.transcript if isinstance(self.request, Completion) else None
-        self.trace.full_report = written
+        self.trace.full_report.update(written)  # its caller may hold it already
         self.trace.contents = Contents(self.fitting, transcript, original_tokens=written["tokens"]["original"])
         self.trace.model = self.request.model
         self.trace.model_id = self.model.id

@@ -10,6 +10,7 @@ from windowseat.conversation import Conversation, Prompt, Tool
 from windowseat.errors import ContextOverflow, WindowseatError, log_bug
 from windowseat.evidence import Memories
 from windowseat.fitting.compaction import Compaction, with_every_turn
+from windowseat.fitting.cutting import EXCERPTED
 from windowseat.fitting.motion import Motion
 from windowseat.fitting.plain import plain_plan
 from windowseat.fitting.plan import FitInput, Plan
@@ -168,6 +169,8 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     now, last_turn = set(_asides(inputs)), inputs.opener(epoch.length - 1)
     if set(epoch.asides) - now or any(at < last_turn for at, _ in now - set(epoch.asides)):
         return "a system message in mid-chat moved or changed"
+    if any(at < inputs.latest and short.reason == EXCERPTED for at, short in epoch.plan.shortened.items()):
+        return "an excerpt has served its question"
     if inputs.latest >= epoch.length and _lacks_named_code(inputs, epoch.plan):
         return "the latest message names code that was left out"
     if reason := _change_of_memory(inputs.memories, epoch):
