@@ -26,6 +26,12 @@ def script(messages):
     return "\n".join([CARD, "***", "Robin: Cold tonight.", "Mira: It always is.", "***", *lines, "Mira:"])
 
 
+def examples(messages):
+    """Of a task. They are nobody's chat."""
+    lines = [f"{'Q' if m['role'] == 'user' else 'A'}: {m['content']}" for m in messages]
+    return "\n".join([CARD, *lines, "A:"])
+
+
 def alpaca(messages):
     heads = {"user": "### Instruction:", "assistant": "### Response:"}
     return f"{CARD}\n\n" + "".join(f"{heads[m['role']]}\n{m['content']}\n\n" for m in messages) + "### Response:\n"
@@ -49,6 +55,11 @@ def mistral(messages):
 def complete(proxy, prompt, base="", route="/api/generate", **more):
     own = {"raw": True, "options": {"num_predict": 200}} if route == "/api/generate" else {"max_tokens": 200}
     return proxy.http.post(f"{base}{route}", json={"model": MODEL, "prompt": prompt, "stream": False} | own | more)
+
+
+def prefixes(completions):
+    """Recalled text is new on each turn, and stands at the end."""
+    return [body["prompt"].partition("<recalled>")[0] for body in completions]
 
 
 def said_by(proxy, base, speaker):
@@ -89,6 +100,8 @@ def test_other_families_templates_are_learned_from_the_server(start_proxy, promp
         chatml([system(CARD), *EXAMPLES, *STORY[:2], system("Keep it grim."), *STORY[2:4]]),
         chatml([user("Hi")], "assistant\nWell, "),
         script(STORY[:6]),
+        script(STORY[:6]).replace("\n", "\r\n").replace("Robin: ", "Robin:  ") + " Well,",
+        alpaca(STORY[1:6]),
         "<|im_start|>tool\n7<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>tool\n8<|im_end|>",
         "def main():",
     ],
@@ -116,21 +129,97 @@ def test_a_growing_story_is_warmed_with_its_own_string(proxy, prompter):
     for length in range(151, len(STORY), 2):
         prompter.script = [STORY[length + 1]["content"]]
         complete(proxy, chatml([system(f"{CARD} Go on."), *STORY[: length + 1]]))
-    assert rereadings([body["prompt"] for body in prompter.completions]) <= 2
+    assert rereadings(prefixes(prompter.completions)) <= 2
     eventually(lambda: any("day 89" in body.get("prompt", "") for body in prompter.warm_ups))
     assert all(body["raw"] and body["prompt"].startswith(f"<|im_start|>system\n{CARD}") for body in prompter.warm_ups)
 
 
-@pytest.mark.parametrize("render", [script, alpaca, lambda chat: llama([system(CARD), *chat])])
+@pytest.mark.parametrize("render", [examples, lambda chat: llama([system(CARD), *chat])])
 def test_a_story_in_another_form_keeps_its_head_and_its_end_and_the_cache(proxy, prompter, render):
     for length in range(164, len(STORY), 2):
-        told = render(STORY[length - 164 if render is script else 0 : length])  # which trims by itself, too
+        told = render(STORY[:length])
         report, sent = proxy.report(complete(proxy, told)), prompter.completions[-1]["prompt"]
         head = in_common(told, sent)
         assert CARD in head and told.endswith(sent[len(head) :]) and STORY[length - 9]["content"] in sent
         assert report["tokens"]["prompt"] + 200 <= 2048 and "Its head and its end were kept" in report["warnings"][-1]
         assert [run["fate"] for run in report["messages"]] == ["kept", "left_out", "kept"]
     assert rereadings([body["prompt"] for body in prompter.completions]) <= 1
+
+
+def tell(proxy, prompter, text, base="", stop=("\nRobin:",)):
+    """As SillyTavern asks. Gives what the model is sent."""
+    complete(proxy, text, base, options={"num_predict": 200, "stop": stop}).raise_for_status()
+    return prompter.completions[-1]["prompt"]
+
+
+@pytest.mark.parametrize("stop", [["\nRobin:"], []])
+def test_a_story_of_named_lines_gets_notes_and_memory(proxy, prompter, stop):
+    base = f"/u/named{len(stop)}"
+    sent = tell(proxy, prompter, script([*STORY, user(ASKED)]), base, stop)
+    card, _, rest = sent.partition("***\nRobin: Cold tonight.\nMira: It always is.\n***\n")
+    assert card.startswith(CARD) and "third stair" in rest.rpartition("<recalled>")[2]
+    assert f"\nRobin: {STORY[-2]['content']}\nMira: {STORY[-1]['content']}\n<recalled>" in rest
+    assert sent.endswith(f"\nRobin: {ASKED}\nMira:") and STORY[9]["content"] not in sent
+    own = said_by(proxy, base, "user")
+    assert own[0] == SECRET and own[-1] == ASKED and len(own) == 92
+    assert "third stair" in tell(proxy, prompter, script([STORY[0], user(ASKED)]), base, stop)
+
+
+def test_a_story_under_headings_is_a_chat_too(proxy, prompter):
+    sent = tell(proxy, prompter, alpaca([*STORY, user(ASKED)]), "/u/headings", stop=[])
+    assert "third stair" in sent.rpartition("<recalled>")[2]
+    assert sent.startswith(CARD) and sent.endswith(f"### Instruction:\n{ASKED}\n\n### Response:\n")
+
+
+@pytest.mark.parametrize("depth", [0, 3, 4])
+def test_named_lines_keep_the_cache_and_a_floating_note_is_nobodys_words(proxy, prompter, depth):
+    base, note = f"/u/noted{depth}", "Keep it grim.\nKeep it short."
+    for length in range(162, len(STORY), 2):
+        prompter.script = [f" {STORY[length]['content']}"]
+        lines = script(STORY[:length]).split("\n")
+        lines.insert(-1 - depth, note)
+        assert tell(proxy, prompter, "\n".join(lines), base).count(note) == 1
+    assert rereadings(prefixes(prompter.completions[2:])) <= 1
+    later = tell(proxy, prompter, script([STORY[0], user("Did anybody say to keep it grim?")]), base)
+    assert "Keep it" not in later
+
+
+def test_only_the_characters_whole_reply_to_named_lines_is_stored(proxy, prompter):
+    base, told = "/u/swiper", script(STORY[:2])
+    for text, stop, reply in (
+        (told, ["\nRobin:"], " I saw nothing."),
+        (f"{told} I saw nothing.", ["\nRobin:"], " At all."),
+        (f"{told} I saw nothing.\nRobin:", ["\nMira:", "\nRobin:"], " I draw my cutlass."),
+    ):
+        prompter.script = [reply]
+        assert tell(proxy, prompter, text, base, stop).endswith(text.removeprefix(CARD))
+    assert [text.strip() for text in said_by(proxy, base, "assistant")] == ["You made it ashore.", "I saw nothing."]
+    assert said_by(proxy, base, "user") == [SECRET]
+
+
+def test_in_a_group_of_named_lines_it_is_known_who_said_what(proxy, prompter):
+    rounds = [f"Robin: I pour round {n}.\nMira: Thanks for round {n}.\nOld Tom: To number {n}!" for n in range(90)]
+    rounds[1] += " I have hidden the brass sextant in the well."
+    text = "\n".join([CARD, "***", "Mira: Evening.", *rounds, "Robin: Who hid the brass sextant?", "Mira:"])
+    sent = tell(proxy, prompter, text, "/u/crew", ["\nRobin:", "\nOld Tom:"])
+    told = [line for line in sent.splitlines() if "in the well" in line]
+    assert told and all("Old Tom" in line for line in told) and rounds[-1] in sent and rounds[40] not in sent
+
+
+@pytest.mark.parametrize(
+    ("text", "stop"),
+    [
+        (
+            "Translate English to French.\nEnglish: I live in Ghent.\nFrench: Je vis à Gand.\nEnglish: Hi\nFrench:",
+            "English",
+        ),
+        ("Use tools.\nThought: Look.\nObservation: I live in Ghent.\nThought:", "Observation"),
+        ("Ann: I live in Ghent.\nBob: Nice.\nAnn: Yes.\nBob: Well.\nSummary:", "Notes"),
+    ],
+)
+def test_labelled_lines_that_are_no_chat_leave_nothing_in_memory(proxy, prompter, text, stop):
+    assert tell(proxy, prompter, text, "/u/tasks", [f"\n{stop}:"]) == text
+    assert "Ghent" not in proxy.http.get("/u/tasks/windowseat/memory/export").text
 
 
 PROSE = "".join(f"On day {day} the sea was grey, and the gulls were loud over the rock.\n" for day in range(300))
@@ -176,7 +265,7 @@ def test_for_a_character_any_text_is_a_story(start_proxy, prompter):
 
 def test_no_old_chat_is_warmed_over_a_completions_cache(proxy, prompter):
     proxy.chat([user("An old chat.")])
-    complete(proxy, script(STORY[:4]))
+    complete(proxy, "Once upon a time")
     time.sleep(0.3)  # in which a warm-up would come
     assert not prompter.warm_ups
 

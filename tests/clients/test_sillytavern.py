@@ -141,6 +141,9 @@ def test_text_completion(player, tavern, api):
     prompts = [player.says(line, reply="She nods.") for line in ("I rest.", "I yawn.", "I wait.")]
     assert all(MIRA in prompt and prompt.endswith("\nMira:") for prompt in prompts) and rereadings(prompts) <= 1
     assert tavern.last_message == "She nods."
+    assert "third stair" in player.says(ASKED, reply="She frowns.").rpartition("<recalled>")[2]
+    assert player.does(tavern.choose, "impersonate", reply="I draw my dagger.").endswith("\nRobin:")
+    assert "She frowns." in player.stored and "dagger" not in player.stored and "It always is" not in player.stored
 
     tavern.run("/instruct ChatML | /context ChatML | /instruct-on")
     prompt = player.says(ASKED, reply="She points.")

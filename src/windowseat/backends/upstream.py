@@ -62,7 +62,6 @@ class Model(ABC):
     rewinds = True  # whether the server can take up its cache at any point
     lacks: frozenset[str] = frozenset()  # the senses that its server says it has not
     learned_window: int | None = None
-    resumed = b""  # where the last string that was cut for it went on, which is what its cache holds
 
     @property
     def id(self) -> str:

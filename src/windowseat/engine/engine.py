@@ -24,6 +24,7 @@ from windowseat.memory import Caller, MemoryRegistry
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Settings
 from windowseat.store import Store
+from windowseat.wire.floating_notes import FloatingNotes
 
 Clock = Callable[[], float]
 
@@ -37,6 +38,7 @@ class Engine:
         self.housekeeping = Housekeeping(settings, fleet)
         self.memories = MemoryRegistry(settings, store, embedder, clock, self.housekeeping.idle.quiet)
         self.traces = Traces(self.memories, settings)
+        self.floating_notes = FloatingNotes()
         self._server_caches = ServerCaches()
         self._cached_chats = CachedChats()
 

@@ -26,6 +26,11 @@ class Completion(ChatRequest):
         return self.conversation.messages[-1].text
 
     @property
+    def stops(self) -> list[str]:
+        stops = self.options.get("stop")
+        return [stop for stop in stops if isinstance(stop, str)] if isinstance(stops, list) else []
+
+    @property
     def is_one_shot(self) -> bool:
         """Whether it is a user's message that Ollama wraps in the model's template, and so a chat of one turn."""
         has_more = any(map(self.extra.get, ("suffix", "context", "template")))

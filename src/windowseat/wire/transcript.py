@@ -75,8 +75,11 @@ class Transcript:
             return self.text
         system = "".join(message.text.join(self.head) for message in prompt.messages if message.role == "system")
         said = (message for message in prompt.messages if message.role != "system")
-        turns = (m.text.join(self.frames[m.role]) for m in said if m.sources or m.text != OPENING)
+        turns = (self._write_turn(message) for message in said if message.sources or message.text != OPENING)
         return "".join([self.lead, system, self.examples, *turns, self.cue])
+
+    def _write_turn(self, message: Message) -> str:
+        return message.text.join(self.frames[message.role])
 
 
 def _turns(text: str, frames: Frames) -> Iterator[Turn]:
