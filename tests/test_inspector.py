@@ -9,12 +9,13 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium, press, region, row, rows, watched_page
-from support.chats import assistant, small_talk, step, system, texts, tool, user
+from support.chats import assistant, on_disk, small_talk, step, system, texts, tool, user
 from support.command import run
 from support.processes import free_port
 from support.prompter import BREAK_OFF, HANG
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
+from support.stores import Backing
 
 expect.set_options(timeout=20_000)
 LONG = [user("Well now. Never moor at pier 9."), assistant("Aye."), *small_talk(90)]
@@ -478,6 +479,23 @@ def test_a_source_opens_in_the_users_own_memory_only_for_an_agent_that_reads_it(
     (fact,) = proxy.http.get("/u/ana/windowseat/memory").json()["facts"]
     path = f"/u/ana/windowseat/inspector/sources/{fact['id']}?user=ana&agent="
     assert "Busan" in proxy.http.get(path + "mira").text and proxy.http.get(path + "bosun").status_code == 404
+
+
+@pytest.mark.slow
+def test_old_secrets_are_masked_in_the_file_and_all_that_is_set_aside_goes(browser, prompter, tmp_path):
+    with running_proxy(tmp_path, prompter.url, window=2048, user="ana") as proxy:
+        for line in ("Good morning.", "I live in Busan.", "Forget where I live."):
+            proxy.chat([user(line)])
+    Backing(proxy.data).sql("UPDATE messages SET text = 'My password is Hunter2xyzzy.' WHERE text = 'Good morning.'")
+    with running_proxy(tmp_path, prompter.url, user="ana") as proxy, watched_page(browser, proxy.url) as page:
+        page.goto("/windowseat/#/memory")
+        press(page, "Mask them there")
+        expect(page.locator(".warnings")).to_have_count(0)
+        press(region(page, "Set aside"), "Forget all")
+        press(page.get_by_role("dialog"), "Forget")
+        expect(page.locator("#toast")).to_contain_text("Forgotten")
+        expect(region(page, "Set aside")).to_have_count(0)
+        assert not re.search(b"Hunter2|Busan", on_disk(proxy.data))
 
 
 def test_an_import_stays_within_its_owner(proxy):

@@ -121,9 +121,8 @@ def _saying(view: View, text: str) -> Item | None:
 
 def _pinned(state: ScopeState, log: Log, item: Item) -> Json:
     if item.id not in state.view(log).pins:
-        pin = item.pin_id or item_id(item.id, "pin")
-        item = replace(item, pin=pin, edited=state.clock(), is_provisional=False)
-        (log.put if item.id in log.items else log.add)(item)
+        enter = log.put if log.items.get(item.id) is item else log.add
+        enter(replace(item, pin=item.pin_id or item_id(item.id, "pin"), edited=state.clock(), is_provisional=False))
     view = state.view(log)
     view.check_quota(state.policy.pin_quota)
     return views.as_listed(log.items[item.id], view)

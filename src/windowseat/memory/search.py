@@ -39,6 +39,7 @@ class Wanted:
 
     def __init__(self, query: str) -> None:
         self.text, self.terms = query, query_terms(query)
+        self._stems = frozenset[str]().union(*self.terms)
         letters = r"\s+".join(map(re.escape, folded(composed(query)).split()))
         self._patterns = {
             Rank.WHOLE_WORDS: re.compile(rf"(?<!\w){letters}(?!\w)"),
@@ -56,11 +57,14 @@ class Wanted:
         held = keywords(text)
         return Rank.STEMS if self.terms and all(forms & held for forms in self.terms) else Rank.RELATED
 
+    def touches(self, text: str) -> bool:
+        """Whether it matches, or shares a word."""
+        return bool(self.spans(text) or self._stems & keywords(text))
+
     def marks(self, text: str) -> list[str]:
         """The parts of a text that speak for it."""
-        stems = frozenset[str]().union(*self.terms)
         literal = [text[start:stop] for start, stop in self.spans(text)]
-        return literal or [word for word in WORD.findall(text) if stems & keywords(word)]
+        return literal or [word for word in WORD.findall(text) if self._stems & keywords(word)]
 
 
 def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
@@ -70,8 +74,8 @@ def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -
     items = [
         item
         for item in state.timeline().limited(view.current())
-        if wanted.marks(item.text)
-        and (view.kind_of(item) in ("pin", "fact", "relationship") or item.link not in messages)
+        if (view.kind_of(item) in ("pin", "fact", "relationship") or item.link not in messages)
+        and wanted.touches(item.text)
     ]
     hits = [(wanted.rank(item.text), views.as_listed(item, view)) for item in items]
     for at in _places(state, wanted, meaning, limit, {*state.unanswered, *state.abandoned}, aside):
@@ -89,19 +93,21 @@ def search_all(state: ScopeState, query: str, meaning: Meaning | None, limit: in
     entries = {item: [item, *view.frame(item), *view.history(item)] for item in view.current()}
     entries |= {item: [with_text(state, item)] for item in log.set_aside()}
     entry_at = {part.location: item for item, parts in entries.items() for part in parts if part.location}
-    found: list[Item | Location] = [item for item, parts in entries.items() if any(wanted.marks(p.text) for p in parts)]
-    found += (entry_at.get(at, at) for at in _places(state, wanted, meaning, limit, state.unanswered, entry_at))
-    hits = list[Json]()
-    for one in dict.fromkeys(found):
+    texts: dict[Item | Location, str] = {item: "\n".join(part.text for part in entries[item]) for item in entries}
+    found = [entry for entry, text in texts.items() if wanted.touches(text)]
+    for at in _places(state, wanted, meaning, limit, state.unanswered, entry_at):
+        found.append(entry_at.get(at, at))
+        if at not in entry_at:
+            texts[at] = state.archive.text_at(at)
+    ranks = {one: wanted.rank(texts[one]) for one in found}
+
+    def shown(one: Item | Location) -> Json:
+        how = {"rank": ranks[one], "marks": sorted(set(wanted.marks(texts[one])))}
         if isinstance(one, Location):
-            hit: Json = views.of_statement(messages[one.link], one) | {"is_abandoned": one.link in state.abandoned}
-            texts = [state.archive.text_at(one)]
-        else:
-            hit = views.as_listed(entries[one][0], view) | {"is_set_aside": one.ended == "set_aside"}
-            texts = [part.text for part in entries[one]]
-        marks = sorted({mark for text in texts for mark in wanted.marks(text)})
-        hits.append(hit | {"rank": min(map(wanted.rank, texts)), "marks": marks})
-    return sorted(hits, key=lambda hit: hit["rank"])[:limit]
+            return views.of_statement(messages[one.link], one) | how | {"is_abandoned": one.link in state.abandoned}
+        return views.as_listed(entries[one][0], view) | how | {"is_set_aside": one.ended == "set_aside"}
+
+    return list(map(shown, sorted(ranks, key=ranks.__getitem__)[:limit]))
 
 
 def _places(
