@@ -206,6 +206,12 @@ def test_in_a_group_of_named_lines_it_is_known_who_said_what(proxy, prompter):
     assert told and all("Old Tom" in line for line in told) and rounds[-1] in sent and rounds[40] not in sent
 
 
+def test_a_member_of_a_group_is_not_taken_for_a_user_who_has_yet_to_speak(proxy, prompter):
+    text = f"{CARD}\n***\nMira: Evening.\nOld Tom: I live in Ghent.\nMira:"
+    assert tell(proxy, prompter, text, "/u/silent", ["\nRobin:", "\nOld Tom:"]) == text
+    assert not said_by(proxy, "/u/silent", "user")
+
+
 @pytest.mark.parametrize(
     ("text", "stop"),
     [

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 FENCED = r"```.*\n(?:.*\n)*?```.*"
 ELEMENT = r"<(\w+)>\n(?:[^<\n].*\n)*</\1>"
 LINE = r"(?=.)(?P<indent>[ \t]*).*(?:\n(?P=indent)[ \t\]}].*)*"  # with its indented lines and closing brackets
-ENTRY = re.compile(rf"\n*(?:{FENCED}|{ELEMENT}|{LINE})\n*")
+ENTRY = re.compile(rf"(?:\A\n+)?(?:{FENCED}|{ELEMENT}|{LINE})\n*")
 HEADING = re.compile(r"#+ .*|\*\*.*\*\*|.{1,160}[:：]")
 BULLET = re.compile(r"[-*+•|](?= )|\d+(?=[.)] )")
 SEPARATOR = re.compile(r":\s|[：=\t]|,(?=\S)")

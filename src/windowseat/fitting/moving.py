@@ -27,8 +27,8 @@ from windowseat.fitting.motion import (
 )
 from windowseat.fitting.plan import FitInput
 
-CLOCK = re.compile(r"\s*.*\d:\d\d.*\s*")
-NEVER, AT_ONCE = 0, LONG_AGO + 1
+TIME = re.compile(r"\d:\d\d")
+NEVER, AT_ONCE = 0, LONG_AGO + 1  # for the turns within which a second change makes a block volatile
 
 
 class Placed(NamedTuple):
@@ -132,9 +132,13 @@ def _with_head_moved(
         else:
             still.append(_without_blocks(message, own, moving))
             moved += [Message.of("system", at.block.text) for at in gone]
-    moved.sort(key=lambda message: bool(CLOCK.fullmatch(message.text)))  # what precedes a clock may still be cached
+    moved.sort(key=_is_clock)  # what precedes a clock may still be cached
     conversation = replace(inputs.conversation, system=Message.joined(still) if still else None)
     return replace(inputs, conversation=conversation, moved=tuple(moved))
+
+
+def _is_clock(message: Message) -> bool:
+    return "\n" not in message.text.strip() and bool(TIME.search(message.text))
 
 
 def _without_blocks(message: Message, own: Sequence[Placed], gone: Collection[Placed]) -> Message:

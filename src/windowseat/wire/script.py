@@ -162,11 +162,12 @@ def _rules_before_the_chat(text: str, lines: Sequence[Line]) -> list[int]:
 
 def _user_of(lines: Sequence[Line], stopped: Sequence[str], has_rule: bool) -> str | None:
     names, cue = dict.fromkeys(line.name for line in lines), lines[-1].name
-    if plain := next(filter(USER.fullmatch, names), None):
-        return plain
-    if has_rule and cue in stopped:  # SillyTavern asks for the user's own next line
+    if USER.fullmatch(cue) or (has_rule and cue in stopped):  # SillyTavern may ask for the user's own next line
         return cue
-    if stopped_at := next((name for name in stopped if name in names and name != cue), None):
-        return stopped_at
     others = [name for name in names if name != cue]
-    return others[0] if len(others) == 1 else None
+    first_stop = next((name for name in stopped if name != cue), None)  # those of a group's members follow it
+    if first_stop in others:
+        return first_stop
+    if plain := next(filter(USER.fullmatch, others), None):
+        return plain
+    return others[0] if len(others) == 1 and not first_stop else None
