@@ -27,10 +27,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(addprefix bench-,headline compare wordings writer recall scaling neighbours importing endurance kv_cache)
+bench: $(addprefix bench-,headline compare wordings writer reply_length recall scaling neighbours importing endurance kv_cache)
 
 bench-%: $(READY)
-	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare,$*),$(FLAGS))
+	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare reply_length,$*),$(FLAGS))
 
 fit: $(READY)
 	$(INSTALL) --quiet scikit-learn==1.9.1

@@ -6,9 +6,12 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+TYPING_SECONDS = 6
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 for name in [name for name in os.environ if name.startswith("WINDOWSEAT_")]:
@@ -46,6 +49,26 @@ def smol(server, size, trained=None):
     return name
 
 
+def let_user_type():
+    """The pause between two turns. It ends early once the servers are idle, since the rest would change nothing."""
+    deadline = time.monotonic() + TYPING_SECONDS
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    while time.monotonic() < deadline:
+        before = cpu_seconds(processes)
+        time.sleep(0.1)
+        if cpu_seconds(processes) - before < 0.015:  # the clock ticks each 10 ms
+            return
+
+
+def cpu_seconds(processes):
+    seconds = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            seconds += times.user + times.system
+    return seconds
+
+
 def await_encoder(seat, model):
     from support.processes import eventually
 
@@ -58,7 +81,6 @@ def await_vectors(data):
     from support.processes import eventually
     from support.stores import Backing
 
-    missing = (
-        "SELECT 1 FROM messages m WHERE text != '' AND link NOT IN (SELECT link FROM vectors WHERE scope = m.scope)"
-    )
+    embedded = "SELECT 1 FROM vectors v WHERE v.scope = m.scope AND v.link = m.link"
+    missing = f"SELECT 1 FROM messages m WHERE text != '' AND NOT EXISTS ({embedded})"
     eventually(lambda: time.sleep(1) or not Backing(data).sql(f"{missing} LIMIT 1"), 3600)

@@ -2,22 +2,22 @@
 
 import json
 import random
-import statistics
-import time
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import takewhile
+from statistics import mean
 
 import lab
-from rivals import BARE, NAMES, OURS, TRIM, Model
+from keyword_search import KeywordSearch
+from rivals import BARE, NAMES, OURS, SEARCH, TRIM, Model
 from stories import generate
 
-from support.chats import system, tool, user
+from support.chats import assistant, system, tool, user
 from support.processes import eventually
 from support.prompter import Prompter, serving
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
 
-TYPING_SECONDS = 0.5
 TOOLS = [tool(name) for name in ("read", "edit", "run", "plan")]
 TASK = "Each failing test names a function with a wrong rate. Mend them all, then list the files that you changed."
 
@@ -36,73 +36,103 @@ class Cache:
         return len(ids) - shared
 
 
+@dataclass
+class Turn:
+    """One request, as each rival sent it."""
+
+    prompts: dict[str, str]
+    fresh: dict[str, int]  # the tokens that its reply waited for
+    needs: list[str]  # from the history
+    recalled: int  # tokens, by Windowseat
+    in_background: int  # the tokens that Windowseat had the server read after it
+
+    def has_its_needs(self, name):
+        prompt = self.prompts[name]
+        return all(text in prompt or json.dumps(text)[1:-1] in prompt for text in self.needs)
+
+
+class Replay:
+    """One chat, sent through the proxy and by each of the named rivals."""
+
+    def __init__(self, model, prompter, proxy, names):
+        self.model, self._prompter, self.proxy = model, prompter, proxy
+        self._caches = {name: Cache(model) for name in names}
+        self._rivals = {BARE: model.overfull, TRIM: model.trimmed, SEARCH: KeywordSearch(model).fit}
+
+    def send(self, messages, reply, needs=(), pause=False):
+        prompter = self._prompter
+        prompter.script = [{"message": reply}]
+        report = self.proxy.report(self.proxy.chat(messages, "/u/me", tools=self.model.tools), "/u/me")
+        if pause:
+            lab.let_user_type()
+        prompts = {name: self._prompt(name, messages) for name in self._caches}
+        fresh = {name: cache.read(prompts[name], reply["content"]) for name, cache in self._caches.items()}
+        in_background = 0
+        while prompter.warm_ups:
+            in_background += self._caches[OURS].read(prompter.rendered(prompter.warm_ups.pop(0)))
+        return Turn(prompts, fresh, needs, report["tokens"]["recall"], in_background)
+
+    def play(self, messages):
+        """Returns the turns past the window."""
+        ends = range(2, len(messages), 2)
+        turns = {end: self.send(messages[:end], messages[end], pause=True) for end in ends}
+        return [turn for end, turn in turns.items() if self.is_past_window(messages[:end])]
+
+    def ask(self, story):
+        """Each question about a single fact, as the next turn of the whole story."""
+        questions = (question for question in story.questions if question.key)
+        return [self.send([*story.messages, user(q.text)], assistant("Aye."), q.evidence) for q in questions]
+
+    def is_past_window(self, messages):
+        return self.model.tokens(messages) > self.model.window
+
+    def _prompt(self, name, messages):
+        if name == OURS:
+            return self._prompter.rendered(self._prompter.chats[-1])
+        return self.model.reads(self._rivals[name](messages))
+
+
 @contextmanager
-def rivals(server, window, tools=None):
-    """Gives a function that sends a turn all three ways, and returns each one's prompt and its fresh tokens."""
-    model = Model(server.url, MODEL, window, tools)
-    caches = {name: Cache(model) for name in NAMES}
+def replay(server, window, tools=None, names=NAMES):
     with (
         serving(Prompter(server.url)) as prompter,
         lab.folder() as folder,
         running_proxy(folder, prompter.url, window=window) as proxy,
     ):
         eventually(lambda: "is ready" in proxy.log.read_text(), 900)
-
-        def send(messages, reply, pause=0):
-            prompter.script = [{"message": reply}]
-            proxy.chat(messages, "/u/me", tools=tools).raise_for_status()
-            prompts = {BARE: model.reads(model.overfull(messages)), TRIM: model.reads(model.trimmed(messages))}
-            prompts[OURS] = prompter.rendered(prompter.chats[-1])
-            turn = {name: (prompt, caches[name].read(prompt, reply["content"])) for name, prompt in prompts.items()}
-            time.sleep(pause)
-            while prompter.warm_ups:
-                caches[OURS].read(prompter.rendered(prompter.warm_ups.pop(0)))
-            return turn, model.tokens(messages) > window
-
-        yield send, proxy
+        yield Replay(Model(server.url, MODEL, window, tools), prompter, proxy, names)
 
 
-def means(turns, figure, form):
-    return (format(statistics.mean(figure(*turn[name], needs) for turn, needs in turns), form) for name in NAMES)
+def waited_for(turns):
+    return (f"{mean(turn.fresh[name] for turn in turns):,.0f}" for name in NAMES)
 
 
-def fresh_tokens(prompt, fresh, needs):
-    return fresh
+def share(turns, is_met):
+    return (f"{mean(is_met(turn, name) for turn in turns):.2f}" for name in NAMES)
 
 
 def long_replies(server, stories, args):
-    story, turns, asked = generate(seed=3, exchanges=90, long_replies=True), [], []
-    with rivals(server, 4096) as (send, proxy):
-        for end in range(2, len(story.messages), 2):
-            turn, is_past = send(story.messages[:end], story.messages[end], TYPING_SECONDS)
-            turns += [(turn, ())] * is_past
-        lab.await_vectors(proxy.data)
-        for question in (question for question in story.questions if question.key):
-            turn, _ = send([*story.messages, user(question.text)], story.messages[-1] | {"content": "Aye."})
-            asked.append((turn, question.evidence))
-    yield "Long replies: tokens that a turn waits for", *means(turns, fresh_tokens, ",.0f")
-    yield f"Long replies: evidence in the prompt, {len(asked)} questions", *means(asked, has_all, ".2f")
+    story = generate(seed=3, exchanges=90, points=16)
+    with replay(server, 4096) as chat:
+        turns = chat.play(story.messages)
+        lab.await_vectors(chat.proxy.data)
+        asked = chat.ask(story)
+    yield "Tokens that a turn waits for", *waited_for(turns)
+    yield f"Evidence in the prompt, {len(asked)} questions", *share(asked, Turn.has_its_needs)
 
 
 def agent(server, stories, args):
     messages, steps = [system("You are a careful programmer."), user(TASK)], []
-    with rivals(server, 8192, TOOLS) as (send, _):
+    with replay(server, 8192, TOOLS) as run:
         for name, arguments, result, needs in coding_run(random.Random(0)):
-            call = {
-                "role": "assistant",
-                "content": "",
-                "tool_calls": [{"function": {"name": name, "arguments": arguments}}],
-            }
-            turn, is_past = send(messages, call)
-            steps += [(turn, needs)] * is_past
+            call = assistant("") | {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+            step = run.send(messages, call, needs)
+            if run.is_past_window(messages):
+                steps.append(step)
             messages += [call, {"role": "tool", "tool_name": name, "content": result}]
-    yield "An agent: steps that have the task", *means(steps, lambda prompt, *_: TASK in prompt, ".2f")
-    yield f"An agent: steps that have the paths and lines they need, of {len(steps)}", *means(steps, has_all, ".2f")
-    yield "An agent: tokens that a step waits for", *means(steps, fresh_tokens, ",.0f")
-
-
-def has_all(prompt, fresh, needs):
-    return all(text in prompt or json.dumps(text)[1:-1] in prompt for text in needs)
+    yield "Steps that have the task", *share(steps, lambda step, name: TASK in step.prompts[name])
+    yield f"Steps that have the paths and lines they need, of {len(steps)}", *share(steps, Turn.has_its_needs)
+    yield "Tokens that a step waits for", *waited_for(steps)
 
 
 def coding_run(rng, files=8):

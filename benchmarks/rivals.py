@@ -1,5 +1,6 @@
-"""Three ways to send a chat that is too long. Each turns a history into the messages that go to Ollama."""
+"""Four ways to send a chat that is too long. Each turns a history into the messages that go to Ollama."""
 
+import hashlib
 import json
 from contextlib import contextmanager
 from functools import partial
@@ -8,34 +9,45 @@ import httpx2
 import lab
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, trim_messages
 
+from support.processes import CACHE
 from windowseat import Windowseat
 from windowseat.tokens.vocabulary import read_vocabulary
 
-BARE, TRIM, OURS = NAMES = "Bare Ollama", "trim_messages", "Windowseat"
+BARE, TRIM, SEARCH, OURS = NAMES = "Bare Ollama", "trim_messages", "Trimming plus keyword search", "Windowseat"
+ANSWER_TOKENS = 32
 FRAME = 5  # tokens around each message in ChatML
 
 
 class Model:
     def __init__(self, url, name, window, tools=None):
-        self.url, self.name, self.window, self._tools = url, name, window, tools
+        self.url, self.name, self.window, self.tools = url, name, window, tools
         self.http = httpx2.Client(base_url=url, timeout=None)
         shown = self.http.post("/api/show", json={"model": name, "verbose": True}).json()
+        self._build = self.http.get("/api/version").text + shown["modified_at"]
         vocabulary = read_vocabulary(shown["model_info"])
-        self._count, self.ids = vocabulary.count, vocabulary.ids
+        self.count, self.ids = vocabulary.count, vocabulary.ids
+        self.room = window * 4 // 5 - self.count(json.dumps(tools))  # Windowseat leaves as much for the reply
 
     def body(self, messages, tokens):
         options = {"num_ctx": self.window, "num_predict": tokens, "temperature": 0}
-        return {"model": self.name, "messages": messages, "tools": self._tools, "options": options}
+        return {"model": self.name, "messages": messages, "tools": self.tools, "options": options}
 
     def answer(self, messages):
-        return self._ask(self.body(messages, 32))["message"]["content"]
+        """The model answers greedily, so an answer is kept on disk, and serves when the very same is asked again."""
+        body = self.body(messages, ANSWER_TOKENS)
+        kept = CACHE / "answers" / hashlib.sha256(json.dumps([self._build, body]).encode()).hexdigest()
+        if not kept.exists():
+            text = self._ask(body)["message"]["content"]
+            kept.parent.mkdir(exist_ok=True)
+            kept.write_text(text, "utf-8")
+        return kept.read_text("utf-8")
 
     def reads(self, messages):
         return self._ask(self.body(messages, 1) | {"_debug_render_only": True})["_debug_info"]["rendered_template"]
 
     def tokens(self, messages):
         return sum(
-            self._count(message["content"] + json.dumps(message.get("tool_calls", ""))) + FRAME for message in messages
+            self.count(message["content"] + json.dumps(message.get("tool_calls", ""))) + FRAME for message in messages
         )
 
     def overfull(self, messages):
@@ -45,8 +57,8 @@ class Model:
             del turns[:20]
         return [system, *turns]
 
-    def trimmed(self, messages):
-        """At its best: with the model's own tokenizer, the system prompt kept, and Windowseat's room for the reply."""
+    def trimmed(self, messages, room=None):
+        """At its best: with the model's own tokenizer, and the system prompt kept."""
 
         def count(some):
             return self.tokens(messages[int(message.id)] for message in some)
@@ -55,11 +67,10 @@ class Model:
         given = [
             kinds.get(m["role"], partial(ToolMessage, tool_call_id=""))("", id=str(at)) for at, m in enumerate(messages)
         ]
-        room, start = (
-            self.window * 4 // 5 - self._count(json.dumps(self._tools)),
-            ("human", "ai")[: 1 + bool(self._tools)],
+        start = ("human", "ai") if self.tools else "human"
+        kept = trim_messages(
+            given, max_tokens=room or self.room, token_counter=count, include_system=True, start_on=start
         )
-        kept = trim_messages(given, max_tokens=room, token_counter=count, include_system=True, start_on=start)
         return [messages[int(message.id)] for message in kept]
 
     def _ask(self, body):

@@ -52,8 +52,8 @@ def exchange(rng, text):
     return [{"role": "user", "content": text}, {"role": "assistant", "content": reply}]
 
 
-def advice(rng, points=16):
-    """A reply of about 400 tokens, which touches on the same people and things, and tells nothing."""
+def advice(rng, points):
+    """A reply of about 25 tokens a point, which touches on the same people and things, and tells nothing."""
     topics = rng.choices(TOPICS, k=points)
     asides = (rng.choice(topic["asides"]).format(rng.choice(PEOPLE)).rstrip(".") for topic in topics)
     return "\n".join(
@@ -62,10 +62,13 @@ def advice(rng, points=16):
     )
 
 
-def generate(seed, exchanges=800, long_replies=False):
-    """Each fact has seven like it about other people, and drowns in talk that only touches on the same things."""
+def generate(seed, exchanges=800, points=0, topics=TOPICS, told_within=None):
+    """Each fact has seven like it about other people, and drowns in talk that only touches on the same things.
+
+    The facts are in the first `told_within` exchanges, or three quarters. With `points`, each reply is a list of so many.
+    """
     rng, facts, questions = random.Random(seed), [], []
-    for topic in TOPICS:
+    for topic in topics:
         pairs = list(zip(PEOPLE, rng.sample(topic["values"].split(), len(PEOPLE)), strict=True))
         facts += (lines := [topic["fact"].format(*pair) for pair in pairs])
         for at, (who, key) in enumerate(pairs):
@@ -73,7 +76,7 @@ def generate(seed, exchanges=800, long_replies=False):
         questions.append(Question(topic["about_all"], lines))
     for at, who in enumerate(PEOPLE):
         questions.append(Question(f"What do you know about my {who}?", facts[at :: len(PEOPLE)]))
-    planted = dict(zip(rng.sample(range(exchanges * 3 // 4), len(facts)), facts, strict=True))
+    planted = dict(zip(rng.sample(range(told_within or exchanges * 3 // 4), len(facts)), facts, strict=True))
 
     def say(at):
         aside = rng.choice(rng.choice(TOPICS)["asides"]).format(rng.choice(PEOPLE))
@@ -81,9 +84,9 @@ def generate(seed, exchanges=800, long_replies=False):
 
     rng.shuffle(questions)
     messages = [message for at in range(exchanges) for message in exchange(rng, say(at))]
-    for asked, reply in zip(messages[::2], messages[1::2], strict=True) if long_replies else ():
+    for asked, reply in zip(messages[::2], messages[1::2], strict=True) if points else ():
         asked["content"] += " Help me turn that into a diary entry."
-        reply["content"] = advice(rng)
+        reply["content"] = advice(rng, points)
     return Story([SYSTEM, *messages], questions)
 
 
