@@ -39,6 +39,11 @@ WORDS = ["".join(rng.choices("bcdfghklmnprstvz" + "aeiou" * 2, k=7)) for _ in ra
 ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
+def sentence():
+    """With its capital and full stop. Without them it might be read as two statements, and one would lack a vector."""
+    return " ".join(rng.choices(WORDS, cum_weights=ZIPF, k=15)).capitalize() + "."
+
+
 def link(number):
     return hashlib.sha256(str(number).encode()).digest()
 
@@ -87,7 +92,7 @@ def restarts_with_memory(folder, model, wording):
 
 def measure(size, model):
     """Returns whether each first request had its memory."""
-    texts = [" ".join(rng.choices(WORDS, cum_weights=ZIPF, k=15)) for _ in range(size)]
+    texts = [sentence() for _ in range(size)]
     texts[FACT_AT] = FACT
     with lab.folder() as folder:
         data = folder / "data"
@@ -102,7 +107,7 @@ def measure(size, model):
             lab.await_vectors(data)
             for question in QUESTIONS.values():  # so that a miss below is the restart's doing
                 assert FACT in text_of(seat.fit("big", [user(question)], user="bench").messages), question
-            topics = (" ".join(rng.sample(rng.choice(texts).split(), 6)) for _ in range(QUERIES))
+            topics = (" ".join(rng.sample(rng.choice(texts).rstrip(".").split(), 6)) for _ in range(QUERIES))
             asks = [[user(f"What did I say about {topic}?")] for topic in topics]
             assert seat.fit("big", asks[0], user="bench").report["recalled"]
             search = statistics.median(timed(lambda ask=ask: seat.fit("big", ask, user="bench")) for ask in asks)
