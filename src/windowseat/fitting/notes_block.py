@@ -1,38 +1,47 @@
-"""How the model reads the notes."""
+"""How the model reads the notes: quoted, in the order in which they were said, and with no guess at what they mean."""
 
-from collections import defaultdict
-from collections.abc import Container, Sequence
+import math
+from collections.abc import Sequence
 
 from windowseat.fitting.quoting import defused, quote, when_said
 from windowseat.notes import Note
+from windowseat.notes.note import Later
 
 HEAD, FOOT = "<notes>\nQuoted from earlier in this chat, oldest first:", "</notes>"
 
 
 def notes_block(notes: Sequence[Note]) -> str:
-    if not notes:
-        return ""
-    in_order = sorted(notes, key=lambda note: note.sources[0])
-    values = defaultdict(list)
-    for note in in_order:
+    return "\n".join([HEAD, *note_lines(notes), FOOT]) if notes else ""
+
+
+def note_lines(notes: Sequence[Note]) -> dict[str, list[Note]]:
+    """Each line, with the notes that it stands for. Identifiers that went by the same name share one."""
+    placed: list[tuple[tuple[float, int], str, Note]] = []
+    fields: dict[str, list[Note]] = {}
+    texts = {note.text for note in notes}
+    for note in sorted(notes, key=lambda note: note.sources[0]):
         if note.field:
-            values[note.field].append(note.text)
-    shown = {note.text for note in notes}
-    lines = [note_line(note, shown) for note in in_order if not note.field]
-    lines += (quote(f"- {field}: {' '.join(found)}") for field, found in values.items())
-    return "\n".join([HEAD, *lines, FOOT])
+            fields.setdefault(note.field, []).append(note)
+            continue
+        placed.append(((note.sources[0], note.start), note_line(note), note))
+        for later in (later for later in note.later if later.text not in texts):
+            placed.append(((math.inf if later.at is None else later.at, later.start), later_line(later), note))
+    lines = {line: [note] for _, line, note in sorted(placed, key=lambda entry: entry[0])}
+    return lines | {quote(f"- {field}: {' '.join(n.text for n in same)}"): same for field, same in fields.items()}
 
 
-def note_line(note: Note, shown: Container[str] = ()) -> str:
-    """With what was said of it later, unless that is `shown` as a note of its own."""
+def note_line(note: Note) -> str:
     if note.speaker == "system":  # the caller's own instruction, not remembered talk
         return f"- rule: {defused(note.text)}"
     if note.speaker == "tool":
         return f"- called {quote(note.text)}"
-    answer = f' User: "{quote(note.answer)}"' if note.answer else ""
-    speaker = quote(note.name) or note.speaker
-    later = "".join(f" Later: {_dated(*said)}" for said in note.later if said.text not in shown)
-    return f"- {'rule' if note.rule else note.kind}, {speaker}: {_dated(note.text, note.date)}{answer}{later}"
+    answer = f' user: "{quote(note.answer)}"' if note.answer else ""
+    return f"{quote(note.name) or note.speaker}: {_dated(note.text, note.date)}{answer}"
+
+
+def later_line(later: Later) -> str:
+    where = " in another chat" if later.at is None else ""
+    return f"{later.speaker}{where}: {_dated(later.text, later.date)}"
 
 
 def _dated(text: str, date: str) -> str:

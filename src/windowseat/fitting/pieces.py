@@ -1,14 +1,13 @@
 """A prompt taken apart for reading, as JSON. The texts of a message's pieces add up to the text that was sent."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.evidence import Quote, in_runs
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.notes_block import FOOT, HEAD, note_line, notes_block
+from windowseat.fitting.notes_block import note_lines, notes_block
 from windowseat.fitting.plan import TOOL_BIAS, FitInput, Plan
 from windowseat.fitting.quoting import Recalled, line_of, memory_block
 from windowseat.fitting.truncation import plain_cut
@@ -167,15 +166,7 @@ def _quoting(origin: str, block: str, quotes: dict[str, Json], tokens: int) -> J
 
 
 def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, Json]]:
-    """Identifiers that went by the same name share a line."""
-    lines: defaultdict[object, list[Note]] = defaultdict(list)
-    for note in sorted(notes, key=lambda note: note.sources[0]):
-        lines[note.field or note].append(note)
-    for group in lines.values():
-        if group[0].field:
-            line = notes_block(group).removeprefix(HEAD).removesuffix(FOOT)[1:-1]
-        else:
-            line = note_line(group[0], {note.text for note in notes})
+    for line, group in note_lines(notes).items():
         sources = sorted({source for note in group for source in _sources(inputs, note.sources)})
         yield line, {"kind": "note", "quotes": [note.text for note in group], "sources": sources}
 
@@ -204,7 +195,7 @@ def _truncation(inputs: FitInput, plan: Plan) -> Json:
     cut, window = plain_cut(inputs), inputs.budget.window
     dropped, left = _sources(inputs, range(cut)), " ".join(message.text for message in inputs.messages[cut:])
     lost = list(map(_remembered, plan.memory))
-    for note in sorted(plan.notes, key=lambda note: (not note.rule, not note.binds, note.sources)):
+    for note in sorted(plan.notes, key=lambda note: (not note.rule, note.kind == "fact", note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind
             lost.append({"kind": kind, "quotes": [note.text], "sources": _sources(inputs, note.sources)})

@@ -55,7 +55,8 @@ def sentences(text: str) -> list[str]:
 def sentence_ranges(text: str, start: int, stop: int) -> Iterator[Range]:
     """One that runs on without a full stop is cut between words."""
     for end in END.finditer(text, start, stop):
-        if end[0] != "." or _is_full_stop(text, start, end.start()):
+        is_inner_quotation = end[0][-1] in '"”»' and text[end.end() + 1 : end.end() + 2].islower()  # "Stop!" she said
+        if not is_inner_quotation and (end[0] != "." or _is_full_stop(text, start, end.start())):
             yield from _cut_to_size(text, start, end.end())
             start = end.end()
     yield from _cut_to_size(text, start, stop)

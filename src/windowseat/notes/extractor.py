@@ -148,7 +148,9 @@ def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Dr
             score += RARITY * (rarity - USUAL_RARITY)
             date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""
         if score >= WORTH_KEEPING or note.field:
-            yield Draft(replace(note, score=score, date=date), statement)
+            yield Draft(
+                replace(note, score=score, date=date, start=statement.span.start if statement else 0), statement
+            )
 
 
 def _with_name(draft: Draft, messages: Sequence[Message], cast: frozenset[str]) -> Draft:

@@ -49,7 +49,9 @@ def with_later(drafts: Sequence[Draft], changes: Sequence[Change], reader: Reade
         assert statement
         chain = []
         for change in later[place]:
-            chain += [Later(change.statement.text), *following.get((change.at, change.statement.span.start), ())]
+            start = change.statement.span.start
+            said = Later(change.statement.text, "", "user" if change.by_user else "assistant", change.at, start)
+            chain += [said, *following.get((change.at, start), ())]
         following[note.sources[0], statement.span.start] = tuple(dict.fromkeys(chain))
         notes[place] = replace(note, later=tuple(dict.fromkeys(chain)))
     return notes

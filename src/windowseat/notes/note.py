@@ -15,6 +15,9 @@ class Later(NamedTuple):
 
     text: str
     date: str = ""
+    speaker: Role = "user"
+    at: int | None = None  # its message's place, unless that is in another chat
+    start: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +34,9 @@ class Note:
     field: str = ""  # for a lone identifier, the name that it went by
     date: str = ""  # on which it was said, where its meaning depends on that
     name: str = ""  # the speaker's, in a group of characters
+    start: int = 0  # in its message
     later: tuple[Later, ...] = ()
     is_probably_changed: bool = False  # by one of those. It is then the first to go.
-
-    @property
-    def binds(self) -> bool:
-        """Whether later work depends on it. These outlast plain facts."""
-        return (self.rule or self.field == CHANGED or self.kind != "fact") and not self.is_probably_changed
 
 
 class Draft(NamedTuple):

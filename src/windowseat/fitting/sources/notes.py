@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from windowseat.fitting.focus import texts_of
-from windowseat.fitting.notes_block import FOOT, HEAD, note_line
+from windowseat.fitting.notes_block import FOOT, HEAD, later_line, note_line
 from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
 from windowseat.fitting.sources.working_set import WorkingSet
 from windowseat.notes import Note
@@ -67,17 +67,19 @@ def _unshown(inputs: FitInput, notes: Iterable[Note], plan: Plan) -> list[Note]:
 
 
 def _candidate(note: Note, count: Count) -> Candidate[Note]:
-    """Identifiers that went by the same name share a line."""
+    """A line is paid for once, though it be a note of its own and the later word on several others."""
     value = 1 / (1 + math.exp(EVEN_ODDS - note.score))
     if note.is_probably_changed:
         value *= TUNING.changed_note
     if note.speaker == "tool":
         value += TUNING.step_note
     needs: Sizes = {HEAD: count(f"{HEAD}\n{FOOT}") + 2}
-    if not note.field:
-        return Candidate(note, count(note_line(note)) + 1, value, _tier(note), needs)
-    needs["field", note.field] = count(f"- {note.field}:") + 1
-    return Candidate(note, count(f" {note.text}"), value, _tier(note), needs)
+    if note.field:
+        needs["field", note.field] = count(f"- {note.field}:") + 1
+        return Candidate(note, count(f" {note.text}"), value, _tier(note), needs)
+    needs |= {("line", later.text): count(later_line(later)) + 1 for later in note.later}
+    needs["line", note.text] = count(note_line(note)) + 1
+    return Candidate(note, 0, value, _tier(note), needs)
 
 
 def _tier(note: Note) -> Tier:
