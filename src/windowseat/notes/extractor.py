@@ -26,7 +26,7 @@ CACHE_SECONDS = 24 * 3600
 WORTH_KEEPING = 3.0
 RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where they begin to
 IDENTIFIER = 3.0  # one costs a fraction of a sentence
-RANKED = 1_500  # statements, of which the prompt holds a few dozen
+RANKED = 500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
 DIGITS = re.compile(r"[0-9]+")
 

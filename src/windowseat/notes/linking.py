@@ -10,6 +10,7 @@ from windowseat.statements.reader import Relation
 from windowseat.statements.statement import LIKELY
 
 MAY_CHANGE = 0.15
+COMPARED = 4  # notes, with each change. A chat has far fewer on one subject than a life has.
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,13 @@ def _links(
 
     earlier = {at: statement for at, (note, statement) in enumerate(drafts) if statement and note.kind != "event"}
     neighbours, waiting = Neighbours[int](), list(reversed(earlier))
+    todos = {place for place in earlier if drafts[place].note.kind == "todo"}
     for change in changes:
         while waiting and drafts[waiting[-1]].note.sources[-1] < change.at:
             place = waiting.pop()
             neighbours.add(place, subjects_of(earlier[place]), earlier[place].vector)
-        near = neighbours.nearest(change.statement)
-        near = [place for place in near if change.by_user or drafts[place].note.kind == "todo"]
+        is_wanted = (lambda _: True) if change.by_user else todos.__contains__
+        near = neighbours.nearest(change.statement, is_wanted, COMPARED)
         new = [earlier[place] for place in near if earlier[place] not in change.relations]
         change.relations.update(zip(new, reader.relations([(old, change.statement) for old in new]), strict=True))
         relations = {place: change.relations[earlier[place]]._replace(repeats=0) for place in near}

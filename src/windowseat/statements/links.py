@@ -46,7 +46,9 @@ class Neighbours(Generic[K]):
                 self._vectors = np.pad(self._vectors.reshape(held, len(vector)), ((0, 2 * row + 16 - held), (0, 0)))
             self._vectors[row] = vector
 
-    def nearest(self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True) -> list[K]:
+    def nearest(
+        self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True, most: int = COMPARED
+    ) -> list[K]:
         """The most similar first, and of equals the latest."""
         count = len(self._keys)
         similarity, whole = np.zeros(count, np.float32), 0.0
@@ -60,7 +62,7 @@ class Neighbours(Generic[K]):
             cosines = self._vectors[:count] @ statement.vector
             similarity[: len(cosines)] += cosines
         ranked = (self._keys[row] for row in np.argsort(similarity, kind="stable")[::-1] if similarity[row] > 0)
-        return list(islice(filter(is_wanted, ranked), COMPARED))
+        return list(islice(filter(is_wanted, ranked), most))
 
 
 def subjects_of(statement: Statement) -> frozenset[str]:

@@ -10,7 +10,7 @@ from windowseat.language.words import keywords, words
 from windowseat.statements.split import split
 
 SAMPLE = (
-    'Dr. Who tried readFile\'s 3 puppies and I live in Köln. "Ahoy!" he said. 备用钥匙。열쇠를 뒀더라? Лебёдку оставили.\n```x = 1```'
+    "Dr. Who tried readFile's 3 puppies and I live in Köln. 备用钥匙。열쇠를 뒀더라? Лебёдку оставили.\n```x = 1```"
     '\n"Ahoy!" he said.'
     "\nwe got back from the coast last night what is a quick supper i have nothing in the fridge but eggs"
 )
