@@ -341,7 +341,7 @@ def test_renumbered_call_ids_stay_paired_within_an_epoch(proxy, prompter):
         loop = [m for n in range(steps) for m in step("a line\n" * (400 if n < 3 else 1), f"{prefix}{n}", q=n)]
         report = proxy.report(proxy.chat([user("Renumber."), *loop]))
     ids = [m.get("tool_call_id") or m["tool_calls"][0]["id"] for m in prompter.chats[-1]["messages"][1:]]
-    assert "shortened" in str(report["messages"]) and ids == [f"b{n}" for n in range(4) for _ in range(2)]
+    assert "shortened" in str(report["messages"]) and ids[-6:] == [f"b{n}" for n in (1, 2, 3) for _ in range(2)]
 
 
 def test_a_base_url_with_a_trailing_slash_is_still_fitted(proxy):

@@ -81,11 +81,11 @@ def as_statements(lines, logits, vectors):
         line: Statement(
             line.text,
             line.span or Span(0, len(line.text)),
-            frozenset(terms(line.text)),
-            *labels_from(row),
+            terms(line.text),
+            *found,
             vectors.get(line.text),
         )
-        for line, row in zip(lines, logits, strict=True)
+        for line, found in zip(lines, labels_from(logits), strict=True)
     }
 
 
@@ -123,7 +123,7 @@ def fit_context(corpus, read):
     rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)
     offsets, weights = logits_of([read[line] for line in lines]), [SINGLE if line in singles else 1 for line in lines]
     fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 1.5, 64, 8, offsets, weights, decay=0.5)
-    revised = map(labels_from, offsets + fitted.logits(inputs))
+    revised = labels_from(offsets + fitted.logits(inputs))
     return fitted, {
         line: replace(read[line], labels=found, topics=topics)
         for line, (found, topics) in zip(lines, revised, strict=True)
@@ -145,13 +145,13 @@ def worth_examples(corpus, read):
         said = [[], *([read[line] for line in message] for message in chat.messages), []]
         for at, message in enumerate(chat.messages, 1):
             around += [(said[at - 1], said[at + 1])] * message[0].by_user
-            for line in message:
-                yield features.surroundings(read[line], line.by_user, *said[at - 1 : at + 2]), line.has("keep")
+            rows = features.surroundings(said[at], message[0].by_user, said[at - 1], said[at + 1])
+            yield from zip(rows, (line.has("keep") for line in message), strict=True)
     others = [*corpus.singles, *(line for life in corpus.lives for line in life.lines if line.by_user)]
     for line in others[::3]:
         if corpus.known[corpus.rows[line], labels.NAMES.index("keep")]:
             (before, reply), own = rng.choice(around), read[line]
-            yield features.surroundings(own, line.by_user, before, [own], reply), line.has("keep")
+            yield features.surroundings([own], line.by_user, before, reply)[0], line.has("keep")
 
 
 def frequent(lines, share, least):

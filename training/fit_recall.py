@@ -10,7 +10,6 @@ from encoding import default_encoder
 from memories import Remembered
 from models import linear
 
-from windowseat.memory.recall import worth_of_passages
 from windowseat.recall.embedder import PROBES, unrelated_cosine
 from windowseat.recall.index import Query
 from windowseat.recall.vectors import Meaning
@@ -55,7 +54,7 @@ def examples(memories, embed):
     for memory, questions in memories:
         archive = memory.state.archive
         everything = archive.within((), (), beside=None, elsewhere=True)
-        of_log = worth_of_passages(archive, memory.state.timeline().view)
+        of_log = memory.state.passage_worth.of(memory.state.log)
         for number, (text, evidence) in enumerate(questions):
             worth = of_log * (number % 3 > 0)  # a chat without a user has no log at first, and the reader misses things
             looks_back = Reader().read_one(text).labels.lookback

@@ -25,7 +25,8 @@ class Tuning:
     plan_share: float = 0.1  # for an agent's plan
     failure_share: float = 0.05  # and for its last failure
 
-    # Reading time, as multiples of the setting recall_seconds
+    # Reading time. A wait is a multiple of the setting recall_seconds.
+    usual_speed: float = 200  # tokens that a server reads in a second, until it is seen to differ
     timeline_wait: float = 10 / 3  # on a cold server, which is rare, since the timeline is nearly always cached
     long_chat_wait: float = 1.4  # for recall in a chat that has lost turns, which nothing else makes up for
 

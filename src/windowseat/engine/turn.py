@@ -70,7 +70,9 @@ class Turn:
             self.inputs = await fit_input(self.model, self.request, Memories(), None, self.memory.policy)
             return
         sees_local = not self.model.hosted or self.model.upstream.server.share_memory
-        chat = ChatInfo(self.caller.chat, bool(self.request.format), self.model.hosted, sees_local)
+        chat = ChatInfo(
+            self.caller.chat, bool(self.request.format), self.model.hosted, sees_local, speed=self.cache.tokens_a_second
+        )
         self.trace.enter("recall")
         self.context = await self.memory.retrieve(self.request.conversation, chat)
         await self.use(self.context)

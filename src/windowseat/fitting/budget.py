@@ -8,7 +8,7 @@ from windowseat.tuning import TUNING
 
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
-USUAL_SPEED = 200  # tokens that a server reads in a second, until it is seen to differ
+USUAL_SPEED = TUNING.usual_speed
 RECALL_SECONDS = 3.0
 USUAL_WINDOW = 8192
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window

@@ -132,7 +132,7 @@ def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[
     return scores
 
 
-def _with_stems(found: set[str]) -> set[str]:
+def _with_stems(found: frozenset[str]) -> frozenset[str]:
     return found | {word[:STEM] for word in found}
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from windowseat.language.stems import LATIN, korean_parts, language_of, stem
 
@@ -15,6 +16,7 @@ IDENTIFIER = re.compile(
     r"[A-Za-z].*\d|\d.*[A-Z].*[A-Z\d]|\d{5}|\d[-/]\d+[-/]\d|\w[_@]\w|\w\w\.[a-z]\w|/\w+/|\d\.\d+\.\d"
 )
 LONGEST_WORD = 64
+SHORT = 300  # characters, as of a statement, whose terms are asked for again and again
 
 
 def well_formed(text: str) -> str:
@@ -32,9 +34,14 @@ def _pairs(run: str) -> list[str]:
     return [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
 
 
-def terms(text: str, language: str | None = None) -> set[str]:
+def terms(text: str, language: str | None = None) -> frozenset[str]:
     """The stems of the words that carry meaning."""
-    return set(terms_in_order(text, language))
+    return _short_terms(text, language) if len(text) <= SHORT else frozenset(terms_in_order(text, language))
+
+
+@lru_cache(maxsize=4096)
+def _short_terms(text: str, language: str | None) -> frozenset[str]:
+    return frozenset(terms_in_order(text, language))
 
 
 def terms_in_order(text: str, language: str | None = None) -> list[str]:
@@ -43,7 +50,7 @@ def terms_in_order(text: str, language: str | None = None) -> list[str]:
     return [term for word in found if (term := stem(word, language))]
 
 
-def keywords(text: str, language: str | None = None) -> set[str]:
+def keywords(text: str, language: str | None = None) -> frozenset[str]:
     """The terms under which a text is found."""
     found = terms(text, language)
     return found if text.isascii() else found.union(*(korean_parts(term) for term in found if "가" <= term[0] <= "힣"))

@@ -18,7 +18,7 @@ from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ScopeTransaction
 from windowseat.store.records import FULL, LIGHT
 
-READ_AT_ONCE = 24  # messages, in the background, where a request may be waiting in the scope's queue
+READ_AT_ONCE = 4  # messages, in the background, where a request may be waiting in the scope's queue
 
 
 def record(state: ScopeState, conversation: Conversation, chat: ChatInfo, generation: int) -> list[str]:

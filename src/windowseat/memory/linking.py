@@ -27,6 +27,7 @@ class Linker:
         self._indexed: dict[str, bool] = {}  # whether with its vector
         self._statements: LRUCache[tuple[str, bytes | None], Statement] = LRUCache(HELD)
         self._log: Log | None = None
+        self._seen: dict[str, Item] = {}
 
     def enter(self, log: Log, entry: Entry, is_visible: Callable[[Item], bool]) -> None:
         for part in entry.frame:
@@ -65,8 +66,9 @@ class Linker:
             return dict.fromkeys(list(filter(is_rival, earlier))[-2:], Relation(0, 1))
         if log is not self._log:
             self._log = log
-            for other in log.items.values():
+            for other in [other for id, other in log.items.items() if self._seen.get(id) is not other]:
                 self._index(log, other)
+            self._seen = dict(log.items)
         new = self.statement(log, item)
         rivals = [log.items[id] for id in self._neighbours.nearest(new, is_rival)]
         others = [(self.statement(log, rival), rival.order <= item.order) for rival in rivals]
@@ -86,4 +88,4 @@ def vector_of(item: Item) -> Floats | None:
 
 
 def _terms(log: Log, item: Item) -> frozenset[str]:
-    return frozenset(terms(item.text)).union(*(terms(log.items[id].text) for id in item.frame if id in log.items))
+    return terms(item.text).union(*(terms(log.items[id].text) for id in item.frame if id in log.items))

@@ -3,10 +3,9 @@
 A `View` is the log as one reader may see it. It says what probably holds now, which is never stored.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from heapq import nlargest
 
 from windowseat.errors import InvalidRequest
@@ -23,19 +22,26 @@ class Log:
     """A transaction changes a copy, which notes what there is to store."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
-        self.items = {item.id: item for item in items}  # in the order of entry
+        self.items: dict[str, Item] = {}  # in the order of entry
         self.changed: dict[str, Item] = {}
         self.dropped: set[str] = set()
-        self._last_number = max((item.number for item in self.items.values()), default=0)
-        self._by_message: defaultdict[bytes | None, dict[str, None]] = defaultdict(dict)
-        for item in self.items.values():
-            self._by_message[item.link][item.id] = None
+        # Both indexes may name items that have since been dropped or changed.
+        self.linking_to: dict[str, tuple[str, ...]] = {}
+        self._by_message: dict[bytes | None, tuple[str, ...]] = {}
+        self._last_number = 0
+        for item in items:
+            self._hold(item)
 
     def copy(self) -> "Log":
-        return Log(self.items.values())
+        """Each exchange makes one, so it copies the indexes instead of making them again."""
+        log = Log()
+        log.items, log.linking_to, log._by_message = dict(self.items), dict(self.linking_to), dict(self._by_message)
+        log._last_number = self._last_number
+        return log
 
     def of_message(self, link: bytes) -> list[Item]:
-        return [self.items[id] for id in self._by_message.get(link, ())]
+        held = (self.items.get(id) for id in self._by_message.get(link, ()))
+        return [item for item in held if item and item.link == link]
 
     def set_aside(self) -> list[Item]:
         return [item for item in self.items.values() if item.ended == "set_aside"]
@@ -49,20 +55,18 @@ class Log:
         ]
 
     def add(self, item: Item) -> Item:
-        self._last_number += 1
         self.items.pop(item.id, None)
-        return self.put(replace(item, number=self._last_number))
+        return self.put(replace(item, number=self._last_number + 1))
 
     def put(self, item: Item) -> Item:
-        self.items[item.id] = self.changed[item.id] = item
-        self._by_message[item.link][item.id] = None
+        self._hold(item)
+        self.changed[item.id] = item
         self.dropped.discard(item.id)
         return item
 
     def drop(self, item: Item) -> None:
         if self.items.pop(item.id, None):
             self.changed.pop(item.id, None)
-            del self._by_message[item.link][item.id]
             self.dropped.add(item.id)
 
     def drop_unused(self) -> None:
@@ -72,37 +76,50 @@ class Log:
             if item.kind == "statement" and item.id not in in_frames and not item.ended:
                 self.drop(item)
 
+    def _hold(self, item: Item) -> None:
+        self.items[item.id] = item
+        self._last_number = max(self._last_number, item.number)
+        if item.link and item.id not in (of_message := self._by_message.get(item.link, ())):
+            self._by_message[item.link] = (*of_message, item.id)
+        for link in item.links:
+            if item.id not in (linking := self.linking_to.get(link.earlier, ())):
+                self.linking_to[link.earlier] = (*linking, item.id)
+
 
 class View:
-    """The items that are visible, and how they bear on each other."""
+    """The items that are visible, and how they bear on each other. A request pays only for those that it asks about."""
 
     def __init__(self, log: Log, is_visible: Callable[[Item], bool]) -> None:
-        self.log = log
-        self.items = {id: i for id, i in log.items.items() if i.ended in (None, "corrected") and is_visible(i)}
-        self._later: defaultdict[str, list[tuple[Item, Link]]] = defaultdict(list)
-        for item in self.items.values():
-            for link in item.links if item.kind != "statement" else ():
-                if link.earlier in self.items:
-                    self._later[link.earlier].append((item, link))
+        self.log, self._is_visible = log, is_visible
+        self._all = dict(log.items)  # as they are now, though a transaction goes on to change the log
+        self._later = cache(self._links_to)
+
+    @cached_property
+    def items(self) -> dict[str, Item]:
+        return {id: item for id in self._all if (item := self.get(id))}
+
+    def get(self, id: str) -> Item | None:
+        item = self._all.get(id)
+        return item if item and item.ended in (None, "corrected") and self._is_visible(item) else None
 
     def narrowed(self, is_visible: Callable[[Item], bool]) -> "View":
-        return View(self.log, lambda item: item.id in self.items and is_visible(item))
+        return View(self.log, lambda item: self._is_visible(item) and is_visible(item))
 
     def named(self, id: str) -> Item | None:
         """The item with this id, or the one that bears the pin with this id."""
         id = next((item for item, pin in self.pins.items() if pin == id), id)
-        return item if (item := self.items.get(id)) and item.kind != "statement" and not item.ended else None
+        return item if (item := self.get(id)) and item.kind != "statement" and not item.ended else None
 
     def frame(self, item: Item) -> list[Item]:
-        return sorted((self.items[id] for id in item.frame if id in self.items), key=lambda part: part.order)
+        return sorted(filter(None, map(self.get, item.frame)), key=lambda part: part.order)
 
     def later(self, *items: Item) -> list[Item]:
         """The later statements that most likely change these, and what has taken their place in turn, with frames."""
         chances: dict[str, float] = {}
-        repeats = [later for item in items for later, link in self._later.get(item.id, ()) if link.repeats >= LIKELY]
-        for change, link in (pair for item in (*items, *repeats) for pair in self._later.get(item.id, ())):
+        repeats = [later for item in items for later, link in self._later(item.id) if link.repeats >= LIKELY]
+        for change, link in (pair for item in (*items, *repeats) for pair in self._later(item.id)):
             chances[change.id] = max(link.changes, chances.get(change.id, 0))
-        changes = [self.items[id] for id in nlargest(MOST_LATER, chances, chances.__getitem__) if chances[id] >= LINKED]
+        changes = [self._all[id] for id in nlargest(MOST_LATER, chances, chances.__getitem__) if chances[id] >= LINKED]
         changes += [self.latest(change) for change in changes]
         found = {part.id: part for change in changes for part in (change, *self.frame(change)) if not part.ended}
         return sorted((part for part in found.values() if part not in items), key=lambda part: part.order)
@@ -116,14 +133,14 @@ class View:
 
     def chance_of_holding(self, item: Item) -> float:
         """That no later statement has changed it, or taken its place by saying it again."""
-        return 0 if item.ended else 1 - max((link.strength for _, link in self._later.get(item.id, ())), default=0)
+        return 0 if item.ended else 1 - max((link.strength for _, link in self._later(item.id)), default=0)
 
     def is_current(self, item: Item) -> bool:
         return item.kind != "statement" and self.chance_of_holding(item) > LIKELY
 
     def successor(self, item: Item) -> Item | None:
         """The statement that probably took its place."""
-        likely = [(later, link) for later, link in self._later.get(item.id, ()) if link.strength >= LIKELY]
+        likely = [(later, link) for later, link in self._later(item.id) if link.strength >= LIKELY]
         return max(likely, key=lambda pair: (pair[1].strength, pair[0].order))[0] if likely else None
 
     def latest(self, item: Item) -> Item:
@@ -144,8 +161,8 @@ class View:
     def pins(self) -> dict[str, str]:
         """The id of each item's pin, by the item's. A pin follows its item to what probably holds now."""
         followed: dict[str, str] = {}
-        for item in self.items.values():
-            if pin := item.pin_id:
+        for item in self._all.values():
+            if (pin := item.pin_id) and self.get(item.id):
                 last = self.latest(item)
                 if not last.ended:
                     is_own_id = any(old.id == pin for old in (last, *self.history(last)))
@@ -163,11 +180,18 @@ class View:
         return sorted(filter(self.is_current, self.items.values()), key=lambda item: item.order)
 
     def check_quota(self, quota: int) -> None:
-        if (tokens := sum(Estimate()(self.items[id].text) + 6 for id in self.pins)) > quota:
+        if (tokens := sum(Estimate()(self._all[id].text) + 6 for id in self.pins)) > quota:
             raise InvalidRequest(
                 f"That pin would bring the pins to about {tokens} tokens, and their quota is {quota}. "
                 "Forget a pin, or raise the setting pin_quota."
             )
 
+    def _links_to(self, id: str) -> list[tuple[Item, Link]]:
+        """Each with the later item that it comes from."""
+        linking = filter(None, map(self.get, self.log.linking_to.get(id, ()))) if self.get(id) else ()
+        return [
+            (item, link) for item in linking if item.kind != "statement" for link in item.links if link.earlier == id
+        ]
+
     def _replaced_by(self, item: Item) -> Iterator[Item]:
-        return (self.items[to.earlier] for to in item.links if to.strength >= LIKELY and to.earlier in self.items)
+        return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))

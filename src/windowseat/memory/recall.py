@@ -1,10 +1,11 @@
-"""Finds the passages that a message needs, and makes each a candidate, with its frame and its later links."""
+"""Finds the passages that a message needs, and gives each with its frame and its later links."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 
 import numpy as np
 
@@ -12,8 +13,6 @@ from windowseat.conversation.speakers import speaker_at
 from windowseat.evidence import Evidence, Quote
 from windowseat.language.periods import period_in
 from windowseat.language.words import terms, words
-from windowseat.memory.archive import Archive
-from windowseat.memory.log import View
 from windowseat.memory.reading import Reading
 from windowseat.memory.state import ScopeState
 from windowseat.memory.timeline import DAY, Timeline, day
@@ -27,8 +26,11 @@ from windowseat.statements.reader import PREFIX
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
+from windowseat.tuning import TUNING
 
 MOST_CANDIDATES = 120
+OFFERED = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
+TOKEN = 4  # bytes
 LEAST_CHANCE = 0.003
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
@@ -53,6 +55,20 @@ class Sight:
     own: Collection[bytes]  # those, and the ones that the client has trimmed
     aside: Collection[Location]
     cast: frozenset[str]  # the characters of a group chat
+    speed: float  # tokens that its model reads in a second
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Some statements of one message, by their places in the archive and in its reading."""
+
+    reading: Reading
+    places: Sequence[Location]
+
+    @cached_property
+    def said(self) -> dict[int, Statement]:
+        starts = {at.start for at in self.places}
+        return {at: statement for at, statement in enumerate(self.reading.alone) if statement.span.start in starts}
 
 
 class Recall:
@@ -61,16 +77,29 @@ class Recall:
     def __init__(self, state: ScopeState, timeline: Timeline, need: Need, sight: Sight) -> None:
         self._state, self._timeline, self._need, self._sight = state, timeline, need, sight
         self._archive, self._now = state.archive, state.clock()
+        self._terms = terms(need.query)
 
     def candidates(self, meaning: Meaning | None) -> list[Evidence]:
         """The best first."""
-        worth, labels = worth_of_passages(self._archive, self._timeline.view), self._need.labels
+        worth, labels = self._state.passage_worth.of(self._state.log), self._need.labels
         query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))
         hits = self._archive.index.search(query, self._sight.allowed)
         least = max(LEAST_CHANCE / self._need.chance, hits[0][1] * FAR_BEHIND) if hits else 0
         scores = {passage: score for passage, score in hits[:MOST_CANDIDATES] if score >= least}
-        found = [*self._listed(), *(candidate for passage in scores for candidate in self._of_passage(passage, scores))]
-        return sorted(self._varied(found), key=lambda candidate: -candidate.value)
+        read = (evidence for passage in self._worth_reading(scores) for evidence in self._of_passage(passage, scores))
+        return sorted(self._varied([*self._listed(), *read]), key=lambda evidence: -evidence.value)
+
+    def _worth_reading(self, scores: Mapping[int, float]) -> Iterator[int]:
+        """To find a passage's frame takes longer than the whole search, so only those that may find room are read."""
+        sight, chance = self._sight, self._need.chance
+        tokens_left = OFFERED * max(sight.speed * self._state.policy.recall_seconds * chance, TUNING.sure_match)
+        first_recent = len(sight.sent) - 2 * TUNING.recent_turns
+        for passage, score in scores.items():
+            places = self._archive.in_passage(passage)
+            sizes = [len(self._archive.text_at(at).encode(errors="replace")) / TOKEN for at in places]
+            if tokens_left > 0 and score * chance >= TUNING.worth_a_second * max(sizes) / sight.speed / 2:
+                yield passage
+                tokens_left -= sum(sizes) if sight.sent.get(places[0].link, -1) < max(first_recent, 0) else 0
 
     def _prior(self, worth: Floats) -> Floats:
         labels = self._need.labels
@@ -117,20 +146,19 @@ class Recall:
             unfit = {s.span.start for s in reading.alone if self._binds_only_its_chat(s)}
             places = [at for at in places if at.start not in unfit]
             told = [at for at in places if any(item.kind != "statement" for item in self._items_at(at))]
-        if not told and scores[passage] < BY_MEANING_ALONE and self._is_far_fetched(reading, places):
+        whole = Passage(reading, places)
+        if not told and scores[passage] < BY_MEANING_ALONE and self._is_far_fetched(whole):
             return
-        parts = [([at], TOLD if len(places) > 1 else 1) for at in told]
-        parts.append((places, AROUND if told else 1))
-        for part, share in parts[: len(told) + (len(places) > len(told))]:
-            if candidate := self._candidate(reading, part, scores[passage] * share, scores):
-                yield candidate
+        parts = [(Passage(reading, [at]), TOLD if len(places) > 1 else 1) for at in told]
+        if len(places) > len(told):
+            parts.append((whole, AROUND if told else 1))
+        for part, share in parts:
+            if evidence := self._evidence(part, scores[passage] * share, scores):
+                yield evidence
 
-    def _candidate(
-        self, reading: Reading, places: Sequence[Location], score: float, scores: Mapping[int, float]
-    ) -> Evidence | None:
-        starts = {at.start for at in places}
-        said = {at: statement for at, statement in enumerate(reading.alone) if statement.span.start in starts}
-        context = self._context(reading, said, scores)
+    def _evidence(self, passage: Passage, score: float, scores: Mapping[int, float]) -> Evidence | None:
+        reading, places = passage.reading, passage.places
+        context = self._context(reading, passage.said, scores)
         if context is None:
             return None
         items = [item for at in (*places, *(at for at, _ in context)) for item in self._items_at(at)]
@@ -141,19 +169,19 @@ class Recall:
             tuple(self._of_item(later, score) for later in self._timeline.view.later(*items)),
         )
 
-    def _is_far_fetched(self, reading: Reading, places: Sequence[Location]) -> bool:
+    def _is_far_fetched(self, passage: Passage) -> bool:
         """Other chats always hold some request or reply that is a little like the message."""
-        starts = {at.start for at in places}
-        said = [statement for statement in reading.alone if statement.span.start in starts]
-        is_told = reading.message.role == "user" and all(max(s.labels.ask, s.labels.rule) < LIKELY / 2 for s in said)
-        is_apart = reading.message.link not in self._sight.own and self._need.labels.lookback < LIKELY
-        shared = terms(self._need.query) & {term for at in places for term in terms(self._archive.text_at(at))}
-        return is_apart and not is_told and len(shared) < 2
+        message, said = passage.reading.message, passage.said.values()
+        if message.link in self._sight.own or self._need.labels.lookback >= LIKELY:
+            return False
+        is_told = message.role == "user" and all(max(s.labels.ask, s.labels.rule) < LIKELY / 2 for s in said)
+        shared = self._terms & {term for at in passage.places for term in terms(self._archive.text_at(at))}
+        return not is_told and len(shared) < 2
 
     def _binds_only_its_chat(self, statement: Statement) -> bool:
         """The model would obey it here too. A message that asks about it gets it all the same."""
         labels, need = statement.labels, self._need
-        is_asked_for = need.labels.lookback >= LIKELY or len(statement.terms & terms(need.query)) > 1
+        is_asked_for = need.labels.lookback >= LIKELY or len(statement.terms & self._terms) > 1
         return labels.rule >= LIKELY > max(labels.standing, labels.life) and not is_asked_for
 
     def _context(
@@ -196,28 +224,28 @@ class Recall:
         best = max(passages, key=lambda passage: scores.get(passage, 0))
         return [at for at in self._archive.in_passage(best) if self._may_see(at)]
 
-    def _varied(self, candidates: Sequence[Evidence]) -> Iterator[Evidence]:
+    def _varied(self, found: Sequence[Evidence]) -> Iterator[Evidence]:
         """The same thing comes once, and a document from another chat does not flood this one."""
         seen, documents = set[object](), Counter[str]()
-        for candidate in sorted(candidates, key=lambda c: (-c.value, -c.quotes[0].order[0])):
-            first = candidate.quotes[0]
+        for evidence in sorted(found, key=lambda c: (-c.value, -c.quotes[0].order[0])):
+            first = evidence.quotes[0]
             sayings = {
-                (first.name, *words(" ".join(quote.text for quote in candidate.whole))),
-                *self._sayings(candidate),
+                (first.name, *words(" ".join(quote.text for quote in evidence.whole))),
+                *self._sayings(evidence),
             }
             if not seen.isdisjoint(sayings):
                 continue
             seen |= sayings
             if first.speaker == "document" and first.at is None:
-                candidate = replace(candidate, value=candidate.value * AGAIN ** documents[first.message])
+                evidence = replace(evidence, value=evidence.value * AGAIN ** documents[first.message])
                 documents[first.message] += 1
-            if candidate.value >= LEAST_CHANCE and documents[first.message] <= MOST_OF_A_DOCUMENT:
-                yield candidate
+            if evidence.value >= LEAST_CHANCE and documents[first.message] <= MOST_OF_A_DOCUMENT:
+                yield evidence
 
-    def _sayings(self, candidate: Evidence) -> Iterator[str]:
+    def _sayings(self, evidence: Evidence) -> Iterator[str]:
         """Where it is one item that was said more than once, the ids of its sayings."""
         view = self._timeline.view
-        if len(candidate.quotes) == 1 and (item := view.items.get(candidate.quotes[0].id)):
+        if len(evidence.quotes) == 1 and (item := view.get(evidence.quotes[0].id)):
             yield from (saying.id for saying in view.sayings(item))
 
     def _quote(self, reading: Reading, at: Location, score: float) -> Quote:
@@ -252,7 +280,7 @@ class Recall:
 
     def _items_at(self, at: Location) -> list[Item]:
         view = self._timeline.view
-        held = (item for item in view.log.of_message(at.link) if item.id in view.items)
+        held = (item for item in view.log.of_message(at.link) if view.get(item.id))
         return [item for item in held if item.location and item.location.overlaps(at)]
 
     def _name(self, reading: Reading, at: Location) -> str:
@@ -273,14 +301,6 @@ class Recall:
 
     def _is_aside(self, at: Location) -> bool:
         return any(map(at.overlaps, self._sight.aside))
-
-
-def worth_of_passages(archive: Archive, view: View) -> Floats:
-    worth = np.zeros(len(archive.index.message_of), np.float32)
-    for item in view.items.values():
-        if item.kind != "statement" and item.location and (at := archive.passage_at(item.location)) != NONE:
-            worth[at] = max(worth[at], item.worth)
-    return worth
 
 
 def _only_asks(statement: Statement) -> bool:

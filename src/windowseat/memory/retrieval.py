@@ -74,7 +74,7 @@ def retrieve(
             elsewhere=bool(state.scope.user),
             sees_local=chat.sees_local,
         )
-        sight = Sight(allowed, dict(zip(session.links, count())), own, aside, cast)
+        sight = Sight(allowed, dict(zip(session.links, count())), own, aside, cast, chat.speed)
         found = tuple(Recall(state, timeline, need, sight).candidates(meaning))
     for_notes = partial(note_context, state, timeline=timeline, aside=aside, cast=cast)
     memories = Memories(
@@ -105,7 +105,7 @@ def _for_guest(
     if need and need.chance and state.archive.messages and not state.has_playthroughs:
         hidden = [*state.unanswered, *state.abandoned]
         allowed = state.archive.within((), hidden, beside=None, elsewhere=True, sees_local=chat.sees_local)
-        recall = Recall(state, timeline, need, Sight(allowed, {}, (), aside, frozenset()))
+        recall = Recall(state, timeline, need, Sight(allowed, {}, (), aside, frozenset(), chat.speed))
         memories = replace(memories, found=tuple(recall.candidates(meaning)))
     return MemoryContext(whole, chat, state.generation, whole, memories)
 
@@ -162,7 +162,7 @@ def note_context(
     return NoteContext(
         redacted=redacted,
         withheld=timeline.corrected,
-        later_elsewhere=partial(timeline.later, own=places),
+        later_elsewhere=partial(timeline.later, own=places) if state.store else lambda _: (),
         unread=frozenset(compress(count(), map(archive.unread.__contains__, links)) if archive.unread else ()),
         date_of=lambda at: day(messages[links[at]].time),
         cast=cast,

@@ -18,7 +18,6 @@ from windowseat.language.words import WORD, keywords, query_terms
 from windowseat.memory import views
 from windowseat.memory.archive import Archive
 from windowseat.memory.aside import places_set_aside, with_text
-from windowseat.memory.recall import worth_of_passages
 from windowseat.memory.state import ScopeState
 from windowseat.recall.index import Query
 from windowseat.recall.vectors import Meaning
@@ -132,7 +131,7 @@ def _places(
         found.append(at)
         covered[at.link].append(at)
 
-    worth = worth_of_passages(archive, state.timeline().view)
+    worth = state.passage_worth.of(state.log)
     allowed = archive.within((), hidden, beside=None, elsewhere=True)
     for passage, score in archive.index.search(Query(wanted.text, meaning, 0, worth, np.zeros_like(worth)), allowed):
         statements = archive.in_passage(passage)

@@ -19,6 +19,7 @@ from windowseat.memory.reading import Reading, Readings
 from windowseat.memory.secrets import masked_alone, without_secrets
 from windowseat.memory.timeline import Timeline
 from windowseat.memory.tombstones import Tombstones
+from windowseat.memory.worth import PassageWorth
 from windowseat.notes import NoteExtractor
 from windowseat.settings import Policy
 from windowseat.statements import Reader, Vectors, spoken_text
@@ -35,6 +36,7 @@ from windowseat.store import (
     Vector,
 )
 from windowseat.store.records import FULL
+from windowseat.tuning import TUNING
 
 MESSAGES_AT_ONCE = 5_000
 JOB_SAMPLE = 350  # characters of a system prompt
@@ -50,6 +52,7 @@ class ChatInfo:
     is_hosted: bool = False  # its model is
     sees_local: bool = True  # whether its model may be shown what was said to local ones
     is_guest: bool = False  # it is an agent's, and only reads this memory
+    speed: float = TUNING.usual_speed  # tokens that its model reads in a second
 
 
 class ScopeState:
@@ -85,6 +88,7 @@ class ScopeState:
         self.revision = secrets.token_hex(8) if self.scope.user else ""
         self.extractor, self.linker = NoteExtractor(self.reader, self.clock), Linker(self.reader)
         self.readings = Readings(self.archive, self.reader, self.abandoned)
+        self.passage_worth = PassageWorth(self.archive)
         self._timeline: Timeline | None = None
 
     @property

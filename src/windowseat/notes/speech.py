@@ -26,7 +26,7 @@ SHORT_ANSWER = 24  # characters
 def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> list[Draft]:
     found = []
     for shown, (place, *others) in _units(said, worth):
-        labels, statement = said[place].labels, replace(said[place], terms=frozenset(terms(shown)))
+        labels, statement = said[place].labels, replace(said[place], terms=terms(shown))
         binding = max(max(said[other].labels.rule, said[other].labels.standing) for other in (place, *others))
         is_rule = binding >= LIKELY and not said[place].is_question
         kind: Kind = "decision" if max(labels.decision, labels.reversal) >= LIKELY else "fact"

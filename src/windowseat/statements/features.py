@@ -4,18 +4,35 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
+from heapq import nlargest
 from itertools import groupby, pairwise, takewhile
-from operator import eq
+from operator import attrgetter, eq
 from statistics import fmean
+from typing import NamedTuple
 
 from windowseat.language import identifiers, terms
-from windowseat.statements.statement import ONE_VALUE, TOPICS, Labels, Statement, story_share
+from windowseat.statements.statement import ONE_VALUE, TOPICS, Statement, story_share
 
 TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,16}|[^\W\u3040-\u30ff\u4e00-\u9fff]{1,24}|[^\w\s]")
 DIGITS = re.compile(r"\d+")
 NAME = re.compile(r"(?<=[^\W\dA-Z] )[A-ZÀ-ÞА-Я][^\W\d]{2,}(?![,!])\b")
 UNSPACED = re.compile(r"[\u3040-\u309f\u4e00-\u9fff]|[\u30a0-\u30ff]+")
-SILENCE = Labels()
+MARKED = "\t"  # between a mark and the token whose grams all bear it
+HELD = 1024  # texts, since each is read several times in a row
+TELLING = attrgetter(  # the labels that bear on a note's worth
+    *"keep fact rule decision todo reversal ask life plan remember done event chatter supposed leans when".split()
+)
+
+
+class Wording(NamedTuple):
+    """What is compared of a text. One statement is compared with many, so this is worked out once."""
+
+    words: list[str]
+    roots: list[str]  # one for each word
+    frame: list[str]  # those roots without the marks
+    numbers: frozenset[str]
+    runs: frozenset[str]  # of three characters
 
 
 def tokens_of(text: str) -> list[str]:
@@ -24,29 +41,33 @@ def tokens_of(text: str) -> list[str]:
 
 
 def difference(old: str, new: str) -> list[str]:
-    """The grams of each text with what both speak of blanked out, and the words that they share.
+    """The tokens of each text with what both speak of blanked out, and the words that they share.
 
     So "The _ is done" reads alike for every task, and apart from "The hedge is done", which is about another.
     """
-    sides = [_spaced(text) for text in (old, new)]
-    roots = set(map(_root, sides[0])).intersection(map(_root, sides[1]))
-    shared = {word for side in sides for word in side if _root(word) in roots}
+    sides = _wording(old), _wording(new)
+    roots = set(sides[0].roots).intersection(sides[1].roots)
+    shared = {word for side in sides for word, root in zip(side.words, side.roots, strict=True) if root in roots}
     subjects = {word for word in shared if not word.isdigit() and terms(word)}
     found = [f"= {word}" for word in shared]
     for mark, side in zip("-+", sides, strict=True):
-        blanked = [word for word, _ in groupby("_" if word in subjects else word for word in side)]
-        found += (f"{mark} {gram}" for token in _with_pairs(blanked) if token not in shared for gram in grams_of(token))
+        blanked = [word for word, _ in groupby("_" if word in subjects else word for word in side.words)]
+        found += [f"{mark}{MARKED}{token}" for token in _with_pairs(blanked) if token not in shared]
     return found
 
 
 def grams_of(token: str) -> list[str]:
     """A pair as it is. A word also gives its runs of letters: shorter ones where each is a syllable."""
+    if MARKED in token:
+        mark, _, unmarked = token.partition(MARKED)
+        return [f"{mark} {gram}" for gram in grams_of(unmarked)]
     if " " in token:
         return [token]
     marked, sizes = f"<{token}>", (1, 2, 3) if token[0] >= "\u3040" else (3, 4)
     return [marked, *(marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1))]
 
 
+@lru_cache(maxsize=HELD)
 def form(text: str, by_user: bool) -> list[float]:
     return [
         by_user,
@@ -61,52 +82,57 @@ def form(text: str, by_user: bool) -> list[float]:
 
 
 def surroundings(
-    statement: Statement,
-    by_user: bool,
-    before: Sequence[Statement],
-    own: Sequence[Statement],
-    reply: Sequence[Statement],
-) -> list[float]:
-    """For a note's worth: the statement, its message, the message before it and the reply."""
-    labels, answer = statement.labels, reply[0].labels if reply else SILENCE
-    accepted = max((other.labels.accept for other in reply[:2]), default=0) * (not by_user)
+    own: Sequence[Statement], by_user: bool, before: Sequence[Statement], reply: Sequence[Statement]
+) -> list[list[float]]:
+    """For the worth of a message's statements as notes: each by itself, then the message and those around it."""
+    if not own:
+        return []
+    accepted = 0 if by_user else max((other.labels.accept for other in reply[:2]), default=0)
+    refused = reply[0].labels.refuse if reply and not by_user else 0
     offered = max((other.labels.proposal for other in before), default=0)
-    story = max(labels.story, story_share(own))
-    own_signs = [labels.keep, labels.fact, labels.rule, labels.decision, labels.todo, labels.reversal, labels.ask]
-    own_signs += [labels.life, labels.plan]
-    return [
-        *form(statement.text, by_user),
-        *own_signs,
-        *(labels.remember, labels.done, labels.event, labels.chatter, labels.supposed, labels.leans, labels.when),
-        math.log(labels.keep + 0.01) / 2,
-        max(labels.rule, labels.decision, labels.todo) * by_user,
-        labels.proposal * (not by_user),
-        labels.proposal * accepted,
+    of_the_message = [
         accepted / len(own),
-        answer.refuse * (not by_user),
-        labels.accept * offered,
-        labels.standing * by_user,
-        story,
-        story * labels.event,
-        story * math.log((labels.event + 0.01) / (1.01 - labels.event)) / 4,
-        max((other.labels.keep for other in own if other is not statement), default=0),
+        refused,
         math.log(len(own)),
         *(fmean([other.labels.chatter for other in some] or [0]) for some in (before, own, reply)),
         *(fmean([other.labels.fact for other in some] or [0]) for some in (before, reply)),
         max((other.labels.keep for other in reply), default=0),
         any(other.is_question for other in reply),
-        max((_share(statement.terms, other.terms) for other in reply), default=0) * by_user,
     ]
+    best, second = nlargest(2, [0, *(statement.labels.keep for statement in own)])
+    rows, story_of_the_message = [], story_share(own)
+    for statement in own:
+        labels, story = statement.labels, max(statement.labels.story, story_of_the_message)
+        echoed = max((_share(statement.terms, other.terms) for other in reply), default=0) if by_user else 0
+        settles = max(labels.rule, labels.decision, labels.todo)
+        by_speaker = [settles, labels.standing, 0] if by_user else [0, 0, labels.proposal]
+        in_a_story = [story, story * labels.event, story * math.log((labels.event + 0.01) / (1.01 - labels.event)) / 4]
+        rows.append(
+            [
+                *form(statement.text, by_user),
+                *TELLING(labels),
+                math.log(labels.keep + 0.01) / 2,
+                *by_speaker,
+                labels.proposal * accepted,
+                labels.accept * offered,
+                *in_a_story,
+                second if labels.keep == best else best,
+                echoed,
+                *of_the_message,
+            ]
+        )
+    return rows
 
 
 def contrast(old: Statement, new: Statement, frame_terms: frozenset[str], person_terms: frozenset[str]) -> list[float]:
     """For the relation between two statements."""
     was, now = old.labels, new.labels
     old_value, new_value = old.terms - frame_terms, new.terms - frame_terms
-    old_numbers, new_numbers = set(DIGITS.findall(old.text)), set(DIGITS.findall(new.text))
+    old_wording, new_wording = _wording(old.text), _wording(new.text)
+    old_numbers, new_numbers = old_wording.numbers, new_wording.numbers
     same_topic = (old.topics * new.topics).tolist()
     old_people, new_people = old.terms & person_terms, new.terms & person_terms
-    old_runs, new_runs = _runs(old.text), _runs(new.text)
+    old_runs, new_runs = old_wording.runs, new_wording.runs
     return [
         *(_share(a, b) for a, b in ((old.terms, new.terms), (new.terms, old.terms), (old_runs, new_runs))),
         *(_share(a, b) for a, b in ((new_runs, old_runs), (old_value, new_value), (new_value, old_value))),
@@ -128,7 +154,7 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str], person
         was.rule * now.reversal,
         was.decision * now.reversal,
         was.standing * now.standing,
-        *_common_frame(old.text, new.text),
+        *_common_frame(old_wording.frame, new_wording.frame),
         *_described(old),
         *_described(new),
         *_meanings(old, new),
@@ -142,9 +168,8 @@ def _meanings(old: Statement, new: Statement) -> list[float]:
     return [4 * float(old.vector @ new.vector), *old.vector.tolist(), *new.vector.tolist()]
 
 
-def _common_frame(old: str, new: str) -> list[float]:
+def _common_frame(was: list[str], now: list[str]) -> list[float]:
     """How far both begin and end with the same words, as when only a value was exchanged."""
-    was, now = ([_root(word) for word in _spaced(text) if word.isalnum()] for text in (old, new))
     head, tail = (len(list(takewhile(bool, map(eq, was[::way], now[::way])))) for way in (1, -1))
     longest = max(len(was), len(now), 1)
     return [min(head, 5) / 5, head / longest, tail / longest, head + tail == longest - 1]
@@ -164,9 +189,11 @@ def _words(text: str) -> list[str]:
     return TOKEN.findall(DIGITS.sub(lambda digits: "0" * min(len(digits[0]), 4), plain))
 
 
-def _spaced(text: str) -> list[str]:
-    """With each character of a script without spaces as a word."""
-    return _words(UNSPACED.sub(r" \g<0> ", text))
+@lru_cache(maxsize=HELD)
+def _wording(text: str) -> Wording:
+    words = _words(UNSPACED.sub(r" \g<0> ", text))  # each character of a script without spaces is a word
+    frame = [_root(word) for word in words if word.isalnum()]
+    return Wording(words, list(map(_root, words)), frame, frozenset(DIGITS.findall(text)), _runs(text))
 
 
 def _with_pairs(words: list[str]) -> list[str]:

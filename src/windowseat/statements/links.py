@@ -18,7 +18,7 @@ from windowseat.statements.statement import LIKELY, Statement
 
 K = TypeVar("K", bound=Hashable)
 
-COMPARED = 16  # of a statement's nearest neighbours
+COMPARED, COMPARED_BY_WORDS = 16, 4  # of a statement's nearest neighbours. Without its vector, few are near.
 MOST_LINKS = 5
 LINKED = 0.12  # how likely a link must be
 SHARED_WORDS = 0.6  # what they count for, beside a cosine
@@ -46,9 +46,7 @@ class Neighbours(Generic[K]):
                 self._vectors = np.pad(self._vectors.reshape(held, len(vector)), ((0, 2 * row + 16 - held), (0, 0)))
             self._vectors[row] = vector
 
-    def nearest(
-        self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True, most: int = COMPARED
-    ) -> list[K]:
+    def nearest(self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True, most: int = 0) -> list[K]:
         """The most similar first, and of equals the latest."""
         count = len(self._keys)
         similarity, whole = np.zeros(count, np.float32), 0.0
@@ -62,7 +60,9 @@ class Neighbours(Generic[K]):
             cosines = self._vectors[:count] @ statement.vector
             similarity[: len(cosines)] += cosines
         ranked = (self._keys[row] for row in np.argsort(similarity, kind="stable")[::-1] if similarity[row] > 0)
-        return list(islice(filter(is_wanted, ranked), most))
+        return list(
+            islice(filter(is_wanted, ranked), most or (COMPARED_BY_WORDS if statement.vector is None else COMPARED))
+        )
 
 
 def subjects_of(statement: Statement) -> frozenset[str]:

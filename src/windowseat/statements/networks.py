@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class GramScores:
         """Each text is given as its tokens."""
         sums = np.empty((len(texts), self._weights.shape[1]), np.float32)
         for at, tokens in enumerate(texts):
-            rows = list({row for token in tokens for row in self._rows_of(token)})
+            rows = list(set(chain.from_iterable(map(self._rows_of, tokens))))
             sums[at] = self._weights.take(rows, axis=0).sum(axis=0) / max(len(rows), 1) ** 0.5
         sums += self._weights[-1]
         return sums
@@ -93,5 +93,14 @@ def fitted() -> Weights:
         return Weights.of(arrays)
 
 
+def by_either(first: Network, second: Network, rows: Sequence[Sequence[float]], is_for_first: Sequence[bool]) -> Floats:
+    """The logits of each row by its own network. All of one network's rows go through it at once."""
+    logits = np.empty((len(rows), first.layers[-1].shape[1]), np.float32)
+    for network, is_first in ((first, True), (second, False)):
+        if own := [at for at, choice in enumerate(is_for_first) if choice == is_first]:
+            logits[own] = network.logits([rows[at] for at in own])
+    return logits
+
+
 def sigmoid(logits: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.clip(logits, -30, 30))), np.float32)
+    return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))), np.float32)

@@ -18,7 +18,7 @@ from windowseat.statements.split import Span, split
 from windowseat.statements.statement import LIKELY, Context, Labels, Statement, plain, story_share
 
 if TYPE_CHECKING:
-    from windowseat.statements.networks import Floats, Heads, Weights
+    from windowseat.statements.networks import Floats, Heads, Network, Weights
 
 Vectors = Mapping[str, "Floats"]  # by a statement's text
 
@@ -60,15 +60,18 @@ class Reader:
         return self.labelled([text], [Span(0, len(text))], vectors, by_user=True)[0]
 
     def labelled(self, texts: list[str], spans: Sequence[Span], vectors: Vectors, by_user: bool) -> list[Statement]:
-        statements = []
         spoken = list(map(self._without_speaker, texts))
-        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken)))
-        for text, said, span, opinion in zip(texts, spoken, spans, opinions, strict=True):
-            vector = vectors.get(text)
-            signs = [*opinion.tolist(), *features.form(said, by_user), *([] if vector is None else vector.tolist())]
-            labels, topics = labels_from(self._heads(vector is not None).labels.logits(signs))
-            statements.append(Statement(text, span, frozenset(terms(text)), labels, topics, vector))
-        return statements
+        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken))).tolist()
+        own_vectors = list(map(vectors.get, texts))
+        rows = [
+            [*opinion, *features.form(said, by_user), *([] if vector is None else vector.tolist())]
+            for opinion, said, vector in zip(opinions, spoken, own_vectors, strict=True)
+        ]
+        logits = self._logits(lambda heads: heads.labels, rows, [vector is not None for vector in own_vectors])
+        return [
+            Statement(text, span, terms(text), labels, topics, vector)
+            for text, span, (labels, topics), vector in zip(texts, spans, labels_from(logits), own_vectors, strict=True)
+        ]
 
     def in_context(self, said: Sequence[Statement], context: Context, job: float = 0) -> list[Statement]:
         """A user's message, with each statement's labels revised by what stands around it."""
@@ -77,40 +80,33 @@ class Reader:
         if not said:
             return []
         network = self._heads(all(statement.vector is not None for statement in said)).context
-        signs = [row for part in _parts(said) for row in features_in_context(part, context, job)]
-        revised = map(labels_from, logits_of(said) + network.logits(signs))
+        rows = [row for part in _parts(said) for row in features_in_context(part, context, job)]
+        revised = labels_from(logits_of(said) + network.logits(rows))
         return [replace(s, labels=labels, topics=topics) for s, (labels, topics) in zip(said, revised, strict=True)]
 
     def worth(
         self, before: Sequence[Statement], own: Sequence[Statement], reply: Sequence[Statement], by_user: bool
     ) -> list[float]:
         """For each of a message's statements, the log-odds that it will matter much later."""
-        signs = (features.surroundings(statement, by_user, before, own, reply) for statement in own)
-        return [
-            float(self._heads(s.vector is not None).worth.logits(row)[0]) for s, row in zip(own, signs, strict=True)
-        ]
+        rows = features.surroundings(own, by_user, before, reply)
+        logits = self._logits(lambda heads: heads.worth, rows, [statement.vector is not None for statement in own])
+        return [float(row[0]) for row in logits]
 
     def relations(self, pairs: Sequence[tuple[Statement, Statement]]) -> list[Relation]:
         """Each pair is an earlier statement and a later one."""
         from windowseat.statements.networks import sigmoid
 
-        relations = []
-        opinions = self.weights.relation_grams.logits([features.difference(old.text, new.text) for old, new in pairs])
-        for (old, new), opinion in zip(pairs, opinions, strict=True):
-            if words(old.text) == words(new.text) and old.terms == new.terms:
-                relations.append(Relation(1, 0))
-                continue
-            network = self._heads(old.vector is not None and new.vector is not None).relation
-            contrast = features.contrast(old, new, self.weights.frame_terms, self.weights.person_terms)
-            relation = Relation(*sigmoid(network.logits([*opinion.tolist(), *contrast])).tolist())
-            if _is_allergy(old) and self.value_of(old.text) != self.value_of(new.text):
-                relation = Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
-            relations.append(relation)
-        return relations
+        weights = self.weights
+        opinions = weights.relation_grams.logits([features.difference(old.text, new.text) for old, new in pairs])
+        contrasts = (features.contrast(old, new, weights.frame_terms, weights.person_terms) for old, new in pairs)
+        rows = [[*opinion, *contrast] for opinion, contrast in zip(opinions.tolist(), contrasts, strict=True)]
+        have_vectors = [old.vector is not None and new.vector is not None for old, new in pairs]
+        chances = sigmoid(self._logits(lambda heads: heads.relation, rows, have_vectors)).tolist()
+        return [self._checked(old, new, Relation(*row)) for (old, new), row in zip(pairs, chances, strict=True)]
 
     def value_of(self, text: str) -> frozenset[str]:
         """The terms that tell a fact from others of its kind: "walnut" in "I'm allergic to walnuts"."""
-        found = frozenset(terms(text))
+        found = terms(text)
         codes = frozenset(term for term in found if len(term) > 2 and any(map(str.isdigit, term)))
         value = codes or found - self.weights.frame_terms - self.weights.request_terms
         return found if all(term.isdigit() and len(term) <= 2 for term in value) else value
@@ -119,6 +115,21 @@ class Reader:
         """As in "Ana: Hello", and not in "Note: Hello"."""
         is_common = self.weights.common_words.issuperset(prefix.lower().split())
         return not is_common and self.weights.request_terms.isdisjoint(terms(prefix))
+
+    def _checked(self, old: Statement, new: Statement, relation: Relation) -> Relation:
+        if old.terms == new.terms and words(old.text) == words(new.text):
+            return Relation(1, 0)
+        if _is_allergy(old) and self.value_of(old.text) != self.value_of(new.text):
+            return Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
+        return relation
+
+    def _logits(
+        self, head: Callable[["Heads"], "Network"], rows: Sequence[Sequence[float]], have_vectors: Sequence[bool]
+    ) -> "Floats":
+        """Of the full reader's network for the rows with vectors, and of the light one's for the others."""
+        from windowseat.statements.networks import by_either
+
+        return by_either(head(self.weights.full), head(self.weights.light), rows, have_vectors)
 
     def _without_speaker(self, text: str) -> str:
         """With its colon, any line of a group chat would look like "Remember this: …"."""
@@ -134,12 +145,13 @@ def job_score(system_prompt: Statement | None, has_schema: bool) -> float:
     return (2 * (system_prompt.labels.job if system_prompt else 0) + has_schema) / 3
 
 
-def labels_from(logits: "Floats") -> tuple[Labels, "Floats"]:
-    """The labels, and the topics."""
+def labels_from(logits: "Floats") -> list[tuple[Labels, "Floats"]]:
+    """For each row, the labels and the topics."""
     from windowseat.statements.networks import sigmoid
 
     scores, count = sigmoid(logits), len(Labels._fields)
-    return Labels(*scores[:count].tolist()), scores[count:] / max(scores[count:].sum(), 1e-6)
+    topics = scores[:, count:] / scores[:, count:].sum(axis=1, keepdims=True).clip(1e-6)
+    return list(zip(map(Labels._make, scores[:, :count].tolist()), topics, strict=True))
 
 
 def _is_allergy(statement: Statement) -> bool:

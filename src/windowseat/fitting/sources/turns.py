@@ -105,9 +105,10 @@ class Turns:
         value = min(TUNING.recent_turn * TUNING.recent_turns / age, 1) if age else 1
         if any(inputs.messages[at].calls for at in step):
             value *= TUNING.answered_step
+        tier = Tier.NOTE if age == 1 else Tier.USEFUL  # an agent must see what led to its newest step
         for at in (at for at in step if at != inputs.latest):
             brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
-            yield self.cut_to(at, brief, value)
+            yield self.cut_to(at, brief, value, tier)
             if self._size(at, brief) < inputs.sizes[at]:
                 yield self.cut_to(at, inputs.sizes[at], value * brief / inputs.sizes[at])
 
