@@ -14,8 +14,10 @@ from rivals import Model
 from support.chats import system, user
 from windowseat.evidence import Quote
 from windowseat.fitting.quoting import Recalled
+from windowseat.statements.split import RECALL_LEAD
 
 TODAY = date(2026, 5, 21)
+OTHER_LEAD = "Using that where it helps, answer the user's message:"
 HELPER = system("You are a helpful assistant.")
 CHANGES = [  # what was said first, what was said later, the question, and the values
     ("I live in {}.", "We have moved to {}.", "Where do I live?", "Porto Lyon Graz Bergen"),
@@ -80,6 +82,7 @@ OF_CHANGES = {
     "as in use": in_use,
     "oldest first": lambda said: oldest_first(in_use(said)),
     "the date on each line": lambda said: re.sub(r"On (\S+):\nuser:", r"[\1] user:", in_use(said)),
+    "another line before the message": lambda said: in_use(said).replace(RECALL_LEAD, OTHER_LEAD),
     "the newest date marked as latest": lambda said: marked(said, said[-1][0], "latest"),
 }
 OF_DAYS = {

@@ -49,7 +49,7 @@ class Tuning:
     # Recall
     worth_a_second: float = 0.05  # the chance of helping for which a user would wait a second longer
     repeated_quote: float = 0.15  # what a quote is still worth if the prefix has it. Small models read what is near.
-    brevity: float = 0.2  # how far a short quote is preferred to a likelier one, as an exponent
+    brevity: float = 0.3  # how far a short quote is preferred to a likelier one, as an exponent
     least_recall: int = 300  # tokens for a question, however slow the server is
     sure_match: int = 90  # tokens for any message
     timeline_refill: float = 0.9  # the share of its room to which a full timeline is chosen anew

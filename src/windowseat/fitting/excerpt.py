@@ -125,7 +125,7 @@ def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[
     scores = [-at / len(sentences) / 100 for at in range(len(sentences))]
     for question, weight in questions.items():
         for forms in query_terms(question)[:MOST_TERMS]:
-            wanted = _with_stems(set(forms))
+            wanted = _with_stems(frozenset(forms))
             holders = [at for at, found in held.items() if not wanted.isdisjoint(found)]
             for at, share in _shares(holders, len(sentences)).items():
                 scores[at] += weight * share * math.log(1 + len(sentences) / len(holders)) ** 1.5

@@ -47,7 +47,7 @@ def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
         s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
     )
     marks, earlier, what = {link}, Tombstones(), "this exchange is"
-    looks_back = before >= LIKELY or (is_bare and before > max(after, throughout))
+    looks_back = before >= LIKELY or (is_bare and before > max(after, throughout, LIKELY / 2))
     if previous and looks_back:
         earlier, what = _exchange_before(reading, previous), "this exchange and the one before it are"
     if throughout >= LIKELY:

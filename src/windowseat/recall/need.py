@@ -69,6 +69,8 @@ def _chance_of_a_request(said: list[Statement]) -> float:
     asking = [statement for statement in said if max(_asks(statement), statement.labels.lookback) >= LIKELY]
     telling = [statement for statement in said if statement not in asking]
     chance = max((max(_asks(statement), statement.labels.lookback) for statement in asking), default=0)
+    if not asking and len(said) <= 2:  # a short question may lack its mark, which its vector will tell
+        return max(max(statement.labels.ask, statement.labels.lookback) for statement in said)
     if any(statement.labels.lookback >= SURE for statement in asking):
         return chance
     is_small_talk = any(statement.labels.chatter >= LIKELY for statement in telling)

@@ -119,7 +119,9 @@ class Reader:
     def _checked(self, old: Statement, new: Statement, relation: Relation) -> Relation:
         if old.terms == new.terms and words(old.text) == words(new.text):
             return Relation(1, 0)
-        if _is_allergy(old) and self.value_of(old.text) != self.value_of(new.text):
+        old_people, new_people = old.terms & self.weights.person_terms, new.terms & self.weights.person_terms
+        is_of_another = bool(old_people and new_people) and old_people.isdisjoint(new_people)
+        if is_of_another or (_is_allergy(old) and self.value_of(old.text) != self.value_of(new.text)):
             return Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
         return relation
 
