@@ -1,5 +1,6 @@
 import re
 import tomllib
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,48 @@ def test_the_examples_run(server, capsys, page, printed):
     for code in blocks(page, "python"):
         exec(code.replace("http://localhost:11434", server.url).replace("qwen3:4b", MODEL), {})
     assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["README.md", "README.ko.md"])
+def test_what_the_readme_says_in_one_chat_is_known_in_the_next(seat, prompter, clock, page):
+    clock.now = datetime(2026, 5, 21, 12).timestamp()
+    for line in re.findall(r'ollama run \S+ "(.*)"', "".join(blocks(page, "sh"))):
+        seat.session(MODEL, user="me").say(line)
+    assert prompter.prompt.startswith(blocks(page, "text")[0])
+
+
+def test_the_prompt_on_its_page_is_a_real_one(seat, prompter, clock):
+    def chat(month, day, exchanges):
+        clock.now = datetime(2026, month, day, 12).timestamp()
+        session = seat.session(MODEL, user="ana", system="You are a helpful assistant.")
+        for said, reply in exchanges.items():
+            prompter.script = [reply]
+            session.say(said)
+
+    march = {
+        "I live in Busan.": "Noted. Any allergies?",
+        "peanuts": "I will keep that in mind.",
+        "Remember that my sister's name is Ines.": "I will.",
+    }
+    april = {
+        "We moved to Seoul.": "Congratulations!",
+        "Where can we eat noodles?": "Try Mapo Noodle House, by the river.",
+    }
+    review = "is a small place with a short menu. It gets loud after eight, and it takes no bookings for groups."
+    today = {
+        "Help me plan Saturday's dinner.": "Shall we book a table for six at seven?",
+        "Yes, do that.": "Good.",
+        "In this chat, never pick a place that needs a car.": "Understood.",
+        **{f"What about restaurant number {n} in the guide?": f"Number {n} {review}" for n in range(1, 41)},
+        "Which noodle house did you suggest?": "Mapo.",
+    }
+    chat(3, 2, march)
+    chat(4, 18, april)
+    chat(5, 21, today)
+
+    *system, last_turn, question = blocks("docs/prompt.md", "text")
+    assert prompter.prompt.startswith("\n".join(system))
+    assert prompter.prompt.endswith(last_turn + question.rstrip())
 
 
 def test_the_agents_example_works(prompter, tmp_path):
