@@ -159,7 +159,7 @@ def test_a_story_of_named_lines_gets_notes_and_memory(proxy, prompter, stop):
     card, _, rest = sent.partition("***\nRobin: Cold tonight.\nMira: It always is.\n***\n")
     assert card.startswith(CARD) and "third stair" in rest.rpartition("<recalled>")[2]
     assert f"\nRobin: {STORY[-2]['content']}\nMira: {STORY[-1]['content']}\n<recalled>" in rest
-    assert sent.endswith(f"\nRobin: {ASKED}\nMira:") and STORY[9]["content"] not in sent
+    assert sent.endswith(f"</recalled>\nRobin: {ASKED}\nMira:") and STORY[9]["content"] not in sent
     own = said_by(proxy, base, "user")
     assert own[0] == SECRET and own[-1] == ASKED and len(own) == 92
     assert "third stair" in tell(proxy, prompter, script([STORY[0], user(ASKED)]), base, stop)

@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import io
 import json
@@ -22,6 +23,7 @@ from support.processes import WINDOWSEAT, eventually, free_port, listening
 from support.proxy import Proxy
 from support.real_ollama import MODEL
 from support.stores import Backing
+from windowseat import AsyncWindowseat
 from windowseat.encoder import load
 from windowseat.encoder.pinned import PINNED, Pin
 from windowseat.errors import WindowseatError
@@ -319,6 +321,17 @@ def test_a_folder_whose_vectors_are_not_finite_is_named_with_a_remedy(model):
     save_file(weights, model / "model.safetensors")
     with pytest.raises(WindowseatError, match=r"model does not load. Replace the model's files.* not finite"):
         load(str(model), print)
+
+
+def test_a_seat_that_closes_leaves_no_load_behind(model, prompter, data):
+    """The last exchange is still being taken in, and would have the encoder read it."""
+
+    async def left_behind():
+        async with AsyncWindowseat(prompter.url, data_dir=data, embedder=str(model), keep="nothing") as seat:
+            await seat.chat(MODEL, [user("Thanks!")], user="ana")
+        return [task.get_coro().__name__ for task in asyncio.all_tasks()]
+
+    assert asyncio.run(left_behind()) == ["left_behind"]
 
 
 def test_no_vector_that_is_not_finite_is_stored_and_a_repaired_model_catches_up(model, open_seat, data):

@@ -158,6 +158,21 @@ def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cau
     assert delay["cause"] == cause and why in delay["why"]
 
 
+def test_no_more_is_said_to_be_recalled_than_was_read(proxy, prompter):
+    def ask(base, **counts):
+        prompter.script = ["The spare key is brass, and hangs behind the tide table in the boat shed."]
+        proxy.chat([user("Hm.")], base)
+        prompter.script = ["Aye.", {"done": True, **counts}, BREAK_OFF]
+        proxy.chat([user("Where is the spare key?")], base)
+        row = rows(proxy, base)[-1]
+        return row["tokens"], str(proxy.http.get(f"{base}/windowseat/inspector/requests/{row['id']}").json()["delays"])
+
+    tokens, _ = ask("/u/counted")
+    cached = tokens["prompt"] - tokens["recall"] + 3  # the server's count differs a little from ours
+    _, told = ask("/u/recounted", prompt_eval_count=tokens["prompt"], prompt_eval_cached_count=cached)
+    assert f"about {tokens['recall'] - 3} of" in told and "of which nearly all were recalled" in told
+
+
 def test_an_edit_abandons_the_later_turns_and_a_refused_paste_titles_no_other_request(page, proxy):
     chat = [message for number in range(1, 5) for message in (user(f"Number {number}."), assistant("Aye."))]
     for end in (1, 3, 5, 7):
@@ -249,7 +264,8 @@ def test_a_request_tells_why_each_statement_was_chosen_and_what_its_seconds_went
     page.goto("/u/why/windowseat/")
     row(page, "Where is the spare key?").click()
     for text, why in [("4471", "pinned"), ("allergies", "frame"), ("tide table", "% to help"), ("pier 9", "a rule")]:
-        expect(region(page, "Why each statement was chosen").get_by_role("button", name=text)).to_contain_text(why)
+        expect(region(page, "Why each statement was chosen").get_by_role("button", name=text)).to_contain_text([why])
+    expect(region(page, "Why each statement was chosen")).to_contain_text("lasting fact. Its value is 1.00.")
     writing = page.get_by_role("region", name="were spent on").locator("li", has_text="Writing the reply")
     expect(writing).to_contain_text(f"{rows(proxy, '/u/why')[-1]['spent']['reply']:.2f} s")
 

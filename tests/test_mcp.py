@@ -15,6 +15,7 @@ from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 from support.chats import step, tool, user
+from support.command import run
 from support.processes import WINDOWSEAT
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
@@ -175,3 +176,13 @@ def test_without_the_extra_the_route_and_the_command_say_how_to_install_it(monke
     ran = CliRunner().invoke(app, ["mcp", "--user", "ana"])
     assert (answer.status_code, ran.exit_code) == (501, 1)
     assert all('pip install "mcp>=2.4,<3"' in text for text in (answer.json()["error"], ran.output))
+
+
+def test_a_related_hit_is_set_apart_from_a_match_here_and_on_the_command_line(keyed):
+    for text in ("My boat is red.", "My van is red."):
+        assert run("memory", "add", text, "--user", "eve", "--data-dir", keyed.data)[0] == 0
+    with over_http(keyed, "desk", "/u/eve") as call:
+        hits = [(hit["text"], hit.get("related")) for hit in found(call("search_memory", query="red boat"))]
+    assert hits == [("My boat is red.", None), ("My van is red.", True)]
+    printed = run("memory", "search", "red boat", "--user", "eve", "--data-dir", keyed.data)[1]
+    assert printed.index("My boat") < printed.index("Related") < printed.index("My van")

@@ -167,3 +167,12 @@ def test_a_hosted_model_reads_in_parts_only_when_the_settings_ask(stand_in, data
 def test_with_the_encoder_the_need_is_known_in_other_words_and_languages(shared, prompter, line, reads_all):
     shared[0].chat(MODEL, [user(f"{logbook()}\n\n{line}")])
     assert (len(set(nets_read(prompter.chats))) == 150) == reads_all
+
+
+@pytest.mark.parametrize("asked", [SUMMARISE, TRANSLATE])
+def test_the_header_and_the_log_tell_of_the_first_call(proxy, prompter, asked):
+    response = proxy.chat([user(f"{asked}\n\n{logbook()}")])
+    tokens = response.headers["X-Windowseat-Tokens"]
+    assert tokens == proxy.chat(prompter.chats[0]["messages"]).headers["X-Windowseat-Tokens"]
+    (line,) = (line for line in proxy.log.read_text().splitlines() if response.headers["X-Windowseat-Report"] in line)
+    assert tokens in line and "shortened" not in line

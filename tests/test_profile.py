@@ -68,3 +68,10 @@ def test_an_added_fact_is_like_one_that_was_told(seat, prompter, clock, data):
     say(seat, "Hello.")
     assert "I live in Seoul." in prompter.prompt
     assert "hunter22" not in memory.add("My password is hunter22.")["text"] and b"hunter22" not in on_disk(data)
+
+
+def test_a_word_that_lost_its_apostrophe_is_no_person_of_its_own(seat):
+    told = ["my mams got diabetes", "Jonas is allergic to cats.", "My son Leo is 7.", "my sons allergic to celery"]
+    for line in (*told, "my parents live in cork", "shes vegan", "theyve moved to leeds", "theyre both retired"):
+        seat.memory("ana").add(line)
+    assert arranged(seat.memory("ana")).keys() - {"You", "Others", "Jonas"} == {"Mam", "Leo (son)", "Parents"}

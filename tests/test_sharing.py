@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.chats import assistant, on_disk, small_talk, user
+from support.chats import assistant, on_disk, small_talk, texts, user
 from support.command import run
 from support.real_ollama import MODEL
 
@@ -82,3 +82,42 @@ def test_a_hosted_agent_is_not_shown_what_was_said_to_a_local_model(seat, open_s
     hosted = open_seat(agents=AGENTS, upstreams={"far": {"url": prompter.url, "kind": "ollama", "hosted": True}})
     hosted.chat(f"far/{MODEL}", [user("What am I allergic to? Which antifouling?")], user="ana", agent="kitchen")
     assert "quinces" not in prompter.prompt and ADVICE not in prompter.prompt
+
+
+ECHO, QUESTION = "No crumble for you, since you are allergic to quinces.", "What did you say about the crumble?"
+
+
+@pytest.fixture
+def echoed(seat, ask, prompter):
+    """The id of a fact that an agent has repeated."""
+    prompter.first = [[f"{ECHO} Try the plum tart."]]
+    ask("Suggest a dessert.")
+    assert ECHO in ask(QUESTION)
+    return seat.memory("ana").facts()[0]["id"]
+
+
+def test_forgetting_reaches_its_replies_as_it_does_the_users_own_echoes(seat, ask, prompter, echoed, data):
+    prompter.first = [["I am allergic to quinces."], ["Quinces are in season."]]
+    ask("Say my allergy in my own words.")
+    ask("What is in season?", agent="clerk")
+    memory = seat.memory("ana")
+    going = [(entry["text"], "suspected" in entry) for entry in memory.preview(echoed) if "agent" in entry]
+    assert going == [("I am allergic to quinces.", False), (ECHO, True)]
+    assert memory.forget(echoed)["set_aside"] == 1
+    assert "quinces" not in ask(QUESTION) and texts(seat.memory("ana", "kitchen").set_aside()) == [ECHO]
+    memory.forget("set-aside")
+    assert b"to quinces" not in on_disk(data)
+    assert seat.memory("ana", "kitchen").search("plum tart") and seat.memory("ana", "clerk").search("quinces")
+
+
+@pytest.mark.parametrize("way", ["in a chat", "by the command", "by erasing"])
+def test_every_way_to_forget_reaches_its_replies(seat, ask, echoed, data, tmp_path, way):
+    if way == "in a chat":
+        ask("Forget that I am allergic to quinces.", agent="")
+    elif way == "by erasing":
+        seat.memory("ana").erase()
+    else:
+        (config := tmp_path / "windowseat.toml").write_text("[agents.kitchen]\nread_user_memory = true")
+        printed = run("memory", "forget", echoed, "--user", "ana", "--data-dir", data, "--config", config)[1]
+        assert "kitchen" in printed
+    assert ECHO not in ask(QUESTION)

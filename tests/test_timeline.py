@@ -224,3 +224,17 @@ def test_the_limit_on_facts_hides_and_loses_nothing(open_seat, clock):
     over_days(seat, clock, "I'm allergic to walnuts.", "I love jazz.", "I collect stamps.")
     first, _ = texts(seat.memory("ana").facts())
     assert first == "I'm allergic to walnuts." and len(open_seat().memory("ana").facts()) == 3
+
+
+def test_the_report_tells_why_each_statement_came(seat, clock):
+    asked = "Any allergies I should know about?"
+    seat.chat(MODEL, [user("Plan a menu"), assistant(asked), user("peanuts")], user="ana")
+    for line in ("I live in Busan.", "I live in Seoul."):
+        clock.advance(days=1)
+        say(seat, line)
+    report = say(seat, "What did I say about Busan?").report
+    memory = {entry["text"]: entry for entry in report["memory"]}
+    assert (memory["peanuts"]["came_as"], memory[asked]["came_as"]) == (None, "frame")
+    assert memory[asked]["value"] == memory["peanuts"]["value"] > memory["I live in Busan."]["value"] > 0
+    recalled = {entry["text"]: entry["came_as"] for entry in report["recalled"]}
+    assert (recalled["I live in Busan."], recalled["I live in Seoul."]) == (None, "later")

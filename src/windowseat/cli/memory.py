@@ -38,7 +38,8 @@ def _opened(flags: Flags, agent: str, adds: bool = False) -> Iterator["Memory"]:
         users = ", ".join(dict.fromkeys(scope.user for scope in Store(settings.store).scopes()))
         raise InvalidRequest(f"Say whose memory with --user. The store holds: {users or 'nobody yet'}.")
     # This command is about what is on disk, whatever the server keeps in RAM.
-    on_disk: Json = {"embedder": "none", "keep": "everything", "agents": {}, "pin_quota": policy.pin_quota}
+    agents = {name: {"read_user_memory": settings.policy(name).read_user_memory} for name in settings.agents}
+    on_disk: Json = {"embedder": "none", "keep": "everything", "agents": agents, "pin_quota": policy.pin_quota}
     with Windowseat(**flags | on_disk) as seat:
         yield seat.memory(settings.user, agent)
 
@@ -68,6 +69,8 @@ def _row(memory: Json) -> list[str]:
     origin = (
         f"{source.get('name', source['speaker'])} in chat {source['chat']}" if source["chat"] else "entered directly"
     )
+    if "agent" in memory:
+        origin += f" (--agent {memory['agent']})"
     return [memory.get("statement") or memory["id"], memory["kind"], memory["text"], f"{origin}, {day_of(memory)}"]
 
 
@@ -124,7 +127,11 @@ def chats(flags: Flags, agent: Agent = "", as_json: AsJson = False) -> None:
 def search(flags: Flags, words: str, agent: Agent = "", as_json: AsJson = False) -> None:
     """Search facts, pins and stored messages by keyword."""
     with _opened(flags, agent) as memory:
-        show(memory.search(words), as_json)
+        hits = memory.search(words)
+    show(hits if as_json else [hit for hit in hits if not hit["related"]], as_json)
+    if not as_json and (related := [hit for hit in hits if hit["related"]]):
+        print("\nRelated, but no match:")
+        show(related, as_json)
 
 
 @app.command()

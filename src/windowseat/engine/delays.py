@@ -92,7 +92,8 @@ def _reading(trace: Trace) -> Cause:
         if unread > afresh + noticeable:
             return "Re-read", f"The server's cache had lost part of this chat, so it read {amount}.{warming}"
     if not trace.is_step and recalled > unread / 2 and recalled <= unread + noticeable:
-        return "Recall", f"The server read {amount}, of which {recalled:,} were recalled."
+        part = f"{recalled:,}" if recalled < unread else "nearly all"  # the two are counted apart
+        return "Recall", f"The server read {amount}, of which {part} were recalled."
     if trace.is_first and unread > prompt / 2:
         return "First reading", f"This {'chat' if trace.place else 'prompt'} was new to the model, so it read {amount}."
     return "New text", f"The server read {amount}, and had the rest cached.{warming}"

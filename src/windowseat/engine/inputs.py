@@ -9,6 +9,8 @@ from windowseat.evidence import Memories
 from windowseat.fitting import Budget, Epoch, FitInput
 from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.settings import Policy
+from windowseat.wire.completions import Completion
+from windowseat.wire.script import Script
 
 
 async def fit_input(
@@ -30,7 +32,9 @@ async def fit_input(
         drift=epoch.drift if epoch else 0,
     )
     memories = replace(memories, sticky=not model.rewinds)
-    return FitInput(request.conversation, budget, await model.meter(request), memories, policy.tool_bias)
+    is_script = isinstance(request, Completion) and isinstance(request.transcript, Script)
+    meter = await model.meter(request)
+    return FitInput(request.conversation, budget, meter, memories, policy.tool_bias, is_script=is_script)
 
 
 async def count_whole(model: Model, request: ChatRequest, inputs: FitInput) -> tuple[int, int]:

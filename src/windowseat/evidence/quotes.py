@@ -26,6 +26,9 @@ class Quote:
     is_corrected: bool = False  # the owner has said that it no longer holds
     at: int | None = None  # its message's place in the chat at hand, if it has one
     score: float = field(default=0, compare=False)
+    # Why it was chosen, for the report
+    value: float = field(default=0, compare=False)  # of the evidence that brought it
+    came_as: str = field(default="", compare=False)  # "frame" or "later", unless it was chosen for itself
 
     @property
     def key(self) -> tuple[str, int]:
@@ -49,6 +52,17 @@ class Evidence:
         return (*self.quotes, *self.frame, *self.later)
 
 
+def explained(chosen: Iterable[Evidence]) -> list[Quote]:
+    """All their quotes, each with its best reason to be there. To be chosen for itself is better than any other."""
+    chosen = list(chosen)
+    rising = sorted(chosen, key=lambda evidence: evidence.value)
+    reasons = {quote.key: ("frame", evidence.value) for evidence in rising for quote in evidence.frame}
+    reasons |= {quote.key: ("later", evidence.value) for evidence in rising for quote in evidence.later}
+    reasons |= {quote.key: ("", evidence.value) for evidence in rising for quote in evidence.quotes}
+    quotes = (quote for evidence in chosen for quote in evidence.whole)
+    return [replace(quote, came_as=reasons[quote.key][0], value=reasons[quote.key][1]) for quote in quotes]
+
+
 def in_runs(quotes: Iterable[Quote]) -> list[Quote]:
     """Oldest first, each once, and with the neighbours in one message joined into one quote."""
     distinct = {quote.key: quote for quote in reversed(list(quotes))}
@@ -57,7 +71,8 @@ def in_runs(quotes: Iterable[Quote]) -> list[Quote]:
         last = runs[-1] if runs else None
         if last and _goes_on(last, quote):
             text = last.text + (last.joint or " ") + quote.text
-            runs[-1] = replace(last, text=text, stop=quote.stop, joint=quote.joint, score=max(last.score, quote.score))
+            score, came_as = max(last.score, quote.score), last.came_as and quote.came_as
+            runs[-1] = replace(last, text=text, stop=quote.stop, joint=quote.joint, score=score, came_as=came_as)
         else:
             runs.append(quote)
     return runs

@@ -100,6 +100,7 @@ class FitInput:
     motion: Motion | None = None
     last_timeline: Timeline = Timeline()  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
+    is_script: bool = False  # the prompt is written as a story's named lines, where an instruction has no place
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -191,7 +192,7 @@ class FitInput:
         return sum(map(self.meter.text, self._recall_lines(recalled)))
 
     def _recall_lines(self, recalled: Recalled) -> list[str]:
-        return recalled.lines(with_lead=not self.conversation.tools)  # a call may be the right reply
+        return recalled.lines(with_lead=not (self.conversation.tools or self.is_script))  # a call may be the reply
 
     def spare(self, plan: Plan) -> int:
         """Negative when the plan does not fit."""

@@ -51,7 +51,7 @@ def report(fitting: Fitting) -> Report:
         "notes": [_note(inputs, note) for note in sorted(plan.notes, key=lambda note: note.sources)],
         "notes_retired": [_note(inputs, note) for note in plan.omitted.retired],
         "notes_left_out": plan.omitted.left_out,
-        "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.memory],
+        "memory": [_remembered(entry) for entry in plan.memory],
         "memory_left_out": [id for id in offered if id not in remembered],
         "recalled": [_passage(inputs, run) for run in sorted(recalled.quotes, key=lambda run: -run.score)],
         "repairs": list(inputs.conversation.repairs),
@@ -129,10 +129,16 @@ def _note(inputs: FitInput, note: Note) -> Json:
     return {"kind": note.kind, "rule": note.rule, **said, "by_model": False, "sources": sources}
 
 
+def _remembered(entry: Quote) -> Json:
+    why = {"value": round(entry.value, 3), "came_as": entry.came_as or None}
+    return {"id": entry.id, "kind": entry.kind, "text": entry.text, **why}
+
+
 def _passage(inputs: FitInput, passage: Quote) -> Json:
     sources = [] if passage.at is None else list(inputs.messages[passage.at].sources)
     said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.is_corrected}
-    return {"id": passage.message, **said, "score": round(passage.score, 3), "sources": sources}
+    why = {"score": round(passage.score, 3), "came_as": passage.came_as or None}
+    return {"id": passage.message, **said, **why, "sources": sources}
 
 
 def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:

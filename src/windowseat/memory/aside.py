@@ -15,9 +15,14 @@ def listed(state: ScopeState) -> list[Json]:
     return [views.of_item(with_text(state, item)) for item in state.sync().set_aside()]
 
 
+def told(state: ScopeState) -> list[Item]:
+    """What is set aside that an agent may have repeated."""
+    return [item for item in state.sync().set_aside() if item.kind != "statement"]
+
+
 def places_set_aside(state: ScopeState, log: Log) -> set[Location]:
     """An item takes its echoes along, for as long as it is set aside."""
-    found = set[Location]()
+    found = set(echoes.in_agents_replies(state.users_set_aside, state.readings))
     for item in log.set_aside():
         found.update(filter(None, [item.location]))
         if item.kind != "statement":

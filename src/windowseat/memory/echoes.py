@@ -39,14 +39,25 @@ def suspects(item: Item, readings: Readings) -> Iterator[Location]:
     value, is_own = reader.value_of(item.text), reader.read_one(item.text).labels.third < LIKELY
     for at in archive.holding(value):
         message, text = archive.messages[at.link], archive.text_at(at)
-        share = len(value & keywords(text)) / len(value)
         if message.role != "user":
-            is_echo = message.parent == item.link or (message.time >= item.time and share > 1 / 2)
+            is_echo = message.parent == item.link or _may_echo(message, text, item, value)
         else:
-            is_echo = share == 1 and (message.name or item.name) == item.name
+            is_echo = value <= keywords(text) and (message.name or item.name) == item.name
             is_echo = is_echo and not (is_own and reader.read_one(text).labels.third >= LIKELY)
         if is_echo:
             yield at
+
+
+def in_agents_replies(told: Collection[Item], readings: Readings) -> dict[Location, bool]:
+    """Where an agent may have repeated these items of its user's own memory, and whether it did so plainly."""
+    archive, found = readings.archive, dict[Location, bool]()
+    for item in told:
+        value = readings.reader.value_of(item.text)
+        for at in archive.holding(value):
+            message, text = archive.messages[at.link], archive.text_at(at)
+            if message.role != "user" and _may_echo(message, text, item, value):
+                found[at] = found.get(at) or _say_the_same(text, item.text)
+    return found
 
 
 def mentions(texts: Collection[str], among: Collection[bytes], readings: Readings) -> Iterator[Location]:
@@ -64,6 +75,10 @@ def mentions(texts: Collection[str], among: Collection[bytes], readings: Reading
 def as_item(message: StoredMessage, at: Location, readings: Readings) -> Item:
     """For a statement that is not in the log."""
     return replace(readings.of(message, at.start).item("statement", at.start, at.stop), worth=0)
+
+
+def _may_echo(reply: StoredMessage, text: str, item: Item, value: frozenset[str]) -> bool:
+    return reply.time >= item.time and len(value & keywords(text)) > len(value) / 2
 
 
 def _say_the_same(*texts: str) -> bool:

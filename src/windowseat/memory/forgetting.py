@@ -1,6 +1,7 @@
 """Forgetting for good. It is planned first, so that every door can show what would go.
 
 A statement is wiped with its plain repetitions. What is only suspected of echoing it is set aside.
+The same goes for the replies of the agents that read the user's memory.
 """
 
 from collections.abc import Iterable, Iterator
@@ -35,14 +36,19 @@ class Removal:
     items: list[Item] = field(default_factory=list)
     tombstones: Tombstones = field(default_factory=Tombstones)
     suspects: list[Item] = field(default_factory=list)  # these are only set aside
+    told: list[Item] = field(default_factory=list)  # what the suspects may echo
 
 
 def preview(state: ScopeState, id: str) -> list[Json]:
-    log, archive = state.sync(), state.archive
+    log = state.sync()
     view = state.view(log)
     if (pinned := view.named(id)) and pinned.id != id:
         return [views.as_listed(pinned, view)]
-    removal = _plan(state, log, id)
+    return _shown(state, _plan(state, log, id))
+
+
+def _shown(state: ScopeState, removal: Removal) -> list[Json]:
+    archive = state.archive
     shown = [views.of_item(with_text(state, item)) for item in _counted(removal)]
     for left in archive.changed_by(removal.tombstones):
         message = archive.messages[left.link]
@@ -59,7 +65,29 @@ def forget(state: ScopeState, id: str) -> Json:
         return {"items": 1, "messages": 0}
     if not log.items and state.archive.messages.keys() <= state.unanswered:
         raise _unknown(id)  # before a transaction, which would create a store
+    return _carry_out(state, _plan(state, log, id), id)
+
+
+def told_by(state: ScopeState, id: str) -> list[Item]:
+    """What would go that an agent may have repeated."""
+    log = state.sync()
+    if (pinned := state.view(log).named(id)) and pinned.id != id:
+        return []
     removal = _plan(state, log, id)
+    return [*removal.told, *(item for item in removal.items if item.kind != "statement")]
+
+
+def preview_echoes(state: ScopeState, told: list[Item], id: str) -> list[Json]:
+    """In an agent's memory. `told` and `id` are of its user's."""
+    return [entry | {"agent": state.scope.agent} for entry in _shown(state, _of_echoes(state, told, id))]
+
+
+def forget_echoes(state: ScopeState, told: list[Item], id: str) -> Json:
+    removal = _of_echoes(state, told, id)
+    return _carry_out(state, removal, id) if removal.tombstones or removal.suspects else {}
+
+
+def _carry_out(state: ScopeState, removal: Removal, id: str) -> Json:
     with state.writing() as (rows, log):
         messages = _remove(state, rows, log, removal)
     state.sync()
@@ -134,6 +162,17 @@ def _of_chat(chat: Chat) -> Removal:
     return Removal(chat.items, Tombstones(redactions=frozenset(spans)))
 
 
+def _of_echoes(state: ScopeState, told: list[Item], id: str) -> Removal:
+    """Only an agent's replies. What the user has told it themselves is its own."""
+    log, found = state.sync(), echoes.in_agents_replies(told, state.readings)
+    going = [at for at, is_plain in found.items() if is_plain]
+    if id == ALL_SET_ASIDE:
+        going += [item.location for item in log.set_aside() if item.location and item.role != "user"]
+    spans = frozenset(Redaction(Redaction.at(at.link), at.start, at.stop) for at in going)
+    items = [item for item in log.items.values() if _lies_in(item, going)]
+    return _setting_aside(state, log, Removal(items, Tombstones(redactions=spans)), found)
+
+
 def _of_items(state: ScopeState, log: Log, items: list[Item], statements: Iterable[Item] = ()) -> Removal:
     """With their plain repetitions, and the items that were learned from those."""
     archive, spans, marks = state.archive, set[Redaction](), set[bytes]()
@@ -155,9 +194,17 @@ def _of_items(state: ScopeState, log: Log, items: list[Item], statements: Iterab
 
 def _with_suspects(state: ScopeState, log: Log, removal: Removal, told: list[Item]) -> Removal:
     """They share its words or its meaning, or are its history, which would otherwise seem to hold again."""
-    archive, view = state.archive, state.view(log)
+    view = state.view(log)
     places = [at for item in told for at in (*echoes.suspects(item, state.readings), *_paraphrases(state, item))]
-    found = {old.id: old for item in told for old in view.history(item) if item.id in view.items}
+    history = [old for item in told for old in view.history(item) if item.id in view.items]
+    return _setting_aside(state, log, replace(removal, told=told), places, history)
+
+
+def _setting_aside(
+    state: ScopeState, log: Log, removal: Removal, places: Iterable[Location], items: Iterable[Item] = ()
+) -> Removal:
+    archive, view = state.archive, state.view(log)
+    found = {item.id: item for item in items}
     for at in places:
         item = echoes.as_item(archive.messages[at.link], at, state.readings)
         held = [other for other in log.of_message(at.link) if _lies_in(other, [at])]

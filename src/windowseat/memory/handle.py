@@ -1,5 +1,9 @@
 """A user's memory, as the library, the routes and the command line all see it."""
 
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 from windowseat.language import well_formed
@@ -7,7 +11,10 @@ from windowseat.memory import aside, chats, control, forgetting, profile, stored
 from windowseat.memory.registry import MemoryRegistry
 from windowseat.memory.scope import ScopeMemory
 from windowseat.memory.search import search
-from windowseat.store import Scope
+from windowseat.memory.state import ScopeState
+from windowseat.store import Item, Scope
+
+T = TypeVar("T")
 
 
 class AsyncMemory:
@@ -80,12 +87,17 @@ class AsyncMemory:
         return await self._memory.run(stored_secrets.wipe)
 
     async def preview(self, id: str) -> list[Json]:
-        """What `forget` would remove, and as `suspected`, set aside."""
-        return await self._memory.run(forgetting.preview, id)
+        """What `forget` would remove, and as `suspected`, set aside. An agent's reply names its `agent`."""
+        own = await self._memory.run(forgetting.preview, id)
+        return own + [entry for echoes in await self._in_readers(forgetting.preview_echoes, id) for entry in echoes]
 
     async def forget(self, id: str) -> Json:
         """Takes any id, or a chat's name. Counts the items that went, and the messages that lost something."""
-        return await self._memory.run(forgetting.forget, id)
+        echoes = await self._in_readers(forgetting.forget_echoes, id)  # first, so that a failure can be tried again
+        counts = Counter[str]()
+        for some in (await self._memory.run(forgetting.forget, id), *echoes):
+            counts.update(some)
+        return dict(counts)
 
     async def export(self) -> Json:
         """Without an agent, this covers all of the user's agents too."""
@@ -97,6 +109,12 @@ class AsyncMemory:
     async def erase(self) -> None:
         """Without an agent, this covers all of the user's agents too."""
         await self._registry.erase(self._scope)
+
+    async def _in_readers(self, job: Callable[[ScopeState, list[Item], str], T], id: str) -> list[T]:
+        """Runs a job in the memory of each agent that may have repeated what `id` names."""
+        readers = await self._registry.readers(self._scope)
+        told = await self._memory.run(forgetting.told_by, id) if readers else []
+        return [await reader.run(job, told, id) for reader in readers]
 
 
 def _holds(exported: Json) -> bool:

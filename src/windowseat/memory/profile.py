@@ -3,6 +3,7 @@
 The arrangement is a guess by the reader's labels. It decides where an entry stands in a list, and reaches no prompt.
 """
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ HEADINGS = {
 HEADING_OF = {topic: heading for heading, topics in HEADINGS.items() for topic in topics}
 NAMING = ("name", "partner", "family")  # the topics in which a capitalised word is somebody's name
 OTHERS = "others"
+# Dictated text has no apostrophes.
+CONTRACTION = re.compile(r"(?:i|you|he|she|it|we|they|who|that|there|here)(?:s|m|re|ve|ll|d)")
 COMING = 30 * 24 * 3600  # seconds. A plan that was told longer ago may have passed.
 
 
@@ -70,6 +73,8 @@ def profile(state: ScopeState) -> Json:
 
 def _people(state: ScopeState, view: View, facts: list[Item]) -> list[Json]:
     guesses = [_person(state, view, fact) for fact in facts]
+    known = {(one.speaker, word) for one in guesses for word in (one.word, one.name.lower())}
+    guesses = [_without_s(state.reader, guess, fact.text, known) for fact, guess in zip(facts, guesses, strict=True)]
     counts = Counter(guesses)
     grouped = defaultdict[Person, dict[str, list[Json]]](lambda: {heading: [] for heading in HEADINGS})
     for fact, guess in zip(facts, guesses, strict=True):
@@ -92,7 +97,9 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
         statement = state.linker.statement(view.log, item)
         if statement.labels.leans < LIKELY and statement.terms:
             text = item.text.removeprefix(f"{item.name}: ")
-            return Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
+            person = Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
+            if not CONTRACTION.fullmatch(person.word):
+                return person
     return Person(fact.name, OTHERS)
 
 
@@ -108,6 +115,15 @@ def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
     return word.lower(), next((name for name in following if name.istitle() and len(name) > 1), "")
 
 
+def _without_s(reader: Reader, guess: Person, text: str, known: set[tuple[str, str]]) -> Person:
+    """The "mams" of "mams got a cold" is "mam's". But "parents" is a word, and "Jonas lives here" has its verb."""
+    bare = guess.word.removesuffix("s")
+    if not bare or guess.word == OTHERS or re.search(rf"\b{guess.word} (?:\w+s|are|were|have)\b", text.lower()):
+        return guess
+    is_persons = guess.word not in reader.weights.common_words and terms(bare, "english") & reader.weights.person_terms
+    return guess._replace(word=bare) if is_persons or (guess.speaker, bare) in known else guess
+
+
 def _recognised(reader: Reader, guess: Person, counts: Counter[Person]) -> Person:
     """Both "Leo" and "my son" are the Leo of "my son Leo", unless there are two sons. A doubtful word heads nothing."""
     if guess.name or not guess.word:
@@ -115,6 +131,6 @@ def _recognised(reader: Reader, guess: Person, counts: Counter[Person]) -> Perso
     named = (one for one in counts if one.name and one.speaker == guess.speaker)
     if len(alike := [one for one in named if guess.word in (one.word, one.name.lower())]) == 1:
         return alike[0]
-    is_pronoun = not terms(guess.word.removesuffix("s"), "english")  # as in "shes"
+    is_pronoun = not terms(guess.word, "english")
     is_known = terms(guess.word, "english") & reader.weights.person_terms or reader.is_name(guess.word)
     return guess if not is_pronoun and (is_known or counts[guess] > 1) else Person(guess.speaker, OTHERS)

@@ -96,6 +96,11 @@ class MemoryRegistry:
         known = dict.fromkeys([owner, *await self.stored(owner.user), *(held.scope for held in self._named.values())])
         return [scope for scope in known if owner.covers(scope)]
 
+    async def readers(self, scope: Scope) -> list[ScopeMemory]:
+        """The memories of the agents that read this one."""
+        agents = (other for other in await self.scopes(scope) if other != scope)
+        return [self.of(agent) for agent in agents if self._settings.policy(agent.agent).read_user_memory]
+
     async def erase(self, owner: Scope) -> None:
         """All that `owner` covers, in one transaction. Also from the disk, where an earlier `keep` may have put it."""
         held = [memory for memory in (*self._named.values(), *self._nameless.values()) if owner.covers(memory.scope)]
@@ -106,7 +111,7 @@ class MemoryRegistry:
         await asyncio.to_thread(self.disk.wipe)
 
     async def aclose(self) -> None:
-        self.embedder.close()
+        await self.embedder.aclose()
         await asyncio.gather(*(memory.aclose() for held in (self._named, self._nameless) for memory in held.values()))
         await asyncio.to_thread(self._pool.shutdown)
         self.disk.close()

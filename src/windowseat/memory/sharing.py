@@ -11,9 +11,11 @@ from dataclasses import replace
 from typing import Any
 
 from windowseat.conversation import Conversation
+from windowseat.memory import aside
 from windowseat.memory.retrieval import MemoryContext
 from windowseat.memory.scope import ScopeMemory
 from windowseat.memory.state import ChatInfo
+from windowseat.recall.need import Need
 
 
 class SharingMemory(ScopeMemory):
@@ -34,6 +36,10 @@ class SharingMemory(ScopeMemory):
     async def retrieve(self, conversation: Conversation, chat: ChatInfo) -> MemoryContext:
         users = self._users_own().retrieve(conversation, replace(chat, is_guest=True))
         return _joined(*await asyncio.gather(super().retrieve(conversation, chat), users))
+
+    async def _retrieve(self, conversation: Conversation, chat: ChatInfo, need: Need, seconds: float) -> MemoryContext:
+        self._state.users_set_aside = await self._users_own().run(aside.told)
+        return await super()._retrieve(conversation, chat, need, seconds)
 
     async def look_ahead(self, context: MemoryContext, ahead: Conversation) -> MemoryContext:
         as_guest = replace(context, chat=replace(context.chat, is_guest=True))

@@ -76,6 +76,7 @@ class ScopeState:
         self.arrived: dict[bytes, None] = {}  # those that are new, as an ordered set
         self.spoken: dict[bytes, bool] = {}  # those that came in a chat, and whether as its latest
         self.last_vector = 0
+        self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
         self._unsaved: dict[bytes, bytes] = {}  # messages, with their packed statements
         self._unsaved_vectors: list[tuple[str, Vector]] = []  # each with its embedder
         self._unsaved_tombstones, self._blanked = Tombstones(), set[bytes]()  # and the messages that they changed

@@ -61,9 +61,11 @@ class Embedder:
             await asyncio.shield(self._loading)
         return self._model is not None
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
+        self._retry_at = float("inf")  # work that is still ending must not start a load
         if self._loading:
             self._loading.cancel()
+            await asyncio.wait([self._loading])
 
     async def meaning(self, query: str, seconds: float) -> Meaning | None:
         """None unless it can be had in time. It waits for a model to load, but not for its download."""

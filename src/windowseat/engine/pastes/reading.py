@@ -8,6 +8,7 @@ import asyncio
 import math
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import AsyncExitStack, aclosing
+from copy import copy
 from dataclasses import replace
 
 from windowseat.conversation import Delta, End
@@ -53,17 +54,34 @@ class Reading:
         self._chat = replace(turn.inputs, budget=replace(turn.inputs.budget, excerpts=False))
         self._count = turn.inputs.meter.text
         self.parts = self._split()
+        if task.is_for_each_part:
+            self._instruction = FOR_EACH.format(request=task.request)
+            self._limit = self._chat.budget.max_tokens
+        else:  # the notes share one prompt's room
+            room = _room(self._without_history(FROM_NOTES.format(notes="", request=task.request)))
+            self._share = min(int(room * FILLED) // len(self.parts), LONGEST_NOTES)
+            self._instruction = FOR_NOTES.format(request=task.request, words=int(self._share * WORDS_A_TOKEN))
+            self._limit = None if self._chat.budget.thinking else self._share
+
+    async def report_first_call(self) -> None:
+        """For the log and the headers, which go out before any call. The turn keeps the chat's own epoch."""
+        self._turn.write_report()
+        original = self._turn.report["tokens"]["original"]
+        first = copy(self._turn)
+        first.inputs, first.epoch = self._alone(1, self.parts[0], self._limit), None
+        await first.pack()
+        first.write_report()
+        first.report["tokens"]["original"] = original
 
     def reply(self) -> Reply:
         return self._for_each_part() if self._task.is_for_each_part else self._from_notes()
 
     async def _for_each_part(self) -> Reply:
         """The caller's limit holds for the whole reply. A part's reply that the window cut off ends in a mark."""
-        limit, written, reason = self._chat.budget.max_tokens, 0, "stop"
-        instruction = FOR_EACH.format(request=self._task.request)
+        limit, written, reason = self._limit, 0, "stop"
         yield self._progress(f"Reading the text in {len(self.parts)} parts.")
         for number, part in enumerate(self.parts, 1):
-            async with aclosing(self._ask(self._alone(number, part, instruction, limit and limit - written))) as reply:
+            async with aclosing(self._ask(self._alone(number, part, limit and limit - written))) as reply:
                 async for piece in reply:
                     if isinstance(piece, End):
                         end = piece
@@ -81,17 +99,13 @@ class Reading:
         yield replace(end, reason=reason, reply_tokens=written)
 
     async def _from_notes(self) -> Reply:
-        """The notes share one prompt's room. A model that thinks first has no limit, and its notes are cut after."""
-        room = _room(self._without_history(FROM_NOTES.format(notes="", request=self._task.request)))
-        share = min(int(room * FILLED) // len(self.parts), LONGEST_NOTES)
-        instruction = FOR_NOTES.format(request=self._task.request, words=int(share * WORDS_A_TOKEN))
-        limit = None if self._chat.budget.thinking else share
+        """A model that thinks first has no limit, and its notes are cut after."""
         notes = []
         for number, part in enumerate(self.parts, 1):
             yield self._progress(f"Reading part {number} of {len(self.parts)}.")
-            reply = [piece async for piece in self._ask(self._alone(number, part, instruction, limit))]
+            reply = [piece async for piece in self._ask(self._alone(number, part, self._limit))]
             written = "".join(piece.text for piece in reply if isinstance(piece, Delta))
-            notes.append(next(_pieces(written, share, self._count), ""))
+            notes.append(next(_pieces(written, self._share, self._count), ""))
         asked = FROM_NOTES.format(notes="\n\n".join(notes), request=self._task.request)
         async with aclosing(self._ask(self._in_chat(asked))) as answer:
             async for piece in answer:
@@ -133,8 +147,8 @@ class Reading:
         )
         raise ContextOverflow(budget.window, {"text": tokens, "reply": budget.reserve}, remedy)
 
-    def _alone(self, number: int, part: str, instruction: str, max_tokens: int | None) -> FitInput:
-        asked = PART.format(number=number, total=len(self.parts), text=part) + instruction
+    def _alone(self, number: int, part: str, max_tokens: int | None) -> FitInput:
+        asked = PART.format(number=number, total=len(self.parts), text=part) + self._instruction
         return self._without_history(asked, max_tokens)
 
     def _without_history(self, text: str, max_tokens: int | None = None) -> FitInput:
@@ -154,7 +168,7 @@ class Reading:
 async def read_in_parts(turn: Turn, task: Task, drops_reasoning: bool, stack: AsyncExitStack) -> Reply:
     """The reply, which lasts as long as the stack. A text past the limit is refused before the first call."""
     reading = await asyncio.to_thread(Reading, turn, task, drops_reasoning)
-    turn.write_report()
+    await reading.report_first_call()
     turn.report["warnings"] = [f"The text is too long to show at once, so it is read in {len(reading.parts)} parts."]
     turn.measure = replace(turn.measure, opens_think=False)  # each call's reasoning comes apart already
     return await stack.enter_async_context(aclosing(reading.reply()))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import filterfalse
 
-from windowseat.evidence import Evidence, Quote, in_runs
+from windowseat.evidence import Evidence, Quote, explained, in_runs
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.quoting import Recalled
 from windowseat.fitting.sources.timeline import candidate_for
@@ -68,7 +68,7 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
     memories = inputs.memories
 
     def recalled(chosen: Iterable[Evidence]) -> Recalled:
-        quotes = in_runs(quote for evidence in chosen for quote in evidence.whole)
+        quotes = in_runs(explained(chosen))
         return Recalled(tuple(quotes), memories.today, memories.notices)
 
     worthy = [candidate_for(evidence, inputs.meter.text) for evidence in _worth_their_wait(inputs, plan)]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from zlib import crc32
 
-from windowseat.evidence import Evidence, Quote
+from windowseat.evidence import Evidence, Quote, explained
 from windowseat.fitting.plan import FitInput, Timeline
 from windowseat.fitting.quoting import MEMORY_FOOT, MEMORY_HEAD, date_line, line_of, quote
 from windowseat.packing import Candidate, Sizes, Tier, pack
@@ -59,7 +59,7 @@ def candidate_for(evidence: Evidence, count: Count) -> Candidate[Evidence]:
 
 
 def quotes_of(chosen: Iterable[Evidence]) -> tuple[Quote, ...]:
-    quotes = {part.key: part for evidence in chosen for part in evidence.whole}
+    quotes = {part.key: part for part in explained(chosen)}
     return tuple(sorted(quotes.values(), key=lambda part: (part.order, part.key)))
 
 

@@ -12,18 +12,26 @@ const IN_TIMELINE = {
   plan: "It reads as a plan.",
   news: "It tells of the user’s life.",
   relationship: "It tells of the bond with this agent.",
-  statement: "It is the frame of another statement, which would mislead without it.",
 };
 
-const ofMemory = ({ id, kind, text }) => ({ id, text, section: "timeline", tone: "memory", why: IN_TIMELINE[kind] });
+const CAME_AS = {
+  frame: "It is the frame of another statement, which would mislead without it.",
+  later: "It is a later word on another statement, which may no longer hold.",
+};
 
-const ofPassage = ({ score, ...passage }) => ({
+const ofMemory = ({ id, kind, text, value, came_as }) => ({
+  id,
+  text,
+  section: "timeline",
+  tone: "memory",
+  why: CAME_AS[came_as] ?? [IN_TIMELINE[kind], kind !== "pin" && ` Its value is ${value.toFixed(2)}.`],
+});
+
+const ofPassage = ({ score, came_as, ...passage }) => ({
   ...passage,
   section: "recalled",
   tone: "recall",
-  why: score
-    ? `Found for this message, with a chance of ${share(score, 1)} to help.`
-    : "It frames another passage, or is a later word on it.",
+  why: CAME_AS[came_as] ?? `Found for this message, with a chance of ${share(score, 1)} to help.`,
 });
 
 const ofNote = ({ kind, rule, later, text, sources }) => ({
