@@ -98,8 +98,8 @@ class WorkingSet:
             name = PureWindowsPath(path).name  # which takes either slash
             age = next((age for age, text in enumerate(said) if name in text), STEPS_READ)
             odds |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
-        odds = {at: chance * PASTED if self._is_typed(at) else chance for at, chance in odds.items()}
-        return {at: odds[at] for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
+        share = 1 if self._is_agents else PASTED
+        return {at: odds[at] * share for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
 
     def names(self) -> list[tuple[str, int, float]]:
         """Paths and names in code, each with its last place and how much it came up lately, most of all in a reply."""
