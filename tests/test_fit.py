@@ -142,9 +142,8 @@ def test_things_give_way_in_the_stated_order(stride):
             "tools in full": fitted.tools == tools,
             "old turns": small_talk(1)[0] in fitted.messages,
             "recent turns": small_talk(1, start=54)[0] in fitted.messages,
-            "newest result and tier": "a new line\n" * 150 in prompt and fitted.report["tier"] == "standard",
+            "newest result": "a new line\n" * 150 in prompt,
             "notes": "11 metres" in prompt,
-            "other tools": len(fitted.tools) == len(tools),
             "reserve": fitted.report["tokens"]["reserve"] == 1638,
             "rule": "pier 9" in prompt,
         }
@@ -328,6 +327,32 @@ def test_many_parallel_results_share_the_room():
     steps = [step("a line of output\n" * 100, f"c{n}") for n in range(25)]
     calls = {"role": "assistant", "tool_calls": [call["tool_calls"][0] for call, _ in steps]}
     assert len(fit([user("Go."), calls, *(result for _, result in steps)], window=4096).messages) == 27
+
+
+def test_many_results_that_were_just_answered_share_the_room():
+    steps = [step(f"Boat {n} is " + "up and well. " * 40, f"c{n}") for n in range(100)]
+    calls = {"role": "assistant", "tool_calls": [call["tool_calls"][0] for call, _ in steps]}
+    fitted = fit([user("Hail them all."), calls, *(result for _, result in steps), user("And now?")], window=8192)
+    assert sum(message["role"] == "tool" for message in fitted.messages) == 100
+
+
+def test_with_no_recall_a_paste_of_the_last_turn_keeps_a_good_share():
+    paste = "\n".join(f"Clause {n} binds the hirer of the dinghy." for n in range(1500))
+    fitted = fit([user(paste), assistant("Got it."), user("List the clauses.")], window=8192)
+    assert fitted.report["tokens"]["turns"] > 8192 / 4
+
+
+def test_system_messages_that_differ_in_their_figures_all_outlive_their_turns():
+    limits = [f"Refund at most {sum} crowns on plan {plan}." for plan, sum in ((1, 50), (2, 200))]
+    early = [message for limit in limits for message in (*small_talk(1), system(limit))]
+    prefix = fit([PERSONA, *early, *small_talk(200), user("Ok")], window=2048).messages[0]["content"]
+    assert all(limit in prefix for limit in limits)
+
+
+def test_an_older_reply_of_one_long_line_keeps_its_opening_and_not_only_a_mark():
+    chat = [message for n in range(30) for message in (user(f"Day {n}."), assistant("The sea was calm " * 60))]
+    replies = [m["content"] for m in fit([*chat, user("Hm.")], window=2048).messages if m["role"] == "assistant"]
+    assert any("left out" in reply for reply in replies) and all(reply.startswith("The sea") for reply in replies)
 
 
 def test_shortened_json_keeps_the_digits_of_its_numbers():

@@ -18,6 +18,13 @@ def test_an_instruction_is_in_the_prefix_of_a_later_chat_of_that_user_alone(seat
     assert line not in prompter.prompt
 
 
+def test_an_instruction_that_was_given_many_times_is_still_one_rule(seat, prompter):
+    for opening in ("Hello.", "Good morning.", "Hi again.", "Evening."):
+        say(seat, f"{opening}\n{EUROS}")
+    say(seat, "Which anchor should I buy?")
+    assert prompter.chats[-1]["messages"][0]["content"].count(f'- rule: "{EUROS}"') == 1
+
+
 @pytest.mark.parametrize(
     "line",
     [

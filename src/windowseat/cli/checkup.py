@@ -98,7 +98,7 @@ class Checkup:
     def _on_ollama(self, name: str, forecast: WindowForecast, host: Host | None) -> Json:
         window, choice, cost, runner = forecast.window, forecast.choice, forecast.cost, forecast.runner
         if choice and host and window:
-            saving = SAVE_MEMORY + QUANTISE * (host.tuning.cache_type == "f16")
+            saving = SAVE_MEMORY + (QUANTISE if host.tuning.cache_type == "f16" else "")
             if choice.place == "split" and choice.fits:
                 self._note("warning", name, "Its weights do not fit the free VRAM, so it will be slow.", SAVE_MEMORY)
             elif not choice.fits:

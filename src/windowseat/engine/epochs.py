@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from windowseat.fitting import Epoch
-from windowseat.fitting.plan import Timeline
+from windowseat.fitting.plan import TimelineChoice
 from windowseat.language.secrets import secrets_in
 from windowseat.memory import MemoryContext, ScopeMemory
 from windowseat.memory.epochs import Held
@@ -18,9 +18,9 @@ def epoch_of(memory: ScopeMemory, model: str, context: MemoryContext) -> Epoch |
     return _taken(memory.epochs.find(model, context.conversation))
 
 
-def last_timeline(memory: ScopeMemory, model: str) -> Timeline:
+def last_timeline(memory: ScopeMemory, model: str) -> TimelineChoice:
     latest = _taken(memory.epochs.latest(model))
-    return latest.plan.timeline if latest else Timeline()
+    return latest.plan.timeline if latest else TimelineChoice()
 
 
 def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: Epoch) -> None:

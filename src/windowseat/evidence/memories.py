@@ -1,4 +1,4 @@
-"""All that memory has for one request."""
+"""What memory hands to fitting."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Memories:
     chance: float = 1  # that this message needs recall at all
     top_k: int = 0
     sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
-    has_epochs: bool = False  # the plan is kept for the next turn, so a cut need not fall on a block's edge
+    has_epochs: bool = False  # the plan is kept for the next turn. Otherwise the last compaction is replayed.
     revision: object = None  # changes when something is corrected or forgotten
     extractor: NoteExtractor = LIGHT_EXTRACTOR
     for_notes: NoteContext = field(default_factory=NoteContext)

@@ -4,6 +4,7 @@ What is only useful fills no more than a part of the free room. The rest is for 
 prefix holds still. A story, an agent's run and a chat with long replies differ only in their candidates.
 """
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from windowseat.errors import ContextOverflow
 from windowseat.evidence import Evidence
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.cutting import cut_to
-from windowseat.fitting.plan import FitInput, Plan, Timeline
+from windowseat.fitting.plan import FitInput, Plan, TimelineChoice
 from windowseat.fitting.sources import notes, recall, timeline, tools
 from windowseat.fitting.sources.turns import Turns
 from windowseat.fitting.sources.work import Work, with_stretches, working_set
@@ -20,30 +21,33 @@ from windowseat.notes.extractor import instruction_notes
 from windowseat.packing import Candidate, Sizes, Tier, gradually, pack, sizes_of, total
 from windowseat.tuning import TUNING
 
-OFTEN = 0.5  # compactions a turn, at most
+MOST_COMPACTIONS_A_TURN = 0.5
 SYSTEM, RESERVE = "system prompt", "reply"
 
 Chosen = Sequence[Candidate[Hashable]]
 
 
-def with_every_turn(inputs: FitInput, grown: Timeline) -> Plan | None:
+def with_every_turn(inputs: FitInput, choice: TimelineChoice) -> Plan | None:
     """No turn is condensed while it is enough to shorten the timeline and the tools."""
-    around = [candidate for candidate in _around_the_turns(inputs, grown) if candidate.tier < Tier.USEFUL]
-    plan = _plan_around(inputs, grown, sizes_of(around))
+    around = [candidate for candidate in _around_the_turns(inputs, choice) if candidate.tier < Tier.USEFUL]
+    plan = _plan_around(inputs, choice, sizes_of(around))
     return plan if recall.has_room(inputs, plan, recall.allowance(inputs)) else None
 
 
 class Compaction:
     """One request's candidates. `growth` is the least room to leave for later turns."""
 
-    def __init__(self, inputs: FitInput, grown: Timeline, growth: int = 0) -> None:
-        self._inputs, self._timeline, self._growth = inputs, grown, growth
+    def __init__(self, inputs: FitInput, choice: TimelineChoice, growth: int = 0) -> None:
+        self._inputs, self._timeline, self._growth = inputs, choice, growth
         self._turns = Turns(inputs)
         self._work = Work(inputs, self._turns)
-        self._notes = notes.taken(inputs, self._work.set)
+        self._notes = notes.extract_all(inputs, self._work.set)
 
     def plan(self) -> Plan:
-        """A cut text may come out a little longer than it was meant to. Then the packer gets that much less room."""
+        """The plan of the best choice.
+
+        A cut text may come out a little longer than it was meant to. Then the packer gets that much less room.
+        """
         inputs, budget = self._inputs, self._inputs.budget
         room = budget.span - budget.headroom - budget.drift - inputs.meter.prompt_frame
         candidates = self._candidates(room)
@@ -71,25 +75,29 @@ class Compaction:
         ]
 
     def _packed(self, candidates: Chosen, room: int) -> Chosen:
-        """What is kept is read again at each compaction. The longer the turns are, the sooner that comes."""
-        binding = pack((candidate for candidate in candidates if candidate.tier < Tier.USEFUL), room)
+        """The upper tiers, and then what is useful enough to be read again at each compaction.
+
+        The longer the turns are, the sooner the next one comes, so the higher that price is.
+        """
+        essential = pack((candidate for candidate in candidates if candidate.tier < Tier.USEFUL), room)
         useful = [candidate for candidate in candidates if candidate.tier is Tier.USEFUL]
-        free = max(room - total(binding), 1)
+        free = max(room - total(essential), 1)
         growth = max(free * (1 - TUNING.most_filled), min(self._growth, free * TUNING.most_filled))
-        readings_a_turn = min(self._turns.usual_step() / free, OFTEN)
-        price = TUNING.worth_a_rereading * readings_a_turn / self._inputs.budget.speed
-        return pack([*binding, *useful], room - int(growth), price)
+        compactions_a_turn = min(self._turns.usual_step() / free, MOST_COMPACTIONS_A_TURN)
+        price = TUNING.worth_a_rereading * compactions_a_turn / self._inputs.budget.speed
+        return pack([*essential, *useful], room - int(growth), price)
 
     def _plan(self, chosen: Chosen) -> Plan:
         inputs, sizes = self._inputs, with_stretches(sizes_of(chosen))
         cut = self._turns.first_kept(sizes)
-        of_the_work = sizes_of(candidate for candidate in chosen if not isinstance(candidate.source, int))
-        earlier = sorted(at for at in of_the_work if isinstance(at, int) and at < cut)
+        # A message goes by its place. Before the cut, only those stay that something other than a turn needs.
+        not_turns = sizes_of(candidate for candidate in chosen if not isinstance(candidate.source, int))
+        earlier = sorted(at for at in not_turns if isinstance(at, int) and at < cut)
         plan = _plan_around(inputs, self._timeline, sizes)
         plan = replace(plan, cut=cut, earlier=tuple(earlier), working_set=working_set(sizes))
 
         too_long = [at for at in inputs.kept(plan) if sizes[at] < inputs.sizes[at]]
-        cuts = {at: cut_to(inputs, at, sizes[at] - self._turns.frame(at), self._work.focus(at)) for at in too_long}
+        cuts = {at: cut_to(inputs, at, sizes[at] - self._turns.overhead(at), self._work.focus(at)) for at in too_long}
         plan = replace(plan, shortened={at: short for at, short in cuts.items() if short.size < inputs.sizes[at]})
 
         # Only now is it known which notes the turns make needless. Others take their room.
@@ -97,7 +105,7 @@ class Compaction:
         return notes.with_notes(inputs, plan, self._notes, room)
 
 
-def _around_the_turns(inputs: FitInput, grown: Timeline) -> list[Candidate[Hashable]]:
+def _around_the_turns(inputs: FitInput, choice: TimelineChoice) -> list[Candidate[Hashable]]:
     *fuller_prompts, least_prompt = _system_sizes(inputs).values()
     least_reserve, *fuller_reserves = gradually(LEAST_RESERVE, inputs.budget.reserve)
     return [
@@ -106,16 +114,16 @@ def _around_the_turns(inputs: FitInput, grown: Timeline) -> list[Candidate[Hasha
         *(Candidate(SYSTEM, tokens, 1, Tier.NEWEST) for tokens in fuller_prompts),
         *(Candidate(RESERVE, tokens, tier=Tier.REPLY) for tokens in fuller_reserves),
         *tools.candidates(inputs),
-        *timeline.candidates(inputs, grown),
+        *timeline.candidates(inputs, choice),
     ]
 
 
-def _plan_around(inputs: FitInput, grown: Timeline, sizes: Sizes) -> Plan:
+def _plan_around(inputs: FitInput, choice: TimelineChoice, sizes: Sizes) -> Plan:
     return Plan(
         tier=next(tier for tier, tokens in _system_sizes(inputs).items() if tokens <= sizes[SYSTEM]),
         tools=tools.chosen(inputs, sizes),
         reserve=sizes[RESERVE],
-        timeline=grown,
+        timeline=choice,
         memory=timeline.quotes_of(source for source in sizes if isinstance(source, Evidence)),
         is_compacted=True,
     )
@@ -149,7 +157,8 @@ def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
     remedy = remedies[max(remedies, key=parts.__getitem__)]
     if remedy == remedies["latest message"] and inputs.budget.excerpts is False:
         remedy += ', set long_messages = "excerpt" to have it cut to what its question needs'
-    enough, budget = -(-sum(parts.values()) // 1024) * 1024, inputs.budget
+    enough = math.ceil(sum(parts.values()) / 1024) * 1024
+    budget = inputs.budget
     room = budget.room(plan.reserve)
     limit = "max_input_tokens" if room == budget.max_input else "the window"
     return ContextOverflow(room + plan.reserve, parts, f"{remedy}, or raise {limit} to {enough} or more.")

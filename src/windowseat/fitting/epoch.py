@@ -85,31 +85,39 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
         return _begin(inputs, _afresh(inputs), 1, "first request")
     if reason := _outside_change(inputs, epoch):
         return _begin(inputs, _afresh(inputs), epoch.number + 1, reason)
-    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.staying(inputs, epoch.plan))
+    carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.carried(inputs, epoch.plan))
     in_tool_loop = inputs.latest < epoch.length
     for_recall = 0 if in_tool_loop else int(epoch.room_for_recall * TUNING.recall_kept_free)
     if inputs.conversation.is_step(carried.cut) and recall.has_room(inputs, carried, for_recall):
         plan = carried if in_tool_loop else recall.with_recall(inputs, carried)
-    elif _prefix(plan := _afresh(inputs), epoch.length) != _prefix(carried, epoch.length):
-        return _begin(inputs, plan, epoch.number + 1, "compaction")
+    else:
+        plan = _afresh(inputs)
+        if _prefix(plan, epoch.length) != _prefix(carried, epoch.length):  # with the same prefix, the epoch goes on
+            return _begin(inputs, plan, epoch.number + 1, "compaction")
     seen = replace(epoch, plan=plan, length=_length(inputs, plan), asides=_asides(inputs), motion=inputs.motion)
     return Fitting(inputs, replace(seen, announced=True), began=not epoch.announced)
 
 
 def _afresh(inputs: FitInput) -> Plan:
-    """The whole chat with the whole timeline if that fits, or else a compaction."""
-    grown = timeline.grown(inputs)
-    memory = timeline.quotes_of(timeline.chosen_by(grown, inputs.memories.timeline))
-    plan = replace(inputs.untouched(), timeline=grown, memory=memory)
-    if not recall.has_room(inputs, plan, recall.allowance(inputs)):
-        plan = with_every_turn(inputs, grown) or _as_compacted_before(inputs, plan) or Compaction(inputs, grown).plan()
-    return recall.with_recall(inputs, plan)
+    """A plan that owes nothing to the last one, with this message's recall."""
+    return recall.with_recall(inputs, _new_prefix(inputs))
 
 
-def _as_compacted_before(inputs: FitInput, whole: Plan) -> Plan | None:
-    """Where no epoch is kept, compactions fall on places that depend on the chat alone, and the last is made again."""
-    if inputs.memories.has_epochs:
-        return None
+def _new_prefix(inputs: FitInput) -> Plan:
+    choice = timeline.choose(inputs)
+    memory = timeline.quotes_of(timeline.chosen_by(choice, inputs.memories.timeline))
+    whole = replace(inputs.untouched(), timeline=choice, memory=memory)
+    if recall.has_room(inputs, whole, recall.allowance(inputs)):
+        return whole
+    if leaner := with_every_turn(inputs, choice):
+        return leaner
+    if not inputs.memories.has_epochs and (replayed := _replay_last_compaction(inputs, whole)):
+        return replayed
+    return Compaction(inputs, choice).plan()
+
+
+def _replay_last_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
+    """Its plan, if that still serves. Where no epoch is kept, compactions fall where the chat alone decides."""
     usage, budget = inputs.usage(whole), inputs.budget
     free = budget.room(whole.reserve) - usage["system"] - min(usage["tools"], budget.share(TUNING.tools_share))
     growth = int(free * (1 - TUNING.most_filled))
@@ -209,10 +217,9 @@ def _change_of_memory(memories: Memories, epoch: Epoch) -> str | None:
         return "a memory was pinned"
     offered = {quote.key for candidate in concerned for quote in candidate.whole}
     missing = [quote for candidate in concerned for quote in candidate.whole if quote.key not in shown]
-    if shown.keys() - offered or not all(map(memories.is_of_this_chat, missing)):
-        return "a memory has changed"
     elsewhere = memories.for_notes.later_elsewhere
-    if any(set(elsewhere(note.text)) - set(note.later) for note in epoch.plan.notes):
+    has_news = any(set(elsewhere(note.text)) - set(note.later) for note in epoch.plan.notes)
+    if has_news or shown.keys() - offered or not all(map(memories.is_of_this_chat, missing)):
         return "a memory has changed"
     return None
 

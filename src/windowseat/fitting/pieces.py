@@ -84,13 +84,9 @@ def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
     yield plan.tools, usage["tools"]
     for at in inputs.kept(plan):
         message, recalled, is_last = inputs.messages[at], plan.recalled.get(at, Recalled()), at == inputs.latest
-        size = _size(inputs, plan, at) + inputs.recall_size(recalled) + at_the_back * is_last
+        size = inputs.shown_size(plan, at) + inputs.recall_size(recalled) + (at_the_back if is_last else 0)
         yield (message.digest, message.asides, plan.shortened.get(at), recalled, moved if is_last else []), size
         yield from [notes] if at == first and plan.has_notes_on_tools else ()
-
-
-def _size(inputs: FitInput, plan: Plan, at: int) -> int:
-    return plan.shortened[at].size if at in plan.shortened else inputs.sizes[at]
 
 
 def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
@@ -121,7 +117,12 @@ def _turn(inputs: FitInput, plan: Plan, at: int, has_notes: bool) -> Json:
         notes = _notes(inputs, plan)
         after.append(notes | {"text": f"\n\n{notes['text']}"})
     shortened = {"reason": plan.shortened[at].reason, "from": inputs.sizes[at]} if at in plan.shortened else None
-    own = {"role": message.role, "sources": message.sources, "tokens": _size(inputs, plan, at), "shortened": shortened}
+    own = {
+        "role": message.role,
+        "sources": message.sources,
+        "tokens": inputs.shown_size(plan, at),
+        "shortened": shortened,
+    }
     return own | {"before": before, "pieces": parts_of(message), "after": after}
 
 

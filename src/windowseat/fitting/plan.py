@@ -53,7 +53,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimelineChoice:
     """The choice of memories that a new chat begins with, which the next choice builds on."""
 
     room: int = 0
@@ -75,7 +75,7 @@ class Plan:
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
     omitted: OmittedNotes = OmittedNotes()
-    timeline: Timeline = Timeline()  # at its full size
+    timeline: TimelineChoice = TimelineChoice()  # at its full size
     memory: tuple[Quote, ...] = ()  # what this prompt holds of it
     recalled: Mapping[int, Recalled] = field(default_factory=dict)  # by the user message that it precedes
     is_compacted: bool = False
@@ -98,7 +98,7 @@ class FitInput:
     tool_bias: bool = False
     moved: tuple[Message, ...] = ()  # system text that was taken out of the conversation, to ride at the back
     motion: Motion | None = None
-    last_timeline: Timeline = Timeline()  # what this model was last shown, in any chat
+    last_timeline: TimelineChoice = TimelineChoice()  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
     is_script: bool = False  # the prompt is written as a story's named lines, where an instruction has no place
 

@@ -23,6 +23,7 @@ from windowseat.tokens import Count
 
 PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
 LEFT_OUT = "lines left out"
+REST_LEFT_OUT = " [...the rest is left out]"
 NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
 MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
 DEEPEST, MOST_PIECES = 24, 20_000
@@ -108,7 +109,16 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
     chosen = pack((Candidate(at, 1, scores[at]) for at in best_first), limit, size=lambda some: count(keeping(some)))
+    if not chosen and isinstance(root, str) and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
+        return opening + REST_LEFT_OUT  # a row of replies that are only a mark would be imitated
     return min(keeping([candidate.source for candidate in chosen]), text, key=count)
+
+
+def _opening(text: str, limit: int, count: Count) -> str:
+    """As many of its first characters as fit, up to the end of a word."""
+    lengths = range(1, min(len(text), ARGUMENT) + 1)
+    start = text[: bisect_right(lengths, limit, key=lambda length: count(text[:length]))]
+    return start.rpartition(" ")[0] or start
 
 
 def _has_stretches(text: str, focus: Focus) -> bool:
@@ -173,7 +183,7 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
         seen |= fresh
         near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
         edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
-        scores.append(own[at] + near / 3 + IDENTIFIER * bool(fresh) + edge - len(piece.path) / 10)
+        scores.append(own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(piece.path) / 10)
     if pieces[-1].line:  # a run's summary and its failure come first, however many lines share words with the task
         summary = [at for at, piece in enumerate(pieces) if any(map(str.isalnum, piece.text))][-SUMMARY:]
         best, failed = max(scores), (at for at, found in enumerate(signs) if "==" in found)
@@ -220,6 +230,8 @@ def _text(lines: list[str], kept: list[int], remedy: str = "", numbers: Sequence
     for gap in gaps:
         if gap:
             what = f"lines {numbers[gap[0]]}-{numbers[gap[-1]]} left out" if numbers else f"...{len(gap)} {LEFT_OUT}"
-            out += "\n" * (out[-1:] not in ("", "\n")) + f"[{what}{remedy * (gap is last)}]\n"
+            if out and not out.endswith("\n"):
+                out += "\n"
+            out += f"[{what}{remedy}]\n" if gap is last else f"[{what}]\n"
         out += "".join(lines[gap.stop : gap.stop + 1])
     return out

@@ -92,5 +92,6 @@ def _values(lines: Sequence[Line], found: Sequence[range], focus: Focus) -> list
         code = [lines[number].code.strip() for number in stretch if lines[number].code]
         is_head = not at or any(line.startswith("```") for line in code)  # a fence comes with the name of its file
         news = sum(line not in focus.repeated for line in code) / (len(code) or 1)
-        values.append(news * (1 + scores[at] + NEIGHBOUR * max(scores[max(at - 1, 0) : at + 2]) + FIRST * is_head))
+        nearby = max(scores[max(at - 1, 0) : at + 2])
+        values.append(news * (1 + scores[at] + NEIGHBOUR * nearby + (FIRST if is_head else 0)))
     return values

@@ -161,7 +161,7 @@ class Archive(MessageTree):
         return list(map(self._location, current))
 
     def passage_at(self, location: Location) -> int:
-        """NONE if no statement begins there."""
+        """That of the first statement that begins there or later in its message, or else NONE."""
         numbers = self._statements.get(location.link, range(0))
         number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
         return self.index.passage_of[number] if number in numbers else NONE

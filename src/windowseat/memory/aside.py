@@ -44,10 +44,7 @@ def set_aside(state: ScopeState, id: str) -> list[Json]:
     """`id` is that of an item, or of a run of statements, as a search gives it."""
     _named(state, state.sync(), id)  # an unknown id must not create a store
     with state.writing() as (rows, log):
-        items = _named(state, log, id)
-        items = [replace(item, ended="set_aside", edited=state.clock(), is_provisional=False) for item in items]
-        for item in items:
-            (log.put if item.id in log.items else log.add)(item)
+        items = [log.put_aside(item, state.clock()) for item in _named(state, log, id)]
         rows.revise()
     return list(map(views.of_item, items))
 

@@ -111,8 +111,7 @@ def _remove(state: ScopeState, rows: ScopeTransaction, log: Log, removal: Remova
         log.drop(item)
     for item in removal.suspects:
         text = item.text if state.keeps_transcripts or item.id in log.items else ""
-        aside = replace(item, text=text, ended="set_aside", edited=state.clock(), is_provisional=False)
-        (log.put if item.id in log.items else log.add)(aside)
+        log.put_aside(replace(item, text=text), state.clock())
     log.drop_unused()
     rows.put_tombstones(removal.tombstones.marks | {item.mark for item in removal.items}, removal.tombstones.redactions)
     rows.redact([(message, pack(message.text, message.role)) for message in changed])

@@ -55,13 +55,13 @@ def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
     """The reader's work is done before the transaction, which stores the messages and holds the store's lock."""
     notices, readings = [], list(map(state.reading, links))
     for reading in readings:
-        if reading.message.link in state.arrived or reading.message.link in state.spoken:
+        if reading.message.link in state.arrived or reading.message.link in state.was_latest:
             tombstones, told = requests.off_the_record(reading)
             state.blank(tombstones)
             notices += told
     found = {reading.message.link: _entries(state, reading) for reading in readings}
     readers = {link: _reader_for(state, link) for link in links}
-    with state.writing(durable=bool(state.arrived or state.spoken or state.unsettled)) as (rows, log):
+    with state.writing(durable=bool(state.arrived or state.was_latest or state.unsettled)) as (rows, log):
         for (_, name), path in state.unsettled.items():
             _settle_branches(state, rows, path, is_named=bool(name))
         for reading in (reading for reading in readings if _is_unchanged(state, reading)):
@@ -81,10 +81,10 @@ def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
 def obey(state: ScopeState, log: Log, reading: Reading) -> list[str]:
     """An import's requests were meant for their own chats, and one in an old turn may have been undone since."""
     link = reading.message.link
-    if link not in state.spoken:
+    if link not in state.was_latest:
         return []
     notices = requests.remember(state, log, reading)
-    return notices + requests.set_aside(state, log, reading) if state.spoken[link] else notices
+    return notices + requests.set_aside(state, log, reading) if state.was_latest[link] else notices
 
 
 def _is_unchanged(state: ScopeState, reading: Reading) -> bool:
@@ -130,6 +130,11 @@ def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[Entry]) 
             entry = replace(entry, item=item)
         if not (known and known.ended):
             state.linker.enter(log, entry, state.sight_from(link, log))
+    _apply_retraction(state, log, reading)
+
+
+def _apply_retraction(state: ScopeState, log: Log, reading: Reading) -> None:
+    """After "Just kidding!", the message before is read again, and what no longer counts leaves the timeline."""
     is_retraction = any(statement.labels.retracts >= LIKELY for statement in reading.alone)
     if is_retraction and (previous := reading.beside("previous")):
         standing = {entry.item.id for entry in _entries(state, previous)}
@@ -155,7 +160,7 @@ def _overlap(item: Item, other: Item) -> bool:
 def _renewed(state: ScopeState, log: Log, known: Item, found: Item) -> Item | None:
     """What to enter in the place of an item that is there already, if anything."""
     link = found.link or b""
-    if state.spoken.get(link) and link in state.arrived and not state.view(log, link).is_current(known):
+    if state.was_latest.get(link) and link in state.arrived and not state.view(log, link).is_current(known):
         return replace(found, time=state.clock(), place=len(state.archive.messages))  # a new chat opens as an old one
     if found.vector and found.vector != known.vector:
         kind = known.kind if known.vector is None else found.kind  # what an earlier release listed stays listed

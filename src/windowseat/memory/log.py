@@ -19,7 +19,7 @@ INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always
 
 
 class Log:
-    """A transaction changes a copy, which notes what there is to store."""
+    """All of a scope's items. A transaction changes a copy, which notes what there is to store."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self.items: dict[str, Item] = {}  # in the order of entry
@@ -63,6 +63,10 @@ class Log:
         self.changed[item.id] = item
         self.dropped.discard(item.id)
         return item
+
+    def put_aside(self, item: Item, now: float) -> Item:
+        aside = replace(item, ended="set_aside", edited=now, is_provisional=False)
+        return self.put(aside) if item.id in self.items else self.add(aside)
 
     def drop(self, item: Item) -> None:
         if self.items.pop(item.id, None):
@@ -147,15 +151,19 @@ class View:
         """The last of its successors, or else itself."""
         passed = {item.id}
         while (later := self.successor(item)) and later.id not in passed:
-            passed.add((item := later).id)
+            item = later
+            passed.add(item.id)
         return item
 
     def history(self, item: Item) -> list[Item]:
         """The statements whose place it probably took, oldest first."""
-        found = [item]
-        for later in found:
-            found += (old for old in self._replaced_by(later) if old not in found)
-        return sorted(found[1:], key=lambda old: old.order)
+        found, waiting = {item.id: item}, [item]
+        while waiting:
+            replaced = [old for old in self._replaced_by(waiting.pop()) if old.id not in found]
+            found |= {old.id: old for old in replaced}
+            waiting += replaced
+        del found[item.id]
+        return sorted(found.values(), key=lambda old: old.order)
 
     @cached_property
     def pins(self) -> dict[str, str]:

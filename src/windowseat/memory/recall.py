@@ -29,8 +29,8 @@ from windowseat.store.records import short_id
 from windowseat.tuning import TUNING
 
 MOST_CANDIDATES = 120
-OFFERED = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
-TOKEN = 4  # bytes
+OVERFETCH = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
+BYTES_PER_TOKEN = 4
 LEAST_CHANCE = 0.003
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
@@ -38,10 +38,10 @@ FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
 ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
 IN_THE_PERIOD = 3.0  # for the user's words, on top of how little else was said then
-AGAIN = 0.3  # what a passage is worth after one more of the same document from another chat
+DOCUMENT_DECAY = 0.3  # what a passage is worth after one more of the same document from another chat
 MOST_OF_A_DOCUMENT = 3  # passages
 SHORT_PASSAGE = 100  # characters. A longer one says enough without the message before it.
-TOLD, AROUND = 0.6, 0.5  # of a passage's chance: for one of its items, and for the whole of it
+ITEM_SHARE, PASSAGE_SHARE = 0.6, 0.5  # of a passage's chance: for one of its items, and for the whole of it
 MAY_REFUSE = 0.3
 HOUR = 3600
 
@@ -92,11 +92,11 @@ class Recall:
     def _worth_reading(self, scores: Mapping[int, float]) -> Iterator[int]:
         """To find a passage's frame takes longer than the whole search, so only those that may find room are read."""
         sight, chance = self._sight, self._need.chance
-        tokens_left = OFFERED * max(sight.speed * self._state.policy.recall_seconds * chance, TUNING.sure_match)
+        tokens_left = OVERFETCH * max(sight.speed * self._state.policy.recall_seconds * chance, TUNING.sure_match)
         first_recent = len(sight.sent) - 2 * TUNING.recent_turns
         for passage, score in scores.items():
             places = self._archive.in_passage(passage)
-            sizes = [len(self._archive.text_at(at).encode(errors="replace")) / TOKEN for at in places]
+            sizes = [len(self._archive.text_at(at).encode(errors="replace")) / BYTES_PER_TOKEN for at in places]
             if tokens_left > 0 and score * chance >= TUNING.worth_a_second * max(sizes) / sight.speed / 2:
                 yield passage
                 tokens_left -= sum(sizes) if sight.sent.get(places[0].link, -1) < max(first_recent, 0) else 0
@@ -104,7 +104,8 @@ class Recall:
     def _prior(self, worth: Floats) -> Floats:
         labels = self._need.labels
         prior = worth * np.float32(WHEN_ALL_ARE_ASKED_FOR * labels.all if labels.all >= LIKELY else 0)
-        prior += ALLUDED_TO * self._need.is_story
+        if self._need.is_story:
+            prior += ALLUDED_TO
         if (then := self._period()) is not None and then.any():
             rarity = math.log(self._sight.allowed.sum() / then.sum())
             prior += then * rarity * max(labels.lookback, LIKELY)
@@ -149,9 +150,9 @@ class Recall:
         whole = Passage(reading, places)
         if not told and scores[passage] < BY_MEANING_ALONE and self._is_far_fetched(whole):
             return
-        parts = [(Passage(reading, [at]), TOLD if len(places) > 1 else 1) for at in told]
+        parts = [(Passage(reading, [at]), ITEM_SHARE if len(places) > 1 else 1) for at in told]
         if len(places) > len(told):
-            parts.append((whole, AROUND if told else 1))
+            parts.append((whole, PASSAGE_SHARE if told else 1))
         for part, share in parts:
             if evidence := self._evidence(part, scores[passage] * share, scores):
                 yield evidence
@@ -182,7 +183,8 @@ class Recall:
         """The model would obey it here too. A message that asks about it gets it all the same."""
         labels, need = statement.labels, self._need
         is_asked_for = need.labels.lookback >= LIKELY or len(statement.terms & self._terms) > 1
-        return labels.rule >= LIKELY > max(labels.standing, labels.life) and not is_asked_for
+        reaches_further = max(labels.standing, labels.life) >= LIKELY
+        return labels.rule >= LIKELY and not reaches_further and not is_asked_for
 
     def _context(
         self, reading: Reading, said: Mapping[int, Statement], scores: Mapping[int, float]
@@ -237,9 +239,11 @@ class Recall:
                 continue
             seen |= sayings
             if first.speaker == "document" and first.at is None:
-                evidence = replace(evidence, value=evidence.value * AGAIN ** documents[first.message])
+                evidence = replace(evidence, value=evidence.value * DOCUMENT_DECAY ** documents[first.message])
                 documents[first.message] += 1
-            if evidence.value >= LEAST_CHANCE and documents[first.message] <= MOST_OF_A_DOCUMENT:
+                if documents[first.message] > MOST_OF_A_DOCUMENT:
+                    continue
+            if evidence.value >= LEAST_CHANCE:
                 yield evidence
 
     def _sayings(self, evidence: Evidence) -> Iterator[str]:

@@ -102,8 +102,7 @@ def set_aside(state: ScopeState, log: Log, reading: Reading) -> list[str]:
         meant = [item for item in meant if not item.edited]
     del meant[MOST_SET_ASIDE:]
     for item in meant:
-        aside = replace(item, ended="set_aside", edited=state.clock(), is_provisional=False)
-        (log.put if item.id in log.items else log.add)(aside)
+        log.put_aside(item, state.clock())
     if not meant:
         return [NOTHING_SET_ASIDE]
     return [SET_ASIDE.format("one memory was" if len(meant) == 1 else f"{len(meant)} memories were")]

@@ -53,10 +53,12 @@ def retrieve(
         need = in_full(need, state.reader.read_one(need.query, meaning.vector))
     if chat.is_guest:
         return _for_guest(state, whole, chat, need, meaning)
-    archive, links = state.archive, state.follow(whole, chat) if need else state.links_of(whole)
+    archive = state.archive
+    links = state.follow(whole, chat) if need else state.links_of(whole)
     session = session_of(archive, whole, links, state.policy)
     path = [link for link in archive.with_trimmed(whole, links) if link in archive.messages]
-    latest, own = path[-1] if path else b"", set(path)
+    latest = path[-1] if path else b""
+    own = set(path)
     abandoned = (state.abandoned - own).union(left_behind(archive, path, bool(chat.name)))
     log, notices = _as_asked(state, links[whole.turns[-1]]) if need and need.is_about_memory else (state.log, [])
     aside = places_set_aside(state, log)
@@ -118,6 +120,8 @@ def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> Memor
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
     own = set(whole.chain) if state.has_playthroughs else None
     view = View(log, lambda item: item.link not in abandoned and is_in_playthrough(item, log, own))
+    if log.set_aside():  # only the messages tell where else such a thing was said
+        view = view.narrowed(lambda item: bool(item.pin_id))
     timeline = Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
     found = without_memory(state, whole, chat, tombstones)
     for_notes = replace(
@@ -238,9 +242,11 @@ def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext)
     for rank, note in enumerate(note for note in notes if note.text not in in_log):
         message = path[note.sources[0]]
         said = [(note.speaker, note.text), ("user", note.answer), *(("user", later.text) for later in note.later)]
-        order, id = (message.time, state.archive.place_of(message.link)), item_id(message.link, note.text)
+        # A note has no span, so it counts as a message of its own, whose parts lie too far apart to be joined.
+        quote = partial(Quote, id=short_id(message.link), message=item_id(message.link, note.text), kind="fact")
+        date, order = day(message.time), (message.time, state.archive.place_of(message.link))
         quotes = tuple(
-            Quote(short_id(message.link), id, 10 * at, 10 * at + 1, speaker, text, day(message.time), order, "fact")
+            quote(start=10 * at, stop=10 * at + 1, speaker=speaker, text=text, date=date, order=order)
             for at, (speaker, text) in enumerate(said)
             if text
         )

@@ -74,7 +74,7 @@ class ScopeState:
         # Of the user's messages that the full reader has yet to read:
         self.readers: dict[bytes, int] = {}  # which reader has
         self.arrived: dict[bytes, None] = {}  # those that are new, as an ordered set
-        self.spoken: dict[bytes, bool] = {}  # those that came in a chat, and whether as its latest
+        self.was_latest: dict[bytes, bool] = {}  # those that came in a chat, and whether as its latest
         self.last_vector = 0
         self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
         self._unsaved: dict[bytes, bytes] = {}  # messages, with their packed statements
@@ -207,7 +207,7 @@ class ScopeState:
         spoken = [message.link for message in new if message.role == "user"]
         is_opening = len(conversation.turns) == (1 if conversation.messages[0].sources else 2)
         for link in [*spoken, latest] if is_opening else spoken:  # a new chat may open as an old one
-            self.spoken[link], self.arrived[link] = link == latest, None
+            self.was_latest[link], self.arrived[link] = link == latest, None
         if new and archive.tombstones:
             shown = [*self._still_sent(conversation, links), *self._shown_to(links)]
             self.blank_mentions(shown, [message.link for message in new])
@@ -218,7 +218,7 @@ class ScopeState:
         self.readers[link] = reader
         if reader == FULL:
             del self.readers[link]
-            self.spoken.pop(link, None)
+            self.was_latest.pop(link, None)
 
     def add_vectors(self, embedder: str, vectors: Iterable[Vector]) -> None:
         if self.keeps_transcripts:

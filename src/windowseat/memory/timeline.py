@@ -75,7 +75,7 @@ class Timeline:
             return HISTORY * weight * item.worth  # a todo's end needs no room without the todo
         worth = max([item.worth, *(old.worth for old in history)])  # a change matters as much as what it changes
         weight = 1.0 if any(old.slot in VITAL for old in history) else weight
-        return weight * worth * min(max(self.view.chance_of_holding(item) * BENEFIT, HISTORY), 1)
+        return weight * worth * min(max(self.view.chance_of_holding(self._last_saying(item)) * BENEFIT, HISTORY), 1)
 
     def candidate(self, item: Item, value: float) -> Evidence:
         parts = [part for part in self.view.frame(item) if not part.ended]
@@ -108,10 +108,16 @@ class Timeline:
         later = self.view.later(self.by_text[text]) if text in self.by_text else ()
         return [Later(item.text, day(item.time)) for item in later if item.link not in own]
 
+    def _last_saying(self, item: Item) -> Item:
+        """The item itself, unless it stands for later sayings of the same thing, which are not shown."""
+        latest = self.view.latest(item)
+        sayings = self.view.sayings(latest) if latest is not item else []
+        return latest if sayings[MOST_SAYINGS - 1 : MOST_SAYINGS] == [item] else item
+
     def _label(self, item: Item) -> str:
         """What has probably changed binds the model no more. It stands by its date, like the rest."""
         if item.id in self.view.pins:
             return "pinned"
-        if not self.view.is_current(item):
+        if not self.view.is_current(self._last_saying(item)):
             return ""
         return "rule" if item.slot == INSTRUCTION else "said to you" if item.kind == "relationship" else ""

@@ -51,7 +51,9 @@ def action_of(result: Message) -> Action:
     if "command" in call.arguments and str(call.arguments["command"]).isidentifier():  # one tool for all file work
         verb = set(words(str(call.arguments["command"])))
     named = tuple(value for key, value in strings if key & PATH_KEYS and key.isdisjoint({"text", *NEW_TEXT}))
-    failure = failure_in(text) or (text.strip().partition("\n")[0] or "failed") * bool(result.extra.get("is_error"))
+    failure = failure_in(text)
+    if not failure and result.extra.get("is_error"):
+        failure = text.strip().partition("\n")[0] or "failed"
     if not named and _is_plan(call, verb):
         return Action("plan", failure=failure)
     if verb & PLANNING and verb != {"task"}:  # that one hands work to another agent

@@ -28,7 +28,7 @@ RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where the
 IDENTIFIER = 3.0  # one costs a fraction of a sentence
 RANKED = 500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
-DIGITS = re.compile(r"[0-9]+")
+CLOCK = re.compile(r"\d+(?:[:/-]\d+)+|\d+(?:\.\d+){2}")  # a time or a date
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ def _varied(ranked: list[Note]) -> Iterator[Note]:
 def instruction_notes(conversation: Conversation, kept: Container[int]) -> list[Note]:
     """The caller's latest system messages. Some front ends send one each turn, with only the clock changed."""
     asides = ((at, aside) for at, aside in conversation.asides if at not in kept and aside.strip())
-    latest = {DIGITS.sub("", aside): Note("fact", aside, "system", (at,), EVEN_ODDS, rule=True) for at, aside in asides}
+    latest = {CLOCK.sub("", aside): Note("fact", aside, "system", (at,), EVEN_ODDS, rule=True) for at, aside in asides}
     return sorted(latest.values(), key=lambda note: note.sources)[-INSTRUCTIONS:]
 
 

@@ -24,7 +24,8 @@ WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 def step_notes(result: Message, at: int) -> Iterator[Note]:
     if call := result.answers:
         action = action_of(result)
-        outcome = action.failure or result.text * (len(result.text) <= 80 and action.kind == "other")
+        is_short = len(result.text) <= 80 and action.kind == "other"
+        outcome = action.failure or (result.text if is_short else "")
         arguments = ", ".join(action.paths) or _clip(", ".join(map(_written, call.arguments.values())), 60)
         text = f"{call.name}({arguments})" + (f" gave {_clip(outcome, 120)}" if outcome.strip() else "")
         if action.kind != "plan":  # only the latest counts, and the working set has that
@@ -41,7 +42,7 @@ def identifier_notes(message: Message, at: int) -> Iterator[Note]:
         if value not in first:
             is_a_word = value.replace("_", "").isalpha() and value.islower()
             is_bookkeeping = source != "call" and bool(BOOKKEEPING.search(field) and DATE.match(value))
-            score = WEIGHTS[source] - depth / 4 - 2 * is_bookkeeping - 2 * is_a_word
+            score = WEIGHTS[source] - depth / 4 - (2 if is_bookkeeping or is_a_word else 0)
             first[value] = Note("fact", value, "tool", (at,), score, field=field)
     yield from nlargest(IDENTIFIERS_A_MESSAGE, first.values(), key=lambda note: note.score)
 

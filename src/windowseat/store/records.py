@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from windowseat.conversation import Json, Role
 from windowseat.errors import InvalidRequest
 
-# "news" is anything else of the user's life. A plain "statement" is held only as a frame, or to be set aside.
 NO_TIME = 0.0  # of an imported message without a date, which so counts as older than any other
 
+# "news" is anything else of the user's life. A plain "statement" is held only as a frame, or to be set aside.
 ItemKind = Literal["fact", "todo", "plan", "news", "pin", "relationship", "statement"]
 Origin = Literal["chat", "model", "manual"]
 Ending = Literal["corrected", "unpinned", "set_aside"]  # only the owner ends an item

@@ -1,6 +1,7 @@
 """Notes on what the prompt no longer shows."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,8 +20,8 @@ from windowseat.tuning import TUNING
 RETIRED_SHOWN = 50
 
 
-def taken(inputs: FitInput, work: WorkingSet) -> list[Note]:
-    """On all the history, since it is not known yet which turns will stay."""
+def extract_all(inputs: FitInput, work: WorkingSet) -> list[Note]:
+    """Notes on the whole history, since it is not known yet which turns will stay."""
     memories = inputs.memories
     end = inputs.latest if inputs.latest == len(inputs.messages) - 1 else len(inputs.messages)
     found = memories.extractor.extract(inputs.conversation, end, memories.for_notes) if end else ()
@@ -58,12 +59,16 @@ def _unshown(inputs: FitInput, notes: Iterable[Note], plan: Plan) -> list[Note]:
 
     def is_shown(note: Note) -> bool:
         if note.field:
-            return note.field != CHANGED and note.text in shown
+            return note.field != CHANGED and _holds_whole(shown, note.text)
         if note.sources[-1] not in kept or note.sources[0] not in kept:
             return note.text in remembered
         return note.sources[0] not in plan.shortened or note.speaker == "tool" or note.text in shown
 
     return [*instruction_notes(inputs.conversation, kept), *(note for note in notes if not is_shown(note))]
+
+
+def _holds_whole(text: str, identifier: str) -> bool:
+    return identifier in text and bool(re.search(rf"(?<![^\W_]){re.escape(identifier)}(?![^\W_])", text))
 
 
 def _candidate(note: Note, count: Count) -> Candidate[Note]:
@@ -83,7 +88,6 @@ def _candidate(note: Note, count: Count) -> Candidate[Note]:
 
 
 def _tier(note: Note) -> Tier:
-    """Below even odds, a "never" is as likely to be small talk."""
     if note.speaker == "tool":
         return Tier.USEFUL if note.field in ("", UNNAMED) else Tier.BINDING
     if note.score < EVEN_ODDS or note.is_probably_changed:

@@ -32,7 +32,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
         yield Candidate(ROOM, tokens, TUNING.recall_room * (most / tokens) ** 0.5)
 
 
-def staying(inputs: FitInput, plan: Plan) -> dict[int, Recalled]:
+def carried(inputs: FitInput, plan: Plan) -> dict[int, Recalled]:
     """Recalled text leaves with its turn, unless reading that turn again costs more than the room that it takes."""
     return {
         at: recalled
@@ -96,6 +96,7 @@ def _worth_their_wait(inputs: FitInput, plan: Plan) -> Iterator[Evidence]:
     said = {inputs.messages[at].own_text.strip() for at in whole}
     runs = [run for recalled in plan.recalled.values() for run in recalled.quotes]
     in_prefix = {quote.key for quote in plan.memory}
+    noted = {note.text for note in plan.notes if note.rule}  # other notes lie too far from a question to answer it
 
     def is_shown(quote: Quote) -> bool:
         return quote.at in whole or any(r.message == quote.message and r.start <= quote.start < r.stop for r in runs)
@@ -105,7 +106,7 @@ def _worth_their_wait(inputs: FitInput, plan: Plan) -> Iterator[Evidence]:
         is_own_step = bool(plan.working_set) and first.at is not None and first.speaker != "user"
         if is_own_step or is_shown(first) or in_runs(found.quotes)[0].text in said:
             continue
-        is_repeated = any(quote.key in in_prefix for quote in found.quotes)
+        is_repeated = any(quote.key in in_prefix or quote.text in noted for quote in found.quotes)
         # The newest is repeated all the same, or an old value would be what stands nearest to the question.
         later = [*(quote for quote in found.later[:-1] if quote.key not in in_prefix), *found.later[-1:]]
         evidence = replace(

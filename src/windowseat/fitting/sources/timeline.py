@@ -9,7 +9,7 @@ from dataclasses import replace
 from zlib import crc32
 
 from windowseat.evidence import Evidence, Quote, explained
-from windowseat.fitting.plan import FitInput, Timeline
+from windowseat.fitting.plan import FitInput, TimelineChoice
 from windowseat.fitting.quoting import MEMORY_FOOT, MEMORY_HEAD, date_line, line_of, quote
 from windowseat.packing import Candidate, Sizes, Tier, pack
 from windowseat.tokens import Count
@@ -18,7 +18,7 @@ from windowseat.tuning import TUNING
 USUAL_QUOTE = 15  # tokens
 
 
-def grown(inputs: FitInput) -> Timeline:
+def choose(inputs: FitInput) -> TimelineChoice:
     """The last choice and all that is new since, unless that no longer fits or something else has changed."""
     offered, last, room = inputs.memories.timeline, inputs.last_timeline, inputs.budget.timeline
     shown, chosen = set(last.chosen), list(offered)
@@ -28,15 +28,15 @@ def grown(inputs: FitInput) -> Timeline:
         refilled = _within(offered, int(room * TUNING.timeline_refill), inputs.meter.text)
         chosen = [candidate.source for candidate in refilled]
     newest = max((evidence.number for evidence in offered), default=0)
-    return Timeline(room, tuple(evidence.quotes[0].key for evidence in chosen), newest, _checksum(offered))
+    return TimelineChoice(room, tuple(evidence.quotes[0].key for evidence in chosen), newest, _checksum(offered))
 
 
-def chosen_by(timeline: Timeline, offered: Sequence[Evidence]) -> list[Evidence]:
+def chosen_by(timeline: TimelineChoice, offered: Sequence[Evidence]) -> list[Evidence]:
     keys = set(timeline.chosen)
     return [evidence for evidence in offered if evidence.quotes[0].key in keys]
 
 
-def candidates(inputs: FitInput, timeline: Timeline) -> list[Candidate[Evidence]]:
+def candidates(inputs: FitInput, timeline: TimelineChoice) -> list[Candidate[Evidence]]:
     """What is left of the timeline once a chat needs the room."""
     count = inputs.meter.text
     lean = _within(chosen_by(timeline, inputs.memories.timeline), inputs.budget.lean_timeline, count)
@@ -59,7 +59,8 @@ def candidate_for(evidence: Evidence, count: Count) -> Candidate[Evidence]:
 
 
 def quotes_of(chosen: Iterable[Evidence]) -> tuple[Quote, ...]:
-    quotes = {part.key: part for part in explained(chosen)}
+    parts = sorted(explained(chosen), key=lambda part: bool(part.label))
+    quotes = {part.key: part for part in parts}  # a pin may begin where a fact does, and must win
     return tuple(sorted(quotes.values(), key=lambda part: (part.order, part.key)))
 
 

@@ -128,6 +128,8 @@ def _matches(texts: dict[str, str], weights: dict[str, float]) -> dict[str, floa
     frequency = Counter(term for found in described.values() for term in found)
     rarity = {term: 1 - math.log(count) / math.log(len(texts) + 1) for term, count in frequency.items()}
     return {
-        name: math.fsum(weights[term] * rarity[term] * (1 + (term in terms(name))) for term in found & weights.keys())
+        name: math.fsum(
+            weights[term] * rarity[term] * (2 if term in terms(name) else 1) for term in found & weights.keys()
+        )
         for name, found in described.items()
     }

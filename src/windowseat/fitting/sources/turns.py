@@ -5,9 +5,9 @@ condensed in whole steps, and what a message needs is what keeps the roles in or
 """
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from statistics import median_low
 
 from windowseat.fitting.plan import FitInput
@@ -24,27 +24,29 @@ class Turns:
     def __init__(self, inputs: FitInput) -> None:
         self._inputs, self._brief = inputs, inputs.budget.brief
         self._starts = [*inputs.conversation.steps, len(inputs.messages)]
-        self.frame = cache(self._frame)
+        self.overhead = cache(self._overhead)
 
     def candidates(self, room_for_latest: int) -> Iterator[Candidate[int]]:
-        steps = self._steps_within_reach()
+        steps = self._steps
         newest = next((step for step in steps if step != range(self._inputs.latest, self._inputs.latest + 1)), range(0))
         yield from self._latest(room_for_latest)
-        yield from self._newest(newest)
+        if newest.stop > self._inputs.latest or self._could_fit(newest):
+            yield from self._newest(newest)
         for age, step in enumerate(steps):
-            if step.stop <= newest.start:
+            if step.stop <= newest.start and self._could_fit(step):
                 yield from self._older(step, age)
 
-    def cut_to(self, at: int, limit: int, value: float, tier: Tier = Tier.USEFUL) -> Candidate[int]:
+    def candidate(self, at: int, limit: int, value: float, tier: Tier = Tier.USEFUL) -> Candidate[int]:
         """The message with up to `limit` tokens of its text."""
         return Candidate(at, self._size(at, limit), value, tier, self.needed_by(at))
 
-    def needed_by(self, at: int) -> dict[Hashable, int]:
-        """The rest of its step, and both ends of its turn."""
+    def needed_by(self, at: int, limit: int | None = None) -> Sizes:
+        """The rest of its step, and both ends of its turn, each with up to `limit` tokens of its text."""
+        limit = self._brief // 2 if limit is None else limit
         turns = self._inputs.conversation.turns
         next_turn = bisect_right(turns, at)
         last = turns[next_turn] - 1 if next_turn < len(turns) else at
-        needs = Sizes({place: self._size(place, self._brief // 2) for place in (*self.step(at), *self.step(last))})
+        needs = Sizes({place: self._size(place, limit) for place in (*self.step(at), *self.step(last))})
         needs[turns[next_turn - 1]] = self._size(turns[next_turn - 1], self._brief)
         needs.pop(self._inputs.latest, None)
         return needs
@@ -54,8 +56,8 @@ class Turns:
         return range(self._starts[following - 1], self._starts[following])
 
     def usual_step(self) -> int:
-        """Its tokens. One that is far larger than the others does not count."""
-        steps = self._steps_within_reach()[: 2 * TUNING.recent_turns]
+        """The median tokens of a recent step."""
+        steps = self._steps[: 2 * TUNING.recent_turns]
         return median_low(sum(self._inputs.sizes[at] for at in step) for step in steps)
 
     def first_kept(self, sizes: Sizes) -> int:
@@ -77,7 +79,7 @@ class Turns:
             if inputs.budget.excerpts
             else inputs.meter.message(replace(message, parts=message.parts[message.last_from :]))
         )
-        least = max(own, self.frame(at)) + self._brief
+        least = max(own, self.overhead(at)) + self._brief
         half = max(room // 2, least)
         yield Candidate(at, least, tier=Tier.REQUIRED)
         yield from (Candidate(at, tokens, tier=Tier.REPLY) for tokens in gradually(least, half))
@@ -88,13 +90,13 @@ class Turns:
         """The last reply or results. Their sizes take turns, so that many results share the room fairly."""
         inputs, most = self._inputs, self._inputs.budget.share(TUNING.cut_message_share)
         is_under_way = step.stop > inputs.latest  # the reply goes on from it
+        needs = self.needed_by(step.start, limit=0) if step and not is_under_way else {}
         for at in (at for at in step if at != inputs.latest):
-            message = inputs.messages[at]
-            is_paste = message.role == "user" and inputs.sizes[at] > inputs.budget.span  # recall serves it better
-            limits = [self._brief] if is_paste else [*gradually(MARK, most), inputs.sizes[at]]
+            is_paste = inputs.messages[at].role == "user" and inputs.sizes[at] > inputs.budget.span
+            is_left_to_recall = is_paste and inputs.memories.recall > 0
+            limits = [self._brief] if is_left_to_recall else [*gradually(MARK, most), inputs.sizes[at]]
             if is_under_way:
                 yield Candidate(at, self._size(at, 0), tier=Tier.REQUIRED)
-            needs = {} if is_under_way else self.needed_by(at)
             for limit in limits:
                 tier = Tier.REPLY if is_under_way and limit <= 2 * self._brief else Tier.NEWEST
                 yield Candidate(at, self._size(at, limit), 1 / limit, tier, needs)
@@ -108,11 +110,12 @@ class Turns:
         tier = Tier.NOTE if age == 1 else Tier.USEFUL  # an agent must see what led to its newest step
         for at in (at for at in step if at != inputs.latest):
             brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
-            yield self.cut_to(at, brief, value, tier)
+            yield self.candidate(at, brief, value, tier)
             if self._size(at, brief) < inputs.sizes[at]:
-                yield self.cut_to(at, inputs.sizes[at], value * brief / inputs.sizes[at])
+                yield self.candidate(at, inputs.sizes[at], value * brief / inputs.sizes[at])
 
-    def _steps_within_reach(self) -> list[range]:
+    @cached_property
+    def _steps(self) -> list[range]:
         """Newest first. Older ones could not be kept however they were cut, so no work is spent on them."""
         steps: list[range] = []
         end, filled = len(self._inputs.messages), 0
@@ -122,18 +125,21 @@ class Turns:
             end = steps[-1].start
         return steps
 
+    def _could_fit(self, step: range) -> bool:
+        return sum(self._size(at, 0) for at in step) <= self._inputs.budget.span
+
     def _size(self, at: int, limit: int) -> int:
         inputs = self._inputs
         is_prefill = at == len(inputs.messages) - 1 and inputs.messages[at].role == "assistant"
         if (
             is_prefill
             or inputs.sizes[at] <= limit
-            or inputs.sizes[at] <= self.frame(at) + MARK + min(limit * NEARLY, limit + self._brief)
+            or inputs.sizes[at] <= self.overhead(at) + MARK + min(limit * NEARLY, limit + self._brief)
         ):
             return inputs.sizes[at]
-        return self.frame(at) + MARK + limit
+        return self.overhead(at) + MARK + limit
 
-    def _frame(self, at: int) -> int:
+    def _overhead(self, at: int) -> int:
         """The tokens of a message that no cut can save."""
         message = self._inputs.messages[at]
         calls = tuple(replace(call, arguments={}) for call in message.calls)

@@ -40,7 +40,7 @@ class Work:
             if is_task:
                 yield from self._binding(Kept("task", at), budget.share(TUNING.cut_message_share))
             elif at != self._inputs.latest:
-                request = self._turns.cut_to(at, 2 * budget.brief, 0)
+                request = self._turns.candidate(at, 2 * budget.brief, 0)
                 yield Candidate(("request", at), 0, TUNING.recent_turn, needs=request.sizes)
         for at in self.set.plan:
             yield from self._binding(Kept("plan", self.set.call_of(at)), budget.share(TUNING.plan_share))
@@ -65,13 +65,14 @@ class Work:
     def _weights(self) -> dict[str, float]:
         messages = self._inputs.messages
         replies = [at for at in range(self.set.start, len(messages)) if messages[at].role == "assistant"][-FOCUS:]
-        tasks = [at for at, is_task in self.set.requests if is_task]
         failed = [] if self.set.failure is None else [self.set.failure]
-        return weights_of([messages[at] for at in (*tasks, *replies[:-1], self._inputs.latest, *failed, *replies[-1:])])
+        return weights_of(
+            [messages[at] for at in (*self.set.tasks, *replies[:-1], self._inputs.latest, *failed, *replies[-1:])]
+        )
 
     def _binding(self, kept: Kept, most: int) -> Iterator[Candidate[Kept]]:
         for limit in gradually(self._inputs.budget.brief, most):
-            needs = {} if kept.at == self._inputs.latest else self._turns.cut_to(kept.at, limit, 0).sizes
+            needs = {} if kept.at == self._inputs.latest else self._turns.candidate(kept.at, limit, 0).sizes
             yield Candidate(kept, 0, self._inputs.budget.brief * 4 / limit, Tier.BINDING, needs)
 
     def _stretches(self, view: int, chance: float) -> Iterator[Candidate[Stretch]]:
@@ -82,7 +83,7 @@ class Work:
         kept, needs = Kept("view", view, self.set.actions[view].paths[0] or None), self._turns.needed_by(at)
         found = weighed(self.set.text_of(view), 4 * inputs.budget.brief, inputs.meter.text, self.focus(view))
         length = sum(tokens for _, tokens in found) or 1
-        in_message = max((inputs.sizes[at] - self._turns.frame(at)) / length, 1)  # a call's arguments are escaped
+        in_message = max((inputs.sizes[at] - self._turns.overhead(at)) / length, 1)  # a call's arguments are escaped
         for number, (score, tokens) in enumerate(found):
             if score:
                 value = TUNING.stretch * chance * score**DAMPING

@@ -66,6 +66,10 @@ class WorkingSet:
         return requests
 
     @property
+    def tasks(self) -> list[int]:
+        return [at for at, is_task in self.requests if is_task]
+
+    @property
     def plan(self) -> list[int]:
         """The latest whole list, and the changes to it since."""
         made = [at for at, action in self.actions.items() if action.kind in ("plan", "planning") and not action.failure]
@@ -81,7 +85,7 @@ class WorkingSet:
     @property
     def changed(self) -> dict[str, int]:
         """Each file's latest change."""
-        start = min((at for at, is_task in self.requests if is_task), default=0)
+        start = min(self.tasks, default=0)
         changes = [
             (at, action)
             for at, action in self.actions.items()
