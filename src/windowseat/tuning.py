@@ -32,22 +32,23 @@ class Tuning:
 
     # A compaction
     most_filled: float = 0.7  # the share of the free room that it fills with what is only useful
-    worth_a_rereading: float = 5.0  # the value for which a server may spend a second a turn on reading again
+    worth_a_rereading: float = 8.0  # the value for which a server may spend a second a turn on reading again
     recall_kept_free: float = 0.55  # the next is due when less than this share of the room for recall is left
+    notes_refill: float = 0.7  # the share of their room to which full notes are chosen anew
     recent_turns: int = 8  # normally stay word for word
 
     # Values at a compaction
     changed_note: float = 0.1  # what a note is still worth once it has probably changed
     recent_turn: float = 0.4  # the oldest of the recent turns. Value falls with age.
-    answered_step: float = 0.3  # an agent's step, against a turn of the same age
+    answered_step: float = 0.45  # an agent's step, against a turn of the same age
     whole_tools: float = 0.2  # their descriptions
     recall_room: float = 0.3  # room for all that recall may take
-    step_note: float = 0.3  # at least, for a note on an earlier call, or on a name or an identifier in it
-    stretch: float = 0.8  # a stretch of a file in play that has no word of the task or the last steps
+    step_note: float = 0.45  # at least, for a note on an earlier call, or on a name or an identifier in it
+    stretch: float = 1.2  # a stretch of a file in play that has no word of the task or the last steps
     name: float = 2.0  # a path or a name in code that came up once, just now
 
     # Recall
-    worth_a_second: float = 0.05  # the chance of helping for which a user would wait a second longer
+    worth_a_second: float = 0.03  # the chance of helping for which a user would wait a second longer
     repeated_quote: float = 0.15  # what a quote is still worth if the prefix has it. Small models read what is near.
     brevity: float = 0.3  # how far a short quote is preferred to a likelier one, as an exponent
     least_recall: int = 300  # tokens for a question, however slow the server is

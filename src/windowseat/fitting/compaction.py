@@ -35,10 +35,11 @@ def with_every_turn(inputs: FitInput, choice: TimelineChoice) -> Plan | None:
 
 
 class Compaction:
-    """One request's candidates. `growth` is the least room to leave for later turns."""
+    """One request's candidates. `growth` is the least room to leave for later turns, and `last` the plan until now."""
 
-    def __init__(self, inputs: FitInput, choice: TimelineChoice, growth: int = 0) -> None:
+    def __init__(self, inputs: FitInput, choice: TimelineChoice, growth: int = 0, last: Plan | None = None) -> None:
         self._inputs, self._timeline, self._growth = inputs, choice, growth
+        self._last = last
         self._turns = Turns(inputs)
         self._work = Work(inputs, self._turns)
         self._notes = notes.extract_all(inputs, self._work.set)
@@ -102,7 +103,7 @@ class Compaction:
 
         # Only now is it known which notes the turns make needless. Others take their room.
         room = total(candidate for candidate in chosen if isinstance(candidate.source, Note))
-        return notes.with_notes(inputs, plan, self._notes, room)
+        return notes.with_notes(inputs, plan, self._notes, room, self._last)
 
 
 def _around_the_turns(inputs: FitInput, choice: TimelineChoice) -> list[Candidate[Hashable]]:

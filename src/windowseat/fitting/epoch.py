@@ -91,19 +91,19 @@ def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
     if inputs.conversation.is_step(carried.cut) and recall.has_room(inputs, carried, for_recall):
         plan = carried if in_tool_loop else recall.with_recall(inputs, carried)
     else:
-        plan = _afresh(inputs)
+        plan = _afresh(inputs, carried)
         if _prefix(plan, epoch.length) != _prefix(carried, epoch.length):  # with the same prefix, the epoch goes on
             return _begin(inputs, plan, epoch.number + 1, "compaction")
     seen = replace(epoch, plan=plan, length=_length(inputs, plan), asides=_asides(inputs), motion=inputs.motion)
     return Fitting(inputs, replace(seen, announced=True), began=not epoch.announced)
 
 
-def _afresh(inputs: FitInput) -> Plan:
-    """A plan that owes nothing to the last one, with this message's recall."""
-    return recall.with_recall(inputs, _new_prefix(inputs))
+def _afresh(inputs: FitInput, last: Plan | None = None) -> Plan:
+    """A new plan, with this message's recall."""
+    return recall.with_recall(inputs, _new_prefix(inputs, last))
 
 
-def _new_prefix(inputs: FitInput) -> Plan:
+def _new_prefix(inputs: FitInput, last: Plan | None) -> Plan:
     choice = timeline.choose(inputs)
     memory = timeline.quotes_of(timeline.chosen_by(choice, inputs.memories.timeline))
     whole = replace(inputs.untouched(), timeline=choice, memory=memory)
@@ -113,7 +113,7 @@ def _new_prefix(inputs: FitInput) -> Plan:
         return leaner
     if not inputs.memories.has_epochs and (replayed := _replay_last_compaction(inputs, whole)):
         return replayed
-    return Compaction(inputs, choice).plan()
+    return Compaction(inputs, choice, last=last).plan()
 
 
 def _replay_last_compaction(inputs: FitInput, whole: Plan) -> Plan | None:

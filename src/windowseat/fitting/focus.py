@@ -25,6 +25,7 @@ class Focus:
     is_file: bool = False
     id: str = ""  # under which the whole text can be had
     is_result: bool = False
+    is_reply: bool = False  # whose point comes first, where a log has it last
 
     @property
     def remedy(self) -> str:
@@ -38,7 +39,12 @@ def focus_on(inputs: FitInput, at: int, weights: Mapping[str, float]) -> Focus:
     message = inputs.messages[at]
     is_result = message.role == "tool"
     has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in inputs.conversation.tools)
-    return Focus(weights, id=message.digest[:ID_BYTES].hex() if has_id else "", is_result=is_result)
+    return Focus(
+        weights,
+        id=message.digest[:ID_BYTES].hex() if has_id else "",
+        is_result=is_result,
+        is_reply=message.role == "assistant",
+    )
 
 
 def weights_of(messages: Sequence[Message]) -> dict[str, float]:

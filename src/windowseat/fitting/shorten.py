@@ -92,7 +92,7 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
     pieces = list(_pieces(root, (), lines_of))
     if len(pieces) > MOST_PIECES:
         pieces = _likeliest(pieces, task)
-    scores = _scores(pieces, task)
+    scores = _scores(pieces, task, focus.is_reply)
     best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
     listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
     numbers = _numbers(root, lines_of(root)) if focus.id and isinstance(root, str) else []
@@ -168,7 +168,7 @@ def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
     return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
 
 
-def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
+def _scores(pieces: Sequence[Piece], task: set[str], is_reply: bool) -> list[float]:
     """A sign counts for less the more pieces show it: "error" on every line singles out none."""
     signs = [_signs(piece, task) for piece in pieces]
     frequency = Counter(sign for found in signs for sign in found)
@@ -182,9 +182,11 @@ def _scores(pieces: Sequence[Piece], task: set[str]) -> list[float]:
         fresh = set(identifiers(piece.text)) - seen
         seen |= fresh
         near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
-        edge = EDGE / (1 + min(at, 3 * (len(pieces) - 1 - at)) / 3)
+        from_an_end = at if is_reply else min(at, 3 * (len(pieces) - 1 - at))
+        edge = EDGE / (1 + from_an_end / 3)
         scores.append(own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(piece.path) / 10)
-    if pieces[-1].line:  # a run's summary and its failure come first, however many lines share words with the task
+    # A run's summary and its failure come first, however many lines share words with the task.
+    if pieces[-1].line and not is_reply:
         summary = [at for at, piece in enumerate(pieces) if any(map(str.isalnum, piece.text))][-SUMMARY:]
         best, failed = max(scores), (at for at, found in enumerate(signs) if "==" in found)
         for at in {*summary, *nlargest(1, failed, key=scores.__getitem__)}:

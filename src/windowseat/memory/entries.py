@@ -11,7 +11,8 @@ from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind
 from windowseat.store.records import STORED_FLOAT
 
-WORTH_ENTERING = 0.3  # a doubtful one is the first to go when room is short, so it costs little
+WORTH_ENTERING = 0.2  # a doubtful one is the first to go when room is short, so it costs little
+MAY_BE = 0.3  # so likely a todo, a plan or a word on a relationship is taken for one
 MAY_CHANGE = 0.25  # so likely a change enters if it turns out to have a link
 LASTING = 0.66  # for an instruction, which every later chat would obey
 SURE_JOB = 0.9
@@ -43,7 +44,7 @@ def relationship_in(reading: Reading) -> Iterator[Entry]:
     for statement in reading.alone:
         scores = {side: getattr(statement.labels, side) for side in SIDES}
         side = max(scores, key=scores.__getitem__)
-        if scores[side] >= WORTH_ENTERING and statement.span.voice != "pasted" and not statement.is_question:
+        if scores[side] >= MAY_BE and statement.span.voice != "pasted" and not statement.is_question:
             yield Entry(replace(reading.item("relationship", *statement.span[:2]), slot=side))
 
 
@@ -70,14 +71,15 @@ def slot_of(statement: Statement) -> str:
 
 def _is_told(statement: Statement) -> bool:
     """A question may lack its mark."""
-    return _worth(statement) >= WORTH_ENTERING and statement.labels.ask < max(LIKELY, _worth(statement))
+    worth, labels = _worth(statement), statement.labels
+    return worth - labels.supposed / 2 >= WORTH_ENTERING and labels.ask < max(LIKELY, worth)
 
 
 def _kind(statement: Statement) -> ItemKind:
     labels = statement.labels
     if _instructs(statement):
         return "fact"
-    kinds: dict[ItemKind, float] = {"news": WORTH_ENTERING, "todo": labels.todo, "plan": labels.plan}
+    kinds: dict[ItemKind, float] = {"news": MAY_BE, "todo": labels.todo, "plan": labels.plan}
     if _is_told(statement) and not statement.is_question and min(labels.fact, labels.life) >= LIKELY:
         kinds["fact"] = min(labels.fact, labels.life)
     return max(kinds, key=kinds.__getitem__)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from windowseat.fitting.focus import texts_of
@@ -40,15 +40,30 @@ def candidates(notes: Iterable[Note], room: int, count: Count) -> list[Candidate
     return pack((_candidate(note, count) for note in notes), room)
 
 
-def with_notes(inputs: FitInput, plan: Plan, notes: Iterable[Note], room: int) -> Plan:
-    offered = _unshown(inputs, notes, plan)
-    chosen = [candidate.source for candidate in candidates(offered, room, inputs.meter.text)]
+def with_notes(inputs: FitInput, plan: Plan, notes: Iterable[Note], room: int, last: Plan | None) -> Plan:
+    """`last` is the plan that this one follows, if the server may still have its notes in the cache."""
+    offered, count = _unshown(inputs, notes, plan), inputs.meter.text
+    best = candidates(offered, room, count)
+    if last and last.notes and len(best) < len(offered) and not plan.working_set:  # an agent's are soon stale
+        best = _grown(offered, last, room, count) or candidates(offered, int(room * TUNING.notes_refill), count)
+    chosen = [candidate.source for candidate in best]
     shown = set(chosen)
     rest = [note for note in offered if note not in shown]
     retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
     rules = sum(note.rule and not note.is_probably_changed for note in rest)
     omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
     return replace(plan, notes=tuple(chosen), omitted=omitted)
+
+
+def _grown(offered: Sequence[Note], last: Plan, room: int, count: Count) -> list[Candidate[Note]]:
+    """The last notes and the new ones that are as good, if they all fit. The server then reads only the new ones."""
+    texts = {note.text for note in last.notes}
+    held = [note for note in offered if note.text in texts]
+    bar = last.notes[-1].score  # they are in the order of their worth
+    new = [note for note in offered if note.text not in texts and note.sources[-1] >= last.cut]
+    wanted = [*held, *(note for note in new if note.score >= bar or _tier(note) is Tier.RULE)]
+    chosen = candidates(wanted, room, count)
+    return chosen if len(chosen) == len(wanted) else []
 
 
 def _unshown(inputs: FitInput, notes: Iterable[Note], plan: Plan) -> list[Note]:
