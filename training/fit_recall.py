@@ -8,7 +8,7 @@ import data
 import numpy as np
 from encoding import default_encoder
 from memories import Remembered
-from models import linear
+from models import linear, network
 
 from windowseat.recall.embedder import PROBES, unrelated_cosine
 from windowseat.recall.index import Query
@@ -65,12 +65,19 @@ def examples(memories, embed):
 
 
 def fit(found):
-    score = {}
-    for name in ("keywords", "meaning"):
-        signs, helps = zip(*((rows, helps) for its_name, rows, helps in found if its_name == name), strict=True)
-        weights = linear(np.vstack(signs), np.concatenate(helps), strength=10)
-        score[name] = [[[round(weight, 3)] for weight in weights.tolist()]]
-    return score
+    """A logistic regression for keywords alone, and a small network where there are vectors too."""
+    by_name = {name: [] for name in ("keywords", "meaning")}
+    for name, rows, helps in found:
+        by_name[name].append((rows, helps))
+    (by_keywords, helps), (by_meaning, helps_too) = (
+        map(np.concatenate, zip(*some, strict=True)) for some in by_name.values()
+    )
+    wanted = helps_too[:, None]
+    layers = {
+        "keywords": [linear(by_keywords, helps, strength=10)[:, None]],
+        "meaning": network(by_meaning, wanted, np.ones_like(wanted), 1 / by_meaning.std(axis=0), 16, epochs=3).layers,
+    }
+    return {name: [layer.astype(float).round(3).tolist() for layer in own] for name, own in layers.items()}
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ class Tuning:
     notes_share: float = 1400 / 8192
     timeline_share: float = 4000 / 8192  # while a chat has not outgrown the window
     lean_timeline_share: float = 800 / 8192  # and once it has
-    recall_share: float = 4000 / 8192
+    recall_share: float = 0.6
 
     # And as a share of any window
     tools_share: float = 1 / 3
@@ -42,7 +42,7 @@ class Tuning:
     recent_turn: float = 0.4  # the oldest of the recent turns. Value falls with age.
     answered_step: float = 0.45  # an agent's step, against a turn of the same age
     whole_tools: float = 0.2  # their descriptions
-    recall_room: float = 0.3  # room for all that recall may take
+    recall_room: float = 0.39  # room for a question's recall, which falls beyond the first 2,500 tokens
     step_note: float = 0.45  # at least, for a note on an earlier call, or on a name or an identifier in it
     stretch: float = 1.2  # a stretch of a file in play that has no word of the task or the last steps
     name: float = 2.0  # a path or a name in code that came up once, just now
@@ -50,7 +50,7 @@ class Tuning:
     # Recall
     worth_a_second: float = 0.03  # the chance of helping for which a user would wait a second longer
     repeated_quote: float = 0.15  # what a quote is still worth if the prefix has it. Small models read what is near.
-    brevity: float = 0.3  # how far a short quote is preferred to a likelier one, as an exponent
+    brevity: float = 0.35  # how far a short quote is preferred to a likelier one, as an exponent
     least_recall: int = 300  # tokens for a question, however slow the server is
     sure_match: int = 90  # tokens for any message
     timeline_refill: float = 0.9  # the share of its room to which a full timeline is chosen anew

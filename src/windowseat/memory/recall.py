@@ -28,12 +28,11 @@ from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 from windowseat.tuning import TUNING
 
-MOST_CANDIDATES = 120
+MOST_CANDIDATES = 180
 OVERFETCH = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
 BYTES_PER_TOKEN = 4
-LEAST_CHANCE = 0.003
+LEAST_CHANCE = 0.0005
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
-FAR_BEHIND = 0.005  # beside a likely answer, a weak match is not worth its wait
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
 ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
@@ -84,8 +83,9 @@ class Recall:
         worth, labels = self._state.passage_worth.of(self._state.log), self._need.labels
         query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))
         hits = self._archive.index.search(query, self._sight.allowed)
-        least = max(LEAST_CHANCE / self._need.chance, hits[0][1] * FAR_BEHIND) if hits else 0
-        scores = {passage: score for passage, score in hits[:MOST_CANDIDATES] if score >= least}
+        scores = {
+            passage: score for passage, score in hits[:MOST_CANDIDATES] if score * self._need.chance >= LEAST_CHANCE
+        }
         read = (evidence for passage in self._worth_reading(scores) for evidence in self._of_passage(passage, scores))
         return sorted(self._varied([*self._listed(), *read]), key=lambda evidence: -evidence.value)
 

@@ -15,6 +15,7 @@ from windowseat.packing import Candidate, Tier, gradually, pack
 from windowseat.tuning import TUNING
 
 ROOM = "room for recall"
+AMPLE = 2500  # tokens
 SURE_NEED = 2 / 3  # a message that is this likely to need recall waits the full time for it
 
 
@@ -29,7 +30,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
     least = min(most, TUNING.least_recall)
     yield Candidate(ROOM, least, tier=Tier.NEWEST)
     for tokens in gradually(least, most) if most else ():
-        yield Candidate(ROOM, tokens, TUNING.recall_room * (most / tokens) ** 0.5)
+        yield Candidate(ROOM, tokens, TUNING.recall_room * min(AMPLE / tokens, 1))
 
 
 def carried(inputs: FitInput, plan: Plan) -> dict[int, Recalled]:
