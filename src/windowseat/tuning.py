@@ -32,7 +32,7 @@ class Tuning:
 
     # A compaction
     most_filled: float = 0.7  # the share of the free room that it fills with what is only useful
-    worth_a_rereading: float = 8.0  # the value for which a server may spend a second a turn on reading again
+    worth_a_rereading: float = 7.0  # the value for which a server may spend a second a turn on reading again
     recall_kept_free: float = 0.55  # the next is due when less than this share of the room for recall is left
     notes_refill: float = 0.7  # the share of their room to which full notes are chosen anew
     recent_turns: int = 8  # normally stay word for word
@@ -43,8 +43,8 @@ class Tuning:
     answered_step: float = 0.45  # an agent's step, against a turn of the same age
     whole_tools: float = 0.2  # their descriptions
     recall_room: float = 0.39  # room for a question's recall, which falls beyond the first 2,500 tokens
-    step_note: float = 0.45  # at least, for a note on an earlier call, or on a name or an identifier in it
-    stretch: float = 1.2  # a stretch of a file in play that has no word of the task or the last steps
+    step_note: float = 0.4  # at least, for a note on an earlier call, or on a name or an identifier in it
+    stretch: float = 1.5  # a stretch of a file in play that has no word of the task or the last steps
     name: float = 2.0  # a path or a name in code that came up once, just now
 
     # Recall
