@@ -33,7 +33,7 @@ class Tuning:
     # A compaction
     most_filled: float = 0.7  # the share of the free room that it fills with what is only useful
     worth_a_rereading: float = 7.0  # the value for which a server may spend a second a turn on reading again
-    recall_kept_free: float = 0.55  # the next is due when less than this share of the room for recall is left
+    recall_kept_free: float = 0.7  # the next is due when less than this share of the room for recall is left
     notes_refill: float = 0.7  # the share of their room to which full notes are chosen anew
     recent_turns: int = 8  # normally stay word for word
 
@@ -48,7 +48,7 @@ class Tuning:
     name: float = 2.0  # a path or a name in code that came up once, just now
 
     # Recall
-    worth_a_second: float = 0.03  # the chance of helping for which a user would wait a second longer
+    worth_a_second: float = 0.02  # the chance of helping for which a user would wait a second longer
     repeated_quote: float = 0.15  # what a quote is still worth if the prefix has it. Small models read what is near.
     brevity: float = 0.35  # how far a short quote is preferred to a likelier one, as an exponent
     least_recall: int = 300  # tokens for a question, however slow the server is

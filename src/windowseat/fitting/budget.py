@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from windowseat.errors import InvalidRequest
 from windowseat.tuning import TUNING
@@ -41,7 +42,7 @@ class Budget:
         """The most that a prompt may take."""
         return min(self.window - reserve, self.max_input or self.window)
 
-    @property
+    @cached_property
     def span(self) -> int:
         """The part of the window that is in use, of which all shares are taken."""
         return self.room(self.reserve) + self.reserve
@@ -50,7 +51,7 @@ class Budget:
     def scale(self) -> float:
         return min(max(self.span / USUAL_WINDOW, 0.25), 1.0 if self.hosted else 2.0)
 
-    @property
+    @cached_property
     def reserve(self) -> int:
         share, most = (TUNING.thinking_reply_share, 8192) if self.thinking else (TUNING.reply_share, 4096)
         window = min(self.window, int((self.max_input or self.window) / (1 - share)))

@@ -54,7 +54,8 @@ def _paste(turn: Turn) -> int | None:
         return None
     if inputs.latest in plan.shortened:
         return inputs.latest
-    long = (at for at in reversed(inputs.conversation.turns) if inputs.sizes[at] > inputs.budget.span // 2)
+    half = inputs.budget.span // 2
+    long = (at for at in reversed(inputs.conversation.turns) if inputs.sizes[at] > half)
     at = next(long, None)
     return at if at is not None and (at in plan.shortened or not inputs.is_kept(plan, at)) else None
 
