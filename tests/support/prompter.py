@@ -93,7 +93,9 @@ class Prompter:
     async def _ollamas_answer(self, request, body):
         if not self.ollama_url:
             return self._scripted.answer(request.url.path, body)
-        async with httpx2.AsyncClient(base_url=self.ollama_url, timeout=300) as ollama:
+        async with httpx2.AsyncClient(
+            base_url=self.ollama_url, timeout=300, verify=False
+        ) as ollama:  # no certificates to load
             content = json.dumps(body) if body else await request.body()
             answer = await ollama.request(request.method, request.url.path, content=content)
         return Response(answer.content, answer.status_code, media_type=answer.headers.get("content-type"))

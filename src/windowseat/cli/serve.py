@@ -2,6 +2,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
@@ -44,6 +45,7 @@ def run(settings: Settings) -> None:
     asyncio.run(_greet(settings))
     gc.freeze()
     gc.set_threshold(50_000)  # a long history is thousands of new objects, and a full collection takes 40 ms
+    sys.setswitchinterval(0.0005)  # beside background work, each step of a request would wait 5 ms for its turn
     uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning")).run([listener])
 
 

@@ -9,7 +9,7 @@ from windowseat.statements.frames import MAY_LEAN
 from windowseat.statements.statement import LIKELY, STORY, story_share
 
 # How likely a message is to need the past, beside a question in earnest.
-IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.22, 0.2, 0.03
+IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.22, 0.11, 0.03
 SURE = 0.7
 WORTH_A_VECTOR = 0.12
 MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
