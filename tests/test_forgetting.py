@@ -62,6 +62,19 @@ def test_another_chats_recipe_is_not_wiped_on_a_guess_and_can_be_restored(seat, 
     assert recipe in texts(memory.search("roast and grind"))
 
 
+def test_an_echo_stays_hidden_when_what_a_chat_set_aside_is_wiped(seat, prompter):
+    memory = tell(
+        seat,
+        prompter,
+        ("I live in Tromso.", "Aye."),
+        ("Where could I swim?", "As your home is Tromso, try the fjord."),
+        ("Please forget that I live in Tromso.", "Aye."),
+    )
+    memory.forget("set-aside")
+    say(seat, "Which fjord did you tell me to swim in?")
+    assert "your home" not in prompter.prompt and "As your home is Tromso, try the fjord." in texts(memory.set_aside())
+
+
 def test_a_paraphrase_is_found_by_its_meaning_and_set_aside(person):
     person.says("I am afraid of spiders.", "Ich habe Angst vor Spinnen.", "I love jazz.")
     person.memory.forget(holding("Angst", person.memory.search("Angst Spinnen")))

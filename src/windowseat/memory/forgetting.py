@@ -134,7 +134,10 @@ def _plan(state: ScopeState, log: Log, id: str) -> Removal:
         if id in (chat.id, chat.name):
             return _of_chat(chat)
     if id == ALL_SET_ASIDE:
-        return _of_items(state, log, [with_text(state, item) for item in log.set_aside()])
+        aside = [with_text(state, item) for item in log.set_aside()]
+        # What was only hidden along with an item must not come back now.
+        hidden = [at for item in aside if item.kind != "statement" for at in echoes.suspects(item, state.readings)]
+        return _setting_aside(state, log, _of_items(state, log, aside), hidden)
     raise _unknown(id)
 
 
