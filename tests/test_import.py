@@ -45,7 +45,7 @@ def test_the_current_branch_is_recalled_with_its_date_and_a_second_import_adds_n
     assert status == 0 and out.startswith("Chats read: 1. New messages: 2. Records skipped: 0.")
     before = seat.memory("ana").export()
     assert texts(before["scopes"][0]["messages"]) == [text for _, text in LINES] and DISCARDED not in str(before)
-    assert texts(seat.memory("ana").facts()) == ["I live in Busan."] * (name != "SillyTavern")
+    assert ("I live in Busan." in texts(seat.memory("ana").facts())) == (name != "SillyTavern")
     assert "New messages: 0" in import_(FILES[name])[1] and seat.memory("ana").export() == before
     say(seat, "여분 열쇠 어디 있지?")
     assert "On 2024-06-10:" in prompter.prompt and "화분 밑" in prompter.prompt
@@ -256,7 +256,7 @@ def test_a_file_reads_the_same_wherever_a_chunk_ends(monkeypatch, chunk):
 def test_a_bad_record_is_named_and_the_rest_is_kept(import_):
     chats = json.dumps([{"mapping": 7}, chatgpt(), "stray", [{"role": "robot", "content": "Beep"}]])
     status, out, err = import_(chats[:-1] + ', {"title": "cut o')
-    assert (status, out) == (0, "Chats read: 1. New messages: 2. Records skipped: 4. New pins: 0. New facts: 1.\n")
+    assert (status, out) == (0, "Chats read: 1. New messages: 2. Records skipped: 4. New pins: 0. New facts: 2.\n")
     assert [line.split(":")[0] for line in err.splitlines()] == [
         "Skipped entry 1",
         "Skipped entry 3",

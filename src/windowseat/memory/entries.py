@@ -11,7 +11,7 @@ from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind
 from windowseat.store.records import STORED_FLOAT
 
-WORTH_ENTERING = 0.15  # a doubtful one is the first to go when room is short, so it costs little
+WORTH_ENTERING = 0.2  # a doubtful one is the first to go when room is short, so it costs little
 MAY_BE = 0.3  # so likely a todo, a plan or a word on a relationship is taken for one
 MAY_CHANGE = 0.25  # so likely a change enters if it turns out to have a link
 LASTING = 0.66  # for an instruction, which every later chat would obey
@@ -70,9 +70,10 @@ def slot_of(statement: Statement) -> str:
 
 
 def _is_told(statement: Statement) -> bool:
-    """A question may lack its mark."""
+    """Whether it may tell of the user's life. A question may lack its mark."""
     worth, labels = _worth(statement), statement.labels
-    return worth - labels.supposed / 2 >= WORTH_ENTERING and labels.ask < max(LIKELY, worth)
+    doubt = max(labels.supposed, labels.rule - labels.standing)  # a rule for one chat must not reach the next
+    return worth - doubt / 2 >= WORTH_ENTERING and labels.ask < max(LIKELY, worth)
 
 
 def _kind(statement: Statement) -> ItemKind:

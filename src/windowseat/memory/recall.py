@@ -31,7 +31,7 @@ from windowseat.tuning import TUNING
 MOST_CANDIDATES = 180
 OVERFETCH = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
 BYTES_PER_TOKEN = 4
-LEAST_CHANCE = 0.0005
+LEAST_CHANCE = 0.005
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life

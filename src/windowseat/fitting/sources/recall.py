@@ -15,7 +15,7 @@ from windowseat.packing import Candidate, Tier, gradually, pack
 from windowseat.tuning import TUNING
 
 ROOM = "room for recall"
-AMPLE = 2500  # tokens
+SMALL_ROOM, AMPLE = 700, 2500  # tokens
 SURE_NEED = 2 / 3  # a message that is this likely to need recall waits the full time for it
 
 
@@ -72,8 +72,11 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
         quotes = in_runs(explained(chosen))
         return Recalled(tuple(quotes), memories.today, memories.notices)
 
-    worthy = [candidate_for(evidence, inputs.meter.text) for evidence in _worth_their_wait(inputs, plan)]
-    chosen = pack(worthy, min(room, _in_time(inputs, plan)), size=lambda some: inputs.recall_size(recalled(some)))
+    room = min(room, _in_time(inputs, plan))
+    # In a small room the likeliest quote must be there. In a large one it will be, and many short ones hold more.
+    brevity = min(TUNING.brevity * max(room / SMALL_ROOM, 1), 1)
+    worthy = [candidate_for(evidence, inputs.meter.text, brevity) for evidence in _worth_their_wait(inputs, plan)]
+    chosen = pack(worthy, room, size=lambda some: inputs.recall_size(recalled(some)))
     if chosen:
         likeliest = sorted((candidate.source for candidate in chosen), key=lambda evidence: -evidence.value)
         return recalled(likeliest[: memories.top_k or None])

@@ -45,7 +45,7 @@ def candidates(inputs: FitInput, timeline: TimelineChoice) -> list[Candidate[Evi
     return [replace(candidate, needs={**candidate.needs, **block}) for candidate in weighed]
 
 
-def candidate_for(evidence: Evidence, count: Count) -> Candidate[Evidence]:
+def candidate_for(evidence: Evidence, count: Count, brevity: float = TUNING.brevity) -> Candidate[Evidence]:
     """It needs all its quotes. Those of one message share their speaker's name, and those of one day its date."""
     needs = Sizes()
     for part in evidence.whole:
@@ -54,7 +54,7 @@ def candidate_for(evidence: Evidence, count: Count) -> Candidate[Evidence]:
         if not part.label:
             needs[part.date] = count(date_line(part.date)) + 1
     length = sum(len(part.text.encode()) + 20 for part in evidence.whole) / 4
-    value = evidence.value * (USUAL_QUOTE / length) ** TUNING.brevity
+    value = evidence.value * (USUAL_QUOTE / length) ** brevity
     return Candidate(evidence, 0, value, Tier.REQUIRED if evidence.is_required else Tier.BINDING, needs)
 
 
