@@ -72,7 +72,8 @@ def slot_of(statement: Statement) -> str:
 def _is_told(statement: Statement) -> bool:
     """Whether it may tell of the user's life. A question may lack its mark."""
     worth, labels = _worth(statement), statement.labels
-    doubt = max(labels.supposed, labels.rule - labels.standing)  # a rule for one chat must not reach the next
+    for_one_chat = labels.rule - labels.standing  # such a rule must not reach the next
+    doubt = max(labels.supposed, labels.chatter / 3, for_one_chat)
     return worth - doubt / 2 >= WORTH_ENTERING and labels.ask < max(LIKELY, worth)
 
 
