@@ -32,7 +32,7 @@ def test_one_sentence_comes_out_of_a_long_message_and_the_previous_reply_stays_w
 
 
 def test_with_long_replies_an_epoch_lasts_and_a_small_recall_stays_in_place(open_seat, prompter):
-    seat, chat = open_seat(window=8192, warm_up=False), [PERSONA, *working_chat(40)]
+    seat, chat = open_seat(window=8192, warm_up=False, recall_seconds=1), [PERSONA, *working_chat(40)]
     reports = [seat.chat(MODEL, chat[:end]).report for end in range(60, 80, 2)]
     prompts = [body["messages"] for body in prompter.chats]
     lasting = [at for at, report in enumerate(reports) if not report["epoch"]["new"]]

@@ -59,10 +59,10 @@ def test_every_protocol_and_agent_can_be_temporary_without_a_header(start_proxy,
 
 def test_a_chat_that_was_deleted_in_open_webui_is_forgotten_by_its_id(proxy, prompter):
     ids = ["0b5e7c1a-93d2-4f6e-8a10-5c2d9e7f3b41", "6f1d2a90-7c3b-4e58-b6a4-d81e0c9f2a77"]
-    for id, line in zip(ids, ("I am allergic to quinces.", "I live in Tromsø."), strict=True):
+    for id, line in zip(ids, ("I am allergic to loquats.", "I live in Tromsø."), strict=True):
         for chat in ([user("Hi")], [user("Hi"), assistant("Aye."), user(line)]):
             proxy.chat(chat, "/u/deleter", {"X-OpenWebUI-Chat-Id": id})
     assert proxy.http.delete(f"/u/deleter/windowseat/memory/{ids[0]}").json()["items"] == 1
     proxy.chat([user("What am I allergic to, and where do I live?")], "/u/deleter")
-    assert "Tromsø" in prompter.prompt and "quinces" not in prompter.prompt
-    assert b"quinces" not in on_disk(proxy.data)
+    assert "Tromsø" in prompter.prompt and "loquats" not in prompter.prompt
+    assert b"loquats" not in on_disk(proxy.data)

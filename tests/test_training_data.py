@@ -44,10 +44,10 @@ def test_no_sentence_that_judges_the_reader_is_in_its_training_data(trained_on, 
 
 
 FLOORS = {  # precision and recall, a little under what the shipped weights reach
-    "in the timeline": (0.8, 0.85),
-    "listed as a fact": (0.7, 0.6),
-    "not theirs, and left out": (1, 0.65),
-    "shown with its change": (0.45, 0.65),
+    "in the timeline": (0.85, 0.85),
+    "listed as a fact": (0.8, 0.55),
+    "not theirs, and left out": (1, 0.72),
+    "shown with its change": (0.52, 0.68),
     "off the record": (0.75, 0.85),
 }
 

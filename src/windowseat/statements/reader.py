@@ -82,7 +82,11 @@ class Reader:
         network = self._heads(all(statement.vector is not None for statement in said)).context
         rows = [row for part in _parts(said) for row in features_in_context(part, context, job)]
         revised = labels_from(logits_of(said) + network.logits(rows))
-        return [replace(s, labels=labels, topics=topics) for s, (labels, topics) in zip(said, revised, strict=True)]
+        # A "she" needs its frame wherever it stands.
+        return [
+            replace(alone, labels=labels._replace(leans=max(labels.leans, alone.labels.leans)), topics=topics)
+            for alone, (labels, topics) in zip(said, revised, strict=True)
+        ]
 
     def worth(
         self, before: Sequence[Statement], own: Sequence[Statement], reply: Sequence[Statement], by_user: bool

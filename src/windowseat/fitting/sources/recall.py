@@ -15,7 +15,7 @@ from windowseat.packing import Candidate, Tier, gradually, pack
 from windowseat.tuning import TUNING
 
 ROOM = "room for recall"
-SMALL_ROOM, AMPLE = 700, 2500  # tokens
+SMALL_ROOM, AMPLE = 850, 2500  # tokens
 SURE_NEED = 2 / 3  # a message that is this likely to need recall waits the full time for it
 
 
@@ -26,7 +26,8 @@ def allowance(inputs: FitInput) -> int:
 def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
     """A compaction keeps room free for it. Only a user's message recalls, so an agent's steps need less."""
     steps = inputs.conversation.steps[-TUNING.recent_turns :]
-    most = int(allowance(inputs) * sum(inputs.opener(at) == at for at in steps) / len(steps))
+    asking = sum(inputs.opener(at) == at for at in steps) / len(steps)
+    most = int(allowance(inputs) * asking * TUNING.recall_kept_free)  # the rest it borrows from the turns to come
     least = min(most, TUNING.least_recall)
     yield Candidate(ROOM, least, tier=Tier.NEWEST)
     for tokens in gradually(least, most) if most else ():
