@@ -204,3 +204,11 @@ def test_a_request_about_its_own_long_text_recalls_less(seat):
         for line in (f"{material} Write a poem about that.", "How did the water and the gulls look when it was windy?")
     )
     assert 0 < brief < whole * 0.6
+
+
+def test_a_question_that_names_a_speaker_recalls_their_words_first(seat):
+    lines = ["Ines: Listen, Piet, I took up the tuba as a hobby.", "Piet: Listen, Ines, I took up the oboe as a hobby."]
+    chat = [*(message for line in lines for message in (user(line), assistant("Aye."))), *small_talk(80)]
+    for name, instrument in (("Ines", "tuba"), ("Piet", "oboe")):
+        found = seat.chat(MODEL, [*chat, user(f"Which hobby did {name} take up?")]).report["recalled"]
+        assert instrument in found[0]["text"]

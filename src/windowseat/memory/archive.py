@@ -18,6 +18,7 @@ from windowseat.recall.vectors import Mask
 from windowseat.statements import Vectors, spoken_text
 from windowseat.statements.networks import Floats
 from windowseat.statements.packed import is_current, pack, unpack
+from windowseat.statements.reader import PREFIX
 from windowseat.statements.split import storable
 from windowseat.store import Location, StoredMessage
 
@@ -44,6 +45,8 @@ class Archive(MessageTree):
         self._links: list[bytes] = []  # for each entry
         self._times = array("d")  # for each entry
         self._is_hosted = array("b")  # for each entry
+        self._speakers = array("i")  # for each entry
+        self._speaker_numbers: dict[str, int] = {}
         self._chats = array("i")  # for each entry; NONE once there is a newer one
         self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
         self._roots: dict[bytes, bytes] = {}
@@ -121,6 +124,9 @@ class Archive(MessageTree):
         self._links.append(link)
         self._times.append(message.time)
         self._is_hosted.append(message.is_hosted)
+        prefix = PREFIX.match(message.text)
+        speaker = (message.name or (prefix[1] if prefix else "")).casefold()
+        self._speakers.append(self._speaker_numbers.setdefault(speaker, len(self._speaker_numbers)))
         self._chats.append(self._chat_numbers.setdefault((message.chat, self._roots[link]), len(self._chat_numbers)))
         if numbers:
             self.unread[link] = set(numbers)
@@ -189,6 +195,11 @@ class Archive(MessageTree):
         for links, value in ((filter(self._entries.__contains__, hidden), False), (shown, True)):
             allowed[list(map(self._entries.__getitem__, links))] = value
         return allowed.take(np.array(self.index.message_of))
+
+    def said_by(self, names: Iterable[str]) -> Mask:
+        """Marks the passages of the speakers with these names, where a chat has several people."""
+        numbers = [self._speaker_numbers[name] for name in names if name in self._speaker_numbers]
+        return np.isin(self._speakers, numbers).take(np.array(self.index.message_of))
 
     def said_between(self, first: float, last: float) -> Mask:
         times = np.array(self._times).take(np.array(self.index.message_of))

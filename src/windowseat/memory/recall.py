@@ -35,6 +35,7 @@ LEAST_CHANCE = 0.005
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
+NAMED_SPEAKER = 1.5  # for the words of somebody whom the question names, against those of others
 ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
 IN_THE_PERIOD = 3.0  # for the user's words, on top of how little else was said then
 DOCUMENT_DECAY = 0.3  # what a passage is worth after one more of the same document from another chat
@@ -104,6 +105,8 @@ class Recall:
     def _prior(self, worth: Floats) -> Floats:
         labels = self._need.labels
         prior = worth * np.float32(WHEN_ALL_ARE_ASKED_FOR * labels.all if labels.all >= LIKELY else 0)
+        if self._need.chance >= LIKELY and (theirs := self._archive.said_by(words(self._need.query))).any():
+            prior += np.where(theirs, NAMED_SPEAKER / 2, -NAMED_SPEAKER / 2)
         if self._need.is_story:
             prior += ALLUDED_TO
         if (then := self._period()) is not None and then.any():
