@@ -15,7 +15,7 @@ from windowseat.packing import Candidate, Sizes, Tier, gradually
 from windowseat.tuning import TUNING
 
 MARK = 12  # tokens, for the line that says what was left out
-NEARLY = 1.3  # a message that is at most so much longer than its limit stays whole, since a cut would gain little
+SMALL_GAIN = 0.3  # of its limit. A message stays whole if a cut would save no more.
 
 
 class Turns:
@@ -74,12 +74,9 @@ class Turns:
         if inputs.sizes[at] <= room or not (inputs.budget.excerpts or message.last_from):
             yield Candidate(at, inputs.sizes[at], tier=Tier.REQUIRED)
             return
-        own = (
-            0
-            if inputs.budget.excerpts
-            else inputs.meter.message(replace(message, parts=message.parts[message.last_from :]))
-        )
-        least = max(own, self.overhead(at)) + self._brief
+        last_message = replace(message, parts=message.parts[message.last_from :])
+        uncut = self.overhead(at) if inputs.budget.excerpts else inputs.meter.message(last_message)
+        least = max(uncut, self.overhead(at)) + self._brief
         half = max(room // 2, least)
         yield Candidate(at, least, tier=Tier.REQUIRED)
         yield from (Candidate(at, tokens, tier=Tier.REPLY) for tokens in gradually(least, half))
@@ -129,15 +126,13 @@ class Turns:
         return sum(self._size(at, 0) for at in step) <= self._inputs.budget.span
 
     def _size(self, at: int, limit: int) -> int:
-        inputs = self._inputs
-        is_prefill = at == len(inputs.messages) - 1 and inputs.messages[at].role == "assistant"
-        if (
-            is_prefill
-            or inputs.sizes[at] <= limit
-            or inputs.sizes[at] <= self.overhead(at) + MARK + min(limit * NEARLY, limit + self._brief)
-        ):
-            return inputs.sizes[at]
-        return self.overhead(at) + MARK + limit
+        """The tokens of a message with up to `limit` of its text."""
+        messages, whole = self._inputs.messages, self._inputs.sizes[at]
+        is_prefill = at == len(messages) - 1 and messages[at].role == "assistant"
+        if is_prefill or whole <= limit:
+            return whole
+        cut = self.overhead(at) + MARK + limit
+        return whole if whole - cut <= min(limit * SMALL_GAIN, self._brief) else cut
 
     def _overhead(self, at: int) -> int:
         """The tokens of a message that no cut can save."""
