@@ -22,6 +22,7 @@ class Tuning:
     idle_tools_share: float = 0.15  # in a chat that calls none
     cut_message_share: float = 1 / 3  # for a message that is needed, but cannot stay whole
     brief_share: float = 1 / 48  # for the extract of an older message
+    least_recall_share: float = 1 / 7  # for recall, before doubtful notes
     plan_share: float = 0.1  # for an agent's plan
     failure_share: float = 0.05  # and for its last failure
 
@@ -33,7 +34,7 @@ class Tuning:
     # A compaction
     most_filled: float = 0.7  # the share of the free room that it fills with what is only useful
     worth_a_rereading: float = 7.0  # the value for which a server may spend a second a turn on reading again
-    recall_kept_free: float = 0.7  # the next is due when less than this share of the room for recall is left
+    recall_kept_free: float = 0.8  # the next is due when less than this share of the room for recall is left
     notes_refill: float = 0.7  # the share of their room to which full notes are chosen anew
     recent_turns: int = 8  # normally stay word for word
 

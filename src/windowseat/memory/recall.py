@@ -244,9 +244,8 @@ class Recall:
             if first.speaker == "document" and first.at is None:
                 evidence = replace(evidence, value=evidence.value * DOCUMENT_DECAY ** documents[first.message])
                 documents[first.message] += 1
-                if documents[first.message] > MOST_OF_A_DOCUMENT:
-                    continue
-            if evidence.value >= LEAST_CHANCE:
+            is_told = self._timeline.view.get(first.id)  # of the user's life, beside what they pasted
+            if evidence.value >= LEAST_CHANCE and (is_told or documents[first.message] <= MOST_OF_A_DOCUMENT):
                 yield evidence
 
     def _sayings(self, evidence: Evidence) -> Iterator[str]:

@@ -18,7 +18,7 @@ from windowseat.tokens import Count
 from windowseat.tuning import TUNING
 
 RETIRED_SHOWN = 50
-SURE_NAME = EVEN_ODDS + 1.5  # the score of a path or a name that keeps coming up
+SURE = EVEN_ODDS + 1.5  # the score of a note that binds, such as a clear decision, or a path that keeps coming up
 
 
 def extract_all(inputs: FitInput, work: WorkingSet) -> list[Note]:
@@ -105,8 +105,10 @@ def _candidate(note: Note, count: Count) -> Candidate[Note]:
 
 def _tier(note: Note) -> Tier:
     if note.speaker == "tool":
-        is_likely = note.field != UNNAMED or note.score >= SURE_NAME
+        is_likely = note.field != UNNAMED or note.score >= SURE
         return Tier.BINDING if note.field and is_likely else Tier.USEFUL
     if note.score < EVEN_ODDS or note.is_probably_changed:
         return Tier.NOTE
-    return Tier.RULE if note.rule else Tier.BINDING
+    if note.rule:
+        return Tier.RULE
+    return Tier.BINDING if note.score >= SURE else Tier.NOTE

@@ -28,7 +28,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
     steps = inputs.conversation.steps[-TUNING.recent_turns :]
     asking = sum(inputs.opener(at) == at for at in steps) / len(steps)
     most = int(allowance(inputs) * asking * TUNING.recall_kept_free)  # the rest it borrows from the turns to come
-    least = min(most, TUNING.least_recall)
+    least = min(most, max(inputs.budget.share(TUNING.least_recall_share), TUNING.least_recall))
     yield Candidate(ROOM, least, tier=Tier.NEWEST)
     for tokens in gradually(least, most) if most else ():
         yield Candidate(ROOM, tokens, TUNING.recall_room * min(AMPLE / tokens, 1))
