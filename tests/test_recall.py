@@ -212,3 +212,17 @@ def test_a_question_that_names_a_speaker_recalls_their_words_first(seat):
     for name, instrument in (("Ines", "tuba"), ("Piet", "oboe")):
         found = seat.chat(MODEL, [*chat, user(f"Which hobby did {name} take up?")]).report["recalled"]
         assert instrument in found[0]["text"]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        [user("Will it rain in the harbour tomorrow?"), *step("Dry all day."), assistant("It stays dry.")],
+        [user("tide.py\n" + "def depth(tide):\n    level = tide * 2\n    return level\n\n" * 6), assistant("Fine.")],
+    ],
+    ids=["a call", "a pasted file"],
+)
+def test_an_early_reply_is_recalled_whatever_work_came_since(seat, prompter, work):
+    early = [user("Which varnish should I buy?"), assistant("Buy the Brightkeel varnish.")]
+    seat.chat(MODEL, [*early, *small_talk(100), *work, user("Which varnish did you tell me to buy?")])
+    assert "Brightkeel" in prompter.prompt

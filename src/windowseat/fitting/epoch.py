@@ -199,8 +199,7 @@ def _missing_tools(inputs: FitInput, plan: Plan) -> set[str]:
 
 def _has_time_for_notes(inputs: FitInput, epoch: Epoch) -> bool:
     """An agent leaves no idle time, and a user should not wait while a long history's notes are taken again."""
-    is_step = inputs.messages[-1].role == "tool" or epoch.plan.working_set
-    return not is_step and (inputs.is_idle or epoch.unread <= FEW_UNREAD)
+    return inputs.is_idle or (epoch.unread <= FEW_UNREAD and not epoch.plan.working_set)
 
 
 def _unread(inputs: FitInput, plan: Plan) -> int:

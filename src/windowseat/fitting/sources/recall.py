@@ -101,15 +101,20 @@ def _worth_their_wait(inputs: FitInput, plan: Plan) -> Iterator[Evidence]:
     said = {inputs.messages[at].own_text.strip() for at in whole}
     runs = [run for recalled in plan.recalled.values() for run in recalled.quotes]
     in_prefix = {quote.key for quote in plan.memory}
+    has_files = any(kept.kind == "view" for kept in plan.working_set)
     noted = {note.text for note in plan.notes if note.rule}  # other notes lie too far from a question to answer it
 
     def is_shown(quote: Quote) -> bool:
         return quote.at in whole or any(r.message == quote.message and r.start <= quote.start < r.stop for r in runs)
 
+    def is_stale_step(quote: Quote) -> bool:
+        """An old call or result may show a file as it no longer is. The working set has the newest view."""
+        message = None if quote.at is None else inputs.messages[quote.at]
+        return has_files and message is not None and bool(message.calls or message.role == "tool")
+
     for found in inputs.memories.found:
         first = found.quotes[0]
-        is_own_step = bool(plan.working_set) and first.at is not None and first.speaker != "user"
-        if is_own_step or is_shown(first) or in_runs(found.quotes)[0].text in said:
+        if is_stale_step(first) or is_shown(first) or in_runs(found.quotes)[0].text in said:
             continue
         is_repeated = any(quote.key in in_prefix or quote.text in noted for quote in found.quotes)
         # The newest is repeated all the same, or an old value would be what stands nearest to the question.
