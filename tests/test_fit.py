@@ -142,8 +142,8 @@ def test_things_give_way_in_the_stated_order(stride):
             "tools in full": fitted.tools == tools,
             "old turns": small_talk(1)[0] in fitted.messages,
             "recent turns": small_talk(1, start=54)[0] in fitted.messages,
+            "doubtful notes": "11 metres" in prompt,
             "newest result": "a new line\n" * 150 in prompt,
-            "notes": "11 metres" in prompt,
             "reserve": fitted.report["tokens"]["reserve"] == 1638,
             "rule": "pier 9" in prompt,
         }

@@ -7,6 +7,7 @@ import pytest
 from support.chats import PERSONA, assistant, say, small_talk, step, texts, tool, user
 from support.command import run
 from support.real_ollama import MODEL
+from windowseat.tuning import TUNING
 
 VERDICTS = ("no longer", "outdated", "changed later")
 
@@ -162,7 +163,7 @@ def test_recall_takes_what_the_server_reads_in_the_seconds_that_are_set(open_sea
         return seat.fit(MODEL, [*chat, user("What did we pay for diesel on the trip?")]).report["tokens"]
 
     slow, patient, quick = recalled(60), recalled(60, recall_seconds=12), recalled(0.5)
-    assert 0 < slow["recall"] <= 300 * 1.4 < min(patient["recall"], quick["recall"])
+    assert 0 < slow["recall"] <= 300 * TUNING.long_chat_wait < min(patient["recall"], quick["recall"])
 
 
 def test_a_pasted_text_comes_as_a_document_and_floods_no_other_chat(seat, prompter):

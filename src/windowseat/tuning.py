@@ -29,7 +29,7 @@ class Tuning:
     # Reading time. A wait is a multiple of the setting recall_seconds.
     usual_speed: float = 200  # tokens that a server reads in a second, until it is seen to differ
     timeline_wait: float = 10 / 3  # on a cold server, which is rare, since the timeline is nearly always cached
-    long_chat_wait: float = 1.4  # for recall in a chat that has lost turns, which nothing else makes up for
+    long_chat_wait: float = 1.55  # for recall in a chat that has lost turns, which nothing else makes up for
 
     # A compaction
     most_filled: float = 0.7  # the share of the free room that it fills with what is only useful
