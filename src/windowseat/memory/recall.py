@@ -232,6 +232,8 @@ class Recall:
     def _varied(self, found: Sequence[Evidence]) -> Iterator[Evidence]:
         """The same thing comes once, and a document from another chat does not flood this one."""
         seen, documents = set[object](), Counter[str]()
+        firsts = (evidence.quotes[0] for evidence in found)
+        pastes = {quote.message for quote in firsts if quote.speaker == "document" and quote.at is None}
         for evidence in sorted(found, key=lambda c: (-c.value, -c.quotes[0].order[0])):
             first = evidence.quotes[0]
             sayings = {
@@ -241,10 +243,11 @@ class Recall:
             if not seen.isdisjoint(sayings):
                 continue
             seen |= sayings
-            if first.speaker == "document" and first.at is None:
+            item = self._timeline.view.get(first.id)
+            is_told = item and item.worth >= LIKELY  # of the user's life, beside what they pasted
+            if first.message in pastes and not is_told:
                 evidence = replace(evidence, value=evidence.value * DOCUMENT_DECAY ** documents[first.message])
                 documents[first.message] += 1
-            is_told = self._timeline.view.get(first.id)  # of the user's life, beside what they pasted
             if evidence.value >= LEAST_CHANCE and (is_told or documents[first.message] <= MOST_OF_A_DOCUMENT):
                 yield evidence
 
