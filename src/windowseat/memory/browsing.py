@@ -32,7 +32,7 @@ def _secrets(state: ScopeState) -> list[Json]:
     links = sorted(archive.secrets.links if archive.secrets else (), key=archive.place_of, reverse=True)
     places = (at for link in links if link not in state.unanswered for at in archive.statements_of(link))
     said = [views.of_statement(archive.messages[at.link], at) for at in places if MASKED.search(archive.text_at(at))]
-    unkept = (item for item in state.timeline().view.current() if item.link not in archive.messages)
+    unkept = (item for item in state.timeline().view.current() if item.message not in archive.messages)
     return said + [views.of_item(item) for item in unkept if MASKED.search(item.text)]
 
 

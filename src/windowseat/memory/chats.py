@@ -37,7 +37,7 @@ def chats_of(state: ScopeState, log: Log) -> list[Chat]:
         if message.text and owners[link] and link not in state.unanswered:
             chats[owners[link]].messages.append(message)
     for item in log.items.values():
-        if name := owners.get(item.link or b"", item.chat):
+        if name := owners.get(item.message or b"", item.chat):
             chats[name].items.append(item)
     return [chat for chat in chats.values() if chat.messages or chat.items]
 

@@ -70,7 +70,7 @@ def unpin(state: ScopeState, id: str) -> None:
             had_secret |= unpinned.text != pinned.text
             if pinned.kind != "pin" or pinned.slot:
                 log.put(replace(unpinned, kind="fact" if pinned.kind == "pin" else pinned.kind))
-            elif pinned.link:  # it stays, so that a resent history does not pin it again
+            elif pinned.message:  # it stays, so that a resent history does not pin it again
                 log.put(replace(unpinned, ended="unpinned"))
             else:
                 log.drop(pinned)

@@ -40,7 +40,7 @@ def suspects(item: Item, readings: Readings) -> Iterator[Location]:
     for at in archive.holding(value):
         message, text = archive.messages[at.link], archive.text_at(at)
         if message.role != "user":
-            is_echo = message.parent == item.link or _may_echo(message, text, item, value)
+            is_echo = message.parent == item.message or _may_echo(message, text, item, value)
         else:
             is_echo = value <= keywords(text) and (message.name or item.name) == item.name
             is_echo = is_echo and not (is_own and reader.read_one(text).labels.third >= LIKELY)

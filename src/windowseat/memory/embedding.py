@@ -56,7 +56,7 @@ def latest(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> Bat
 def items_without_vectors(state: ScopeState) -> list[str]:
     """Pins, and the items whose messages are not held. The rest get theirs when they are read in full."""
     lacking = (item for item in state.log.items.values() if not item.vector and item.kind != "statement")
-    texts = (item.text for item in lacking if item.link not in state.readers)
+    texts = (item.text for item in lacking if item.message not in state.readers)
     return list(islice(texts, EMBEDDED_AT_ONCE)) if state.reads_vectors else []
 
 

@@ -107,7 +107,7 @@ def _remove(state: ScopeState, rows: ScopeTransaction, log: Log, removal: Remova
     """Returns how many messages lost something."""
     changed = state.archive.changed_by(removal.tombstones)
     emptied = {message.link for message in changed if not message.text}
-    for item in [*removal.items, *(item for item in log.items.values() if item.link in emptied)]:
+    for item in [*removal.items, *(item for item in log.items.values() if item.message in emptied)]:
         log.drop(item)
     for item in removal.suspects:
         text = item.text if state.keeps_transcripts or item.id in log.items else ""
@@ -152,7 +152,7 @@ def _of_message(state: ScopeState, log: Log, message: StoredMessage) -> Removal:
         tombstones = Tombstones(frozenset([message.digest]))
     else:
         tombstones = Tombstones.of_turn(message, state.archive.children.get(message.link, ()))
-    items = [item for item in log.items.values() if item.link == message.link or item.digest in tombstones.marks]
+    items = [item for item in log.items.values() if item.message == message.link or item.digest in tombstones.marks]
     removal = _of_items(state, log, items)
     removal = replace(removal, tombstones=removal.tombstones | tombstones)
     return _with_suspects(state, log, removal, [item for item in items if item.kind != "statement"])
@@ -160,7 +160,7 @@ def _of_message(state: ScopeState, log: Log, message: StoredMessage) -> Removal:
 
 def _of_chat(chat: Chat) -> Removal:
     spans = {Redaction(Redaction.at(message.link), 0, len(message.text)) for message in chat.messages}
-    spans.update(Redaction(Redaction.at(item.link), 0, TO_THE_END) for item in chat.items if item.link)
+    spans.update(Redaction(Redaction.at(item.message), 0, TO_THE_END) for item in chat.items if item.message)
     return Removal(chat.items, Tombstones(redactions=frozenset(spans)))
 
 
@@ -187,7 +187,7 @@ def _of_items(state: ScopeState, log: Log, items: list[Item], statements: Iterab
     for item in going.values():  # its message may not be held, or its place in that not be known
         if item.digest and not item.location:
             marks.add(item.digest)
-        elif item.digest and item.location and item.link not in archive.messages:
+        elif item.digest and item.location and item.message not in archive.messages:
             spans.add(Redaction(item.digest, *item.location[1:]))
     found.update(item.location for item in going.values() if item.location)
     spans.update(state.redaction(at) for at in found if at.link in archive.messages)
@@ -217,7 +217,7 @@ def _setting_aside(
         item
         for item in found.values()
         if not (item.id in going or item.ended or item.id in view.pins or removal.tombstones.reaches(item))
-        and left.get(item.link or b"") != ""
+        and left.get(item.message or b"") != ""
     ]
     return replace(removal, suspects=sorted(suspects, key=lambda item: item.order))
 

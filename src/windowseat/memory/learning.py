@@ -159,7 +159,7 @@ def _overlap(item: Item, other: Item) -> bool:
 
 def _renewed(state: ScopeState, log: Log, known: Item, found: Item) -> Item | None:
     """What to enter in the place of an item that is there already, if anything."""
-    link = found.link or b""
+    link = found.message or b""
     if state.was_latest.get(link) and link in state.arrived and not state.view(log, link).is_current(known):
         return replace(found, time=state.clock(), place=len(state.archive.messages))  # a new chat opens as an old one
     if found.vector and found.vector != known.vector:

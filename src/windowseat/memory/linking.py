@@ -58,7 +58,7 @@ class Linker:
             other = log.items.get(id)
             if not other or other.kind == "statement" or other.ended or other.name != item.name or id == item.id:
                 return False
-            is_apart = not item.link or other.link != item.link
+            is_apart = not item.message or other.message != item.message
             return is_apart and (other.kind == "relationship") == (item.kind == "relationship") and is_visible(other)
 
         if item.kind == "relationship":  # each of its sides has one value

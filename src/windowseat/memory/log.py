@@ -41,7 +41,7 @@ class Log:
 
     def of_message(self, link: bytes) -> list[Item]:
         held = (self.items.get(id) for id in self._by_message.get(link, ()))
-        return [item for item in held if item and item.link == link]
+        return [item for item in held if item and item.message == link]
 
     def set_aside(self) -> list[Item]:
         return [item for item in self.items.values() if item.ended == "set_aside"]
@@ -83,8 +83,8 @@ class Log:
     def _hold(self, item: Item) -> None:
         self.items[item.id] = item
         self._last_number = max(self._last_number, item.number)
-        if item.link and item.id not in (of_message := self._by_message.get(item.link, ())):
-            self._by_message[item.link] = (*of_message, item.id)
+        if item.message and item.id not in (of_message := self._by_message.get(item.message, ())):
+            self._by_message[item.message] = (*of_message, item.id)
         for link in item.links:
             if item.id not in (linking := self.linking_to.get(link.earlier, ())):
                 self.linking_to[link.earlier] = (*linking, item.id)

@@ -48,7 +48,7 @@ def playthrough(archive: Archive, link: bytes, is_shared: bool) -> set[bytes]:
 
 def is_in_playthrough(item: Item, log: Log, links: Collection[bytes] | None) -> bool:
     """What the owner entered is in all. A correction stays where its first wording was."""
-    return links is None or all(old.link in links for old in log.wordings(item) if old.link)
+    return links is None or all(old.message in links for old in log.wordings(item) if old.message)
 
 
 def _character(chat: str) -> str:

@@ -283,7 +283,7 @@ class Recall:
         )
 
     def _of_item(self, item: Item, score: float) -> Quote:
-        message = self._archive.messages.get(item.link or b"")
+        message = self._archive.messages.get(item.message or b"")
         quote = self._timeline.as_recalled(item, score)
         return replace(quote, at=self._sight.sent.get(message.link), hour=self._hour(message)) if message else quote
 

@@ -76,7 +76,7 @@ def _exchange_before(reading: Reading, previous: StoredMessage) -> Tombstones:
 def remember(state: ScopeState, log: Log, reading: Reading) -> list[str]:
     notices = []
     for pin in _pins(reading):
-        same = next((item for item in log.of_message(pin.link or b"") if item.text == pin.text), None)
+        same = next((item for item in log.of_message(pin.message or b"") if item.text == pin.text), None)
         if same and (same.pin_id or same.edited):  # a resent history undoes nothing that the owner did
             notices += [PINNED] if same.pin_id and not same.ended else []
             continue
@@ -113,7 +113,7 @@ def _enter_pin(state: ScopeState, log: Log, pin: Item, same: Item | None) -> Non
     if same and same.kind != "statement":
         log.put(replace(same, pin=pin.id, is_provisional=False))
     else:
-        state.linker.enter(log, Entry(pin), state.sight_from(pin.link, log))
+        state.linker.enter(log, Entry(pin), state.sight_from(pin.message, log))
 
 
 def _sincere(reading: Reading) -> list[Statement]:
@@ -169,10 +169,10 @@ def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) 
     """The items that a request names best, with their history. Failing that, the statements that hold all its words."""
     reader, archive, speaker = reading.reader, reading.archive, reading.speaker_at(request.span.stop)
     aside = [item for item in view.log.items.values() if item.ended == "set_aside" and item.kind != "statement"]
-    own = [item for item in (*view.current(), *aside) if item.name == speaker and item.link != reading.message.link]
+    own = [item for item in (*view.current(), *aside) if item.name == speaker and item.message != reading.message.link]
     if _is_bare(request, reading):
         previous = reading.message_at("previous")
-        return [item for item in own if previous and item.link == previous.link and not item.ended]
+        return [item for item in own if previous and item.message == previous.link and not item.ended]
     words = request.terms - reader.weights.request_terms
 
     def fit(item: Item) -> float:

@@ -119,7 +119,7 @@ def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> Memor
         log, abandoned = Log(map(without_secrets, rows.items())), rows.abandoned()
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
     own = set(whole.chain) if state.has_playthroughs else None
-    view = View(log, lambda item: item.link not in abandoned and is_in_playthrough(item, log, own))
+    view = View(log, lambda item: item.message not in abandoned and is_in_playthrough(item, log, own))
     if log.set_aside():  # only the messages tell where else such a thing was said
         view = view.narrowed(lambda item: bool(item.pin_id))
     timeline = Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
@@ -213,7 +213,7 @@ def _timeline(
     if aside:
         view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in aside))
     if not state.store:
-        view = view.narrowed(lambda item: item.link in own)
+        view = view.narrowed(lambda item: item.message in own)
     return Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
 
 

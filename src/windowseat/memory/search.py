@@ -73,7 +73,7 @@ def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -
     items = [
         item
         for item in state.timeline().limited(view.current())
-        if (view.kind_of(item) in ("pin", "fact", "relationship") or item.link not in messages)
+        if (view.kind_of(item) in ("pin", "fact", "relationship") or item.message not in messages)
         and wanted.touches(item.text)
     ]
     hits = [(wanted.rank(item.text), views.as_listed(item, view)) for item in items]

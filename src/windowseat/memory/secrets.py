@@ -47,7 +47,11 @@ def masked_alone(pin: Item) -> str:
     If that cannot be made again, it holds a secret that only its chat gave away, and any of its words may be that.
     """
     text = masked(pin.text)
-    if pin.kind != "pin" or not pin.link or pin.id in (item_id(pin.link, "pin", known) for known in (text, pin.text)):
+    if (
+        pin.kind != "pin"
+        or not pin.message
+        or pin.id in (item_id(pin.message, "pin", known) for known in (text, pin.text))
+    ):
         return text
     return MASK * len(text)
 

@@ -33,9 +33,9 @@ def source(state: ScopeState, id: str) -> list[Json]:
     """The message with this id, or the one that this item came from, after the one before it."""
     log, archive = state.sync(), state.archive
     item = log.items.get(id) or state.view(log).named(id)
-    if item and not item.link:
+    if item and not item.message:
         raise NotFound("This was entered directly, so no message is its source.")
-    wanted = short_id(item.link) if item and item.link else id
+    wanted = short_id(item.message) if item and item.message else id
     found = next(
         (message for link, message in archive.messages.items() if short_id(link) == wanted and message.text), None
     )

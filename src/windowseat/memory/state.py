@@ -119,7 +119,9 @@ class ScopeState:
     def view(self, log: Log, link: bytes | None = None, abandoned: Collection[bytes] | None = None) -> View:
         """From the chat of a message, or the owner's. An abandoned branch does not count, but for what was pinned."""
         is_in_sight, left = self.sight_from(link, log), self.abandoned if abandoned is None else abandoned
-        return View(log, lambda item: bool(item.pin and item.edited) or (item.link not in left and is_in_sight(item)))
+        return View(
+            log, lambda item: bool(item.pin and item.edited) or (item.message not in left and is_in_sight(item))
+        )
 
     def timeline(self) -> Timeline:
         """Of the owner's view, which is also that of most chats."""

@@ -106,7 +106,7 @@ class Timeline:
     def later(self, text: str, own: Container[bytes | None]) -> list[Later]:
         """What chats other than that of `own` have said since of the statement with this text."""
         later = self.view.later(self.by_text[text]) if text in self.by_text else ()
-        return [Later(item.text, day(item.time)) for item in later if item.link not in own]
+        return [Later(item.text, day(item.time)) for item in later if item.message not in own]
 
     def _last_saying(self, item: Item) -> Item:
         """The item itself, unless it stands for later sayings of the same thing, which are not shown."""

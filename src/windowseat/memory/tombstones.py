@@ -69,7 +69,7 @@ class Tombstones:
 
     def reaches(self, item: Item) -> bool:
         """Whether the item was forgotten, or the statement that it was learned from."""
-        link, digest = item.link or b"", item.digest or b""
+        link, digest = item.message or b"", item.digest or b""
         if item.mark in self.marks or self.covers(link, digest):
             return True
         at = item.location

@@ -87,7 +87,7 @@ def _news(state: ScopeState, before: set[tuple[str, str]], messages: int) -> Cou
 def _forgotten(state: ScopeState, scope: ExportedScope) -> tuple[set[bytes], set[Redaction]]:
     """The export's record of what was forgotten, as far as it touches nothing that is here."""
     messages, items = state.archive.messages.values(), state.log.items.values()
-    links = {*(message.link for message in messages), *(item.link for item in items if item.link)}
+    links = {*(message.link for message in messages), *(item.message for item in items if item.message)}
     here = {*links, *map(Redaction.at, links), *(message.digest for message in messages)}
     here.update(key for item in items for key in (item.digest, item.mark) if key)
     redactions = (Redaction(bytes.fromhex(key), start, stop) for key, start, stop in scope.redactions)
@@ -120,7 +120,7 @@ def _exported(item: Item, view: View) -> Json:
         "pin": item.pin,
         "dated": item.is_dated,
         "span": None if item.start is None else [item.start, item.stop],
-        "hashes": _hex(link=item.link, digest=item.digest),
+        "hashes": _hex(link=item.message, digest=item.digest),
         "place": item.place,
         "worth": item.worth,
         "edited": item.edited,

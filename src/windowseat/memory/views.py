@@ -16,7 +16,7 @@ def of_item(item: Item) -> Json:
     source = {
         "origin": item.origin,
         "chat": item.chat,
-        "message": item.link and short_id(item.link),
+        "message": item.message and short_id(item.message),
         "speaker": item.role,
     }
     source |= {"name": item.name} if item.name else {}

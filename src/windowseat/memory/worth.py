@@ -22,8 +22,8 @@ class PassageWorth:
         if archive.tombstones is not self._redacted:  # a redacted message has new passages
             self._redacted, seen = archive.tombstones, {}
         self._worth = np.pad(self._worth, (0, len(archive.index.message_of) - len(self._worth)))
-        changed = {item.link for id, item in log.items.items() if seen.get(id) is not item}
-        changed.update(seen[id].link for id in seen.keys() - log.items.keys())
+        changed = {item.message for id, item in log.items.items() if seen.get(id) is not item}
+        changed.update(seen[id].message for id in seen.keys() - log.items.keys())
         for link in (link for link in changed if link and link in archive.messages):
             self._worth[archive.passages_of(link)] = 0
             for item in log.of_message(link):

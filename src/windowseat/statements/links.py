@@ -46,8 +46,12 @@ class Neighbours(Generic[K]):
                 self._vectors = np.pad(self._vectors.reshape(held, len(vector)), ((0, 2 * row + 16 - held), (0, 0)))
             self._vectors[row] = vector
 
-    def nearest(self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True, most: int = 0) -> list[K]:
-        """The most similar first, and of equals the latest."""
+    def nearest(
+        self, statement: Statement, is_wanted: Callable[[K], bool] = lambda _: True, most: int | None = None
+    ) -> list[K]:
+        """The keys of the most similar statements, the best first, and of equals the latest."""
+        if most is None:
+            most = COMPARED_BY_WORDS if statement.vector is None else COMPARED
         count = len(self._keys)
         similarity, whole = np.zeros(count, np.float32), 0.0
         for subject in subjects_of(statement):
@@ -60,9 +64,7 @@ class Neighbours(Generic[K]):
             cosines = self._vectors[:count] @ statement.vector
             similarity[: len(cosines)] += cosines
         ranked = (self._keys[row] for row in np.argsort(similarity, kind="stable")[::-1] if similarity[row] > 0)
-        return list(
-            islice(filter(is_wanted, ranked), most or (COMPARED_BY_WORDS if statement.vector is None else COMPARED))
-        )
+        return list(islice(filter(is_wanted, ranked), most))
 
 
 def subjects_of(statement: Statement) -> frozenset[str]:

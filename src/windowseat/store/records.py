@@ -116,7 +116,7 @@ class Item:
     text: str
     time: float
     origin: Origin
-    link: bytes | None = None  # the message that it came from
+    message: bytes | None = None  # the link of the one that it came from
     digest: bytes | None = None
     chat: str | None = None
     ended: Ending | None = None
@@ -138,9 +138,15 @@ class Item:
 
     @classmethod
     def of(cls, row: Json) -> "Item":
-        """From a row, in which JSON has made lists of the tuples."""
-        tuples: Json = {"links": tuple(map(Link._make, row["links"])), "frame": tuple(row["frame"])}
-        return cls(**row | tuples)
+        """The item of a row, in which JSON has made lists of the tuples."""
+        values: Json = dict(row, links=tuple(map(Link._make, row["links"])), frame=tuple(row["frame"]))
+        values["message"] = values.pop("link")
+        return cls(**values)
+
+    def as_row(self) -> Json:
+        row = dict(vars(self))
+        row["link"] = row.pop("message")
+        return row
 
     @property
     def order(self) -> tuple[float, int, int]:
@@ -148,9 +154,9 @@ class Item:
 
     @property
     def location(self) -> Location | None:
-        return (
-            Location(self.link, self.start, self.stop) if self.link and self.start is not None and self.stop else None
-        )
+        if self.message and self.start is not None and self.stop:
+            return Location(self.message, self.start, self.stop)
+        return None
 
     @property
     def pin_id(self) -> str | None:

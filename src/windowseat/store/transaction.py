@@ -14,6 +14,8 @@ from windowseat.store.records import Item, Redaction, Scope, StoredMessage, Vect
 
 SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
 LOCKED_SCOPE = SCOPE.with_for_update()
+MESSAGE_COLUMNS = [field.name for field in fields(StoredMessage)]
+ITEM_COLUMNS = [column.name for column in tables.items.c if column.name != "scope"]
 
 
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -32,7 +34,7 @@ class ScopeTransaction:
 
     def messages(self, after: int, most: int) -> Iterator[tuple[int, StoredMessage, bytes]]:
         """Each with its row's id and its packed statements."""
-        rows = self._rows(_newer(tables.messages, "statements", *_names(StoredMessage)), after=after, most=most)
+        rows = self._rows(_newer(tables.messages, "statements", *MESSAGE_COLUMNS), after=after, most=most)
         return ((id, StoredMessage(*message), packed) for id, packed, *message in rows)
 
     def vectors(self, after: int, most: int) -> list[tuple[int, str, Vector]]:
@@ -44,7 +46,7 @@ class ScopeTransaction:
         return self._rows(_newer(tables.epochs, "model", "link", "epoch"), after=after, most=most)
 
     def items(self) -> list[Item]:
-        return [Item.of(row._asdict()) for row in self._rows(_all(tables.items, *_names(Item)).order_by("number"))]
+        return [Item.of(row._asdict()) for row in self._rows(_all(tables.items, *ITEM_COLUMNS).order_by("number"))]
 
     def forgotten(self) -> set[bytes]:
         return {row.digest for row in self._rows(_all(tables.forgotten, "digest"))}
@@ -57,8 +59,8 @@ class ScopeTransaction:
 
     def put_messages(self, messages: Iterable[tuple[StoredMessage, bytes]]) -> None:
         """Each with its packed statements. Of one that is there already, only they and the text change."""
-        names, new = _names(StoredMessage), insert(self._writer, tables.messages)
-        rows = [{name: getattr(m, name) for name in names} | {"statements": packed} for m, packed in messages]
+        new = insert(self._writer, tables.messages)
+        rows = [{name: getattr(m, name) for name in MESSAGE_COLUMNS} | {"statements": packed} for m, packed in messages]
         changed = {name: new.excluded[name] for name in ("text", "statements")}
         self._put(new.on_conflict_do_update(index_elements=["scope", "link"], set_=changed), rows)
 
@@ -89,7 +91,7 @@ class ScopeTransaction:
         return id
 
     def put_items(self, items: Iterable[Item]) -> None:
-        self._upsert(tables.items, [vars(item) for item in items])
+        self._upsert(tables.items, [item.as_row() for item in items])
 
     def drop_items(self, ids: Collection[str]) -> None:
         if ids:
@@ -159,8 +161,3 @@ def _all(table: Table, *names: str) -> Select[Any]:
 @cache
 def _newer(table: Table, *names: str) -> Select[Any]:
     return _all(table, "id", *names).where(table.c.id > bindparam("after")).order_by("id").limit(bindparam("most"))
-
-
-@cache
-def _names(record: type[StoredMessage | Item]) -> list[str]:
-    return [field.name for field in fields(record)]
