@@ -15,7 +15,7 @@ from windowseat.settings import load_settings
 
 CHAT = [PERSONA, user("Never moor at pier 9."), assistant("Aye."), *small_talk(80), user("Where do I moor?")]
 LONG_RESULT = [PERSONA, user("Read the log."), *step("The tide was high. " * 2000)]
-NOTES, READER = "windowseat.notes.NoteExtractor.extract", "windowseat.statements.Reader.read"
+NOTES, READER = "windowseat.notes.NoteExtractor.extract", "windowseat.statements.Reader.labelled"
 RECALL, SHORTENING = "windowseat.fitting.sources.recall.with_recall", "windowseat.fitting.cutting.shorten_message"
 PRIVATE = "words from the chat"
 

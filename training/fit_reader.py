@@ -119,7 +119,7 @@ def fit_context(corpus, read):
     """Gives the network, and the user's statements as it revises them."""
     messages = [*joined_messages(corpus, read), *users_messages(corpus, read)]
     lines = [line for message, *_ in messages for line in message]
-    inputs = np.vstack([features_in_context(said, context, job) for _, said, context, job in messages])
+    inputs = features_in_context([(said, context, job) for _, said, context, job in messages])
     rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)
     offsets, weights = logits_of([read[line] for line in lines]), [SINGLE if line in singles else 1 for line in lines]
     fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 1.5, 64, 8, offsets, weights, decay=0.5)

@@ -11,6 +11,7 @@ from memories import Remembered
 
 from windowseat.memory.log import INSTRUCTION
 from windowseat.statements import Labels, Reader, Span
+from windowseat.statements.reader import Unread
 from windowseat.statements.statement import LIKELY
 
 
@@ -104,7 +105,9 @@ def bare_labels(lines, embed):
     vectors, reader = embed([line.text for line in lines]) if embed else {}, Reader()
     for line in lines:
         unknown = labels.complete(line, is_of_chat=False)
-        (statement,) = reader.labelled([line.text], [Span(0, len(line.text))], vectors, line.by_user)
+        (statement,) = reader.labelled(
+            [Unread(line.text, Span(0, len(line.text)), vectors.get(line.text), line.by_user)]
+        )
         for label, score in zip(Labels._fields, statement.labels, strict=True):
             if label not in unknown and not (labels.needs_context(line) and label in labels.BY_CONTEXT):
                 yield label, line.language, (score >= LIKELY, line.has(label))

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -36,10 +35,10 @@ _SPEAKERS = {
 
 def language_of(words: Sequence[str]) -> str | None:
     """Which language in the Latin script has the most of these lower-case words, if any has one."""
-    votes = Counter([language for word in words for language in _SPEAKERS.get(word, ())])
+    votes = [language for word in words if word in _SPEAKERS for language in _SPEAKERS[word]]
     if not (letters := "".join(words)).isascii():
-        votes.update(language for language, own in OWN_LETTERS.items() for letter in own if letter in letters)
-    return max(LATIN, key=votes.__getitem__) if votes else None
+        votes += (language for language, own in OWN_LETTERS.items() for letter in own if letter in letters)
+    return max(LATIN, key=votes.count) if votes else None
 
 
 @lru_cache(maxsize=1 << 16)

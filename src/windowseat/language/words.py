@@ -10,7 +10,7 @@ LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"  # Thai, kana and Han
 WORD = re.compile(rf"[가-힣]+|[{UNSPACED}]+|[\u0900-\u0963\u0970-\u0dff]+|[^\W_가-힣{UNSPACED}]+")
-IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+HAS_UNSPACED = re.compile(f"[{UNSPACED}]").search
 CODE_WORD = re.compile(r"[\w./@:#+~-]{4,}", re.ASCII)
 IDENTIFIER = re.compile(
     r"[A-Za-z].*\d|\d.*[A-Z].*[A-Z\d]|\d{5}|\d[-/]\d+[-/]\d|\w[_@]\w|\w\w\.[a-z]\w|/\w+/|\d\.\d+\.\d"
@@ -26,8 +26,11 @@ def well_formed(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """In lower case. A script without spaces gives each pair of characters."""
-    found = WORD.findall(HUMP.sub(" ", unicodedata.normalize("NFKC", text)).replace("İ", "i").lower())
-    return [part[:LONGEST_WORD] for word in found for part in (_pairs(word) if IS_UNSPACED(word) else (word,))]
+    plain = HUMP.sub(" ", unicodedata.normalize("NFKC", text)).replace("İ", "i").lower()
+    found = WORD.findall(plain)
+    if HAS_UNSPACED(plain):
+        found = [part for word in found for part in (_pairs(word) if HAS_UNSPACED(word) else (word,))]
+    return [word[:LONGEST_WORD] for word in found]
 
 
 def _pairs(run: str) -> list[str]:
@@ -70,5 +73,5 @@ def query_terms(text: str) -> list[frozenset[str]]:
 
 def identifiers(text: str) -> list[str]:
     """Ids, dates, paths, addresses and versions: what is useless unless it is copied exactly."""
-    found = (word.lstrip(".@:#+-").rstrip("_./@:#+~-") for word in CODE_WORD.findall(text))
+    found = (word.lstrip(".@:#+-").rstrip("_./@:#+~-") for word in CODE_WORD.findall(text) if not word.isalpha())
     return [word for word in found if 4 <= len(word) <= 100 and IDENTIFIER.search(word)]

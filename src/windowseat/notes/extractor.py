@@ -11,14 +11,14 @@ from threading import Lock
 
 from cachetools import TTLCache
 
-from windowseat.conversation import Conversation, Message, compact
+from windowseat.conversation import Conversation, Message, Role, compact
 from windowseat.conversation.order import OPENING
 from windowseat.conversation.speakers import speaker_at
 from windowseat.notes.linking import Change, changes_in, with_later
 from windowseat.notes.note import EVEN_ODDS, Draft, Later, Note
 from windowseat.notes.speech import assistants_notes, users_notes
 from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
-from windowseat.statements import Reader, Statement, spoken_text
+from windowseat.statements import Reader, Statement, split, spoken_text
 from windowseat.statements.statement import LIKELY, STORY, context_in, story_share
 
 BLOCK = 16  # messages
@@ -49,7 +49,8 @@ class _Block:
 
     drafts: list[Draft]
     changes: list[Change]
-    frequency: Counter[str]
+    frequency: Counter[str]  # in how many messages each term stands
+    ending: list[list[Statement]]  # its last two messages, with which the next block opens
 
 
 class NoteExtractor:
@@ -65,10 +66,11 @@ class NoteExtractor:
         messages = [Message("assistant"), *conversation.messages[: cut + 1]]  # so that each has one before it
         for at, text in context.redacted.items():
             messages[at + 1 : at + 2] = [Message.of(message.role, text) for message in messages[at + 1 : at + 2]]
-        blocks = [
-            self._block(messages[start : start + BLOCK + 2], start, bool(conversation.tools), context.unread)
-            for start in range(0, cut, BLOCK)
-        ]
+        blocks: list[_Block] = []
+        for start in range(0, cut, BLOCK):
+            opening = blocks[-1].ending if blocks else []
+            own = messages[start : start + BLOCK + 2]
+            blocks.append(self._block(own, opening, start, bool(conversation.tools), context.unread))
         found = [_with_name(draft, messages, context.cast) for draft in _worthy(blocks, cut, context)]
         found = [c for c in found if not any(old in c.note.text for old in context.withheld)]
         found.sort(key=lambda draft: draft.note.sources[0])
@@ -76,30 +78,33 @@ class NoteExtractor:
         notes = [_with_other_chats(note, context) for note in linked]
         return tuple(_best_first(_varied(_best_first(_merged(notes)))))
 
-    def _block(self, messages: Sequence[Message], start: int, with_tools: bool, unread: frozenset[int]) -> _Block:
+    def _block(
+        self,
+        messages: Sequence[Message],
+        opening: list[list[Statement]],
+        start: int,
+        with_tools: bool,
+        unread: frozenset[int],
+    ) -> _Block:
         calls = compact([(message.answers.name, message.answers.arguments) for message in messages if message.answers])
         content = hashlib.sha256(b"".join([message.digest for message in messages]) + calls.encode(errors="replace"))
         key = content.digest(), start, with_tools, unread.intersection(range(start - 1, start + len(messages) - 1))
         with self._lock:
             cached = self._blocks.get(key)
-        block = cached or self._read(messages, start, with_tools)
+        block = cached or self._read(messages, opening, start, with_tools)
         with self._lock:
             self._blocks[key] = block
         return block
 
-    def _read(self, messages: Sequence[Message], start: int, with_tools: bool) -> _Block:
-        """The first message and the last are only its surroundings."""
-        alone, roles = list(map(self._statements, messages)), [message.role for message in messages]
-        revised = [
-            self._reader.in_context(own, context_in(alone, roles, at)) if roles[at] == "user" else own
-            for at, own in enumerate(alone)
-        ]
-        said = _by_genre([*revised, []])
-        worth = [
-            self._reader.worth(said[place - 1], said[place], said[place + 1], message.role == "user") if place else []
-            for place, message in enumerate(messages)
-        ]
-        block, found = _Block([], [], Counter()), list[Draft]()
+    def _read(
+        self, messages: Sequence[Message], opening: list[list[Statement]], start: int, with_tools: bool
+    ) -> _Block:
+        """The first message and the last are only its surroundings. `opening` has those that were read already."""
+        roles = [message.role for message in messages]
+        alone = [*opening, *self._statements(messages[len(opening) :])]
+        said = _by_genre(self._in_context(alone, roles))
+        worth = self._reader.worth(said, roles)
+        block, found = _Block([], [], Counter(), alone[-2:]), list[Draft]()
         for place, message in enumerate(messages[1:-1], 1):
             at, own = start + place - 1, said[place]
             block.frequency.update({term for statement in own for term in statement.terms})
@@ -115,20 +120,27 @@ class NoteExtractor:
         block.drafts.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)
         return block
 
-    def _statements(self, message: Message) -> list[Statement]:
+    def _statements(self, messages: Sequence[Message]) -> list[list[Statement]]:
         """Notes stand in the system message, which nothing pasted may enter."""
-        said = [] if message.text == OPENING else self._reader.read(spoken_text(message), message.role)
-        return [statement for statement in said if statement.span.voice in ("own", "fiction")]
+        spoken = [("" if message.text == OPENING else spoken_text(message), message.role) for message in messages]
+        read = self._reader.read_all([(text, role, split(text, role)) for text, role in spoken])
+        return [[statement for statement in said if statement.span.voice in ("own", "fiction")] for said in read]
+
+    def _in_context(self, alone: list[list[Statement]], roles: Sequence[Role]) -> list[list[Statement]]:
+        users = [at for at, role in enumerate(roles) if role == "user"]
+        revised = self._reader.all_in_context([(alone[at], context_in(alone, roles, at)) for at in users])
+        by_place = dict(zip(users, revised, strict=True))
+        return [by_place.get(at, said) for at, said in enumerate(alone)]
 
 
 def _by_genre(said: list[list[Statement]]) -> list[list[Statement]]:
     """In a chat that is no story, a vivid sentence is no event. In one that is all story, a nod is no agreement."""
     share = story_share([statement for message in said for statement in message])
     if share >= LIKELY:
-        return [[replace(s, labels=s.labels._replace(accept=0)) for s in message] for message in said]
+        return [[s.with_labels(s.labels._replace(accept=0), s.topics) for s in message] for message in said]
     if share >= STORY:
         return said
-    return [[replace(s, labels=s.labels._replace(story=0, event=0)) for s in message] for message in said]
+    return [[s.with_labels(s.labels._replace(story=0, event=0), s.topics) for s in message] for message in said]
 
 
 def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Draft]:

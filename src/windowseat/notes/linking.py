@@ -66,13 +66,21 @@ def _links(
     earlier = {at: statement for at, (note, statement) in enumerate(drafts) if statement and note.kind != "event"}
     neighbours, waiting = Neighbours[int](), list(reversed(earlier))
     todos = {place for place in earlier if drafts[place].note.kind == "todo"}
+    rivals: list[tuple[Change, list[int]]] = []
     for change in changes:
         while waiting and drafts[waiting[-1]].note.sources[-1] < change.at:
             place = waiting.pop()
             neighbours.add(place, subjects_of(earlier[place]), earlier[place].vector)
         is_wanted = (lambda _: True) if change.by_user else todos.__contains__
-        near = neighbours.nearest(change.statement, is_wanted, COMPARED)
-        new = [earlier[place] for place in near if earlier[place] not in change.relations]
-        change.relations.update(zip(new, reader.relations([(old, change.statement) for old in new]), strict=True))
-        relations = {place: change.relations[earlier[place]]._replace(repeats=0) for place in near}
-        yield from ((place, change, relation) for place, relation in likeliest(relations).items())
+        rivals.append((change, neighbours.nearest(change.statement, is_wanted, COMPARED)))
+
+    new = [
+        (earlier[place], change) for change, near in rivals for place in near if earlier[place] not in change.relations
+    ]
+    for (old, change), relation in zip(
+        new, reader.relations([(old, change.statement) for old, change in new]), strict=True
+    ):
+        change.relations[old] = relation._replace(repeats=0)
+    for change, near in rivals:
+        for place, relation in likeliest({place: change.relations[earlier[place]] for place in near}).items():
+            yield place, change, relation

@@ -2,59 +2,83 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, chain, pairwise
+from operator import attrgetter
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from windowseat.statements.features import form
 from windowseat.statements.networks import Floats
 from windowseat.statements.statement import TOPICS, Context, Labels, Statement
 
-WIDTH = len(Labels._fields) + len(TOPICS)
-HANDING_OVER = [Labels._fields.index(name) for name in ("intro", "supposed", "job", "story", "ask", "rule", "life")]
+LABELS = len(Labels._fields)
+LEANS = Labels._fields.index("leans")
+HANDING_OVER = attrgetter("intro", "supposed", "job", "story", "ask", "rule", "life")
+NO_SCORES = [0.0] * (LABELS + len(TOPICS))
+NOTHING_HANDED_OVER = HANDING_OVER(Labels())
 
 
 def logits_of(said: Sequence[Statement]) -> Floats:
-    scores = np.clip(_scores(said), 1e-4, 1 - 1e-4)
-    return np.asarray(np.log(scores / (1 - scores)), np.float32)
+    return _logits(_scores(said))
 
 
-def features_in_context(said: Sequence[Statement], context: Context, job: float) -> Floats:
-    """A row for each statement. `job` is how likely the request's own shape makes it a program's."""
-    scores, nothing = _scores(said), np.zeros((1, WIDTH), np.float32)
-    previous_statement = np.vstack([nothing, scores[:-1]])
-    so_far = np.maximum.accumulate(previous_statement)
-    still_to_come = np.maximum.accumulate(np.vstack([scores[1:], nothing])[::-1])[::-1]
-    question = context("before")[-1:]
-    around = [
-        *_highest(question),
-        *_highest(context("previous"))[HANDING_OVER],
-        *_highest(context("opening"))[HANDING_OVER],
+def revised_logits(said: Sequence[Statement], revisions: Floats) -> Floats:
+    """The statements' logits, with what their context adds. A "she" needs its frame wherever it stands."""
+    logits = logits_of(said)
+    revised = logits + revisions
+    revised[:, LEANS] = np.maximum(revised[:, LEANS], logits[:, LEANS])
+    return revised
+
+
+def features_in_context(messages: Sequence[tuple[Sequence[Statement], Context, float]]) -> Floats:
+    """A row for each statement of these messages, none of which is empty.
+
+    Each comes with its context, and with how likely its request's own shape makes it a program's job.
+    """
+    sizes = [len(said) for said, _, _ in messages]
+    scores = _scores([statement for said, _, _ in messages for statement in said])
+    previous_statement, so_far, still_to_come = np.zeros((3, *scores.shape), np.float32)
+    for start, stop in pairwise(accumulate(sizes, initial=0)):
+        but_last, but_first = slice(start, stop - 1), slice(start + 1, stop)
+        previous_statement[but_first] = scores[but_last]
+        so_far[but_first] = np.maximum.accumulate(scores[but_last])
+        still_to_come[but_last] = np.maximum.accumulate(scores[but_first][::-1])[::-1]
+    own = np.array([_own(said, at) for said, _, _ in messages for at in range(len(said))], np.float32)
+    around = np.array([_around(*message) for message in messages], np.float32).repeat(sizes, axis=0)
+    return np.hstack([_logits(scores) / 6, scores, own, previous_statement, so_far, still_to_come, around])
+
+
+def _own(said: Sequence[Statement], at: int) -> list[float]:
+    follows_a_colon = at > 0 and said[at - 1].text[-1] in ":："
+    return [*form(said[at].text, True), at == 0, said[at].span.opens, follows_a_colon]
+
+
+def _around(said: Sequence[Statement], context: Context, job: float) -> list[float]:
+    before = context("before")
+    return [
+        *([*before[-1].labels, *before[-1].topics.tolist()] if before else NO_SCORES),
+        *_handed_over(context("previous")),
+        *_handed_over(context("opening")),
         max((statement.labels.retracts for statement in context("next")), default=0),
-        any(statement.is_question for statement in question),
-        bool(question),
+        bool(before) and before[-1].is_question,
+        bool(before),
         math.log(len(said)),
         job,
     ]
-    own = [
-        [*form(statement.text, by_user=True), at == 0, statement.span.opens, at and said[at - 1].text[-1] in ":："]
-        for at, statement in enumerate(said)
-    ]
-    columns: list[ArrayLike] = [
-        logits_of(said) / 6,
-        scores,
-        own,
-        previous_statement,
-        so_far,
-        still_to_come,
-        [around] * len(said),
-    ]
-    return np.hstack(columns, dtype=np.float32, casting="unsafe")
+
+
+def _handed_over(said: Sequence[Statement]) -> list[float]:
+    """The highest score in a message of each label that may reach into later messages."""
+    rows = [HANDING_OVER(statement.labels) for statement in said]
+    return list(map(max, zip(NOTHING_HANDED_OVER, *rows, strict=True)))
 
 
 def _scores(said: Sequence[Statement]) -> Floats:
-    return np.array([[*statement.labels, *statement.topics] for statement in said], np.float32).reshape(-1, WIDTH)
+    labels = np.fromiter(chain.from_iterable(statement.labels for statement in said), np.float32)
+    topics = np.array([statement.topics for statement in said], np.float32)
+    return np.hstack([labels.reshape(-1, LABELS), topics])
 
 
-def _highest(said: Sequence[Statement]) -> Floats:
-    return np.asarray(_scores(said).max(axis=0, initial=0))
+def _logits(scores: Floats) -> Floats:
+    scores = scores.clip(1e-4, 1 - 1e-4)
+    return np.asarray(np.log(scores / (1 - scores)), np.float32)

@@ -5,14 +5,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from heapq import nlargest
 from itertools import groupby, pairwise, takewhile
 from operator import attrgetter, eq
-from statistics import fmean
 from typing import NamedTuple
 
 from windowseat.language import identifiers, terms
-from windowseat.statements.statement import ONE_VALUE, TOPICS, Statement, story_share
+from windowseat.statements.statement import ONE_VALUE, TOPICS, Statement
 
 TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,16}|[^\W\u3040-\u30ff\u4e00-\u9fff]{1,24}|[^\w\s]")
 DIGITS = re.compile(r"\d+")
@@ -94,19 +92,26 @@ def surroundings(
         accepted / len(own),
         refused,
         math.log(len(own)),
-        *(fmean([other.labels.chatter for other in some] or [0]) for some in (before, own, reply)),
-        *(fmean([other.labels.fact for other in some] or [0]) for some in (before, reply)),
+        _mean("chatter", before),
+        _mean("chatter", own),
+        _mean("chatter", reply),
+        _mean("fact", before),
+        _mean("fact", reply),
         max((other.labels.keep for other in reply), default=0),
         any(other.is_question for other in reply),
     ]
-    best, second = nlargest(2, [0, *(statement.labels.keep for statement in own)])
-    rows, story_of_the_message = [], story_share(own)
+    *_, second, best = sorted([0, *(statement.labels.keep for statement in own)])
+    story_of_the_message = _mean("story", own)
+    rows = []
     for statement in own:
-        labels, story = statement.labels, max(statement.labels.story, story_of_the_message)
-        echoed = max((_share(statement.terms, other.terms) for other in reply), default=0) if by_user else 0
-        settles = max(labels.rule, labels.decision, labels.todo)
-        by_speaker = [settles, labels.standing, 0] if by_user else [0, 0, labels.proposal]
-        in_a_story = [story, story * labels.event, story * math.log((labels.event + 0.01) / (1.01 - labels.event)) / 4]
+        labels = statement.labels
+        story = max(labels.story, story_of_the_message)
+        if by_user:
+            by_speaker = [max(labels.rule, labels.decision, labels.todo), labels.standing, 0]
+            echoed = max((_share(statement.terms, other.terms) for other in reply), default=0)
+        else:
+            by_speaker = [0, 0, labels.proposal]
+            echoed = 0
         rows.append(
             [
                 *form(statement.text, by_user),
@@ -115,7 +120,9 @@ def surroundings(
                 *by_speaker,
                 labels.proposal * accepted,
                 labels.accept * offered,
-                *in_a_story,
+                story,
+                story * labels.event,
+                story * math.log((labels.event + 0.01) / (1.01 - labels.event)) / 4,
                 second if labels.keep == best else best,
                 echoed,
                 *of_the_message,
@@ -177,6 +184,10 @@ def _common_frame(was: list[str], now: list[str]) -> list[float]:
 
 def _described(statement: Statement) -> list[float]:
     return [*statement.labels, *(statement.topics * statement.labels.fact).tolist(), _length(statement.text)]
+
+
+def _mean(label: str, said: Sequence[Statement]) -> float:
+    return sum([getattr(statement.labels, label) for statement in said]) / len(said) if said else 0
 
 
 def _length(text: str) -> float:

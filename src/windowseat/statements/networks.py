@@ -1,19 +1,21 @@
 """The fitted weights. `make fit` makes them, from the data in `training/`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import chain, count, takewhile
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from windowseat.memo import memoized
 from windowseat.statements.features import grams_of
 
 Floats = NDArray[np.float32]
+Rows = Sequence[Sequence[float] | Floats] | Floats
+
+HELD = 100_000  # tokens
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,24 @@ class Network:
 class GramScores:
     """A linear model over words, their pairs and their letters. It gives a network a first opinion."""
 
-    def __init__(self, grams: Sequence[str], weights: Floats) -> None:
-        rows, self._weights = {gram: row for row, gram in enumerate(grams)}, weights
-        self._rows_of: Callable[[str], list[int]] = memoized(lambda t: [rows[g] for g in grams_of(t) if g in rows])
+    def __init__(self, grams: Sequence[str], weights: NDArray[np.int8], scale: Floats) -> None:
+        """The weights stay in bytes, of which more fit the processor's cache. Their last row is the bias."""
+        self._weights, self._scale = weights, scale
+        self._rows = dict(zip(grams, count()))
+        self._rows_of = lru_cache(HELD)(self._find_rows)
+
+    def _find_rows(self, token: str) -> tuple[int, ...]:
+        return tuple([row for row in map(self._rows.get, grams_of(token)) if row is not None])
 
     def logits(self, texts: Sequence[Sequence[str]]) -> Floats:
         """Each text is given as its tokens."""
-        sums = np.empty((len(texts), self._weights.shape[1]), np.float32)
+        sums = np.empty((len(texts), len(self._scale)), np.int32)
+        sizes = np.empty((len(texts), 1), np.float32)
         for at, tokens in enumerate(texts):
-            rows = list(set(chain.from_iterable(map(self._rows_of, tokens))))
-            sums[at] = self._weights.take(rows, axis=0).sum(axis=0) / max(len(rows), 1) ** 0.5
-        sums += self._weights[-1]
-        return sums
+            rows = list(set().union(*map(self._rows_of, tokens)))
+            sums[at] = self._weights.take(rows, axis=0).sum(axis=0, dtype=np.int32)
+            sizes[at] = len(rows) or 1
+        return np.asarray((sums / np.sqrt(sizes) + self._weights[-1]) * self._scale, np.float32)
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ class Weights:
             return Network([arrays[layer].astype(np.float32) for layer in names])
 
         def grams(name: str) -> GramScores:
-            return GramScores(strings(f"{name}.grams"), arrays[f"{name}.weights"] * arrays[f"{name}.scale"])
+            return GramScores(strings(f"{name}.grams"), arrays[f"{name}.weights"], arrays[f"{name}.scale"])
 
         light, full = (Heads(*(network(f"{r}.{head}") for head in Heads.__annotations__)) for r in ("light", "full"))
         lists = [frozenset(strings(name)) for name in ("frame_terms", "person_terms", "request_terms", "common_words")]
@@ -93,13 +101,19 @@ def fitted() -> Weights:
         return Weights.of(arrays)
 
 
-def by_either(first: Network, second: Network, rows: Sequence[Sequence[float]], is_for_first: Sequence[bool]) -> Floats:
+def by_either(first: Network, second: Network, rows: Rows, is_for_first: Sequence[bool]) -> Floats:
     """The logits of each row by its own network. All of one network's rows go through it at once."""
     logits = np.empty((len(rows), first.layers[-1].shape[1]), np.float32)
     for network, is_first in ((first, True), (second, False)):
         if own := [at for at, choice in enumerate(is_for_first) if choice == is_first]:
             logits[own] = network.logits([rows[at] for at in own])
     return logits
+
+
+def label_inputs(opinions: Floats, forms: Rows, vectors: Sequence[Floats | None]) -> list[Floats]:
+    """A row for each statement: the first opinion on it, its form, and its vector if it has one."""
+    rows = np.hstack([opinions, np.array(forms, np.float32)])
+    return [row if vector is None else np.append(row, vector) for row, vector in zip(rows, vectors, strict=True)]
 
 
 def sigmoid(logits: Floats) -> Floats:

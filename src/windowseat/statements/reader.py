@@ -2,14 +2,15 @@
 
 A statement is first read alone. A user's is then read again, in its context. One with a vector is read with it.
 For any other, the light reader stands in: the same models, fitted without the vector.
+A call to a network costs more than a row does, so many messages can be read at once.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from windowseat.conversation import Role
 from windowseat.language.words import terms, words
@@ -18,8 +19,9 @@ from windowseat.statements.split import Span, split
 from windowseat.statements.statement import LIKELY, Context, Labels, Statement, plain, story_share
 
 if TYPE_CHECKING:
-    from windowseat.statements.networks import Floats, Heads, Network, Weights
+    from windowseat.statements.networks import Floats, Heads, Network, Rows, Weights
 
+T = TypeVar("T")
 Vectors = Mapping[str, "Floats"]  # by a statement's text
 
 PREFIX = re.compile(r"^([^\W\d_a-z][\w.'-]{0,24}(?: [A-Z][\w.'-]{1,24}){0,2})[:：] ", re.MULTILINE)
@@ -36,6 +38,15 @@ class Relation(NamedTuple):
     changes: float
 
 
+class Unread(NamedTuple):
+    """A statement that has no labels yet."""
+
+    text: str
+    span: Span
+    vector: "Floats | None"
+    by_user: bool
+
+
 class Reader:
     """`vectors_of` gives the vectors that there are for a message's statements."""
 
@@ -50,51 +61,65 @@ class Reader:
 
     def read(self, text: str, role: Role = "user", spans: Sequence[Span] | None = None) -> list[Statement]:
         """All that a message says but for its code, or the given spans of it, each read alone."""
-        spans = [span for span in (split(text, role) if spans is None else spans) if span.voice != "code"]
-        statements = self.labelled([plain(text, span) for span in spans], spans, self.vectors_of(text), role == "user")
-        return _with_dialogue(list(_voiced(statements, text)) if role == "user" else statements)
+        return self.read_all([(text, role, split(text, role) if spans is None else spans)])[0]
+
+    def read_all(self, messages: Sequence[tuple[str, Role, Sequence[Span]]]) -> list[list[Statement]]:
+        unread = [list(self._unread(*message)) for message in messages]
+        labelled = _grouped_like(unread, self.labelled([line for lines in unread for line in lines]))
+        return [
+            _with_dialogue(list(_voiced(statements, text)) if role == "user" else statements)
+            for (text, role, _), statements in zip(messages, labelled, strict=True)
+        ]
 
     def read_one(self, text: str, vector: "Floats | None" = None) -> Statement:
         """A text of the user's that counts as one statement, such as a pin."""
-        vectors = self.vectors_of(text) if vector is None else {text: vector}
-        return self.labelled([text], [Span(0, len(text))], vectors, by_user=True)[0]
+        vector = self.vectors_of(text).get(text) if vector is None else vector
+        return self.labelled([Unread(text, Span(0, len(text)), vector, by_user=True)])[0]
 
-    def labelled(self, texts: list[str], spans: Sequence[Span], vectors: Vectors, by_user: bool) -> list[Statement]:
-        spoken = list(map(self._without_speaker, texts))
-        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken))).tolist()
-        own_vectors = list(map(vectors.get, texts))
-        rows = [
-            [*opinion, *features.form(said, by_user), *([] if vector is None else vector.tolist())]
-            for opinion, said, vector in zip(opinions, spoken, own_vectors, strict=True)
-        ]
-        logits = self._logits(lambda heads: heads.labels, rows, [vector is not None for vector in own_vectors])
+    def labelled(self, lines: Sequence[Unread]) -> list[Statement]:
+        from windowseat.statements.networks import label_inputs
+
+        if not lines:
+            return []
+        spoken = [self._without_speaker(line.text) for line in lines]
+        opinions = self.weights.label_grams.logits(list(map(features.tokens_of, spoken)))
+        forms = [features.form(text, line.by_user) for text, line in zip(spoken, lines, strict=True)]
+        rows = label_inputs(opinions, forms, [line.vector for line in lines])
+        logits = self._logits(lambda heads: heads.labels, rows, [line.vector is not None for line in lines])
         return [
-            Statement(text, span, terms(text), labels, topics, vector)
-            for text, span, (labels, topics), vector in zip(texts, spans, labels_from(logits), own_vectors, strict=True)
+            Statement(line.text, line.span, terms(line.text), labels, topics, line.vector)
+            for line, (labels, topics) in zip(lines, labels_from(logits), strict=True)
         ]
 
     def in_context(self, said: Sequence[Statement], context: Context, job: float = 0) -> list[Statement]:
         """A user's message, with each statement's labels revised by what stands around it."""
-        from windowseat.statements.context import features_in_context, logits_of
+        return self.all_in_context([(said, context)], job)[0]
 
-        if not said:
-            return []
-        network = self._heads(all(statement.vector is not None for statement in said)).context
-        rows = [row for part in _parts(said) for row in features_in_context(part, context, job)]
-        revised = labels_from(logits_of(said) + network.logits(rows))
-        # A "she" needs its frame wherever it stands.
-        return [
-            replace(alone, labels=labels._replace(leans=max(labels.leans, alone.labels.leans)), topics=topics)
-            for alone, (labels, topics) in zip(said, revised, strict=True)
-        ]
+    def all_in_context(
+        self, messages: Sequence[tuple[Sequence[Statement], Context]], job: float = 0
+    ) -> list[list[Statement]]:
+        from windowseat.statements.context import features_in_context, revised_logits
 
-    def worth(
-        self, before: Sequence[Statement], own: Sequence[Statement], reply: Sequence[Statement], by_user: bool
-    ) -> list[float]:
-        """For each of a message's statements, the log-odds that it will matter much later."""
-        rows = features.surroundings(own, by_user, before, reply)
-        logits = self._logits(lambda heads: heads.worth, rows, [statement.vector is not None for statement in own])
-        return [float(row[0]) for row in logits]
+        alone = [statement for said, _ in messages for statement in said]
+        if not alone:
+            return [[] for _ in messages]
+        rows = features_in_context(
+            [(part, context, job) for said, context in messages if said for part in _parts(said)]
+        )
+        have_vectors: list[bool] = []
+        for said, _ in messages:  # one reader reads a whole message
+            have_vectors += [all(statement.vector is not None for statement in said)] * len(said)
+        logits = revised_logits(alone, self._logits(lambda heads: heads.context, rows, have_vectors))
+        revised = [statement.with_labels(*found) for statement, found in zip(alone, labels_from(logits), strict=True)]
+        return _grouped_like((said for said, _ in messages), revised)
+
+    def worth(self, said: Sequence[Sequence[Statement]], roles: Sequence[Role]) -> list[list[float]]:
+        """For each statement of consecutive messages, the log-odds that it will matter much later."""
+        rows = []
+        for before, own, reply, role in zip([(), *said], said, [*said[1:], ()], roles, strict=False):
+            rows += features.surroundings(own, role == "user", before, reply)
+        have_vectors = [statement.vector is not None for own in said for statement in own]
+        return _grouped_like(said, self._logits(lambda heads: heads.worth, rows, have_vectors)[:, 0].tolist())
 
     def relations(self, pairs: Sequence[tuple[Statement, Statement]]) -> list[Relation]:
         """Each pair is an earlier statement and a later one."""
@@ -129,21 +154,23 @@ class Reader:
             return Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
         return relation
 
-    def _logits(
-        self, head: Callable[["Heads"], "Network"], rows: Sequence[Sequence[float]], have_vectors: Sequence[bool]
-    ) -> "Floats":
+    def _logits(self, head: Callable[["Heads"], "Network"], rows: "Rows", have_vectors: Sequence[bool]) -> "Floats":
         """Of the full reader's network for the rows with vectors, and of the light one's for the others."""
         from windowseat.statements.networks import by_either
 
         return by_either(head(self.weights.full), head(self.weights.light), rows, have_vectors)
 
+    def _unread(self, text: str, role: Role, spans: Sequence[Span]) -> Iterator[Unread]:
+        vectors = self.vectors_of(text)
+        for span in spans:
+            if span.voice != "code":
+                said = plain(text, span)
+                yield Unread(said, span, vectors.get(said), role == "user")
+
     def _without_speaker(self, text: str) -> str:
         """With its colon, any line of a group chat would look like "Remember this: …"."""
         found = PREFIX.match(text)
         return text[found.end() :] if found and self.is_name(found[1]) else text
-
-    def _heads(self, has_vector: bool) -> "Heads":
-        return self.weights.full if has_vector else self.weights.light
 
 
 def job_score(system_prompt: Statement | None, has_schema: bool) -> float:
@@ -158,6 +185,11 @@ def labels_from(logits: "Floats") -> list[tuple[Labels, "Floats"]]:
     scores, count = sigmoid(logits), len(Labels._fields)
     topics = scores[:, count:] / scores[:, count:].sum(axis=1, keepdims=True).clip(1e-6)
     return list(zip(map(Labels._make, scores[:, :count].tolist()), topics, strict=True))
+
+
+def _grouped_like(groups: Iterable[Sequence[object]], values: Iterable[T]) -> list[list[T]]:
+    remaining = iter(values)
+    return [list(islice(remaining, len(group))) for group in groups]
 
 
 def _is_allergy(statement: Statement) -> bool:

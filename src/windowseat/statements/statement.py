@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from windowseat.language.composed import composed
@@ -76,6 +75,9 @@ class Statement:
     topics: "NDArray[np.float32]"  # how likely each of TOPICS is, if this is a fact
     vector: "NDArray[np.float32] | None"  # None where the light reader stood in
 
+    def with_labels(self, labels: Labels, topics: "NDArray[np.float32]") -> "Statement":
+        return Statement(self.text, self.span, self.terms, labels, topics, self.vector)
+
     @property
     def topic(self) -> str:
         return TOPICS[int(self.topics.argmax())]
@@ -105,7 +107,7 @@ def context_in(said: Sequence[Sequence[Statement]], roles: Sequence[str], at: in
 
 def story_share(said: Sequence[Statement]) -> float:
     """How much of a message is told inside a story. One sentence alone is weak evidence."""
-    return fmean([statement.labels.story for statement in said] or [0])
+    return sum([statement.labels.story for statement in said]) / (len(said) or 1)
 
 
 def plain(text: str, span: Span) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from windowseat.memo import memoized
 from windowseat.tokens.meter import by_sample
@@ -40,7 +41,12 @@ def _is_foreign_prose(text: str) -> bool:
     """An English vocabulary cuts Polish or Swahili into much smaller pieces."""
     words = LATIN_WORD.findall(text[:2000].lower())
     is_prose = len(words) >= 5 and 2 * sum(map(len, words)) > min(len(text), 2000)
-    return is_prose and 7 * sum(bool(ENGLISH_SPELLING.fullmatch(word)) for word in words) < len(words)
+    return is_prose and 7 * sum(map(_looks_english, words)) < len(words)
+
+
+@lru_cache(maxsize=1 << 14)
+def _looks_english(word: str) -> bool:
+    return bool(ENGLISH_SPELLING.fullmatch(word))
 
 
 class Estimate:
