@@ -18,7 +18,8 @@ def composed_with_places(text: str) -> tuple[str, Sequence[int]]:
     if is_normalized("NFC", text):
         return text, range(len(text) + 1)
     starts = [at for at, character in enumerate(text) if not (at and _joins(character))]
-    letters, places = [], list[int]()
+    letters = []
+    places: list[int] = []
     for start, stop in pairwise([*starts, len(text)]):
         letters.append(min(composed(text[start:stop]), text[start:stop], key=len))  # a few would grow
         places += range(start, start + len(letters[-1]))

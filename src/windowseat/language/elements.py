@@ -10,7 +10,12 @@ def after_elements(text: str) -> str:
     """What follows the elements that a text opens with, or the text itself if nothing does."""
     start = 0
     for _ in range(MOST_ELEMENTS):
-        if not (tag := OPENING_TAG.match(text, start)) or (end := text.find(closing := f"</{tag[1]}>", tag.end())) < 0:
+        tag = OPENING_TAG.match(text, start)
+        if not tag:
+            break
+        closing = f"</{tag[1]}>"
+        end = text.find(closing, tag.end())
+        if end < 0:
             break
         start = end + len(closing)
     return text[start:].strip() or text.strip()

@@ -125,7 +125,8 @@ def _named_day(phrase: Phrase, today: date) -> Period:
 
 def _ago(phrase: Phrase, today: date) -> Period:
     """Any day that rounds to so many units ago."""
-    count, unit = phrase["number"], phrase["unit"].value
+    count = phrase["number"]
+    unit = phrase["unit"].value
     return _days_ago(today, (count.value + count.spread) * unit + unit // 2, count.value * unit - unit // 2)
 
 
@@ -169,7 +170,8 @@ def _weekday(phrase: Phrase, today: date) -> Period:
 
 def _month(phrase: Phrase, today: date) -> Period:
     """A month or one day of it. With no year, it is the latest."""
-    month, day = phrase["month"].value, phrase["number"].value if "number" in phrase else None
+    month = phrase["month"].value
+    day = phrase["number"].value if "number" in phrase else None
     if "year" in phrase:
         year = phrase["year"].value
     elif "this" in phrase:
@@ -247,7 +249,8 @@ class Vocabulary:
         """The words of time in a folded text, with a gap wherever anything else parts them."""
         for idiom, regular in self.rewrites:
             text = idiom.sub(regular, text)
-        words, end = list[Word](), 0
+        words: list[Word] = []
+        end = 0
         for match in self.pattern.finditer(text):
             if words and not BETWEEN_WORDS.fullmatch(text, end, match.start()):
                 words.append(Word("gap"))
@@ -302,7 +305,8 @@ def _vocabulary(language: str, table: dict[str, Any], doubtful: set[str]) -> Voc
     for key, word in MEANINGS.items():
         meanings |= dict.fromkeys(entries(table.get(key, "")), word)
 
-    listed, endings = any_of(meanings, space=r"[\s-]?"), any_of(entries(table.get("endings", "")))
+    listed = any_of(meanings, space=r"[\s-]?")
+    endings = any_of(entries(table.get("endings", "")))
     if language in ("japanese", "chinese"):
         pattern = f"(?P<word>{listed})"
     elif language == "korean":  # a particle or another word of time may be attached, but "지난 주제" names no week

@@ -97,10 +97,12 @@ def _values_around(kind: Kind, before: list[Word], after: list[Word]) -> list[Ra
 def answered(text: str, asked: str) -> list[Range]:
     """Where the value stands in an answer, if the message before ends by asking for a secret."""
     question = asked[-QUESTION:]
-    if not question or not (cues := _cues(question)):
+    cues = _cues(question)
+    if not cues:
         return []
     kind, start, stop = cues[-1]
-    before, after = read(question, 0, start)[::-1], read(question, stop, len(question))
+    before = read(question, 0, start)[::-1]
+    after = read(question, stop, len(question))
     clause = {word.role for word in _clause(before) + _clause(after)}
     is_question = "request" in clause or "?" in folded(question[stop:]) or question.endswith(":")
     if not is_question or "door" in clause:
@@ -116,7 +118,8 @@ def answered(text: str, asked: str) -> list[Range]:
 
 
 def _cues(text: str) -> list[Cue]:
-    plain, cues = folded(text), []
+    plain = folded(text)
+    cues = []
     for match in CUE.finditer(plain):
         start, stop = match.span()
         # "wlanpasswort" and "userPin" hold a cue, but "spin" holds none.

@@ -80,7 +80,8 @@ def trimmed(text: str, start: int, stop: int) -> Range:
 
 def _is_full_stop(text: str, start: int, dot: int) -> bool:
     match = WORD_BEFORE.search(text, max(start, dot - 12), dot)
-    word, after = match[0] if match else "", text[dot + 1 : dot + 16].lstrip(" \xa0")
+    word = match[0] if match else ""
+    after = text[dot + 1 : dot + 16].lstrip(" \xa0")
     if word.isdigit():
         opens = not text[max(start, dot - 12) : dot - len(word)].strip()  # the number of a list's item
         return not (opens or (len(word) <= 2 and GERMAN_MONTH.match(after)))

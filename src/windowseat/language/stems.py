@@ -48,7 +48,8 @@ def stem(word: str, language: str) -> str:
         root = PARTICLE.sub("", PARTICLE.sub("", VERB_ENDING.sub("", word)))
         return "" if FUNCTION_WORDS["korean"] & {word, root, SHORT_PARTICLE.sub("", root)} else root
     if word[0] > LAST_LATIN:
-        language, word = next((name for last, name in BY_SCRIPT.items() if word[0] <= last), ""), word.replace("ё", "е")
+        language = next((name for last, name in BY_SCRIPT.items() if word[0] <= last), "")
+        word = word.replace("ё", "е")
     if word in FUNCTION_WORDS.get(language, ()) or (len(word) == 1 and not word.isdigit()):
         return ""
     word = BRITISH.sub("or", word) if language == "english" else word

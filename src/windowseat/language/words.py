@@ -63,7 +63,8 @@ def query_terms(text: str) -> list[frozenset[str]]:
     """For each word, the keywords that match it. A few words do not prove their language, so each is tried."""
     found = words(text)
     likely = language_of(found)
-    own, tried = likely or "english", ["english"] if likely == "english" else LATIN
+    own = likely or "english"
+    tried = ["english"] if likely == "english" else LATIN
     meaningful = [word for word in found if stem(word, own)]
     stems = [
         frozenset({stem(word, language) for language in tried} - {""} | keywords(word, own)) for word in meaningful

@@ -14,8 +14,11 @@ from windowseat.notes.source import PATH, is_source, paths
 # Tools and their parameters are named in English, whatever the chat's language.
 PATH_KEYS = {"path", "file", "filename", "filepath"}
 CHANGING = set("edit write create replace insert patch append overwrite save delete remove move rename".split())
-NEW_TEXT, OLD_TEXT = {"new", "content", "contents", "patch", "diff", "edits"}, {"old", "search", "find"}
-PLANNING, STATUS = {"todo", "todos", "plan", "task", "tasks"}, {"status", "state", "done", "completed"}
+SEARCHING = {"grep", "glob", "search", "find", "list", "ls"}
+NEW_TEXT = {"new", "content", "contents", "patch", "diff", "edits"}
+OLD_TEXT = {"old", "search", "find"}
+PLANNING = {"todo", "todos", "plan", "task", "tasks"}
+STATUS = {"status", "state", "done", "completed"}
 
 CHECKLIST = re.compile(r"^\s*(?:[-*] |\d+\. )?\[[ xX-]\] ", re.MULTILINE)
 PATCHED = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?!/dev/null)(?:b/)?)([^\t\n]+)", re.MULTILINE)
@@ -29,7 +32,9 @@ FAILURE = re.compile(
 )
 EDIT_BLOCK = re.compile(r"^([^\s`]+)\n(?:```.*\n)?<{5,9} SEARCH", re.MULTILINE)
 ANNOUNCEMENT = re.compile(r"[\w<\[].{0,200}\n")
-SHORT_RESULT, ENDS, TEMPLATE = 300, 10_000, 20  # characters
+SHORT_RESULT = 300  # characters
+ENDS = 10_000  # characters at each end of a result, in which a failure is sought
+TEMPLATE = 20  # characters
 OUTPUT_LINES = 12
 
 
@@ -45,35 +50,30 @@ class Action:
 
 
 def action_of(result: Message) -> Action:
-    call, text = result.answers or Call("", {}), result.text
+    call = result.answers or Call("", {})
     strings = [(set(words(key)), value) for key, value in strings_in(call.arguments)]
     verb = {*words(call.name), *(value for _, value in strings if value in CHANGING)}
-    if "command" in call.arguments and str(call.arguments["command"]).isidentifier():  # one tool for all file work
+    if str(call.arguments.get("command", "")).isidentifier():  # one tool for all file work
         verb = set(words(str(call.arguments["command"])))
     named = tuple(value for key, value in strings if key & PATH_KEYS and key.isdisjoint({"text", *NEW_TEXT}))
-    failure = failure_in(text)
+    failure = failure_in(result.text)
     if not failure and result.extra.get("is_error"):
-        failure = text.strip().partition("\n")[0] or "failed"
+        failure = result.text.strip().partition("\n")[0] or "failed"
     if not named and _is_plan(call, verb):
         return Action("plan", failure=failure)
     if verb & PLANNING and verb != {"task"}:  # that one hands work to another agent
         return Action("planning", failure=failure)
+
     replaced = tuple(value for key, value in strings if key & OLD_TEXT)
     written = "\n\n".join(value for key, value in strings if "\n" in value and not key & OLD_TEXT)
     if scripted := tuple(path for _, value in strings for path in _written_by(value) if not named):
         return Action("change", scripted, failure, written=written)
     if (named or replaced) and (verb & CHANGING or any(key & NEW_TEXT for key, _ in strings)):
-        return Action(
-            "change", named or tuple(paths(text[:ENDS])[:1]), _file_failure(result, failure), replaced, written
-        )
-    if named and verb.isdisjoint({"grep", "glob", "search", "find", "list", "ls"}):
+        return Action("change", named or _first_path(result.text), _file_failure(result, failure), replaced, written)
+    if named and verb.isdisjoint(SEARCHING):
         return Action("view", named, _file_failure(result, failure))
     mentioned = tuple(path for _, value in strings for path in paths(value[:1000]))
-    return (
-        Action("view", mentioned[-1:])
-        if mentioned and not failure and is_source(text)
-        else Action("other", (), failure)
-    )
+    return _view_or_other(result.text, mentioned[-1:], failure)
 
 
 def action_in_text(message: Message) -> Action | None:
@@ -82,19 +82,8 @@ def action_in_text(message: Message) -> Action | None:
     if message.role == "assistant":
         changed = tuple(dict.fromkeys([*PATCHED.findall(text), *EDIT_BLOCK.findall(text)]))
         return Action("change", changed) if changed else None
-    if not is_output(message):
-        return None
-    failure = failure_in(text)
-    return (
-        Action("view", tuple(paths(text[:ENDS])[:1]) or ("",))
-        if is_source(text) and not failure
-        else Action("other", (), failure)
-    )
-
-
-def is_output(message: Message) -> bool:
-    """Many lines under one that announces them."""
-    return message.own_text.count("\n", 0, ENDS) >= OUTPUT_LINES and bool(ANNOUNCEMENT.match(message.own_text))
+    is_output = text.count("\n", 0, ENDS) >= OUTPUT_LINES and ANNOUNCEMENT.match(text)
+    return _view_or_other(text, _first_path(text) or ("",), failure_in(text)) if is_output else None
 
 
 def template_of(message: Message) -> str:
@@ -105,17 +94,30 @@ def is_old_text(key: str) -> bool:
     return not OLD_TEXT.isdisjoint(words(key))
 
 
-def strings_in(value: object, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each with the key that it stands under."""
-    pending = [(key, value)]
+def strings_in(value: object) -> Iterator[tuple[str, str]]:
+    """The strings in a JSON value, each with the key that it stands under."""
+    return ((key, leaf) for _, key, leaf in leaves(value) if isinstance(leaf, str))
+
+
+def leaves(value: object) -> Iterator[tuple[int, str, object]]:
+    """The plain values in a JSON value, each after its depth and the key that it stands under."""
+    pending = [(0, "", value)]
     while pending:
-        key, value = pending.pop()
-        if isinstance(value, str):
-            yield key, value
-        elif isinstance(value, dict):
-            pending += reversed(value.items())
+        depth, key, value = pending.pop()
+        if isinstance(value, dict):
+            pending += ((depth + 1, name, item) for name, item in reversed(value.items()))
         elif isinstance(value, list):
-            pending += ((key, item) for item in reversed(value))
+            pending += ((depth, key, item) for item in reversed(value))
+        else:
+            yield depth, key, value
+
+
+def _view_or_other(output: str, files: tuple[str, ...], failure: str) -> Action:
+    return Action("view", files) if files and not failure and is_source(output) else Action("other", (), failure)
+
+
+def _first_path(text: str) -> tuple[str, ...]:
+    return tuple(paths(text[:ENDS])[:1])
 
 
 def _is_plan(call: Call, verb: set[str]) -> bool:
@@ -143,11 +145,13 @@ def _file_failure(result: Message, failure: str) -> str:
 
 @memoized
 def failure_in(text: str) -> str:
+    """The line of a result that tells of a failure, if any."""
     ends = text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{text[-ENDS:]}"
     status = EXIT_CODE.search(f"{text[:SHORT_RESULT]}\n{text[-SHORT_RESULT:]}")
     if status and not int(status[1]):
         return ""
-    told = FAILURE.findall(ends) or [
-        line for line in ends.split("\n") if len(text) <= SHORT_RESULT and reports_error(PATH.sub("", line))
-    ]
-    return str(told[0]).strip() if told else status[0] if status else ""
+    if told := FAILURE.search(ends):
+        return told[0].strip()
+    lines = text.split("\n") if len(text) <= SHORT_RESULT else []
+    reported = (line.strip() for line in lines if reports_error(PATH.sub("", line)))
+    return next(reported, status[0] if status else "")

@@ -11,23 +11,25 @@ from threading import Lock
 
 from cachetools import TTLCache
 
-from windowseat.conversation import Conversation, Message, Role, compact
-from windowseat.conversation.order import OPENING
+from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.speakers import speaker_at
-from windowseat.notes.linking import Change, changes_in, with_later
+from windowseat.notes.blocks import Block, read_block
+from windowseat.notes.linking import with_later
 from windowseat.notes.note import EVEN_ODDS, Draft, Later, Note
-from windowseat.notes.speech import assistants_notes, users_notes
-from windowseat.notes.steps import UNNAMED, identifier_notes, step_notes
-from windowseat.statements import Reader, Statement, split, spoken_text
-from windowseat.statements.statement import LIKELY, STORY, context_in, story_share
+from windowseat.notes.steps import UNNAMED
+from windowseat.statements import Reader
+from windowseat.statements.statement import LIKELY
 
 BLOCK = 16  # messages
 CACHE_SECONDS = 24 * 3600
-WORTH_KEEPING = 3.0
-RARITY, USUAL_RARITY = 2.0, 0.6  # what rare words add to a score, and where they begin to
-IDENTIFIER = 3.0  # one costs a fraction of a sentence
 RANKED = 500  # statements, of which the prompt holds a few dozen
 INSTRUCTIONS = 3
+WORTH_KEEPING = 3.0  # a score
+RARITY = 2.0  # what rare words add to a score
+USUAL_RARITY = 0.6  # and where they begin to
+RECENCY = 0.1  # what the latest statement has over the first. For an agent's steps it is 1.
+IDENTIFIER = 3.0  # what one adds, since it costs a fraction of a sentence
+MENTION = 0.25  # and what each of its first repeats adds
 CLOCK = re.compile(r"\d+(?:[:/-]\d+)+|\d+(?:\.\d+){2}")  # a time or a date
 
 
@@ -42,133 +44,79 @@ class NoteContext:
     date_of: Callable[[int], str] = lambda _: ""
     cast: frozenset[str] = frozenset()  # the characters of a group chat
 
-
-@dataclass(frozen=True)
-class _Block:
-    """What one block of messages gave."""
-
-    drafts: list[Draft]
-    changes: list[Change]
-    frequency: Counter[str]  # in how many messages each term stands
-    ending: list[list[Statement]]  # its last two messages, with which the next block opens
+    def allows(self, note: Note) -> bool:
+        return not any(text in note.text for text in self.withheld)
 
 
 class NoteExtractor:
-    """Caches each block by a hash of all that is read of it, for a day since its last use."""
+    """Takes notes on histories. It caches each block by a hash of all that is read, for a day since its last use."""
 
     def __init__(self, reader: Reader, clock: Callable[[], float] = lambda: 0) -> None:
         self._reader = reader
-        self._blocks: TTLCache[object, _Block] = TTLCache(4096, CACHE_SECONDS, clock)
+        self._cache: TTLCache[object, Block] = TTLCache(4096, CACHE_SECONDS, clock)
         self._lock = Lock()
 
     def extract(self, conversation: Conversation, cut: int, context: NoteContext) -> tuple[Note, ...]:
         """Notes on the messages before `cut`, best first. The one at `cut` is read too, as it may accept a proposal."""
-        messages = [Message("assistant"), *conversation.messages[: cut + 1]]  # so that each has one before it
-        for at, text in context.redacted.items():
-            messages[at + 1 : at + 2] = [Message.of(message.role, text) for message in messages[at + 1 : at + 2]]
-        blocks: list[_Block] = []
+        messages = list(conversation.messages[: cut + 1])
+        for at in context.redacted.keys() & range(len(messages)):
+            messages[at] = Message.of(messages[at].role, context.redacted[at])
+        blocks = self._blocks(messages, cut, bool(conversation.tools), context.unread)
+
+        drafts = [_placed(draft, messages, context) for draft in _worthy(blocks, cut) if context.allows(draft.note)]
+        spoken = with_later(drafts, [change for block in blocks for change in block.changes], self._reader)
+        steps = [_raised(note, note.sources[0] / cut) for block in blocks for note in block.steps]
+        notes = sorted([*spoken, *filter(context.allows, steps)], key=lambda note: note.sources[0])
+        merged = _merged(_with_other_chats(note, context) for note in notes)
+        return tuple(_best_first(_varied(merged)))
+
+    def _blocks(self, messages: Sequence[Message], cut: int, with_tools: bool, unread: frozenset[int]) -> list[Block]:
+        padded = [Message("assistant"), *messages]  # so that each has one before it
+        blocks: list[Block] = []
         for start in range(0, cut, BLOCK):
+            own = padded[start : start + BLOCK + 2]
+            key = _digest(own), start, with_tools, unread.intersection(range(start - 1, start + len(own) - 1))
+            with self._lock:
+                cached = self._cache.get(key)
             opening = blocks[-1].ending if blocks else []
-            own = messages[start : start + BLOCK + 2]
-            blocks.append(self._block(own, opening, start, bool(conversation.tools), context.unread))
-        found = [_with_name(draft, messages, context.cast) for draft in _worthy(blocks, cut, context)]
-        found = [c for c in found if not any(old in c.note.text for old in context.withheld)]
-        found.sort(key=lambda draft: draft.note.sources[0])
-        linked = with_later(found, [change for block in blocks for change in block.changes], self._reader)
-        notes = [_with_other_chats(note, context) for note in linked]
-        return tuple(_best_first(_varied(_best_first(_merged(notes)))))
-
-    def _block(
-        self,
-        messages: Sequence[Message],
-        opening: list[list[Statement]],
-        start: int,
-        with_tools: bool,
-        unread: frozenset[int],
-    ) -> _Block:
-        calls = compact([(message.answers.name, message.answers.arguments) for message in messages if message.answers])
-        content = hashlib.sha256(b"".join([message.digest for message in messages]) + calls.encode(errors="replace"))
-        key = content.digest(), start, with_tools, unread.intersection(range(start - 1, start + len(messages) - 1))
-        with self._lock:
-            cached = self._blocks.get(key)
-        block = cached or self._read(messages, opening, start, with_tools)
-        with self._lock:
-            self._blocks[key] = block
-        return block
-
-    def _read(
-        self, messages: Sequence[Message], opening: list[list[Statement]], start: int, with_tools: bool
-    ) -> _Block:
-        """The first message and the last are only its surroundings. `opening` has those that were read already."""
-        roles = [message.role for message in messages]
-        alone = [*opening, *self._statements(messages[len(opening) :])]
-        said = _by_genre(self._in_context(alone, roles))
-        worth = self._reader.worth(said, roles)
-        block, found = _Block([], [], Counter(), alone[-2:]), list[Draft]()
-        for place, message in enumerate(messages[1:-1], 1):
-            at, own = start + place - 1, said[place]
-            block.frequency.update({term for statement in own for term in statement.terms})
-            block.changes.extend(changes_in(own, at, by_user=message.role == "user"))
-            if message.role == "user":
-                found += users_notes(own, worth[place], at)
-            elif message.role == "assistant" and not message.calls:  # an agent's running commentary is soon stale
-                found += assistants_notes(own, worth[place], at, said[place + 1], worth[place + 1])
-            elif message.role == "tool":
-                found += map(Draft, step_notes(message, at))
-            if with_tools:
-                found += map(Draft, identifier_notes(message, at))
-        block.drafts.extend(c for c in found if c.note.score + RARITY >= WORTH_KEEPING or not c.statement)
-        return block
-
-    def _statements(self, messages: Sequence[Message]) -> list[list[Statement]]:
-        """Notes stand in the system message, which nothing pasted may enter."""
-        spoken = [("" if message.text == OPENING else spoken_text(message), message.role) for message in messages]
-        read = self._reader.read_all([(text, role, split(text, role)) for text, role in spoken])
-        return [[statement for statement in said if statement.span.voice in ("own", "fiction")] for said in read]
-
-    def _in_context(self, alone: list[list[Statement]], roles: Sequence[Role]) -> list[list[Statement]]:
-        users = [at for at, role in enumerate(roles) if role == "user"]
-        revised = self._reader.all_in_context([(alone[at], context_in(alone, roles, at)) for at in users])
-        by_place = dict(zip(users, revised, strict=True))
-        return [by_place.get(at, said) for at, said in enumerate(alone)]
+            blocks.append(cached or read_block(self._reader, own, start, opening, with_tools))
+            with self._lock:
+                self._cache[key] = blocks[-1]
+        return blocks
 
 
-def _by_genre(said: list[list[Statement]]) -> list[list[Statement]]:
-    """In a chat that is no story, a vivid sentence is no event. In one that is all story, a nod is no agreement."""
-    share = story_share([statement for message in said for statement in message])
-    if share >= LIKELY:
-        return [[s.with_labels(s.labels._replace(accept=0), s.topics) for s in message] for message in said]
-    if share >= STORY:
-        return said
-    return [[s.with_labels(s.labels._replace(story=0, event=0), s.topics) for s in message] for message in said]
+def _digest(messages: Sequence[Message]) -> bytes:
+    calls = compact([(message.answers.name, message.answers.arguments) for message in messages if message.answers])
+    return hashlib.sha256(b"".join([message.digest for message in messages]) + calls.encode(errors="replace")).digest()
 
 
-def _worthy(blocks: list[_Block], cut: int, context: NoteContext) -> Iterator[Draft]:
-    """Rare words set an agreement apart from talk that goes round and round. Of equals, the later wins."""
+def _worthy(blocks: Sequence[Block], cut: int) -> Iterator[Draft]:
+    """The drafts that are worth keeping. Rare words set an agreement apart from talk that goes round and round."""
     frequency: Counter[str] = Counter()
     for block in blocks:
         frequency.update(block.frequency)
-    found = [draft for block in blocks for draft in block.drafts]
-    scores = nlargest(RANKED, (note.score for note, statement in found if statement))
-    least = scores[-1] if len(scores) == RANKED else -math.inf
-    for note, statement in (c for c in found if not c.statement or c.note.score >= least):
-        score, date = note.score + note.sources[0] / cut * (0.1 if statement else 1), ""
-        if statement:
-            # Joined statements may be stemmed as another language than each alone, which gives uncounted terms.
-            rarest = sorted(max(frequency[term], 1) for term in statement.terms)[:4]
-            rarity = sum((1 - math.log(count) / math.log(cut + 8)) ** 2 for count in rarest) / 4
-            score += RARITY * (rarity - USUAL_RARITY)
-            date = context.date_of(note.sources[0]) if statement.labels.when >= LIKELY else ""
-        if score >= WORTH_KEEPING or note.field:
-            yield Draft(
-                replace(note, score=score, date=date, start=statement.span.start if statement else 0), statement
-            )
+    drafts = [draft for block in blocks for draft in block.drafts]
+    least = min(nlargest(RANKED, (draft.note.score for draft in drafts)), default=0)
+    for note, statement in (draft for draft in drafts if draft.note.score >= least):
+        # Joined statements may be stemmed as another language than each alone, which gives uncounted terms.
+        rarest = sorted(max(frequency[term], 1) for term in statement.terms)[:4]
+        rarity = sum((1 - math.log(count) / math.log(cut + 8)) ** 2 for count in rarest) / 4
+        gain = RECENCY * note.sources[0] / cut + RARITY * (rarity - USUAL_RARITY)
+        if note.score + gain >= WORTH_KEEPING:
+            yield Draft(_raised(note, gain), statement)
 
 
-def _with_name(draft: Draft, messages: Sequence[Message], cast: frozenset[str]) -> Draft:
+def _raised(note: Note, gain: float) -> Note:
+    return replace(note, score=note.score + gain)
+
+
+def _placed(draft: Draft, messages: Sequence[Message], context: NoteContext) -> Draft:
+    """The draft, with who said it, and when if that matters."""
     note, statement = draft
-    name = cast and statement and speaker_at(messages[note.sources[0] + 1].text, statement.span.start, cast)
-    return Draft(replace(note, name=name), statement) if name else draft
+    at = note.sources[0]
+    name = speaker_at(messages[at].text, statement.span.start, context.cast)
+    date = context.date_of(at) if statement.labels.when >= LIKELY else ""
+    return Draft(replace(note, name=name, date=date, start=statement.span.start), statement)
 
 
 def _with_other_chats(note: Note, context: NoteContext) -> Note:
@@ -177,17 +125,35 @@ def _with_other_chats(note: Note, context: NoteContext) -> Note:
     return replace(note, later=(*note.later, *later), date=context.date_of(note.sources[0]))
 
 
-def _best_first(notes: Iterable[Note]) -> list[Note]:
-    """Below even odds, a "never" is as likely to be small talk."""
-    return sorted(notes, key=lambda n: (n.is_probably_changed, not (n.rule and n.score >= EVEN_ODDS), -n.score))
+def _merged(notes: Iterable[Note]) -> Iterable[Note]:
+    """What was said twice is one note."""
+    by_text: dict[tuple[str, str], Note] = {}
+    for note in notes:
+        earlier = by_text.get((note.text, note.answer))
+        by_text[note.text, note.answer] = _repeated(earlier, note) if earlier else note
+    return by_text.values()
 
 
-def _varied(ranked: list[Note]) -> Iterator[Note]:
+def _repeated(earlier: Note, note: Note) -> Note:
+    score = max(note.score, earlier.score)
+    if note.field and len(earlier.sources) < 4:
+        score += MENTION
+    name = note.field if earlier.field == UNNAMED else earlier.field
+    kept = note if earlier.later else earlier  # what was changed has been said again
+    return replace(kept, score=score, field=name, sources=tuple(dict.fromkeys(kept.sources[:3] + note.sources)))
+
+
+def _varied(notes: Iterable[Note]) -> Iterator[Note]:
     """The tenth flight number is worth less than the first card number."""
     taken: Counter[str] = Counter()
-    for note in ranked:
+    for note in _best_first(notes):
         taken[note.field] += 1
-        yield replace(note, score=note.score + IDENTIFIER - math.log(taken[note.field]) / 2) if note.field else note
+        yield _raised(note, IDENTIFIER - math.log(taken[note.field]) / 2) if note.field else note
+
+
+def _best_first(notes: Iterable[Note]) -> list[Note]:
+    """Rules come first. But below even odds, a "never" is as likely to be small talk."""
+    return sorted(notes, key=lambda n: (n.is_probably_changed, not (n.rule and n.score >= EVEN_ODDS), -n.score))
 
 
 def instruction_notes(conversation: Conversation, kept: Container[int]) -> list[Note]:
@@ -195,18 +161,3 @@ def instruction_notes(conversation: Conversation, kept: Container[int]) -> list[
     asides = ((at, aside) for at, aside in conversation.asides if at not in kept and aside.strip())
     latest = {CLOCK.sub("", aside): Note("fact", aside, "system", (at,), EVEN_ODDS, rule=True) for at, aside in asides}
     return sorted(latest.values(), key=lambda note: note.sources)[-INSTRUCTIONS:]
-
-
-def _merged(notes: list[Note]) -> list[Note]:
-    """What was said twice is one note. An identifier gains by each mention."""
-    by_text: dict[tuple[str, str], Note] = {}
-    for note in notes:
-        if earlier := by_text.get((note.text, note.answer)):
-            score = max(note.score, earlier.score) + (0.25 if note.field and len(earlier.sources) < 4 else 0)
-            name = note.field if earlier.field == UNNAMED else earlier.field
-            latest = note if earlier.later else earlier  # what was changed has been said again
-            note = replace(
-                latest, score=score, field=name, sources=tuple(dict.fromkeys(latest.sources[:3] + note.sources))
-            )
-        by_text[note.text, note.answer] = note
-    return list(by_text.values())

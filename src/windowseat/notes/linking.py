@@ -1,5 +1,6 @@
 """Links a chat's notes to the later statements that change or end them."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +20,7 @@ class Change:
 
     at: int
     statement: Statement  # with its frame
-    by_user: bool
+    shown: Later
     relations: dict[Statement, Relation] = field(default_factory=dict)  # to earlier ones, since its block is cached
 
 
@@ -33,54 +34,52 @@ def changes_in(said: Sequence[Statement], at: int, by_user: bool) -> Iterator[Ch
             if not frame and place and labels.reversal >= LIKELY:  # what it reverses is often named just before
                 frame = [FramePart(None, said[place - 1])]
             parts = sorted([statement, *(part.statement for part in frame)], key=lambda part: part.span)
-            yield Change(at, replace(framed(statement, frame), text=" ".join(part.text for part in parts)), by_user)
+            text = " ".join(part.text for part in parts)
+            shown = Later(text, "", "user" if by_user else "assistant", at, statement.span.start)
+            yield Change(at, replace(framed(statement, frame), text=text), shown)
 
 
 def with_later(drafts: Sequence[Draft], changes: Sequence[Change], reader: Reader) -> list[Note]:
     """The drafts' notes, each with what is linked to it, and to that in turn. Both are in the chat's order."""
-    notes = [note for note, _ in drafts]
-    later: dict[int, list[Change]] = {}
-    for place, change, relation in _links(drafts, changes, reader):
-        later.setdefault(place, []).append(change)
-        if relation.changes >= LIKELY:
-            notes[place] = replace(notes[place], is_probably_changed=True)
-    following: dict[tuple[int, int], tuple[Later, ...]] = {}  # by a statement's message and start
-    for place in sorted(later, reverse=True):
-        note, statement = notes[place], drafts[place].statement
-        assert statement
-        chain = []
-        for change in later[place]:
-            start = change.statement.span.start
-            said = Later(change.statement.text, "", "user" if change.by_user else "assistant", change.at, start)
-            chain += [said, *following.get((change.at, start), ())]
-        following[note.sources[0], statement.span.start] = tuple(dict.fromkeys(chain))
-        notes[place] = replace(note, later=tuple(dict.fromkeys(chain)))
+    links = _links(drafts, changes, reader)
+    notes = [draft.note for draft in drafts]
+    following: dict[tuple[int | None, int], tuple[Later, ...]] = {}  # by a statement's message and start
+    for place in sorted(links, reverse=True):
+        chain = (said for later in links[place] for said in (later, *following.get((later.at, later.start), ())))
+        is_changed = any(relation.changes >= LIKELY for relation in links[place].values())
+        note = replace(notes[place], later=tuple(dict.fromkeys(chain)), is_probably_changed=is_changed)
+        following[note.sources[0], note.start] = note.later
+        notes[place] = note
     return notes
 
 
-def _links(
-    drafts: Sequence[Draft], changes: Sequence[Change], reader: Reader
-) -> Iterator[tuple[int, Change, Relation]]:
-    from windowseat.statements.links import Neighbours, likeliest, subjects_of  # they need numpy
+def _links(drafts: Sequence[Draft], changes: Sequence[Change], reader: Reader) -> dict[int, dict[Later, Relation]]:
+    """By a draft's place, what is linked to it."""
+    from windowseat.statements.links import likeliest  # it needs numpy
 
-    earlier = {at: statement for at, (note, statement) in enumerate(drafts) if statement and note.kind != "event"}
-    neighbours, waiting = Neighbours[int](), list(reversed(earlier))
-    todos = {place for place in earlier if drafts[place].note.kind == "todo"}
-    rivals: list[tuple[Change, list[int]]] = []
-    for change in changes:
-        while waiting and drafts[waiting[-1]].note.sources[-1] < change.at:
-            place = waiting.pop()
-            neighbours.add(place, subjects_of(earlier[place]), earlier[place].vector)
-        is_wanted = (lambda _: True) if change.by_user else todos.__contains__
-        rivals.append((change, neighbours.nearest(change.statement, is_wanted, COMPARED)))
-
-    new = [
-        (earlier[place], change) for change, near in rivals for place in near if earlier[place] not in change.relations
-    ]
-    for (old, change), relation in zip(
-        new, reader.relations([(old, change.statement) for old, change in new]), strict=True
-    ):
+    rivals = list(_rivals(drafts, changes))
+    new = [(old, change) for change, near in rivals for old in near.values() if old not in change.relations]
+    relations = reader.relations([(old, change.statement) for old, change in new])
+    for (old, change), relation in zip(new, relations, strict=True):
         change.relations[old] = relation._replace(repeats=0)
+    links: dict[int, dict[Later, Relation]] = {}
     for change, near in rivals:
-        for place, relation in likeliest({place: change.relations[earlier[place]] for place in near}).items():
-            yield place, change, relation
+        for place, relation in likeliest({place: change.relations[old] for place, old in near.items()}).items():
+            links.setdefault(place, {})[change.shown] = relation
+    return links
+
+
+def _rivals(drafts: Sequence[Draft], changes: Sequence[Change]) -> Iterator[tuple[Change, dict[int, Statement]]]:
+    """Each change, with the earlier statements that are most like it, by their drafts' places."""
+    from windowseat.statements.links import Neighbours, subjects_of
+
+    neighbours = Neighbours[int]()
+    waiting = deque(place for place, draft in enumerate(drafts) if draft.note.kind != "event")
+    todos = {place for place in waiting if drafts[place].note.kind == "todo"}
+    for change in changes:
+        while waiting and drafts[waiting[0]].note.sources[-1] < change.at:
+            place = waiting.popleft()
+            neighbours.add(place, subjects_of(drafts[place].statement), drafts[place].statement.vector)
+        is_wanted = (lambda _: True) if change.shown.speaker == "user" else todos.__contains__
+        near = neighbours.nearest(change.statement, is_wanted, COMPARED)
+        yield change, {place: drafts[place].statement for place in near}

@@ -40,7 +40,7 @@ class Note:
 
 
 class Draft(NamedTuple):
-    """A note that is yet to be ranked, with the statement that it shows, if it shows one."""
+    """A note that is yet to be ranked, with the statement that it shows."""
 
     note: Note
-    statement: Statement | None = None
+    statement: Statement

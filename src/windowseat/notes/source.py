@@ -19,7 +19,9 @@ DEFINITION = re.compile(
 CODE_LINE = re.compile(r"^(?:\t| {2})|[{};:,)\]]$|^(?:import|from|package|use|#include) |^[\w.]+ = ")
 CLOSER = re.compile(r"[)}\]]|</|end\b|el(?:se|if)\b|except\b|finally\b")
 ID_BYTES = 6  # of a result's digest, by which its lines can be asked for
-FEWEST_LINES, SAMPLE, FLAT_LINES = 4, 400, 12
+FEWEST_LINES = 4
+SAMPLE = 400  # lines
+FLAT_LINES = 12  # in a stretch of code that has no blocks
 
 
 class Line(NamedTuple):
@@ -40,8 +42,9 @@ def lines_of(text: str) -> list[Line]:
 
 
 def _line(shown: str) -> Line:
-    found = NUMBERED.match(shown)
-    return Line(shown, int(found[1]) if found else None, shown[found.end() if found else 0 :].rstrip())
+    if found := NUMBERED.match(shown):
+        return Line(shown, int(found[1]), shown[found.end() :].rstrip())
+    return Line(shown, None, shown.rstrip())
 
 
 def line_numbers(text: str) -> list[int]:
@@ -85,12 +88,13 @@ def _outermost_starts(lines: Sequence[Line], within: range) -> list[int]:
     """After a blank line, else where a block has ended, else anywhere."""
     filled = [(before, at) for before, at in pairwise(at for at in within if lines[at].code)]
     opening = [(before, at) for before, at in filled if not CLOSER.match(lines[at].code.lstrip())]
-    starts = [at for before, at in opening if at - before > 1] or [
-        at
-        for before, at in opening
-        if lines[at].indent < lines[before].indent or CLOSER.match(lines[before].code.lstrip())
-    ]
+    after_blank = [at for before, at in opening if at - before > 1]
+    starts = after_blank or [at for before, at in opening if _ends_block(lines[before], lines[at])]
     if not starts:
         return list(within[:: min(FLAT_LINES, len(within) - 1)][1:])
     least = min(lines[at].indent for at in starts)
     return [at for at in starts if lines[at].indent == least]
+
+
+def _ends_block(line: Line, following: Line) -> bool:
+    return following.indent < line.indent or bool(CLOSER.match(line.code.lstrip()))

@@ -12,8 +12,10 @@ from windowseat.statements import Statement
 from windowseat.statements.frames import frame_of, items_under
 from windowseat.statements.statement import LIKELY, story_share
 
-USERS_NOTES, ASSISTANTS_NOTES = 8, 2  # a message, at most
-SURE_FACT, PERSONAL = 0.9, 0.0  # what the user tells of themselves has at least this worth, whatever the work is
+USERS_NOTES = 8  # a message, at most
+ASSISTANTS_NOTES = 2
+SURE_FACT = 0.9
+PERSONAL = 0.0  # what the user tells of themselves has at least this worth, whatever the work is
 STANDING = 1.5  # and how they always want to be answered has this
 UNANSWERED = -1.5  # for the assistant's words that the user did not take up
 AGREED = -1.5  # and what the user did take up has at least this
@@ -27,7 +29,8 @@ SHORT_ANSWER = 24  # characters
 def users_notes(said: Sequence[Statement], worth: Sequence[float], at: int) -> list[Draft]:
     found = []
     for unit in _units(said, worth):
-        statement, text = said[unit[0]], _text_of(unit, said)
+        statement = said[unit[0]]
+        text = _text_of(unit, said)
         is_only_a_yes = statement.labels.accept >= LIKELY and len(statement.terms) <= 2  # it goes with its proposal
         if is_only_a_yes or not terms(text):
             continue
@@ -52,7 +55,8 @@ def assistants_notes(
         yield Draft(Note("fact", said[-1].text, "assistant", (at, at + 1), score, answer=answer.text), said[-1])
         said = said[:-1]
     for unit in nlargest(ASSISTANTS_NOTES, _units(said, worth), key=lambda unit: worth[unit[0]]):
-        statement, text = said[unit[0]], _text_of(unit, said)
+        statement = said[unit[0]]
+        text = _text_of(unit, said)
         score = EVEN_ODDS + worth[unit[0]]
         if _is_event(statement, said):
             score -= 2 * math.log(max(len(text) / PLAIN_EVENT, 1))

@@ -8,28 +8,31 @@ from heapq import nlargest
 
 from windowseat.conversation import Message, compact
 from windowseat.language import identifiers
-from windowseat.notes.actions import action_of
+from windowseat.notes.actions import action_of, leaves
 from windowseat.notes.note import Note
 from windowseat.notes.source import is_source, names
 
 IDENTIFIERS_A_MESSAGE = 40
 UNNAMED = "mentioned"
-ID_FIELD, TOKEN = re.compile(r"(?:(?:^|_)id|Id|ID)s?$"), re.compile(r"\S{1,100}")
+ID_FIELD = re.compile(r"(?:(?:^|_)id|Id|ID)s?$")
+TOKEN = re.compile(r"\S{1,100}")
 BOOKKEEPING = re.compile(r"creat|updat|modif", re.IGNORECASE)  # when a record was written: long, and seldom asked for
 DATE = re.compile(r"\d{4}-\d\d-")
-STEP, FAILED_STEP = 3.0, 4.0
+STEP = 3.0  # a score
+FAILED_STEP = 4.0
 WEIGHTS = {"user": 5.0, "call": 4.0, "assistant": 3.0, "tool": 3.0}
 
 
 def step_notes(result: Message, at: int) -> Iterator[Note]:
-    if call := result.answers:
-        action = action_of(result)
+    """A line for the call and its outcome. A plan gets none: only the latest counts, and the working set has that."""
+    call = result.answers
+    action = action_of(result)
+    if call and action.kind != "plan":
         is_short = len(result.text) <= 80 and action.kind == "other"
         outcome = action.failure or (result.text if is_short else "")
         arguments = ", ".join(action.paths) or _clip(", ".join(map(_written, call.arguments.values())), 60)
         text = f"{call.name}({arguments})" + (f" gave {_clip(outcome, 120)}" if outcome.strip() else "")
-        if action.kind != "plan":  # only the latest counts, and the working set has that
-            yield Note("fact", text, "tool", (at,), FAILED_STEP if action.failure else STEP)
+        yield Note("fact", text, "tool", (at,), FAILED_STEP if action.failure else STEP)
 
 
 def identifier_notes(message: Message, at: int) -> Iterator[Note]:
@@ -55,14 +58,10 @@ def _parsed(text: str) -> object:
 
 
 def _named(root: object) -> Iterator[tuple[int, str, str]]:
-    pending: list[tuple[int, str, object]] = [(0, UNNAMED, root)]
-    while pending:
-        depth, field, value = pending.pop()
-        if isinstance(value, dict):
-            pending += ((depth + 1, key[:40] or UNNAMED, item) for key, item in reversed(value.items()))
-        elif isinstance(value, list):
-            pending += ((depth, field, item) for item in reversed(value))
-        elif isinstance(value, str | int) and ID_FIELD.search(field) and TOKEN.fullmatch(str(value)):
+    """The identifiers in a JSON value, each after its depth and the name of its field."""
+    for depth, key, value in leaves(root):
+        field = key[:40] or UNNAMED
+        if isinstance(value, str | int) and ID_FIELD.search(field) and TOKEN.fullmatch(str(value)):
             yield depth, field, str(value)
         elif isinstance(value, str) and field != UNNAMED and "\n" in value:  # code, of which the names matter
             yield from ((depth, UNNAMED, found) for found in names(value))

@@ -61,7 +61,8 @@ def grams_of(token: str) -> list[str]:
         return [f"{mark} {gram}" for gram in grams_of(unmarked)]
     if " " in token:
         return [token]
-    marked, sizes = f"<{token}>", (1, 2, 3) if token[0] >= "\u3040" else (3, 4)
+    marked = f"<{token}>"
+    sizes = (1, 2, 3) if token[0] >= "\u3040" else (3, 4)
     return [marked, *(marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1))]
 
 
@@ -139,10 +140,13 @@ def contrast(old: Statement, new: Statement, frame_terms: frozenset[str], person
     old_numbers, new_numbers = old_wording.numbers, new_wording.numbers
     same_topic = (old.topics * new.topics).tolist()
     old_people, new_people = old.terms & person_terms, new.terms & person_terms
-    old_runs, new_runs = old_wording.runs, new_wording.runs
     return [
-        *(_share(a, b) for a, b in ((old.terms, new.terms), (new.terms, old.terms), (old_runs, new_runs))),
-        *(_share(a, b) for a, b in ((new_runs, old_runs), (old_value, new_value), (new_value, old_value))),
+        _share(old.terms, new.terms),
+        _share(new.terms, old.terms),
+        _share(old_wording.runs, new_wording.runs),
+        _share(new_wording.runs, old_wording.runs),
+        _share(old_value, new_value),
+        _share(new_value, old_value),
         min(len(old.terms & new.terms), 3) / 3,
         min(len(new_value - old_value), 4) / 4,
         min(len(old_value - new_value), 4) / 4,
@@ -177,9 +181,14 @@ def _meanings(old: Statement, new: Statement) -> list[float]:
 
 def _common_frame(was: list[str], now: list[str]) -> list[float]:
     """How far both begin and end with the same words, as when only a value was exchanged."""
-    head, tail = (len(list(takewhile(bool, map(eq, was[::way], now[::way])))) for way in (1, -1))
+    head = _common_start(was, now)
+    tail = _common_start(was[::-1], now[::-1])
     longest = max(len(was), len(now), 1)
     return [min(head, 5) / 5, head / longest, tail / longest, head + tail == longest - 1]
+
+
+def _common_start(these: list[str], those: list[str]) -> int:
+    return len(list(takewhile(bool, map(eq, these, those))))
 
 
 def _described(statement: Statement) -> list[float]:

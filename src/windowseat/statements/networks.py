@@ -36,7 +36,8 @@ class GramScores:
 
     def __init__(self, grams: Sequence[str], weights: NDArray[np.int8], scale: Floats) -> None:
         """The weights stay in bytes, of which more fit the processor's cache. Their last row is the bias."""
-        self._weights, self._scale = weights, scale
+        self._weights = weights
+        self._scale = scale
         self._rows = dict(zip(grams, count()))
         self._rows_of = lru_cache(HELD)(self._find_rows)
 

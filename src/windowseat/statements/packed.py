@@ -31,7 +31,8 @@ def keyword_hash(keyword: str) -> int:
 
 
 def _numbers(text: str, role: Role) -> list[int]:
-    spans, language = split(text, role), language_of(words(text[:2000])) or "english"
+    spans = split(text, role)
+    language = language_of(words(text[:2000])) or "english"
     hashes = [sorted(map(keyword_hash, keywords(text[span.start : span.stop], language))) for span in spans]
     places = [*(span.start for span in spans), *(span.stop for span in spans), *(int(span.opens) for span in spans)]
     return [len(spans), *places, *map(len, hashes), *(number for some in hashes for number in some)]

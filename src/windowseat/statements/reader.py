@@ -51,7 +51,8 @@ class Reader:
     """`vectors_of` gives the vectors that there are for a message's statements."""
 
     def __init__(self, vectors_of: Callable[[str], Vectors] = lambda _: {}, weights: "Weights | None" = None) -> None:
-        self.vectors_of, self._given = vectors_of, weights
+        self.vectors_of = vectors_of
+        self._given = weights
 
     @cached_property
     def weights(self) -> "Weights":
@@ -182,7 +183,8 @@ def labels_from(logits: "Floats") -> list[tuple[Labels, "Floats"]]:
     """For each row, the labels and the topics."""
     from windowseat.statements.networks import sigmoid
 
-    scores, count = sigmoid(logits), len(Labels._fields)
+    scores = sigmoid(logits)
+    count = len(Labels._fields)
     topics = scores[:, count:] / scores[:, count:].sum(axis=1, keepdims=True).clip(1e-6)
     return list(zip(map(Labels._make, scores[:, :count].tolist()), topics, strict=True))
 

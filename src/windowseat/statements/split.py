@@ -22,14 +22,15 @@ GAP = "█"  # stands for each character that was forgotten, so that the other s
 LONGEST_TEXT = 500_000  # characters that are split; the rest of a message is only stored
 LONGEST_DICTATED = 1_500  # characters
 STRETCH = 500  # characters of code or of a tool's result
-RECALL_OPENING, RECALL_CLOSING = "<recalled>\n", "\n</recalled>"
+RECALL_OPENING = "<recalled>\n"
+RECALL_CLOSING = "\n</recalled>"
 RECALL_LEAD = "Reply in your own words to this message:"  # without it, small models go on quoting
 
-# Where text that is not the speaker's prose begins.
+# Where text that is not the speaker's prose begins. The look ahead passes quickly over the inside of a line.
 FOREIGN = re.compile(
-    r"(?P<fence>```|^~~~)|<(?P<tag>[a-zA-Z]\w{1,30})(?: [^<>\n]{0,200})?>|(?P<json>^\[?\{\s{0,40}\")"
+    r"(?=^|[`<])(?:(?P<fence>```|^~~~)|<(?P<tag>[a-zA-Z]\w{1,30})(?: [^<>\n]{0,200})?>|(?P<json>^\[?\{\s{0,40}\")"
     r"|(?P<line>^>.*|^\[[^\]\n]{0,80}\d[^\]\n]{0,80}\](?= ))"
-    r"|(?P<mail>^-{2,20} ?\w[\w ]{5,30} ?-{2,20}\r?$|^(?:From|Von|De|От): .{1,200}\n[\w-]{2,12}: )",
+    r"|(?P<mail>^-{2,20} ?\w[\w ]{5,30} ?-{2,20}\r?$|^(?:From|Von|De|От): .{1,200}\n[\w-]{2,12}: ))",
     re.MULTILINE,
 )
 QUOTATION = re.compile(r'["“„«「][^"“”„«»「」]{12,2000}["”“»」]')
@@ -84,15 +85,18 @@ def _regions(text: str, own: Voice) -> Iterator[Span]:
     while found := FOREIGN.search(text, at):
         stop = at = found.end()
         if fence := found["fence"]:
-            stop = closing + 3 if (closing := text.find(fence, at)) >= 0 else len(text)
+            closing = text.find(fence, at)
+            stop = closing + len(fence) if closing >= 0 else len(text)
         elif tag := found["tag"]:
-            if tag in unclosed or len(unclosed) > 32 or (closing := text.find(f"</{tag}>", at)) < 0:
+            closing = -1 if tag in unclosed or len(unclosed) > 32 else text.find(f"</{tag}>", at)
+            if closing < 0:
                 unclosed.add(tag)
                 continue
             stop = closing + len(tag) + 3
         elif found["json"]:
-            if not (json_tries and (stop := _end_of_json(text, found.start()))):
-                json_tries = max(json_tries - 1, 0)
+            stop = _end_of_json(text, found.start()) if json_tries > 0 else 0
+            if not stop:
+                json_tries -= 1
                 continue
         elif found["mail"]:
             stop = len(text)
@@ -132,7 +136,9 @@ def _prose(text: str, start: int, stop: int, voice: Voice, role: Role) -> Iterat
 
 
 def _is_quoted(sentence: Range, quotations: list[Range]) -> bool:
-    (start, stop), nearest = sentence, bisect_right(quotations, (sentence[1], 0)) - 1
-    return nearest >= 0 and min(stop, quotations[nearest][1]) - max(start, quotations[nearest][0]) > 0.6 * (
-        stop - start
-    )
+    start, stop = sentence
+    nearest = bisect_right(quotations, (stop, 0)) - 1
+    if nearest < 0:
+        return False
+    opening, closing = quotations[nearest]
+    return min(stop, closing) - max(start, opening) > 0.6 * (stop - start)

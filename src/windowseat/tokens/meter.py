@@ -17,7 +17,9 @@ Counting = Literal["exact", "estimate", "custom"]
 LEFT_OUT = 14  # tokens, for the line that takes the place of a part
 AUDIO_RATE = 32  # tokens a second, which no common model exceeds
 COMPRESSED_AUDIO = 8000  # bytes a second
-HUGE, SAMPLES, SAMPLE = 4_000_000, 100, 4_000  # characters
+HUGE = 4_000_000  # characters
+SAMPLES = 100
+SAMPLE = 4_000  # characters
 
 
 def by_sample(count: Count, text: str) -> int:

@@ -23,14 +23,16 @@ class Vocabulary:
     """A model's own tokenizer."""
 
     def __init__(self, tokenizer: Tokenizer, special: Collection[str], bos: str, adds_bos: bool) -> None:
-        self._tokenizer, self._special = tokenizer, frozenset(special)
-        self.bos, self.adds_bos = bos, adds_bos
+        self._tokenizer = tokenizer
+        self._special = frozenset(special)
+        self.bos = bos
+        self.adds_bos = adds_bos
         self.count = memoized(partial(by_sample, lambda text: len(self.ids(text))))
 
     def count_prompt(self, rendered: str) -> int:
         """No token spans a control token, so the pieces between them are counted apart, and each only once."""
         cuts = [0, *(tag.start() for tag in TAG.finditer(rendered) if tag[0] in self._special), len(rendered)]
-        return self.adds_bos + sum(self.count(rendered[start:end]) for start, end in pairwise(cuts))
+        return int(self.adds_bos) + sum(self.count(rendered[start:end]) for start, end in pairwise(cuts))
 
     def stripped(self, rendered: str) -> str:
         """Without the white space after each control token, which llama.cpp drops for a model named Phi-3."""
@@ -46,7 +48,9 @@ class Vocabulary:
 def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
     """None for a kind of vocabulary that we cannot rebuild."""
     info = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
-    tokens, kind, pre = info.get("tokens"), info.get("model"), info.get("pre") or "default"
+    tokens = info.get("tokens")
+    kind = info.get("model")
+    pre = info.get("pre") or "default"
     if not tokens:
         return None
     ids = {token: at for at, token in enumerate(tokens)}
@@ -64,7 +68,8 @@ def read_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary | None:
     kinds = zip(tokens, info.get("token_type") or (), strict=False)
     special = [token for token, token_type in kinds if token_type in (UNKNOWN, CONTROL, USER_DEFINED)]
     tokenizer.add_special_tokens([AddedToken(token, normalized=False) for token in special])
-    bos = tokens[at] if (at := info.get("bos_token_id", -1)) in range(len(tokens)) else ""
+    bos_id = info.get("bos_token_id", -1)
+    bos = tokens[bos_id] if bos_id in range(len(tokens)) else ""
     return Vocabulary(tokenizer, special, bos, info.get("add_bos_token", kind != "gpt2" or pre in ADDS_BOS))
 
 
