@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Generic, TypeVar
 
+from windowseat.cancellation import checkpoint
+
 Source = TypeVar("Source", bound=Hashable, covariant=True)
 Sizes = dict[Hashable, int]  # tokens, by source
 
@@ -57,6 +59,7 @@ def pack(
     chosen: list[Candidate[Source]] = []
     paid, left = Sizes(), room
     for candidate in sorted(candidates, key=lambda candidate: (candidate.tier, -candidate.value)):
+        checkpoint()
         growth = {source: tokens for source, tokens in candidate.sizes.items() if tokens > paid.get(source, 0)}
         cost = sum(tokens - paid.get(source, 0) for source, tokens in growth.items())
         is_worth_it = candidate.tier < Tier.USEFUL or not price or candidate.value >= price * cost

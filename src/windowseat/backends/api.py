@@ -32,11 +32,12 @@ class Api:
 
     title = "the model server"
     how_to_start = "Start it (for Ollama, with `ollama serve`)"
+    keeps_connections = False  # whether it is known to, after a stream
 
     def __init__(self, url: str, key: str = "", hosted: bool = False) -> None:
         self._key = key
         # llama-server closes a connection just after a stream, unannounced, which would fail the next request on it.
-        self._stream_headers = {} if hosted else {"Connection": "close"}
+        self._stream_headers = {} if hosted or self.keeps_connections else {"Connection": "close"}
         mark = {} if hosted else {SENDER: this_process()}
         self.http = httpx2.AsyncClient(
             base_url=url,

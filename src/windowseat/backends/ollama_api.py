@@ -22,6 +22,7 @@ class OllamaApi(Api):
 
     title = "Ollama"
     how_to_start = "Start it with `ollama serve`"
+    keeps_connections = True
 
     def lacks(self, model: str, message: str) -> str:
         return f"Ollama has no model {model!r}. Run `ollama pull {model}`, or pick one from `ollama list`."

@@ -38,9 +38,9 @@ class Conversation:
     @cached_property
     def turns(self) -> list[int]:
         """Where each turn opens. A message that holds only asides opens none."""
-        return [
-            at for at, message in enumerate(self.messages) if not at or (message.role == "user" and _opens(message))
-        ]
+        silent = {at for at, message in self.with_extras.items() if _holds_only_asides(message)}
+        users = [at for at, message in enumerate(self.messages) if message.role == "user" and at not in silent]
+        return users if users[:1] == [0] else [0, *users]
 
     @cached_property
     def steps(self) -> list[int]:
@@ -93,8 +93,8 @@ def _links_after(run: tuple[bytes, ...]) -> list[bytes]:
     return list(accumulate(run, linked))[1:]
 
 
-def _opens(message: Message) -> bool:
-    return bool(not message.asides or message.own_text.strip() or message.attachments)
+def _holds_only_asides(message: Message) -> bool:
+    return bool(message.asides) and not (message.own_text.strip() or message.attachments)
 
 
 def arrange(given: Sequence[Message]) -> Conversation:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from windowseat.conversation.messages import Text
 from windowseat.conversation.order import Conversation
+from windowseat.memo import memoized
 
 NAMED = re.compile(r"^(\w[^\n:：.!?*\"]{0,39})[:：] ", re.MULTILINE)
 LATEST = 8  # messages, which tell a group from a reply that happens to open with "Note:"
@@ -14,13 +15,19 @@ SEARCHED = 400  # messages
 def cast_of(conversation: Conversation) -> frozenset[str]:
     """The characters of a group chat. Any other chat has none."""
     latest = [message for message in conversation.messages[-LATEST:] if message.role == "assistant"]
-    if not all(NAMED.match(message.text) for message in latest):
+    if not all(_opening_name(message.text) for message in latest):
         return frozenset()
     parts = (
         part for message in conversation.messages[-SEARCHED:] if message.role == "assistant" for part in message.parts
     )
-    names = frozenset(found[1] for part in parts if isinstance(part, Text) and (found := NAMED.match(part.text)))
+    names = frozenset(_opening_name(part.text) for part in parts if isinstance(part, Text)) - {""}
     return names if len(names) > 1 else frozenset()
+
+
+@memoized
+def _opening_name(text: str) -> str:
+    found = NAMED.match(text)
+    return found[1] if found else ""
 
 
 def speaker_at(text: str, start: int, cast: Collection[str]) -> str:

@@ -84,7 +84,7 @@ class Engine:
                 self.housekeeping.after_side_request(turn.model)
 
     async def aclose(self) -> None:
-        await self.housekeeping.aclose()
+        await self.housekeeping.idle.aclose()
         await self.traces.stats.aclose()
         await self.memories.aclose()
         await self.fleet.aclose()

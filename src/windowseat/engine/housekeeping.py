@@ -1,15 +1,16 @@
 """What happens between two turns: the next compaction, the warm-up, and the writer model's labels."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from threading import Event
 
 from cachetools import LRUCache
 
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model
+from windowseat.cancellation import run_until
 from windowseat.conversation import Message
 from windowseat.engine.epochs import keep_epoch
 from windowseat.engine.identify import as_resent
@@ -18,7 +19,7 @@ from windowseat.engine.trace import Trace
 from windowseat.engine.turn import Turn
 from windowseat.engine.writer import Writer
 from windowseat.errors import ContextOverflow
-from windowseat.fitting import fit_conversation
+from windowseat.fitting import Fitting, fit_conversation
 from windowseat.settings import Settings
 
 MODELS_HELD = 8
@@ -30,8 +31,6 @@ class Housekeeping:
 
     def __init__(self, settings: Settings, fleet: Fleet) -> None:
         self.idle = IdleWork()
-        # One, because a job goes on though it is cancelled, and the next would do its work again beside it.
-        self._thread = ThreadPoolExecutor(1, "look-ahead")
         self._may_warm = settings.warm_up
         self._writer = Writer(settings.writer, fleet) if settings.writer != "none" else None
         self._last_chats: LRUCache[str, tuple[Turn, Message]] = LRUCache(MODELS_HELD)
@@ -44,10 +43,6 @@ class Housekeeping:
     def after_side_request(self, model: Model) -> None:
         if last := self._last_chats.get(model.id):
             self.idle.schedule(model.id, partial(self._prepare, *last, is_stale=True))
-
-    async def aclose(self) -> None:
-        await self.idle.aclose()
-        self._thread.shutdown(wait=False)
 
     async def _prepare(self, turn: Turn, reply: Message, is_stale: bool) -> None:
         """Looks ahead, and once more if that had to make do with the light reader's labels."""
@@ -70,9 +65,7 @@ class Housekeeping:
         before = last.fitting.inputs
         budget = replace(before.budget, headroom=before.usual_message, speed=turn.cache.tokens_a_second)
         turn.inputs = replace(turn.inputs, budget=budget, is_idle=True)
-        draft = await asyncio.get_running_loop().run_in_executor(
-            self._thread, fit_conversation, turn.inputs, turn.epoch
-        )
+        draft = await _draft(turn)
 
         # Where moved or recalled text leaves with its turn, what followed it in the cache must be read again.
         # After a first turn that is little, and a new chat may well come next.
@@ -88,6 +81,15 @@ class Housekeeping:
             await _warm_up(turn)
         if self._writer:
             await self._writer.label(turn, context.links[:-1])
+
+
+async def _draft(turn: Turn) -> Fitting:
+    """A first fitting, whose thread stops when a request cancels this."""
+    cancelled = Event()
+    try:
+        return await asyncio.to_thread(run_until, cancelled, partial(fit_conversation, turn.inputs, turn.epoch))
+    finally:
+        cancelled.set()
 
 
 async def _warm_up(turn: Turn) -> None:

@@ -10,8 +10,9 @@ LONGEST_UNNAMED = 8  # messages. Without the chat's name, a longer branch may be
 
 def left_behind(tree: MessageTree, path: Sequence[bytes], is_named: bool) -> Iterator[bytes]:
     """`path` is the whole chat, up to its newest reply. That reply may yet be swapped for one of its rivals."""
-    on_path = set(path)
-    for chosen in (tree.messages[link] for link in path[:-1] if link in tree.with_siblings):
+    forks = tree.with_siblings.intersection(path[:-1]) if tree.with_siblings else ()
+    on_path = set(path) if forks else set()
+    for chosen in map(tree.messages.__getitem__, forks):
         for sibling in tree.children[chosen.parent or b""]:
             branch = list(islice(_branch(tree, sibling, on_path), None if is_named else LONGEST_UNNAMED + 1))
             is_same_chat = all(tree.messages[link].chat == chosen.chat for link in branch)

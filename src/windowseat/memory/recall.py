@@ -31,6 +31,7 @@ from windowseat.tuning import TUNING
 MOST_CANDIDATES = 180
 OVERFETCH = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
 BYTES_PER_TOKEN = 4
+AROUND_QUOTES = 40  # tokens at least, for the tags, the title and the dates
 LEAST_CHANCE = 0.005
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 # What speaks for a passage apart from its words, as log-odds:
@@ -93,14 +94,22 @@ class Recall:
     def _worth_reading(self, scores: Mapping[int, float]) -> Iterator[int]:
         """To find a passage's frame takes longer than the whole search, so only those that may find room are read."""
         sight, chance = self._sight, self._need.chance
-        tokens_left = OVERFETCH * max(sight.speed * self._state.policy.recall_seconds * chance, TUNING.sure_match)
+        in_time = sight.speed * self._state.policy.recall_seconds
+        tokens_left = OVERFETCH * max(in_time * chance, TUNING.sure_match)
+        most_room = max(OVERFETCH * max(in_time, TUNING.least_recall) * chance, TUNING.sure_match)
         first_recent = len(sight.sent) - 2 * TUNING.recent_turns
         for passage, score in scores.items():
             places = self._archive.in_passage(passage)
             sizes = [len(self._archive.text_at(at).encode(errors="replace")) / BYTES_PER_TOKEN for at in places]
-            if tokens_left > 0 and score * chance >= TUNING.worth_a_second * max(sizes) / sight.speed / 2:
+            if score * chance < TUNING.worth_a_second * max(sizes) / sight.speed / 2:
+                continue
+            comes_whole = places[0].link in sight.own
+            if (sum(sizes) if comes_whole else min(sizes)) <= most_room - AROUND_QUOTES:
                 yield passage
-                tokens_left -= sum(sizes) if sight.sent.get(places[0].link, -1) < max(first_recent, 0) else 0
+            if sight.sent.get(places[0].link, -1) < max(first_recent, 0):
+                tokens_left -= sum(sizes)
+            if tokens_left <= 0:
+                return
 
     def _prior(self, worth: Floats) -> Floats:
         labels = self._need.labels

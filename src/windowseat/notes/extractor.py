@@ -11,6 +11,7 @@ from threading import Lock
 
 from cachetools import TTLCache
 
+from windowseat.cancellation import checkpoint
 from windowseat.conversation import Conversation, Message, compact
 from windowseat.conversation.speakers import speaker_at
 from windowseat.notes.blocks import Block, read_block
@@ -74,6 +75,7 @@ class NoteExtractor:
         padded = [Message("assistant"), *messages]  # so that each has one before it
         blocks: list[Block] = []
         for start in range(0, cut, BLOCK):
+            checkpoint()
             own = padded[start : start + BLOCK + 2]
             key = _digest(own), start, with_tools, unread.intersection(range(start - 1, start + len(own) - 1))
             with self._lock:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from windowseat.cancellation import checkpoint
 from windowseat.notes.note import Draft, Later, Note
 from windowseat.statements import Reader, Statement
 from windowseat.statements.frames import FramePart, frame_of, framed
@@ -77,6 +78,7 @@ def _rivals(drafts: Sequence[Draft], changes: Sequence[Change]) -> Iterator[tupl
     waiting = deque(place for place, draft in enumerate(drafts) if draft.note.kind != "event")
     todos = {place for place in waiting if drafts[place].note.kind == "todo"}
     for change in changes:
+        checkpoint()
         while waiting and drafts[waiting[0]].note.sources[-1] < change.at:
             place = waiting.popleft()
             neighbours.add(place, subjects_of(drafts[place].statement), drafts[place].statement.vector)
