@@ -70,11 +70,11 @@ def slot_of(statement: Statement) -> str:
 
 
 def _is_told(statement: Statement) -> bool:
-    """Whether it may tell of the user's life. A question may lack its mark."""
+    """Whether it may tell of the user's life. A question may do so too, as in "I'm on nights, so when do I eat?"."""
     worth, labels = _worth(statement), statement.labels
     for_one_chat = labels.rule - labels.standing  # such a rule must not reach the next
     doubt = max(labels.supposed, labels.chatter / 3, for_one_chat)
-    return worth - doubt / 2 >= WORTH_ENTERING and labels.ask < max(LIKELY, worth)
+    return worth - doubt / 2 >= WORTH_ENTERING and (labels.ask < LIKELY or worth >= LIKELY)
 
 
 def _kind(statement: Statement) -> ItemKind:

@@ -1,8 +1,7 @@
 """Finds the passages that a message needs, and gives each with its frame and its later links."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -40,7 +39,7 @@ NAMED_SPEAKER = 1.5  # for the words of somebody whom the question names, agains
 ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
 IN_THE_PERIOD = 3.0  # for the user's words, on top of how little else was said then
 DOCUMENT_DECAY = 0.3  # what a passage is worth after one more of the same document from another chat
-MOST_OF_A_DOCUMENT = 3  # passages
+MOST_OF_A_DOCUMENT = 3  # passages, with those of their frames
 SHORT_PASSAGE = 100  # characters. A longer one says enough without the message before it.
 ITEM_SHARE, PASSAGE_SHARE = 0.6, 0.5  # of a passage's chance: for one of its items, and for the whole of it
 MAY_REFUSE = 0.3
@@ -89,7 +88,8 @@ class Recall:
             passage: score for passage, score in hits[:MOST_CANDIDATES] if score * self._need.chance >= LEAST_CHANCE
         }
         read = (evidence for passage in self._worth_reading(scores) for evidence in self._of_passage(passage, scores))
-        return sorted(self._varied([*self._listed(), *read]), key=lambda evidence: -evidence.value)
+        found = self._few_of_each_paste(list(self._distinct([*self._listed(), *read])))
+        return sorted((e for e in found if e.value >= LEAST_CHANCE), key=lambda evidence: -evidence.value)
 
     def _worth_reading(self, scores: Mapping[int, float]) -> Iterator[int]:
         """To find a passage's frame takes longer than the whole search, so only those that may find room are read."""
@@ -238,27 +238,30 @@ class Recall:
         best = max(passages, key=lambda passage: scores.get(passage, 0))
         return [at for at in self._archive.in_passage(best) if self._may_see(at)]
 
-    def _varied(self, found: Sequence[Evidence]) -> Iterator[Evidence]:
-        """The same thing comes once, and a document from another chat does not flood this one."""
-        seen, documents = set[object](), Counter[str]()
-        firsts = (evidence.quotes[0] for evidence in found)
-        pastes = {quote.message for quote in firsts if quote.speaker == "document" and quote.at is None}
-        for evidence in sorted(found, key=lambda c: (-c.value, -c.quotes[0].order[0])):
-            first = evidence.quotes[0]
-            sayings = {
-                (first.name, *words(" ".join(quote.text for quote in evidence.whole))),
-                *self._sayings(evidence),
-            }
-            if not seen.isdisjoint(sayings):
-                continue
-            seen |= sayings
-            item = self._timeline.view.get(first.id)
-            is_told = item and item.worth >= LIKELY  # of the user's life, beside what they pasted
-            if first.message in pastes and not is_told:
-                evidence = replace(evidence, value=evidence.value * DOCUMENT_DECAY ** documents[first.message])
-                documents[first.message] += 1
-            if evidence.value >= LEAST_CHANCE and (is_told or documents[first.message] <= MOST_OF_A_DOCUMENT):
+    def _distinct(self, found: Iterable[Evidence]) -> Iterator[Evidence]:
+        """The same thing comes once, by its best saying."""
+        seen = set[object]()
+        for evidence in sorted(found, key=lambda evidence: (-evidence.value, -evidence.quotes[0].order[0])):
+            wording = (evidence.quotes[0].name, *words(" ".join(quote.text for quote in evidence.whole)))
+            sayings = {wording, *self._sayings(evidence)}
+            if seen.isdisjoint(sayings):
+                seen |= sayings
                 yield evidence
+
+    def _few_of_each_paste(self, found: Sequence[Evidence]) -> Iterator[Evidence]:
+        """A document from another chat does not flood this one. What the user told beside it is no part of it."""
+        firsts = (evidence.quotes[0] for evidence in found)
+        shown = {quote.message: 0 for quote in firsts if quote.speaker == "document" and quote.at is None}
+        for evidence in found:
+            first = evidence.quotes[0]
+            item = self._timeline.view.get(first.id)
+            if first.message not in shown or (item and item.worth >= LIKELY):
+                yield evidence
+                continue
+            before = shown[first.message]
+            shown[first.message] += 1 + sum(quote.speaker == "document" for quote in evidence.frame)
+            if not before or shown[first.message] <= MOST_OF_A_DOCUMENT:
+                yield replace(evidence, value=evidence.value * DOCUMENT_DECAY**before)
 
     def _sayings(self, evidence: Evidence) -> Iterator[str]:
         """Where it is one item that was said more than once, the ids of its sayings."""

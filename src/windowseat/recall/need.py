@@ -14,7 +14,7 @@ SURE = 0.7
 WORTH_A_VECTOR = 0.12
 MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
 LONGEST_QUERY, TOPIC, NARRATION = 1_000, 200, 300  # characters
-SHORT = 150  # characters beside a question, which take nothing from it
+SHORT = 175  # characters. A longer request tells more and more of what it needs itself.
 FEW_WORDS = 5
 
 
@@ -65,7 +65,7 @@ def in_full(need: Need, query: Statement) -> Need:
 
 
 def _chance_of_a_request(said: list[Statement]) -> float:
-    """One on a text that it brings along needs little else, and a question amid small talk is mostly good manners."""
+    """One that brings its own facts along needs little else, and a question amid small talk is mostly good manners."""
     asking = [statement for statement in said if max(_asks(statement), statement.labels.lookback) >= LIKELY]
     telling = [statement for statement in said if statement not in asking]
     chance = max((max(_asks(statement), statement.labels.lookback) for statement in asking), default=0)
@@ -74,8 +74,8 @@ def _chance_of_a_request(said: list[Statement]) -> float:
     if any(statement.labels.lookback >= SURE for statement in asking):
         return chance
     is_small_talk = any(statement.labels.chatter >= LIKELY for statement in telling)
-    told = sum(len(statement.text) for statement in telling)
-    return chance * min(SHORT / max(told, 1), 1) ** 2 * (AMID_SMALL_TALK if is_small_talk else 1)
+    length = sum(len(statement.text) for statement in said)
+    return chance * min(SHORT / length, 1) ** 2 * (AMID_SMALL_TALK if is_small_talk else 1)
 
 
 def _asks(statement: Statement) -> float:
