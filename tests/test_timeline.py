@@ -174,6 +174,12 @@ def test_a_pasted_text_comes_as_a_document_and_floods_no_other_chat(seat, prompt
     assert 0 < prompter.prompt.count("lets a holder") <= 3 and all(line.startswith("document") for line in lines)
 
 
+def test_the_frames_of_pasted_passages_count_against_their_cap(seat, prompter):
+    say(seat, " ".join(f"It also covers the return of parcel {n} by courier, at rate {n}." for n in range(60)))
+    say(seat, "How do I return a parcel by courier?")
+    assert 0 < prompter.prompt.count("also covers") <= 3
+
+
 def test_an_earlier_question_comes_with_its_answer_or_not_at_all(seat, prompter):
     asked = {"Which varnish suits an oak tiller?": "Use a tung oil one.", "Which varnish suits a pine mast?": "OK."}
     for question, prompter.script in ((question, [reply]) for question, reply in asked.items()):

@@ -13,8 +13,9 @@ from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.branches import left_behind
 from windowseat.memory.log import Log, View
+from windowseat.memory.passages import Sight
 from windowseat.memory.playthroughs import is_in_playthrough
-from windowseat.memory.recall import Recall, Sight
+from windowseat.memory.recall import Recall
 from windowseat.memory.secrets import without_secrets
 from windowseat.memory.session import in_session, session_of
 from windowseat.memory.state import ChatInfo, ScopeState
