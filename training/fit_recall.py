@@ -49,7 +49,7 @@ def _places_of(evidence, archive):
 
 
 def examples(memories, embed):
-    """For each question and each of the two scores: its name, the shortlist's signs, and which of them help."""
+    """For each question and each of the two scores: its name, the shortlist's features, and which of them help."""
     unrelated = unrelated_cosine(np.array(list(embed(list(PROBES)).values())))
     for memory, questions in memories:
         archive = memory.state.archive
@@ -59,9 +59,11 @@ def examples(memories, embed):
             worth = of_log * (number % 3 > 0)  # a chat without a user has no log at first, and the reader misses things
             looks_back = Reader().read_one(text).labels.lookback
             for meaning in (None, Meaning(embed([text])[text], unrelated)):
-                signs = archive.index.signs(Query(text, meaning, looks_back, worth, np.zeros_like(worth)), everything)
-                helps = np.isin(signs.passages, list(map(archive.passage_at, evidence)))
-                yield ("meaning", signs.by_meaning, helps) if meaning else ("keywords", signs.by_keywords, helps)
+                features = archive.index.features(
+                    Query(text, meaning, looks_back, worth, np.zeros_like(worth)), everything
+                )
+                helps = np.isin(features.passages, list(map(archive.passage_at, evidence)))
+                yield ("meaning", features.by_meaning, helps) if meaning else ("keywords", features.by_keywords, helps)
 
 
 def fit(found):

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -14,20 +14,22 @@ from windowseat.memory.secrets import Secrets
 from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.tree import OPENING, MessageTree
 from windowseat.recall.index import NONE, Index
-from windowseat.recall.vectors import Mask
+from windowseat.recall.vectors import Mask, from_stored
 from windowseat.statements import Vectors, spoken_text
-from windowseat.statements.networks import Floats
 from windowseat.statements.packed import is_current, pack, unpack
 from windowseat.statements.reader import PREFIX
 from windowseat.statements.split import storable
-from windowseat.store import Location, StoredMessage
+from windowseat.store import Location, StoredMessage, Vector
 
 MESSAGE_BYTES, STATEMENT_BYTES = 900, 1800
 LONGEST_NAME = 64
 
 
 class Archive(MessageTree):
-    """Secrets are masked and what is forgotten is redacted as it comes in, so no text here needs filtering."""
+    """A scope's messages. Secrets and what is forgotten are blanked as they come in, so no text needs filtering.
+
+    The index knows a message as an *entry*. A redaction gives the message a new one, and leaves the old one unused.
+    """
 
     def __init__(self, masks: bool = False) -> None:
         super().__init__()
@@ -35,47 +37,53 @@ class Archive(MessageTree):
         self.secrets = Secrets() if masks else None
         self.size = 0  # about bytes
         self.redacted: set[bytes] = set()  # the links that the tombstones reach
-        self.unread: dict[bytes, set[int]] = {}  # each message's statements that await their vectors
+        # By link:
+        self.unread: dict[bytes, set[int]] = {}  # the statements that await their vectors
         self._unread_of_user: dict[bytes, None] = {}  # an ordered set
-        self._covered: dict[bytes, int] = {}  # for each blanked message, how many turns go with it
-        self._by_text: dict[str, bytes] = {}  # a message that says it, and has vectors
+        self._covered: dict[bytes, int] = {}  # for a message that went whole, how many turns go with it
         self._statements: dict[bytes, range] = {}
         self._places: dict[bytes, int] = {}  # in the order of arrival
-        self._entries: dict[bytes, int] = {}  # a message's entry in the index. A redaction gives it a new one.
-        self._links: list[bytes] = []  # for each entry
-        self._times = array("d")  # for each entry
-        self._is_hosted = array("b")  # for each entry
-        self._speakers = array("i")  # for each entry
-        self._speaker_numbers: dict[str, int] = {}
-        self._chats = array("i")  # for each entry; NONE once there is a newer one
-        self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
+        self._entries: dict[bytes, int] = {}
         self._roots: dict[bytes, bytes] = {}
-        self._chat_numbers: dict[tuple[str, bytes], int] = {}
+        self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
+        # By entry:
+        self._links: list[bytes] = []
+        self._times, self._is_hosted, self._speakers = array("d"), array("b"), array("i")
+        self._chats = array("i")  # NONE for an unused entry
+        self._speaker_numbers: dict[str, int] = {}
+        self._chat_numbers: dict[tuple[str, bytes], int] = {}  # by name and root
+        self._by_text: dict[str, bytes] = {}  # a message that says it, and has vectors
 
     def unseen(
-        self, messages: Sequence[Message], links: Sequence[bytes], chat: str, times: Iterable[float], whose: str = ""
+        self, messages: Sequence[Message], links: Sequence[bytes], name: str, times: Sequence[float], whose: str = ""
     ) -> Iterator[StoredMessage]:
-        """Add each before taking the next, which builds on it. `whose` begins the name of a character's chat."""
-        known = len(list(takewhile(self.messages.__contains__, links)))
-        for at, (message, link, time) in islice(enumerate(zip(messages, links, times, strict=False)), known, None):
-            if link not in self.messages:
-                parent = self.messages[links[at - 1]] if at else None
-                goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
-                inherited = parent.chat if parent and goes_on and parent.chat.startswith(whose) else ""
-                its_chat = chat or inherited or whose + link.hex()[:12]
-                text = spoken_text(message) if message.sources or at else ""
-                name = storable(str(message.extra.get("name") or ""))[:LONGEST_NAME] if message.role != "tool" else ""
-                before = parent.link if parent else None
-                yield StoredMessage(link, before, message.digest, its_chat, message.role, text, time, name)
+        """The messages of a chat that are not here. Add each before taking the next, which builds on it.
 
-    def add(self, message: StoredMessage, packed: bytes = b"") -> bytes:
+        `name` is the chat's, if the caller gave one. Otherwise one is made, which begins with `whose`.
+        """
+        known = len(list(takewhile(self.messages.__contains__, links)))
+        for at in range(known, len(links)):
+            message, link = messages[at], links[at]
+            if link in self.messages:
+                continue
+            parent = self.messages[links[at - 1]] if at else None
+            goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
+            inherited = parent.chat if parent and goes_on and parent.chat.startswith(whose) else ""
+            chat = name or inherited or whose + link.hex()[:12]
+            text = spoken_text(message) if message.sources or at else ""
+            speaker = storable(str(message.extra.get("name") or ""))[:LONGEST_NAME] if message.role != "tool" else ""
+            before = parent.link if parent else None
+            yield StoredMessage(link, before, message.digest, chat, message.role, text, times[at], speaker)
+
+    def add(self, message: StoredMessage, packed: bytes = b"", chat: Container[bytes] = ()) -> bytes:
         """Returns the message's packed statements: those given, if they can still be used."""
-        given, parent = message.text, self.messages.get(message.parent or b"")
-        if self.tombstones and (text := self._text_under(self.tombstones, message, self._covered)) is not None:
+        given = message.text
+        parent = self.messages.get(message.parent or b"")
+        if self.tombstones and (text := self.tombstones.text_left(message, self._covered)) is not None:
             self.redacted.add(message.link)
             message = replace(message, text=text)
         if self.secrets:
-            message = self.secrets.masked(message, parent)
+            message = self.secrets.masked(message, parent, chat)
         self.join(message)
         self._roots[message.link] = self._roots[parent.link] if parent else message.link
         self._places[message.link] = len(self._places)
@@ -84,43 +92,39 @@ class Archive(MessageTree):
     def changed_by(self, tombstones: Tombstones) -> list[StoredMessage]:
         """The messages from which these take something, as they would be left."""
         covered: dict[bytes, int] = {}
-        texts = ((message, self._text_under(tombstones, message, covered)) for message in self.messages.values())
+        texts = ((message, tombstones.text_left(message, covered)) for message in self.messages.values())
         return [replace(message, text=text) for message, text in texts if text not in (None, message.text)]
 
     def forget(self, tombstones: Tombstones) -> dict[bytes, bytes]:
         """Returns the packed statements of each message that changed."""
+        if not tombstones:
+            return {}
         self.tombstones |= tombstones
         changed = {}
-        for link, message in self.messages.items() if tombstones else ():
-            if (text := self._text_under(self.tombstones, message, self._covered)) is not None:
-                self.redacted.add(link)
-                if text != message.text:
-                    self._chats[self._entries[link]] = NONE
-                    self._by_text.pop(message.text, None)
-                    if self.secrets:
-                        self.secrets.forget(link)
-                    self._mark_read(link)
-                    self.messages[link] = message = replace(message, text=text)
-                    changed[link] = self._enter(message, b"")
+        for link, message in self.messages.items():
+            text = self.tombstones.text_left(message, self._covered)
+            if text is None:
+                continue
+            self.redacted.add(link)
+            if text != message.text:
+                self._chats[self._entries[link]] = NONE
+                self._by_text.pop(message.text, None)
+                if self.secrets:
+                    self.secrets.originals.pop(link, None)
+                self._await_no_vectors(link)
+                self.messages[link] = replace(message, text=text)
+                changed[link] = self._enter(self.messages[link], b"")
         return changed
 
-    @staticmethod
-    def _text_under(tombstones: Tombstones, message: StoredMessage, covered: dict[bytes, int]) -> str | None:
-        """None if they do not touch it. A whole message takes the rest of its turn along, which answers it."""
-        inherited = covered.get(message.parent or b"", 0) - (1 if message.role == "user" else 0)
-        if (turns := max(inherited, tombstones.turns_covered(message.link, message.digest))) > 0:
-            covered[message.link] = turns
-            return ""
-        is_touched = tombstones.touches(message.link, message.digest)
-        return tombstones.apply(message.link, message.digest, message.text) if is_touched else None
-
     def _enter(self, message: StoredMessage, packed: bytes) -> bytes:
-        link, by_user = message.link, message.role == "user"
-        packed = packed if is_current(packed) else pack(message.text, message.role)
+        """Gives a message its entry in the index."""
+        link, entry = message.link, len(self._links)
+        if not is_current(packed):
+            packed = pack(message.text, message.role)
         earlier = (self._statements[older.link] for older in islice(self.path(message), 1, 3))
         before = next((self.index.passage_of[numbers[-1]] for numbers in earlier if numbers), NONE)
-        self._entries[link] = len(self._links)
-        numbers = self._statements[link] = self.index.add(unpack(packed), len(self._links), by_user, before)
+        numbers = self.index.add(unpack(packed), entry, message.role == "user", before)
+        self._entries[link], self._statements[link] = entry, numbers
         self._links.append(link)
         self._times.append(message.time)
         self._is_hosted.append(message.is_hosted)
@@ -130,7 +134,8 @@ class Archive(MessageTree):
         self._chats.append(self._chat_numbers.setdefault((message.chat, self._roots[link]), len(self._chat_numbers)))
         if numbers:
             self.unread[link] = set(numbers)
-            self._unread_of_user |= {link: None} if by_user else {}
+            if message.role == "user":
+                self._unread_of_user[link] = None
         self.size += MESSAGE_BYTES + len(message.text) + STATEMENT_BYTES * len(numbers)
         return packed
 
@@ -138,12 +143,12 @@ class Archive(MessageTree):
         return self._places[link]
 
     def was_sent_by_another(self, message: StoredMessage) -> bool:
-        """In a group, two people may send the very same words."""
+        """Whether somebody else in a group has sent the very same words."""
         copies = (other for other in self.messages.values() if other.digest == message.digest)
         return bool(message.name) and any(other.name not in ("", message.name) for other in copies)
 
     def is_role_play(self, message: StoredMessage) -> bool:
-        """Once the user has proposed it, the rest of the chat is not about them."""
+        """Whether the user has proposed role-play by this message. The rest of that chat is not about them."""
         unknown = list(takewhile(lambda older: older.link not in self._role_play, self.path(message)))
         for older in reversed(unknown):
             goes_on = self._role_play.get(older.parent or b"", False)
@@ -167,7 +172,7 @@ class Archive(MessageTree):
         return list(map(self._location, current))
 
     def passage_at(self, location: Location) -> int:
-        """That of the first statement that begins there or later in its message, or else NONE."""
+        """The passage of the first statement that begins there or later in its message, or else NONE."""
         numbers = self._statements.get(location.link, range(0))
         number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
         return self.index.passage_of[number] if number in numbers else NONE
@@ -192,8 +197,8 @@ class Archive(MessageTree):
         own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
         chats = np.array(self._chats)
         allowed: Mask = (chats != own) & (chats != NONE) & elsewhere & (np.array(self._is_hosted, bool) | sees_local)
-        for links, value in ((filter(self._entries.__contains__, hidden), False), (shown, True)):
-            allowed[list(map(self._entries.__getitem__, links))] = value
+        allowed[[self._entries[link] for link in hidden if link in self._entries]] = False
+        allowed[list(map(self._entries.__getitem__, shown))] = True
         return allowed.take(np.array(self.index.message_of))
 
     def said_by(self, names: Iterable[str]) -> Mask:
@@ -209,11 +214,14 @@ class Archive(MessageTree):
         """Marks the passages of the latest chat among the allowed ones, but for the chat of `own`."""
         entries = np.array(self.index.message_of)
         others = entries[allowed & ~np.isin(entries, [self._entries[link] for link in own])][::-1]
-        last = self.messages[self._links[others[np.array(self._times)[others].argmax()]]] if len(others) else None
-        return np.isin(entries, [self._entries[message.link] for message in self.path(last)]) & allowed
+        if not len(others):
+            return np.zeros_like(allowed)
+        latest = others[np.array(self._times)[others].argmax()]
+        path = self.path(self.messages[self._links[latest]])
+        return np.isin(entries, [self._entries[message.link] for message in path]) & allowed
 
     def awaiting_vectors(self) -> Iterator[Location]:
-        """What the reader needs comes first: the user's statements, newest first."""
+        """The statements without vectors. What the reader needs comes first: the user's, newest first."""
         yield from (at for link in reversed(self._unread_of_user) for at in self.awaited_by_reader(link))
         others = (link for link in reversed(self.unread) if link not in self._unread_of_user)
         yield from (self._location(number) for link in others for number in sorted(self.unread[link]))
@@ -224,28 +232,33 @@ class Archive(MessageTree):
         last = [number for number in self._statements.get(parent, ())[-1:] if number in self.unread.get(parent, ())]
         return list(map(self._location, [*last, *sorted(self.unread.get(link, ()))]))
 
-    def awaits(self, location: Location) -> bool:
-        return self._number(location) in self.unread.get(location.link, ())
-
-    def set_vectors(self, locations: Sequence[Location], vectors: Floats) -> None:
-        """Each must be awaited."""
-        numbers = list(map(self._number, locations))
-        self.index.vectors.put(numbers, vectors)
-        for location, number in zip(locations, numbers, strict=True):
-            self.unread[location.link].discard(number)
-        for link in dict.fromkeys(location.link for location in locations):
+    def take_vectors(self, vectors: Iterable[Vector]) -> list[Vector]:
+        """Returns those that it took: none of a statement that was forgotten since, or that a damaged model made."""
+        by_number = ((self._number(vector.at), vector) for vector in vectors)
+        awaited = [(number, vector) for number, vector in by_number if number in self.unread.get(vector.at.link, ())]
+        if not awaited:
+            return []
+        rows = from_stored(b"".join(vector.data for _, vector in awaited)).reshape(len(awaited), -1)
+        is_finite = np.isfinite(rows).all(axis=1)
+        taken = dict(awaited[row] for row in np.flatnonzero(is_finite))
+        if taken:
+            self.index.vectors.put(list(taken), rows[is_finite])
+        for number, vector in taken.items():
+            link = vector.at.link
             self._by_text[self.messages[link].text] = link
+            self.unread[link].discard(number)
             if not self.unread[link]:
-                self._mark_read(link)
+                self._await_no_vectors(link)
+        return list(taken.values())
 
     def vectors_of(self, text: str) -> Vectors:
-        """Those that there are for the message that says this. It may be asked from any thread."""
+        """The vectors of the statements of the message with this text. It may be asked from any thread."""
         numbers = self._statements.get(self._by_text.get(text, b""), range(0))
         rows = self.index.vectors.rows[numbers.start : numbers.stop].copy()
         filled = ((n, row) for n, row in zip(numbers, rows, strict=False) if row.any())
         return {" ".join(text[self.index.starts[n] : self.index.stops[n]].split()): row for n, row in filled}
 
-    def _mark_read(self, link: bytes) -> None:
+    def _await_no_vectors(self, link: bytes) -> None:
         self.unread.pop(link, None)
         self._unread_of_user.pop(link, None)
 
@@ -258,4 +271,5 @@ class Archive(MessageTree):
     def _number(self, location: Location) -> int:
         numbers = self._statements.get(location.link, range(0))
         number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
-        return number if number in numbers and self._location(number) == location else NONE
+        is_there = number in numbers and self.index.starts[number] == location.start
+        return number if is_there and self.index.stops[number] == location.stop else NONE

@@ -21,23 +21,22 @@ def told(state: ScopeState) -> list[Item]:
 
 
 def places_set_aside(state: ScopeState, log: Log) -> set[Location]:
-    """An item takes its echoes along, for as long as it is set aside."""
+    """Where the statements lie that are set aside. An item takes its echoes along."""
     found = set(echoes.in_agents_replies(state.users_set_aside, state.readings))
     for item in log.set_aside():
-        found.update(filter(None, [item.location]))
+        if item.location:
+            found.add(item.location)
         if item.kind != "statement":
             found.update(echoes.repetitions(item, state.readings), echoes.suspects(item, state.readings))
     return found
 
 
 def with_text(state: ScopeState, item: Item) -> Item:
-    """Where messages are not kept, a statement is set aside by its place alone."""
+    """The item with its text. Where messages are not kept, a statement is set aside by its place alone."""
     at = item.location
-    return (
-        replace(item, text=state.archive.text_at(at))
-        if not item.text and at and at.link in state.archive.messages
-        else item
-    )
+    if not item.text and at and at.link in state.archive.messages:
+        return replace(item, text=state.archive.text_at(at))
+    return item
 
 
 def set_aside(state: ScopeState, id: str) -> list[Json]:
@@ -51,7 +50,8 @@ def set_aside(state: ScopeState, id: str) -> list[Json]:
 
 def restore(state: ScopeState, id: str) -> Json:
     with state.writing() as (rows, log):
-        if not (item := log.items.get(id)) or item.ended != "set_aside":
+        item = log.items.get(id)
+        if not item or item.ended != "set_aside":
             raise NotFound(f"Nothing that is set aside has the id {id!r}. List them to see their ids.")
         item = log.put(replace(item, ended=None, edited=state.clock()))
         view = state.view(log)
@@ -73,7 +73,7 @@ def _named(state: ScopeState, log: Log, id: str) -> list[Item]:
     own = [s.span for s in reading.alone if s.span.voice == "own" and at.start <= s.span.start < at.stop]
     if not own or reading.message.role != "user":
         raise InvalidRequest("Only the user's own words can be set aside. The user can wipe the rest in the inspector.")
-    items = [log.items.get((item := reading.item("news", *span[:2])).id, item) for span in own]
+    items = [reading.item("news", span.start, span.stop) for span in own]
     if state.policy.keep == "facts" and any(item.id not in log.items for item in items):
         raise InvalidRequest("The setting keep is `facts`, so only a fact or a pin can be set aside.")
-    return items
+    return [log.items.get(item.id, item) for item in items]

@@ -9,9 +9,12 @@ from windowseat.memory.scope import ScopeMemory
 from windowseat.memory.state import ScopeState
 
 
-async def stamp(memory: ScopeMemory) -> int:
-    """Changes whenever the overview may have."""
-    return await memory.run(_stamp)
+def stamp(state: ScopeState) -> int:
+    """A number that changes whenever the overview may have."""
+    state.sync()
+    answered = len(state.archive.messages) - len(state.unanswered)
+    is_read = state.archive.unread.keys() <= state.unanswered
+    return hash((state.revision, state.edition, answered, is_read))
 
 
 async def overview(memory: ScopeMemory) -> Json:
@@ -34,10 +37,3 @@ def _secrets(state: ScopeState) -> list[Json]:
     said = [views.of_statement(archive.messages[at.link], at) for at in places if MASKED.search(archive.text_at(at))]
     unkept = (item for item in state.timeline().view.current() if item.message not in archive.messages)
     return said + [views.of_item(item) for item in unkept if MASKED.search(item.text)]
-
-
-def _stamp(state: ScopeState) -> int:
-    log, archive = state.sync(), state.archive
-    answered = len(archive.messages) - len(state.unanswered)
-    is_read = archive.unread.keys() <= state.unanswered
-    return hash((state.revision, *log.items.values(), answered, is_read, len(state.abandoned)))

@@ -19,31 +19,29 @@ from windowseat.wire.fields import expect
 LONGEST_TEXT = 2_000  # characters
 
 
-def listed(state: ScopeState, *kinds: str) -> list[Json]:
+def listed(state: ScopeState, kind: str) -> list[Json]:
     """What probably holds now."""
-    state.sync()
-    view = state.timeline().view
-    current = state.timeline().limited(view.current())
-    return [views.as_listed(item, view) for item in current if view.kind_of(item) in kinds]
+    items, view = state.current()
+    return [views.as_listed(item, view) for item in items if view.kind_of(item) == kind]
 
 
 def add(state: ScopeState, text: str) -> Json:
-    """Only a pin may hold a secret."""
-    new = _entered(state, "fact", "", text)
+    """Adds a fact, with its secrets masked. Only a pin may hold one."""
+    new = _by_owner(state, "fact", "", text)
     new = replace(new, text=masked(new.text), slot=slot_of(state.reader.read_one(new.text)))
     with state.writing() as (_, log):
-        item = _saying(state.view(log), new.text)
+        item = _item_saying(state.view(log), new.text)
         if item is None:
-            state.linker.enter(log, Entry(new), state.sight_from(None, log))
+            state.enter(log, Entry(new))
             item = log.items[new.id]
         return views.as_listed(item, state.view(log))
 
 
 def pin(state: ScopeState, text: str) -> Json:
-    """An item that says just this gets the mark."""
-    new = _entered(state, "pin", "", text)
+    """Adds a pin, or pins the item that says just this."""
+    new = _by_owner(state, "pin", "", text)
     with state.writing() as (_, log):
-        return _pinned(state, log, _saying(state.view(log), new.text) or new)
+        return _pinned(state, log, _item_saying(state.view(log), new.text) or new)
 
 
 def pin_named(state: ScopeState, id: str) -> Json:
@@ -59,11 +57,12 @@ def pin_named(state: ScopeState, id: str) -> Json:
 
 
 def unpin(state: ScopeState, id: str) -> None:
-    """What it was said in stays, and so does a fact."""
+    """Takes a pin away. The message that it was said in stays, and so does the fact that bore it."""
     had_secret = False
     with state.writing() as (rows, log):
         view = state.view(log)
-        if not (item := view.named(id)) or item.id not in view.pins:
+        item = view.named(id)
+        if not item or item.id not in view.pins:
             raise NotFound(f"No pin has the id {id!r}. List them to see their ids.")
         for pinned in (old for old in (item, *view.history(item)) if old.pin_id):
             unpinned = replace(pinned, pin=None, edited=state.clock(), text=state.masked_text(pinned))
@@ -88,12 +87,13 @@ def correct(state: ScopeState, id: str, text: str) -> Json:
         if old.kind != "statement" and expect(text, str, "text").split() == old.text.split():
             return views.as_listed(old, view)
         pin = view.pins.get(old.id)
-        new = _entered(state, "pin" if old.kind == "statement" or pin == old.id else old.kind, old.slot, text)
+        new = _by_owner(state, "pin" if old.kind == "statement" or pin == old.id else old.kind, old.slot, text)
         new = replace(new, id=item_id(old.id, new.id), name=old.name, links=(Link(old.id, 0, 1),))
         if new.kind != "pin":
             new = replace(new, pin=pin, text=new.text if pin else masked(new.text))
-        log.put(replace(old, ended="corrected", edited=new.time, is_provisional=False))
-        new, view = log.add(new), state.view(log)
+        log.put(replace(old, ended="corrected", edited=new.time))
+        new = log.add(new)
+        view = state.view(log)
         if new.pin_id:
             view.check_quota(state.policy.pin_quota)
         rows.revise()
@@ -108,21 +108,22 @@ def unlink(state: ScopeState, id: str) -> Json:
             raise NotFound(f"No guessed link leads from the id {id!r}. Take one from a memory's history.")
         for later in linked:
             links = tuple(Link(id, 0, 0) if link.earlier == id else link for link in later.links)
-            log.put(replace(later, links=links, edited=state.clock(), is_provisional=False))
-        item = log.put(replace(log.items[id], edited=state.clock(), is_provisional=False))
+            log.put(replace(later, links=links, edited=state.clock()))
+        item = log.put(replace(log.items[id], edited=state.clock()))
         rows.revise()
         return views.as_listed(item, state.view(log))
 
 
-def _saying(view: View, text: str) -> Item | None:
+def _item_saying(view: View, text: str) -> Item | None:
     """The item that says just this. In a group, the same words of a named speaker are another fact."""
     return next((item for item in view.current() if not item.name and item.text.casefold() == text.casefold()), None)
 
 
 def _pinned(state: ScopeState, log: Log, item: Item) -> Json:
     if item.id not in state.view(log).pins:
-        enter = log.put if log.items.get(item.id) is item else log.add
-        enter(replace(item, pin=item.pin_id or item_id(item.id, "pin"), edited=state.clock(), is_provisional=False))
+        if log.items.get(item.id) is not item:
+            item = log.add(item)
+        log.put(replace(item, pin=item.pin_id or item_id(item.id, "pin"), edited=state.clock()))
     view = state.view(log)
     view.check_quota(state.policy.pin_quota)
     return views.as_listed(log.items[item.id], view)
@@ -139,8 +140,7 @@ def _as_pin(state: ScopeState, id: str) -> Item:
 
 
 def _statement(state: ScopeState, log: Log, id: str) -> Item:
-    at = _located(state, id)
-    item = echoes.as_item(state.archive.messages[at.link], at, state.readings)
+    item = echoes.as_item(_located(state, id), state.readings)
     return log.items.get(item.id) or log.add(item)
 
 
@@ -150,8 +150,10 @@ def _located(state: ScopeState, id: str) -> Location:
     return at
 
 
-def _entered(state: ScopeState, kind: ItemKind, slot: str, text: str) -> Item:
-    text, now = storable(expect(text, str, "text")), state.clock()
+def _by_owner(state: ScopeState, kind: ItemKind, slot: str, text: str) -> Item:
+    """An item with a text that the owner has entered."""
+    text = storable(expect(text, str, "text"))
+    now = state.clock()
     if not 0 < len(text) <= LONGEST_TEXT:
         raise InvalidRequest(f"A memory's text must have 1 to {LONGEST_TEXT} characters, not {len(text)}.")
     item = Item(item_id(repr(now), kind, text), kind, slot, text, now, "manual", edited=now)

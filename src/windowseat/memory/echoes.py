@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from windowseat.language import terms
 from windowseat.language.words import keywords, words
@@ -15,16 +16,27 @@ STEM = 4  # bytes
 LEAD_IN = 1  # terms that a plain repetition may add, as in "Remember, I live in Oslo"
 
 
+def is_telling(text: str) -> bool:
+    return len(text.encode()) >= TELLING
+
+
+def has_speaker_of(message: StoredMessage, item: Item) -> bool:
+    """Whether it may be by the same person. In a group, another's words are another fact."""
+    return message.name in ("", item.name)
+
+
 def repetitions(item: Item, readings: Readings) -> list[Location]:
     """The statement itself, those with just the same words, and those of their replies that give it away."""
-    archive, own = readings.archive, [item.location] if item.location else []
-    if len(item.text.encode()) < TELLING:
+    archive = readings.archive
+    own = [item.location] if item.location else []
+    if not is_telling(item.text):
         return own
-    value, near = readings.reader.value_of(item.text), list(archive.holding(terms(item.text)))
+    value = readings.reader.value_of(item.text)
+    near = archive.holding(terms(item.text))
 
     def repeats(at: Location) -> bool:
         message = archive.messages[at.link]
-        is_same_voice = message.role != "user" or (message.name or item.name) == item.name
+        is_same_voice = message.role != "user" or has_speaker_of(message, item)
         return is_same_voice and _say_the_same(archive.text_at(at), item.text)
 
     said = [*own, *filter(repeats, near)]
@@ -36,13 +48,14 @@ def repetitions(item: Item, readings: Readings) -> list[Location]:
 def suspects(item: Item, readings: Readings) -> Iterator[Location]:
     """The statements that hold the words which set this one apart, such as "walnut" in "I'm allergic to walnuts"."""
     archive, reader = readings.archive, readings.reader
-    value, is_own = reader.value_of(item.text), reader.read_one(item.text).labels.third < LIKELY
+    value = reader.value_of(item.text)
+    is_own = reader.read_one(item.text).labels.third < LIKELY  # it is about its speaker
     for at in archive.holding(value):
         message, text = archive.messages[at.link], archive.text_at(at)
         if message.role != "user":
             is_echo = message.parent == item.message or _may_echo(message, text, item, value)
         else:
-            is_echo = value <= keywords(text) and (message.name or item.name) == item.name
+            is_echo = value <= keywords(text) and has_speaker_of(message, item)
             is_echo = is_echo and not (is_own and reader.read_one(text).labels.third >= LIKELY)
         if is_echo:
             yield at
@@ -50,7 +63,8 @@ def suspects(item: Item, readings: Readings) -> Iterator[Location]:
 
 def in_agents_replies(told: Collection[Item], readings: Readings) -> dict[Location, bool]:
     """Where an agent may have repeated these items of its user's own memory, and whether it did so plainly."""
-    archive, found = readings.archive, dict[Location, bool]()
+    archive = readings.archive
+    found: dict[Location, bool] = {}
     for item in told:
         value = readings.reader.value_of(item.text)
         for at in archive.holding(value):
@@ -65,16 +79,20 @@ def mentions(texts: Collection[str], among: Collection[bytes], readings: Reading
     archive = readings.archive
     values = frozenset[str]().union(*map(readings.reader.value_of, texts))
     stems = tuple(value for value in values if len(value.encode()) >= STEM)  # a reply may be in another language
-    for link in among if values else ():
-        for at in archive.statements_of(link) if archive.messages[link].role != "user" else ():
-            text = archive.text_at(at)
-            if values & keywords(text) or any(word.startswith(stems) for word in words(text)):
-                yield at
+    if not values:
+        return
+    replies = (link for link in among if archive.messages[link].role != "user")
+    for at in chain.from_iterable(map(archive.statements_of, replies)):
+        text = archive.text_at(at)
+        if values & keywords(text) or any(word.startswith(stems) for word in words(text)):
+            yield at
 
 
-def as_item(message: StoredMessage, at: Location, readings: Readings) -> Item:
-    """For a statement that is not in the log."""
-    return replace(readings.of(message, at.start).item("statement", at.start, at.stop), worth=0)
+def as_item(at: Location, readings: Readings) -> Item:
+    """An item for a statement that is not in the log."""
+    return replace(
+        readings.of(readings.archive.messages[at.link], at.start).item("statement", at.start, at.stop), worth=0
+    )
 
 
 def _may_echo(reply: StoredMessage, text: str, item: Item, value: frozenset[str]) -> bool:
@@ -85,4 +103,4 @@ def _say_the_same(*texts: str) -> bool:
     shorter, longer = sorted(texts, key=len)
     lead_in, *rest = re.split("[,:]", longer, maxsplit=1)
     wordings = [longer, *rest] if len(terms(lead_in)) <= LEAD_IN else [longer]
-    return len(shorter.encode()) >= TELLING and words(shorter) in map(words, wordings)
+    return is_telling(shorter) and words(shorter) in map(words, wordings)

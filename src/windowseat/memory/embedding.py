@@ -3,13 +3,11 @@
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
 from windowseat.conversation import Conversation
 from windowseat.memory.state import ChatInfo, ScopeState
+from windowseat.recall.vectors import as_stored
 from windowseat.statements import Vectors
 from windowseat.store import Location, Vector
-from windowseat.store.records import STORED_FLOAT
 
 EMBEDDED_AT_ONCE = 48
 READ_AHEAD = 12  # statements
@@ -19,14 +17,14 @@ Batch = dict[Location, str]
 
 
 def load(state: ScopeState, embedder: str) -> bool:
-    """True while there are more. Another model's vectors do not count, nor do those that a damaged one made."""
+    """Loads some of the stored vectors that this model made. True while there are more."""
     if not (state.store and state.keeps_transcripts):
         return False
     with state.store.reading(state.scope) as rows:
-        batch = rows.vectors(after=state.last_vector, most=LOADED_AT_ONCE)
+        batch = list(islice(rows.vectors(after=state.last_vector), LOADED_AT_ONCE))
     if batch:
         state.sync()  # their messages were stored before them
-        _index(state, [vector for _, its_embedder, vector in batch if its_embedder == embedder])
+        state.archive.take_vectors(vector for _, vector in batch if vector.embedder == embedder)
         state.last_vector = batch[-1][0]
     return len(batch) == LOADED_AT_ONCE
 
@@ -41,7 +39,7 @@ def has_work(state: ScopeState) -> bool:
 
 
 def is_ready_for_reader(state: ScopeState) -> bool:
-    """It reads the oldest message first, and that gets its vectors last."""
+    """Whether the oldest unread message has its vectors. The reader begins with it, and the encoder ends with it."""
     oldest = next((link for link in state.readers if link not in state.unanswered), None)
     return not (oldest and state.reads_vectors and state.archive.awaited_by_reader(oldest))
 
@@ -61,26 +59,14 @@ def items_without_vectors(state: ScopeState) -> list[str]:
 
 
 def attach(state: ScopeState, embedder: str, batch: Batch, vectors: Vectors) -> None:
-    """They are stored with the next write."""
-    made = [Vector(*at, vectors[text].astype(STORED_FLOAT).tobytes()) for at, text in batch.items()]
-    state.add_vectors(embedder, _index(state, made))
+    """Gives statements their vectors, which are stored with the next write."""
+    taken = state.archive.take_vectors(Vector(at, embedder, as_stored(vectors[text])) for at, text in batch.items())
+    if state.keeps_transcripts:
+        state.unsaved.vectors += taken
 
 
 def attach_to_items(state: ScopeState, vectors: Vectors) -> None:
-    """It also stores the vectors that are due."""
+    """Gives items their vectors, and stores all that are unsaved."""
     with state.writing(durable=False) as (_, log):
         for item in [item for item in log.items.values() if not item.vector and item.text in vectors]:
-            log.put(replace(item, vector=vectors[item.text].astype(STORED_FLOAT).tobytes()))
-
-
-def _index(state: ScopeState, vectors: list[Vector]) -> list[Vector]:
-    """Returns those that it took. A statement may have been forgotten in the meantime."""
-    if not (vectors := [vector for vector in vectors if state.archive.awaits(Location(*vector[:3]))]):
-        return []
-    rows = (
-        np.frombuffer(b"".join(vector.data for vector in vectors), STORED_FLOAT).reshape(len(vectors), -1).astype("f")
-    )
-    is_finite = np.isfinite(rows).all(axis=1)
-    if vectors := [vector for vector, is_sound in zip(vectors, is_finite, strict=True) if is_sound]:
-        state.archive.set_vectors([Location(*vector[:3]) for vector in vectors], rows[is_finite])
-    return vectors
+            log.put(replace(item, vector=as_stored(vectors[item.text])))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from windowseat.memory.log import INSTRUCTION
 from windowseat.memory.reading import Reading
+from windowseat.recall.vectors import as_stored
 from windowseat.statements import Statement
 from windowseat.statements.frames import FramePart, framed
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind
-from windowseat.store.records import STORED_FLOAT
 
 WORTH_ENTERING = 0.2  # a doubtful one is the first to go when room is short, so it costs little
 MAY_BE = 0.3  # so likely a todo, a plan or a word on a relationship is taken for one
@@ -36,8 +36,10 @@ def life_in(reading: Reading) -> list[Entry]:
         may_change = max(labels.reversal, labels.done, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
         is_request = max(labels.forget, labels.private) >= LIKELY
         if statement.span.voice == "own" and not is_request and (_is_told(statement) or may_change):
-            found.append(entry_for(reading, at, _kind(statement)))
-    return [] if reading.message.job >= SURE_JOB or (found and reading.is_role_play()) else found
+            found.append(_entry(reading, at, _kind(statement)))
+    if reading.message.job >= SURE_JOB or (found and reading.is_role_play()):
+        return []
+    return found
 
 
 def relationship_in(reading: Reading) -> Iterator[Entry]:
@@ -48,7 +50,7 @@ def relationship_in(reading: Reading) -> Iterator[Entry]:
             yield Entry(replace(reading.item("relationship", *statement.span[:2]), slot=side))
 
 
-def entry_for(reading: Reading, at: int, kind: ItemKind) -> Entry:
+def _entry(reading: Reading, at: int, kind: ItemKind) -> Entry:
     statement = reading.said[at]
     parts = [(message, part) for message, part in reading.frame(at, reading.said) if part.span.voice != "pasted"]
     frame = tuple(reading.item("statement", *part.span[:2], message) for message, part in parts)
@@ -58,7 +60,7 @@ def entry_for(reading: Reading, at: int, kind: ItemKind) -> Entry:
         slot=slot_of(statement),
         worth=_worth(statement),
         frame=tuple(part.id for part in frame),
-        vector=None if vector is None else vector.astype(STORED_FLOAT).tobytes(),
+        vector=None if vector is None else as_stored(vector),
         is_dated=statement.labels.when >= LIKELY,
         is_provisional=statement.vector is None,
     )
@@ -66,7 +68,9 @@ def entry_for(reading: Reading, at: int, kind: ItemKind) -> Entry:
 
 
 def slot_of(statement: Statement) -> str:
-    return INSTRUCTION if _instructs(statement) else statement.topic if statement.labels.fact >= LIKELY else ""
+    if _instructs(statement):
+        return INSTRUCTION
+    return statement.topic if statement.labels.fact >= LIKELY else ""
 
 
 def _is_told(statement: Statement) -> bool:
@@ -88,7 +92,7 @@ def _kind(statement: Statement) -> ItemKind:
 
 
 def _worth(statement: Statement) -> float:
-    """What the assistant had to ask for is likely to be needed again."""
+    """How likely it is to be needed again. What the assistant had to ask for counts for more."""
     labels = statement.labels
     return labels.standing if _instructs(statement) else min(labels.life * (1 + labels.answer), 1)
 

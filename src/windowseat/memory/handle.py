@@ -88,14 +88,16 @@ class AsyncMemory:
 
     async def preview(self, id: str) -> list[Json]:
         """What `forget` would remove, and as `suspected`, set aside. An agent's reply names its `agent`."""
-        own = await self._memory.run(forgetting.preview, id)
-        return own + [entry for echoes in await self._in_readers(forgetting.preview_echoes, id) for entry in echoes]
+        entries = await self._memory.run(forgetting.preview, id)
+        for echoes in await self._in_readers(forgetting.preview_echoes, id):
+            entries += echoes
+        return entries
 
     async def forget(self, id: str) -> Json:
         """Takes any id, or a chat's name. Counts the items that went, and the messages that lost something."""
         echoes = await self._in_readers(forgetting.forget_echoes, id)  # first, so that a failure can be tried again
-        counts = Counter[str]()
-        for some in (await self._memory.run(forgetting.forget, id), *echoes):
+        counts = Counter[str](await self._memory.run(forgetting.forget, id))
+        for some in echoes:
             counts.update(some)
         return dict(counts)
 

@@ -22,7 +22,7 @@ READ_AT_ONCE = 4  # messages, in the background, where a request may be waiting 
 
 
 def record(state: ScopeState, conversation: Conversation, chat: ChatInfo, generation: int) -> list[str]:
-    """An exchange that began before an erasure must not undo it."""
+    """Stores an exchange, unless it began before an erasure, which it must not undo."""
     try:
         state.sync()
     finally:  # if the store is down, the exchange waits in RAM
@@ -37,7 +37,7 @@ def store_due(state: ScopeState) -> list[str]:
 
 
 def store_unread(state: ScopeState) -> None:
-    """After a bug in reading, so that it does not recur with every later exchange."""
+    """Stores them without reading them, so that a bug in reading does not recur with every later exchange."""
     for link in [link for link in state.arrived if link not in state.unanswered]:
         state.mark_read(link, FULL)
     read(state, [])
@@ -52,8 +52,9 @@ def read_more(state: ScopeState) -> bool:
 
 
 def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
-    """The reader's work is done before the transaction, which stores the messages and holds the store's lock."""
-    notices, readings = [], list(map(state.reading, links))
+    """Reads messages into the log. The reader works before the transaction, which holds the store's lock."""
+    notices = []
+    readings = list(map(state.reading, links))
     for reading in readings:
         if reading.message.link in state.arrived or reading.message.link in state.was_latest:
             tombstones, told = requests.off_the_record(reading)
@@ -64,13 +65,16 @@ def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
     with state.writing(durable=bool(state.arrived or state.was_latest or state.unsettled)) as (rows, log):
         for (_, name), path in state.unsettled.items():
             _settle_branches(state, rows, path, is_named=bool(name))
-        for reading in (reading for reading in readings if _is_unchanged(state, reading)):
-            notices += obey(state, log, reading)
-            _enter(state, log, reading, found[reading.message.link])
-        log.drop_unused()
+        for reading in readings:
+            link = reading.message.link
+            if state.archive.messages.get(link) is reading.message:  # it was not forgotten or erased meanwhile
+                notices += obey(state, log, reading)
+                _enter(state, log, reading, found[link])
+        if log.changed or log.dropped:
+            log.drop_unused()
         if state.keeps_transcripts:
             rows.put_readers(readers)
-        if len(log.set_aside()) > len(state.log.set_aside()):
+        if any(item.ended == "set_aside" for item in log.changed.values()):
             rows.revise()
     state.unsettled.clear()
     for link, reader in readers.items():
@@ -79,17 +83,15 @@ def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
 
 
 def obey(state: ScopeState, log: Log, reading: Reading) -> list[str]:
-    """An import's requests were meant for their own chats, and one in an old turn may have been undone since."""
+    """Does what a message asks of memory.
+
+    An import's requests were meant for their own chats, and an old turn's request to forget may have been undone since.
+    """
     link = reading.message.link
     if link not in state.was_latest:
         return []
     notices = requests.remember(state, log, reading)
     return notices + requests.set_aside(state, log, reading) if state.was_latest[link] else notices
-
-
-def _is_unchanged(state: ScopeState, reading: Reading) -> bool:
-    """It may have been forgotten, erased or taken off the record since it was read."""
-    return state.archive.messages.get(reading.message.link) is reading.message
 
 
 def _reader_for(state: ScopeState, link: bytes) -> int:
@@ -98,7 +100,8 @@ def _reader_for(state: ScopeState, link: bytes) -> int:
 
 def _take_in(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> None:
     """Marks a chat as answered, and notes what `store_due` has to do for it."""
-    links, archive = state.follow(conversation, chat), state.archive
+    links = state.follow(conversation, chat)
+    archive = state.archive
     state.unanswered.difference_update(links)
     if state.unanswered:  # a failed request may have brought what the client has trimmed since
         state.unanswered.difference_update(message.link for message in archive.path(archive.messages[links[-1]]))
@@ -109,7 +112,8 @@ def _take_in(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> N
 
 def _settle_branches(state: ScopeState, rows: ScopeTransaction, path: Sequence[bytes], is_named: bool) -> None:
     left = set(left_behind(state.archive, path, is_named)) - state.abandoned - state.unanswered
-    if left | (resumed := state.abandoned.intersection(path)):
+    resumed = state.abandoned.intersection(path)
+    if left or resumed:
         rows.put_branches(left, resumed)
         state.set_branches((state.abandoned | left) - resumed)
 
@@ -121,15 +125,11 @@ def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[Entry]) 
     held = [item for item in log.of_message(link) if item.kind != "statement"]
     for entry in entries:
         known = log.items.get(entry.item.id)
-        if any(_overlap(entry.item, other) for other in held) or is_forgotten(entry.item):
+        if (known and known.ended) or is_forgotten(entry.item) or any(_overlap(entry.item, other) for other in held):
             continue
-        entry = replace(entry, frame=tuple(filterfalse(is_forgotten, entry.frame)))
-        if known and known.kind != "statement":
-            if known.edited or known.pin or not (item := _renewed(state, log, known, entry.item)):
-                continue
-            entry = replace(entry, item=item)
-        if not (known and known.ended):
-            state.linker.enter(log, entry, state.sight_from(link, log))
+        item = _renewed(state, log, known, entry.item) if known and known.kind != "statement" else entry.item
+        if item:
+            state.enter(log, replace(entry, item=item, frame=tuple(filterfalse(is_forgotten, entry.frame))))
     _apply_retraction(state, log, reading)
 
 
@@ -144,21 +144,27 @@ def _apply_retraction(state: ScopeState, log: Log, reading: Reading) -> None:
 def _entries(state: ScopeState, reading: Reading) -> list[Entry]:
     if requests.off_the_record(reading)[0]:  # an earlier release stored it
         return []
-    found = [*(life_in(reading) if state.policy.facts else ())]
-    found += relationship_in(reading) if state.policy.relationships else ()
+    found = life_in(reading) if state.policy.facts else []
+    if state.policy.relationships:
+        found += relationship_in(reading)
     if state.policy.keep == "facts":  # of all else that happens, only what changes a fact is one
         found = [replace(entry, needs_link=True) if entry.item.kind == "news" else entry for entry in found]
     return found
 
 
 def _overlap(item: Item, other: Item) -> bool:
-    """As with a pin, or an item that an earlier release split otherwise. A relationship's line may be a fact too."""
+    """Whether another item has its place: a pin, or one that an earlier release split otherwise.
+
+    A word on a relationship may be a fact too.
+    """
     is_rival = item.id != other.id and (other.kind == "pin" or "relationship" not in (item.kind, other.kind))
-    return is_rival and bool(item.location and other.location and item.location.overlaps(other.location))
+    return is_rival and other.location is not None and item.overlaps([other.location])
 
 
 def _renewed(state: ScopeState, log: Log, known: Item, found: Item) -> Item | None:
     """What to enter in the place of an item that is there already, if anything."""
+    if known.edited or known.pin:
+        return None
     link = found.message or b""
     if state.was_latest.get(link) and link in state.arrived and not state.view(log, link).is_current(known):
         return replace(found, time=state.clock(), place=len(state.archive.messages))  # a new chat opens as an old one
@@ -169,7 +175,7 @@ def _renewed(state: ScopeState, log: Log, known: Item, found: Item) -> Item | No
 
 
 def _withdraw(log: Log, items: Iterable[Item]) -> None:
-    """They stay in their messages, where recall finds them, and in any frame that has them."""
+    """Takes items out of the timeline. They stay in their messages, for recall, and in any frame that has them."""
     for item in list(items):
         if not (item.edited or item.pin_id):
             log.put(replace(item, kind="statement", links=(), frame=(), is_provisional=False))

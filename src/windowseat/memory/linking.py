@@ -3,31 +3,29 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 from cachetools import LRUCache
 
 from windowseat.language import terms
 from windowseat.memory.entries import Entry
 from windowseat.memory.log import Log
+from windowseat.recall.vectors import from_stored
 from windowseat.statements import Reader, Statement
 from windowseat.statements.links import LINKED, Neighbours, likeliest
 from windowseat.statements.networks import Floats
 from windowseat.statements.reader import Relation
 from windowseat.store import Item, Link
-from windowseat.store.records import STORED_FLOAT
 
 HELD = 4096  # items
 
 
 class Linker:
-    """An index of one scope's items. It may know of some that have gone since."""
+    """An index of the items of one log and its copies. It may know of some that have gone since."""
 
     def __init__(self, reader: Reader) -> None:
-        self._reader, self._neighbours = reader, Neighbours[str]()
-        self._indexed: dict[str, bool] = {}  # whether with its vector
+        self._reader = reader
+        self._neighbours = Neighbours[str]()
         self._statements: LRUCache[tuple[str, bytes | None], Statement] = LRUCache(HELD)
-        self._log: Log | None = None
-        self._seen: dict[str, Item] = {}
+        self._seen = 0  # of the log's journal
 
     def enter(self, log: Log, entry: Entry, is_visible: Callable[[Item], bool]) -> None:
         for part in entry.frame:
@@ -38,19 +36,19 @@ class Linker:
         changed = (log.items[id] for id, relation in relations.items() if relation.changes >= 2 * LINKED)
         if entry.needs_link and not any(old.order < item.order for old in changed):
             return
-        item = log.add(item)
+        log.add(item)
         for id, relation in relations.items():
             earlier, later = sorted((log.items[id], log.items[item.id]), key=lambda linked: linked.order)
-            cut = [link for link in later.links if link.earlier == earlier.id and not link.strength]
+            cut = [link for link in later.links if link.earlier == earlier.id and not link.strength]  # by the owner
             others = [link for link in later.links if link.earlier != earlier.id]
             link = Link(earlier.id, round(relation.repeats, 3), round(relation.changes, 3))
             log.put(replace(later, links=(*others, *(cut or [link]))))
-        self._index(log, item)
 
     def statement(self, log: Log, item: Item) -> Statement:
-        """With the terms of its frame."""
-        if (key := (item.text, item.vector)) not in self._statements:
-            self._statements[key] = self._reader.read_one(item.text, vector_of(item))
+        """The item as the reader sees it, with the terms of its frame."""
+        key = item.text, item.vector
+        if key not in self._statements:
+            self._statements[key] = self._reader.read_one(item.text, _vector(item))
         return replace(self._statements[key], terms=_terms(log, item))
 
     def _relations(self, log: Log, item: Item, is_visible: Callable[[Item], bool]) -> dict[str, Relation]:
@@ -64,27 +62,25 @@ class Linker:
         if item.kind == "relationship":  # each of its sides has one value
             earlier = [id for id, old in log.items.items() if old.slot == item.slot and old.order < item.order]
             return dict.fromkeys(list(filter(is_rival, earlier))[-2:], Relation(0, 1))
-        if log is not self._log:
-            self._log = log
-            for other in [other for id, other in log.items.items() if self._seen.get(id) is not other]:
-                self._index(log, other)
-            self._seen = dict(log.items)
+        self._catch_up(log)
         new = self.statement(log, item)
         rivals = [log.items[id] for id in self._neighbours.nearest(new, is_rival)]
-        others = [(self.statement(log, rival), rival.order <= item.order) for rival in rivals]
-        relations = self._reader.relations(
-            [(other, new) if is_earlier else (new, other) for other, is_earlier in others]
-        )
+        pairs = []  # the earlier one first
+        for rival in rivals:
+            other = self.statement(log, rival)
+            pairs.append((other, new) if rival.order <= item.order else (new, other))
+        relations = self._reader.relations(pairs)
         return likeliest({rival.id: relation for rival, relation in zip(rivals, relations, strict=True)})
 
-    def _index(self, log: Log, item: Item) -> None:
-        if item.kind != "statement" and self._indexed.get(item.id) not in (True, bool(item.vector)):
-            self._indexed[item.id] = bool(item.vector)
-            self._neighbours.add(item.id, _terms(log, item) | {f"#{item.slot}"}, vector_of(item))
+    def _catch_up(self, log: Log) -> None:
+        for item in log.journal[self._seen :]:
+            if item.kind != "statement":
+                self._neighbours.add(item.id, _terms(log, item) | {f"#{item.slot}"}, _vector(item))
+        self._seen = len(log.journal)
 
 
-def vector_of(item: Item) -> Floats | None:
-    return np.frombuffer(item.vector, STORED_FLOAT).astype(np.float32) if item.vector else None
+def _vector(item: Item) -> Floats | None:
+    return from_stored(item.vector) if item.vector else None
 
 
 def _terms(log: Log, item: Item) -> frozenset[str]:

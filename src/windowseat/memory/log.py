@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from heapq import nlargest
+from typing import TypeVar
 
 from windowseat.errors import InvalidRequest
 from windowseat.statements.links import LINKED
@@ -14,7 +15,10 @@ from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, Link
 from windowseat.tokens import Estimate
 
+K = TypeVar("K")
+
 MOST_LATER = 3  # of a statement's links. More would make it too long to be shown at all.
+PIN_FRAME = 6  # tokens that a prompt adds to a pin
 INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always wants to be answered
 
 
@@ -25,9 +29,11 @@ class Log:
         self.items: dict[str, Item] = {}  # in the order of entry
         self.changed: dict[str, Item] = {}
         self.dropped: set[str] = set()
+        # Each item that this log or any copy has put or dropped. An index keeps up by reading on from where it stopped.
+        self.journal: list[Item] = []
         # Both indexes may name items that have since been dropped or changed.
         self.linking_to: dict[str, tuple[str, ...]] = {}
-        self._by_message: dict[bytes | None, tuple[str, ...]] = {}
+        self._by_message: dict[bytes, tuple[str, ...]] = {}
         self._last_number = 0
         for item in items:
             self._hold(item)
@@ -36,7 +42,7 @@ class Log:
         """Each exchange makes one, so it copies the indexes instead of making them again."""
         log = Log()
         log.items, log.linking_to, log._by_message = dict(self.items), dict(self.linking_to), dict(self._by_message)
-        log._last_number = self._last_number
+        log.journal, log._last_number = self.journal, self._last_number
         return log
 
     def of_message(self, link: bytes) -> list[Item]:
@@ -48,30 +54,34 @@ class Log:
 
     def wordings(self, item: Item) -> list[Item]:
         """The item, and those that were corrected into it."""
-        earlier = (self.items.get(link.earlier) for link in item.links if item.origin == "manual")
-        return [
-            item,
-            *(wording for old in earlier if old and old.ended == "corrected" for wording in self.wordings(old)),
-        ]
+        found = [item]
+        for link in item.links:
+            old = self.items.get(link.earlier)
+            if item.origin == "manual" and old and old.ended == "corrected":
+                found += self.wordings(old)
+        return found
 
     def add(self, item: Item) -> Item:
+        """Enters an item as the newest."""
         self.items.pop(item.id, None)
         return self.put(replace(item, number=self._last_number + 1))
 
     def put(self, item: Item) -> Item:
+        """Changes an item, which keeps its place."""
         self._hold(item)
         self.changed[item.id] = item
         self.dropped.discard(item.id)
         return item
 
     def put_aside(self, item: Item, now: float) -> Item:
-        aside = replace(item, ended="set_aside", edited=now, is_provisional=False)
+        aside = replace(item, ended="set_aside", edited=now)
         return self.put(aside) if item.id in self.items else self.add(aside)
 
     def drop(self, item: Item) -> None:
         if self.items.pop(item.id, None):
             self.changed.pop(item.id, None)
             self.dropped.add(item.id)
+            self.journal.append(item)
 
     def drop_unused(self) -> None:
         """Drops the plain statements that are no item's frame, and that the owner has not ended."""
@@ -82,12 +92,19 @@ class Log:
 
     def _hold(self, item: Item) -> None:
         self.items[item.id] = item
+        self.journal.append(item)
         self._last_number = max(self._last_number, item.number)
-        if item.message and item.id not in (of_message := self._by_message.get(item.message, ())):
-            self._by_message[item.message] = (*of_message, item.id)
+        if item.message:
+            _list_under(self._by_message, item.message, item.id)
         for link in item.links:
-            if item.id not in (linking := self.linking_to.get(link.earlier, ())):
-                self.linking_to[link.earlier] = (*linking, item.id)
+            _list_under(self.linking_to, link.earlier, item.id)
+
+
+def _list_under(index: dict[K, tuple[str, ...]], key: K, id: str) -> None:
+    """Makes a new tuple, since the log's copies share the old one."""
+    listed = index.get(key, ())
+    if id not in listed:
+        index[key] = (*listed, id)
 
 
 class View:
@@ -112,7 +129,8 @@ class View:
     def named(self, id: str) -> Item | None:
         """The item with this id, or the one that bears the pin with this id."""
         id = next((item for item, pin in self.pins.items() if pin == id), id)
-        return item if (item := self.get(id)) and item.kind != "statement" and not item.ended else None
+        item = self.get(id)
+        return item if item and item.kind != "statement" and not item.ended else None
 
     def frame(self, item: Item) -> list[Item]:
         return sorted(filter(None, map(self.get, item.frame)), key=lambda part: part.order)
@@ -121,8 +139,9 @@ class View:
         """The later statements that most likely change these, and what has taken their place in turn, with frames."""
         chances: dict[str, float] = {}
         repeats = [later for item in items for later, link in self._later(item.id) if link.repeats >= LIKELY]
-        for change, link in (pair for item in (*items, *repeats) for pair in self._later(item.id)):
-            chances[change.id] = max(link.changes, chances.get(change.id, 0))
+        for item in (*items, *repeats):
+            for change, link in self._later(item.id):
+                chances[change.id] = max(link.changes, chances.get(change.id, 0))
         changes = [self._all[id] for id in nlargest(MOST_LATER, chances, chances.__getitem__) if chances[id] >= LINKED]
         changes += [self.latest(change) for change in changes]
         found = {part.id: part for change in changes for part in (change, *self.frame(change)) if not part.ended}
@@ -136,7 +155,7 @@ class View:
         return [item] if has_changed else said
 
     def chance_of_holding(self, item: Item) -> float:
-        """That no later statement has changed it, or taken its place by saying it again."""
+        """The chance that no later statement has changed it, or taken its place by saying it again."""
         return 0 if item.ended else 1 - max((link.strength for _, link in self._later(item.id)), default=0)
 
     def is_current(self, item: Item) -> bool:
@@ -178,7 +197,7 @@ class View:
         return followed
 
     def kind_of(self, item: Item) -> str:
-        """What ends a fact is listed in its place."""
+        """The kind under which it is listed. What ends a fact is listed as one, in its place."""
         if item.id in self.pins:
             return "pin"
         is_fact = item.kind in ("todo", "plan", "news") and any(old.kind == "fact" for old in self.history(item))
@@ -188,18 +207,19 @@ class View:
         return sorted(filter(self.is_current, self.items.values()), key=lambda item: item.order)
 
     def check_quota(self, quota: int) -> None:
-        if (tokens := sum(Estimate()(self._all[id].text) + 6 for id in self.pins)) > quota:
+        tokens = sum(Estimate()(self._all[id].text) + PIN_FRAME for id in self.pins)
+        if tokens > quota:
             raise InvalidRequest(
                 f"That pin would bring the pins to about {tokens} tokens, and their quota is {quota}. "
                 "Forget a pin, or raise the setting pin_quota."
             )
 
     def _links_to(self, id: str) -> list[tuple[Item, Link]]:
-        """Each with the later item that it comes from."""
-        linking = filter(None, map(self.get, self.log.linking_to.get(id, ()))) if self.get(id) else ()
-        return [
-            (item, link) for item in linking if item.kind != "statement" for link in item.links if link.earlier == id
-        ]
+        """The links to an item, each with the later item that it comes from."""
+        if not self.get(id):
+            return []
+        linking = [item for item in map(self.get, self.log.linking_to.get(id, ())) if item and item.kind != "statement"]
+        return [(item, link) for item in linking for link in item.links if link.earlier == id]
 
     def _replaced_by(self, item: Item) -> Iterator[Item]:
         return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))

@@ -51,9 +51,9 @@ class Person(NamedTuple):
 
 def profile(state: ScopeState) -> Json:
     """`people` has each person's `title` and `topics`, and each topic its `title` and `facts`. The rest are lists."""
-    state.sync()
-    view, by_kind = state.timeline().view, defaultdict[str, list[Item]](list)
-    for item in state.timeline().limited(view.current()):
+    items, view = state.current()
+    by_kind: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
         by_kind[view.kind_of(item)].append(item)
 
     def newest_first(items: list[Item]) -> list[Json]:
@@ -106,7 +106,8 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
 
 def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
     """The word with which a statement opens, and the name after it: "son" and "Leo" in "My son Leo is 7"."""
-    language, found = language_of(words(text)) or "english", WORD.findall(text)
+    language = language_of(words(text)) or "english"
+    found = WORD.findall(text)
     first = next((at for at, word in enumerate(found) if terms(word, language)), 0)
     opening = [found[first], *(word for word in found[first + 1 : first + 2] if not word.istitle())]
     of_people = [word for word in opening if terms(word, language) & reader.weights.person_terms]
@@ -130,7 +131,8 @@ def _recognised(reader: Reader, guess: Person, counts: Counter[Person]) -> Perso
     if guess.name or not guess.word:
         return guess
     named = (one for one in counts if one.name and one.speaker == guess.speaker)
-    if len(alike := [one for one in named if guess.word in (one.word, one.name.lower())]) == 1:
+    alike = [one for one in named if guess.word in (one.word, one.name.lower())]
+    if len(alike) == 1:
         return alike[0]
     is_pronoun = not terms(guess.word, "english")
     is_known = terms(guess.word, "english") & reader.weights.person_terms or reader.is_name(guess.word)

@@ -11,7 +11,8 @@ from windowseat.store import Item, ItemKind, Location
 
 def unlabelled(state: ScopeState, links: Sequence[bytes]) -> list[Item]:
     """The user's own statements in these messages that the log lacks, but for questions and suppositions."""
-    log, found = state.sync(), []
+    log = state.sync()
+    found = []
     for link in links:
         message = state.archive.messages.get(link)
         if message is None or message.role != "user":
@@ -36,4 +37,4 @@ def enter(state: ScopeState, labels: Iterable[tuple[ItemKind, Location]]) -> Non
         if item.mark in state.archive.tombstones.marks or (kind == "fact" and reading.is_role_play()):
             continue
         with state.writing() as (_, log):
-            state.linker.enter(log, Entry(item), state.sight_from(at.link, log))
+            state.enter(log, Entry(item))

@@ -113,7 +113,7 @@ def _enter_pin(state: ScopeState, log: Log, pin: Item, same: Item | None) -> Non
     if same and same.kind != "statement":
         log.put(replace(same, pin=pin.id, is_provisional=False))
     else:
-        state.linker.enter(log, Entry(pin), state.sight_from(pin.message, log))
+        state.enter(log, Entry(pin))
 
 
 def _sincere(reading: Reading) -> list[Statement]:

@@ -68,14 +68,12 @@ class Wanted:
 
 def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
     """For programs and models, so nothing that is set aside or was edited away. A fact is found as its message too."""
-    wanted, aside = Wanted(query), places_set_aside(state, state.sync())
-    view, messages = state.timeline().view, state.archive.messages
-    items = [
-        item
-        for item in state.timeline().limited(view.current())
-        if (view.kind_of(item) in ("pin", "fact", "relationship") or item.message not in messages)
-        and wanted.touches(item.text)
-    ]
+    wanted = Wanted(query)
+    current, view = state.current()
+    aside = places_set_aside(state, state.log)
+    messages = state.archive.messages
+    listed = (i for i in current if view.kind_of(i) in ("pin", "fact", "relationship") or i.message not in messages)
+    items = [item for item in listed if wanted.touches(item.text)]
     hits = [(wanted.rank(item.text), views.as_listed(item, view)) for item in items]
     for at in _places(state, wanted, meaning, limit, {*state.unanswered, *state.abandoned}, aside):
         if not any(map(at.overlaps, aside)):
@@ -87,7 +85,8 @@ def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -
 
 def search_all(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
     """For the owner: all that is stored, and each statement once, as the entry that shows it if there is one."""
-    wanted, log = Wanted(query), state.sync()
+    wanted = Wanted(query)
+    log = state.sync()
     view, messages = state.timeline().view, state.archive.messages
     entries = {item: [item, *view.frame(item), *view.history(item)] for item in view.current()}
     entries |= {item: [with_text(state, item)] for item in log.set_aside()}
@@ -118,19 +117,9 @@ def _places(
     apart: Collection[Location],
 ) -> list[Location]:
     """The best passages, and then the latest matches that lie in none of them. Each of `apart` comes by itself."""
-    archive, found = state.archive, list[Location]()
-    apart_in, covered = defaultdict[bytes, list[Location]](list), defaultdict[bytes, list[Location]](list)
-    for at in apart:
-        apart_in[at.link].append(at)
-
-    def is_new(at: Location) -> bool:
-        around = (*covered[at.link], *apart_in[at.link])
-        return at.link not in hidden and not any(other.start <= at.start and at.stop <= other.stop for other in around)
-
-    def take(at: Location) -> None:
-        found.append(at)
-        covered[at.link].append(at)
-
+    archive = state.archive
+    found: list[Location] = []
+    apart_in = _by_message(apart)
     worth = state.passage_worth.of(state.log)
     allowed = archive.within((), hidden, beside=None, elsewhere=True)
     for passage, score in archive.index.search(Query(wanted.text, meaning, 0, worth, np.zeros_like(worth)), allowed):
@@ -138,11 +127,24 @@ def _places(
         for other, run in groupby(statements, lambda at: next(filter(at.overlaps, apart_in[at.link]), None)):
             at = other or _joined(list(run))
             if score >= LEAST_SCORE or wanted.rank(archive.text_at(at)) != Rank.RELATED:
-                take(at)
+                found.append(at)
+    covered = _by_message([*apart, *found])
+
+    def is_new(at: Location) -> bool:
+        return at.link not in hidden and not any(other.covers(at) for other in covered[at.link])
+
     for matches in _matches(archive, wanted):
         for at in islice(filter(is_new, matches), limit):
-            take(_joined([other for other in archive.statements_of(at.link) if other.overlaps(at)] or [at]))
+            found.append(_joined([other for other in archive.statements_of(at.link) if other.overlaps(at)] or [at]))
+            covered[at.link].append(found[-1])
     return found
+
+
+def _by_message(places: Collection[Location]) -> dict[bytes, list[Location]]:
+    grouped = defaultdict(list)
+    for at in places:
+        grouped[at.link].append(at)
+    return grouped
 
 
 def _matches(archive: Archive, wanted: Wanted) -> Iterator[Iterator[Location]]:

@@ -1,5 +1,6 @@
 """Masks the secrets in a scope's messages, before they are indexed or stored."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from windowseat.language.secrets import MASK, MASKED, masked
@@ -10,18 +11,17 @@ UNMISTAKABLE = 8  # characters. A shorter secret, such as a PIN, is sought only 
 
 
 class Secrets:
-    """What it knows of them stays in RAM."""
+    """The secrets that a scope's messages have held. They stay in RAM."""
 
     def __init__(self) -> None:
         self.links: set[bytes] = set()  # of the messages that have a mask
         self.originals: dict[bytes, str] = {}  # their texts, as far as a client has sent them
-        self.chat: frozenset[bytes] = frozenset()  # the links of the one whose messages are being taken in
         self._values: dict[bytes, set[str]] = {}  # by message
-        self._known: set[str] = set()
+        self._known: set[str] = set()  # those that are sought in every chat
 
-    def masked(self, message: StoredMessage, parent: StoredMessage | None) -> StoredMessage:
-        """A reply may repeat a secret with no word that tells what it is."""
-        near = (values for link, values in self._values.items() if link in self.chat or link == message.parent)
+    def masked(self, message: StoredMessage, parent: StoredMessage | None, chat: Container[bytes]) -> StoredMessage:
+        """`chat` has the links of the messages around it, whose secrets it may repeat with no word of what they are."""
+        near = (values for link, values in self._values.items() if link in chat or link == message.parent)
         known = self._known.union(*near)
         text = masked(message.text, parent.text if parent else "", known)
         if MASK in text and MASKED.search(text):
@@ -37,14 +37,12 @@ class Secrets:
         self._values[link] = {original[slice(*found.span())] for found in MASKED.finditer(with_masks)}
         self._known |= {value for value in self._values[link] if len(value) >= UNMISTAKABLE and not value.isalpha()}
 
-    def forget(self, link: bytes) -> None:
-        self.originals.pop(link, None)
-
 
 def masked_alone(pin: Item) -> str:
-    """Of a pin whose message is not at hand. Its id was made from its text with the masks that it had there.
+    """The masked text of a pin whose message is not at hand.
 
-    If that cannot be made again, it holds a secret that only its chat gave away, and any of its words may be that.
+    Its id was made from its text with the masks that it had there. If that cannot be made again,
+    it holds a secret that only its chat gave away, and any of its words may be that.
     """
     text = masked(pin.text)
     if (
@@ -57,5 +55,6 @@ def masked_alone(pin: Item) -> str:
 
 
 def without_secrets(item: Item) -> Item:
-    """An earlier release stored them. Only a pin may hold one."""
-    return item if item.pin_id or (text := masked(item.text)) == item.text else replace(item, text=text)
+    """The item with the secrets masked that an earlier release stored. Only a pin may hold one."""
+    text = item.text if item.pin_id else masked(item.text)
+    return item if text == item.text else replace(item, text=text)

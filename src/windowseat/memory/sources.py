@@ -7,6 +7,7 @@ from windowseat.conversation import Json
 from windowseat.errors import NotFound
 from windowseat.memory import views
 from windowseat.memory.aside import places_set_aside
+from windowseat.memory.ids import statements_named
 from windowseat.memory.retrieval import note_context, notes_on
 from windowseat.memory.state import ScopeState
 from windowseat.notes import Note, NoteContext, NoteExtractor
@@ -31,23 +32,22 @@ def notes(branches: list[Branch], extractor: NoteExtractor) -> list[Json]:
 
 def source(state: ScopeState, id: str) -> list[Json]:
     """The message with this id, or the one that this item came from, after the one before it."""
-    log, archive = state.sync(), state.archive
+    log = state.sync()
     item = log.items.get(id) or state.view(log).named(id)
     if item and not item.message:
         raise NotFound("This was entered directly, so no message is its source.")
-    wanted = short_id(item.message) if item and item.message else id
-    found = next(
-        (message for link, message in archive.messages.items() if short_id(link) == wanted and message.text), None
-    )
-    if found is None:
+    at = statements_named(state.archive, short_id(item.message) if item and item.message else id)
+    if at is None:
         raise NotFound("That message is no longer held. It was forgotten, or the setting keep left it off the disk.")
-    shown = [message for message in islice(archive.path(found), 2) if message.text]
+    found = state.archive.messages[at.link]
+    shown = [message for message in islice(state.archive.path(found), 2) if message.text]
     return [{"role": m.role, "text": m.text, "time": m.time, "is_source": m is found} for m in reversed(shown)]
 
 
 def _branches(state: ScopeState) -> Iterator[Branch]:
     """The latest branch of each chat, newest first."""
-    aside, seen = places_set_aside(state, state.sync()), set[str]()
+    aside = places_set_aside(state, state.sync())
+    seen: set[str] = set()
     for last in sorted(state.archive.messages.values(), key=lambda message: message.time)[::-1]:
         if last.chat not in seen and last.link not in state.abandoned and last.link not in state.unanswered:
             path = list(state.archive.path(last))[::-1]

@@ -1,10 +1,9 @@
 """One scope's memory in RAM, kept in step with the store. Only the scope's queue touches it, so it needs no locks."""
 
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import repeat
+from dataclasses import dataclass, field, replace
 
 from windowseat.conversation import Conversation
 from windowseat.errors import StoreError
@@ -12,6 +11,7 @@ from windowseat.language.secrets import masked
 from windowseat.language.sentences import sentences
 from windowseat.memory import echoes, playthroughs
 from windowseat.memory.archive import Archive
+from windowseat.memory.entries import Entry
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.linking import Linker
 from windowseat.memory.log import Log, View
@@ -23,22 +23,11 @@ from windowseat.memory.worth import PassageWorth
 from windowseat.notes import NoteExtractor
 from windowseat.settings import Policy
 from windowseat.statements import Reader, Vectors, spoken_text
-from windowseat.statements.packed import pack
 from windowseat.statements.reader import job_score
-from windowseat.store import (
-    Item,
-    Location,
-    Redaction,
-    Scope,
-    ScopeTransaction,
-    Store,
-    StoredMessage,
-    Vector,
-)
+from windowseat.store import Item, Scope, ScopeTransaction, Store, StoredMessage, Vector
 from windowseat.store.records import FULL
 from windowseat.tuning import TUNING
 
-MESSAGES_AT_ONCE = 5_000
 JOB_SAMPLE = 350  # characters of a system prompt
 UNKNOWN = -1  # no stored edition has this number, so the next job loads items and branches again
 
@@ -49,14 +38,31 @@ class ChatInfo:
 
     name: str = ""  # if the caller gave one
     has_schema: bool = False
-    is_hosted: bool = False  # its model is
+    is_hosted: bool = False  # it is with a hosted model
     sees_local: bool = True  # whether its model may be shown what was said to local ones
     is_guest: bool = False  # it is an agent's, and only reads this memory
     speed: float = TUNING.usual_speed  # tokens that its model reads in a second
 
 
+@dataclass
+class Unsaved:
+    """What has changed in RAM, and goes into the store with the next write."""
+
+    messages: dict[bytes, bytes] = field(default_factory=dict)  # their packed statements, by link
+    vectors: list[Vector] = field(default_factory=list)
+    tombstones: Tombstones = field(default_factory=Tombstones)
+    blanked: set[bytes] = field(default_factory=set)  # the messages that those changed
+
+    def of_messages(self, links: Container[bytes]) -> "Unsaved":
+        messages = {link: packed for link, packed in self.messages.items() if link in links}
+        return Unsaved(messages, [vector for vector in self.vectors if vector.at.link in links])
+
+
 class ScopeState:
-    """Each job begins with `sync` or `writing`, which is how it learns of another process's changes."""
+    """A scope's messages (`archive`) and what they told (`log`).
+
+    Each job begins with `sync` or `writing`, which is how it learns of another process's changes.
+    """
 
     def __init__(self, scope: Scope, policy: Policy, store: Store | None, clock: Callable[[], float]) -> None:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
@@ -67,29 +73,33 @@ class ScopeState:
 
     def reset(self) -> None:
         self.generation += 1
-        self.archive, self.log, self.epochs = Archive(masks=bool(self.store)), Log(), Epochs()
-        self.abandoned: set[bytes] = set()
-        self.unanswered: set[bytes] = set()  # known only to the requests that sent them
+        self.archive = Archive(masks=bool(self.store))
+        self.epochs = Epochs()
+        self.abandoned: set[bytes] = set()  # messages that were edited away or regenerated
+        self.unanswered: set[bytes] = set()  # messages that are known only to the requests that sent them
         self.unsettled: dict[tuple[bytes, str], list[bytes]] = {}  # each chat's latest path, by its root and name
+        self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
+        self.unsaved = Unsaved()
+        self._still_shown: list[tuple[str, frozenset[bytes]]] = []  # forgotten while these messages awaited a reply
         # Of the user's messages that the full reader has yet to read:
         self.readers: dict[bytes, int] = {}  # which reader has
         self.arrived: dict[bytes, None] = {}  # those that are new, as an ordered set
         self.was_latest: dict[bytes, bool] = {}  # those that came in a chat, and whether as its latest
-        self.last_vector = 0
-        self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
-        self._unsaved: dict[bytes, bytes] = {}  # messages, with their packed statements
-        self._unsaved_vectors: list[tuple[str, Vector]] = []  # each with its embedder
-        self._unsaved_tombstones, self._blanked = Tombstones(), set[bytes]()  # and the messages that they changed
-        self._still_shown: list[tuple[str, frozenset[bytes]]] = []  # forgotten while these messages awaited a reply
+        # How far RAM has caught up with the store:
         self._stored_id: int | None = None
-        self._last_row = self._stored_revision = self._stored_edition = 0
+        self._stored_revision = self.edition = self._last_message = self.last_vector = 0
+        self._begin_log(())
         self._drop_caches()
+
+    def _begin_log(self, items: Iterable[Item]) -> None:
+        self.log = Log(items)
+        self.linker = Linker(self.reader)
+        self.passage_worth = PassageWorth(self.archive)
 
     def _drop_caches(self) -> None:
         self.revision = secrets.token_hex(8) if self.scope.user else ""
-        self.extractor, self.linker = NoteExtractor(self.reader, self.clock), Linker(self.reader)
+        self.extractor = NoteExtractor(self.reader, self.clock)
         self.readings = Readings(self.archive, self.reader, self.abandoned)
-        self.passage_worth = PassageWorth(self.archive)
         self._timeline: Timeline | None = None
 
     @property
@@ -117,17 +127,24 @@ class ScopeState:
         return lambda item: playthroughs.is_in_playthrough(item, log, own)
 
     def view(self, log: Log, link: bytes | None = None, abandoned: Collection[bytes] | None = None) -> View:
-        """From the chat of a message, or the owner's. An abandoned branch does not count, but for what was pinned."""
-        is_in_sight, left = self.sight_from(link, log), self.abandoned if abandoned is None else abandoned
+        """The log as the chat of a message sees it, or else the owner. Of an abandoned branch, only pins count."""
+        is_in_sight = self.sight_from(link, log)
+        left = self.abandoned if abandoned is None else abandoned
         return View(
             log, lambda item: bool(item.pin and item.edited) or (item.message not in left and is_in_sight(item))
         )
 
     def timeline(self) -> Timeline:
-        """Of the owner's view, which is also that of most chats."""
+        """The timeline of the owner's view, which is also that of most chats."""
         if self._timeline is None or self._timeline.view.log is not self.log:
             self._timeline = Timeline(self.view(self.log), self.clock(), self.policy.max_facts)
         return self._timeline
+
+    def current(self) -> tuple[list[Item], View]:
+        """What probably holds now, as far as the setting `max_facts` goes, and the owner's view of it."""
+        self.sync()
+        timeline = self.timeline()
+        return timeline.limited(timeline.view.current()), timeline.view
 
     def set_branches(self, abandoned: set[bytes]) -> None:
         self.abandoned = self.readings.abandoned = abandoned
@@ -144,7 +161,7 @@ class ScopeState:
 
     @contextmanager
     def writing(self, durable: bool = True) -> Iterator[tuple[ScopeTransaction, Log]]:
-        """What changes in the log is stored at the end, with all that waits for it.
+        """A transaction, and a copy of the log to change. At its end that is stored, with all that is unsaved.
 
         What can be made again, such as a vector or a lease, need not be `durable`, so no request waits for the disk.
         """
@@ -155,25 +172,25 @@ class ScopeState:
             return
         if self._stored_id is None:
             self.sync()  # a long load must not hold the write lock
-        with self.store.writing(self.scope, durable or bool(self._unsaved_tombstones)) as rows:
+        with self.store.writing(self.scope, durable or bool(self.unsaved.tombstones)) as rows:
             self._catch_up(rows)
-            log, due = self.log.copy(), [link for link in self._unsaved if link not in self.unanswered]
-            last_epoch = self._save_messages(rows, due) if self.keeps_transcripts else 0
+            log = self.log.copy()
+            last_epoch = self._save_transcripts(rows) if self.keeps_transcripts else 0
             self._save_tombstones(rows, log)
-            self._stored_edition = UNKNOWN  # stays so if the job's changes are lost
+            self.edition = UNKNOWN  # stays so if the job's changes are lost
             yield rows, log
             rows.drop_items(log.dropped)
             rows.put_items(log.changed.values())
-        if rows.revision == self._stored_revision:
-            self._stored_edition, self.log = rows.edition, log if log.changed or log.dropped else self.log
-            self._recognise_pinned_secrets()
+        if rows.revision == self._stored_revision:  # otherwise the next job loads the log again
+            self.edition = rows.edition
+            if log.changed or log.dropped:
+                self.log = log
+                self._recognise_pinned_secrets(log.changed.values())
         self.epochs.saved(last_epoch)
-        self._unsaved = {link: packed for link, packed in self._unsaved.items() if link in self.unanswered}
-        self._unsaved_vectors = [entry for entry in self._unsaved_vectors if entry[1].link in self.unanswered]
-        if self._unsaved_tombstones.marks:
+        if self.unsaved.tombstones.marks:
             with suppress(StoreError):  # another program is reading. The copy in the log goes when that has closed.
                 self.store.wipe()
-        self._unsaved_tombstones, self._blanked = Tombstones(), set()
+        self.unsaved = self.unsaved.of_messages(self.unanswered)
 
     def flush(self) -> None:
         if self.keeps_transcripts:
@@ -183,37 +200,43 @@ class ScopeState:
     # Taking messages in
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
-        """Without a user, an overlap could be with somebody else's chat."""
+        """The link of each message. Without a user none rejoins a stored chat, which could be somebody else's."""
         return self.archive.links_of(conversation) if self.scope.user else conversation.chain
 
-    def take(self, message: StoredMessage) -> None:
-        """Into the archive now, and into the store with the next write."""
-        packed = self._add(message)
+    def take(self, message: StoredMessage, chat: Container[bytes] = ()) -> None:
+        """Adds a message to the archive now, and to the store with the next write."""
+        packed = self._add(message, b"", chat)
         if self.store:
-            self._unsaved[message.link] = packed
+            self.unsaved.messages[message.link] = packed
 
     def follow(self, conversation: Conversation, chat: ChatInfo) -> list[bytes]:
         """Takes in the messages that are new, and returns the link of each."""
-        links, archive, new = self.links_of(conversation), self.archive, []
-        self._recognise_secrets(conversation, links)
+        archive, links = self.archive, self.links_of(conversation)
+        near = self._recognise_secrets(conversation, links)  # the messages whose secrets a new one may repeat
         whose = playthroughs.character_of(archive, conversation, links) if self.has_playthroughs else ""
-        job, latest = self._job(conversation, chat), links[conversation.turns[-1]]
-        for message in archive.unseen(conversation.messages, links, chat.name, repeat(self.clock()), whose):
-            self.take(replace(message, is_hosted=chat.is_hosted, job=job))
-            new.append(message)
-        if archive.secrets:
-            archive.secrets.chat = frozenset()
+        job = self._job(conversation, chat)
+        new = []
+        for message in archive.unseen(conversation.messages, links, chat.name, [self.clock()] * len(links), whose):
+            self.take(replace(message, is_hosted=chat.is_hosted, job=job), near)
+            near.add(message.link)
+            new.append(message.link)
         if not self.store:
             return links
-        self.unanswered.update(message.link for message in new)
-        spoken = [message.link for message in new if message.role == "user"]
-        is_opening = len(conversation.turns) == (1 if conversation.messages[0].sources else 2)
-        for link in [*spoken, latest] if is_opening else spoken:  # a new chat may open as an old one
-            self.was_latest[link], self.arrived[link] = link == latest, None
+        self.unanswered.update(new)
+        latest = links[conversation.turns[-1]]
+        to_read = [link for link in new if archive.messages[link].role == "user"]
+        if len(conversation.turns) == (1 if conversation.messages[0].sources else 2):
+            to_read.append(latest)  # a new chat may open as an old one
+        for link in to_read:
+            self.arrived[link] = None
+            self.was_latest[link] = link == latest
         if new and archive.tombstones:
-            shown = [*self._still_sent(conversation, links), *self._shown_to(links)]
-            self.blank_mentions(shown, [message.link for message in new])
+            self.blank_mentions([*self._still_sent(conversation, links), *self._shown_to(links)], new)
         return links
+
+    def enter(self, log: Log, entry: Entry) -> None:
+        """Adds an item to the log, linked to those that its chat can see."""
+        self.linker.enter(log, entry, self.sight_from(entry.item.message, log))
 
     def mark_read(self, link: bytes, reader: int) -> None:
         self.arrived.pop(link, None)
@@ -222,32 +245,20 @@ class ScopeState:
             del self.readers[link]
             self.was_latest.pop(link, None)
 
-    def add_vectors(self, embedder: str, vectors: Iterable[Vector]) -> None:
-        if self.keeps_transcripts:
-            self._unsaved_vectors += ((embedder, vector) for vector in vectors)
-
     # Leaving things out
 
     def blank(self, tombstones: Tombstones) -> None:
-        """In RAM now, and in the store with the next write."""
+        """Applies tombstones in RAM now, and in the store with the next write."""
         if tombstones | self.archive.tombstones != self.archive.tombstones:
-            self._unsaved_tombstones |= tombstones
-            self._blanked |= self._forget(tombstones)
+            self.unsaved.tombstones |= tombstones
+            self.unsaved.blanked |= self._forget(tombstones)
 
     def blank_mentions(self, texts: Collection[str], among: Collection[bytes]) -> None:
-        """In replies that are not stored yet, and whose model could still read what has been forgotten."""
-        found = echoes.mentions(texts, among, self.readings)
-        self.blank(Tombstones(redactions=frozenset(Redaction(Redaction.at(at.link), *at[1:]) for at in found)))
-
-    def redaction(self, location: Location) -> Redaction:
-        """The user's message goes wherever it is repeated. But a bare "yes" or a reply means something else there."""
-        message = self.archive.messages[location.link]
-        is_telling = message.role == "user" and len(self.archive.text_at(location).encode()) >= echoes.TELLING
-        everywhere = is_telling and not self.archive.was_sent_by_another(message)
-        return Redaction(message.digest if everywhere else Redaction.at(message.link), location.start, location.stop)
+        """Blanks forgotten texts in replies that are not stored yet, and whose model could still read them."""
+        self.blank(Tombstones.at(echoes.mentions(texts, among, self.readings)))
 
     def masked_text(self, pin: Item) -> str:
-        """Its message knows of secrets that only their context gives away."""
+        """A pin's text without secrets. Its message knows of those that only their context gives away."""
         at = pin.location
         return masked(self.archive.text_at(at)) if at and at.link in self.archive.messages else masked_alone(pin)
 
@@ -255,26 +266,25 @@ class ScopeState:
         return self.archive.vectors_of(text) if self.reads_vectors else {}
 
     def _job(self, conversation: Conversation, chat: ChatInfo) -> float:
+        """How far a request looks like a program's job, and not the user's own talk."""
         text = conversation.system.text[:JOB_SAMPLE] if conversation.system else ""
         return round(job_score(self.readings.of_system_prompt(text) if text else None, chat.has_schema), 2)
 
-    def _add(self, message: StoredMessage, packed: bytes = b"") -> bytes:
+    def _add(self, message: StoredMessage, packed: bytes, chat: Container[bytes] = ()) -> bytes:
         if message.role == "user" and message.text and message.reader < FULL:
             self.readers[message.link] = message.reader
-        return self.archive.add(message, packed)
+        return self.archive.add(message, packed, chat)
 
-    def _save_messages(self, rows: ScopeTransaction, due: list[bytes]) -> int:
-        """Returns the row of the last epoch."""
-        rows.put_messages((self.archive.messages[link], self._unsaved[link]) for link in due)
-        blanked = (self.archive.messages[link] for link in self._blanked)
-        rows.redact([(message, pack(message.text, message.role)) for message in blanked])
-        vectors = [entry for entry in self._unsaved_vectors if entry[1].link not in self.unanswered]
-        for embedder in {embedder for embedder, _ in vectors}:
-            rows.put_vectors(embedder, [vector for its_embedder, vector in vectors if its_embedder == embedder])
+    def _save_transcripts(self, rows: ScopeTransaction) -> int:
+        """Stores answered messages, their vectors, and epochs. Returns the row of the last epoch."""
+        unsaved, messages, waiting = self.unsaved, self.archive.messages, self.unanswered
+        rows.put_messages((messages[link], packed) for link, packed in unsaved.messages.items() if link not in waiting)
+        rows.redact(messages[link] for link in unsaved.blanked)
+        rows.put_vectors([vector for vector in unsaved.vectors if vector.at.link not in waiting])
         return self.epochs.save(rows, self.revision)
 
     def _save_tombstones(self, rows: ScopeTransaction, log: Log) -> None:
-        tombstones = self._unsaved_tombstones
+        tombstones = self.unsaved.tombstones
         rows.put_tombstones(tombstones.marks, tombstones.redactions)
         if tombstones.marks:
             for item in list(filter(tombstones.reaches, log.items.values())):
@@ -282,51 +292,56 @@ class ScopeState:
             rows.revise()
 
     def _catch_up(self, rows: ScopeTransaction) -> None:
+        """A new id tells of an erasure, a new revision of forgetting or correcting, and a new edition of new items."""
         if self._stored_id not in (None, rows.id):
             self.reset()
-        is_revised = (rows.id, rows.revision) != (self._stored_id, self._stored_revision)
-        is_edited = (rows.edition, rows.revision) != (self._stored_edition, self._stored_revision)
-        if is_revised:
+        if (rows.id, rows.revision) != (self._stored_id, self._stored_revision):
             self._forget(Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions())))
             if rows.revision:
                 self._drop_caches()
         self._load_messages(rows)
-        if is_edited:
-            before, self.log = self.log, Log(map(without_secrets, rows.items()))
-            self._recognise_pinned_secrets()
-            self.set_branches(rows.abandoned())
-            marks = self.archive.tombstones.marks
-            gone = [i.text for id, i in before.items.items() if id not in self.log.items and i.mark in marks]
-            # Another process that forgets an item cannot see the messages that only this one holds.
-            self.blank_mentions(gone, self._unsaved if self.keeps_transcripts else self.archive.messages)
-            self._still_shown += [(text, frozenset(self.unanswered)) for text in gone if self.unanswered]
+        if (rows.edition, rows.revision) != (self.edition, self._stored_revision):
+            self._load_log(rows)
         self.epochs.load(rows, self.revision)
-        self._stored_id, self._stored_revision, self._stored_edition = rows.id, rows.revision, rows.edition
+        self._stored_id, self._stored_revision, self.edition = rows.id, rows.revision, rows.edition
 
     def _load_messages(self, rows: ScopeTransaction) -> None:
-        while batch := list(rows.messages(after=self._last_row, most=MESSAGES_AT_ONCE)):
-            for row, message, stored in batch:
-                if message.link not in self.archive.messages:
-                    packed = self._add(message, stored)
-                    if packed != stored and self.archive.messages[message.link].text == message.text:
-                        self._unsaved[message.link] = packed
-                self.unanswered.discard(message.link)
-                self._last_row = row
+        for row, message, stored in rows.messages(after=self._last_message):
+            if message.link not in self.archive.messages:
+                packed = self._add(message, stored)
+                if packed != stored and self.archive.messages[message.link].text == message.text:
+                    self.unsaved.messages[message.link] = packed  # another release had packed it
+            self.unanswered.discard(message.link)
+            self._last_message = row
 
-    def _recognise_pinned_secrets(self) -> None:
+    def _load_log(self, rows: ScopeTransaction) -> None:
+        before = self.log.items
+        self._begin_log(map(without_secrets, rows.items()))
+        self._recognise_pinned_secrets(self.log.items.values())
+        self.set_branches(rows.abandoned())
+        marks = self.archive.tombstones.marks
+        forgotten = [item.text for id, item in before.items() if id not in self.log.items and item.mark in marks]
+        # Another process that forgets an item cannot see the messages that only this one holds.
+        self.blank_mentions(forgotten, self.unsaved.messages if self.keeps_transcripts else self.archive.messages)
+        if self.unanswered:
+            self._still_shown += [(text, frozenset(self.unanswered)) for text in forgotten]
+
+    def _recognise_pinned_secrets(self, items: Iterable[Item]) -> None:
         """A pin may hold a secret, which a reply must then not store again."""
-        for pin in (item for item in self.log.items.values() if item.pin_id):
-            if self.archive.secrets and (text := self.masked_text(pin)) != pin.text:
-                self.archive.secrets.recognise(pin.mark, pin.text, text)
+        for item in items:
+            if item.pin_id and self.archive.secrets and (text := self.masked_text(item)) != item.text:
+                self.archive.secrets.recognise(item.mark, item.text, text)
 
-    def _recognise_secrets(self, conversation: Conversation, links: list[bytes]) -> None:
-        """A restart loses them, but the client sends them again."""
-        if known := self.archive.secrets:
-            known.chat = frozenset(links)
-        if known and (lost := known.links.intersection(links) - known.originals.keys() - self.archive.redacted):
-            for link, message in zip(links, conversation.messages, strict=True):
-                if link in lost:
-                    known.recognise(link, spoken_text(message), self.archive.messages[link].text)
+    def _recognise_secrets(self, conversation: Conversation, links: list[bytes]) -> set[bytes]:
+        """Returns the chat's messages that have a secret. A restart loses those, but the client sends them again."""
+        known = self.archive.secrets
+        if not (known and known.links):
+            return set()
+        with_secrets = known.links.intersection(links)
+        for link in with_secrets - known.originals.keys() - self.archive.redacted:
+            sent = conversation.messages[links.index(link)]
+            known.recognise(link, spoken_text(sent), self.archive.messages[link].text)
+        return with_secrets
 
     def _still_sent(self, conversation: Conversation, links: list[bytes]) -> Iterator[str]:
         """The forgotten statements that the client still sends. The model reads them, and may repeat them."""
@@ -340,8 +355,10 @@ class ScopeState:
         return [text for text, waiting in self._still_shown if not waiting.isdisjoint(links)]
 
     def _forget(self, tombstones: Tombstones) -> set[bytes]:
-        """Returns the links of the messages that changed."""
-        changed = self.archive.forget(tombstones)
-        self._unsaved |= {link: packed for link, packed in changed.items() if link in self._unsaved}
-        self._unsaved_vectors = [entry for entry in self._unsaved_vectors if entry[1].link not in changed]
+        """Applies tombstones in RAM. Returns the links of the messages that changed."""
+        changed, unsaved = self.archive.forget(tombstones), self.unsaved
+        unsaved.messages |= {link: packed for link, packed in changed.items() if link in unsaved.messages}
+        unsaved.vectors = [vector for vector in unsaved.vectors if vector.at.link not in changed]
+        if changed:
+            self.passage_worth = PassageWorth(self.archive)  # they have new passages
         return set(changed)

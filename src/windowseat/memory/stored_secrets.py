@@ -2,8 +2,7 @@
 
 from windowseat.conversation import Json
 from windowseat.memory import views
-from windowseat.memory.state import MESSAGES_AT_ONCE, ScopeState
-from windowseat.statements.packed import pack
+from windowseat.memory.state import ScopeState
 from windowseat.store import Item, ScopeTransaction, StoredMessage
 
 
@@ -22,7 +21,7 @@ def wipe(state: ScopeState) -> Json:
         return {"items": 0, "messages": 0}
     with state.writing() as (rows, log):
         messages, items = _unmasked(state, rows)
-        rows.redact([(message, pack(message.text, message.role)) for message in messages])
+        rows.redact(messages)
         for item in items:
             log.put(item)
         rows.revise()
@@ -31,11 +30,10 @@ def wipe(state: ScopeState) -> Json:
 
 
 def _unmasked(state: ScopeState, rows: ScopeTransaction) -> tuple[list[StoredMessage], list[Item]]:
-    """As they are in RAM, those that the store has otherwise."""
-    messages, last = list[StoredMessage](), 0
-    while batch := list(rows.messages(after=last, most=MESSAGES_AT_ONCE)):
-        held = ((stored, state.archive.messages.get(stored.link, stored)) for _, stored, _ in batch)
-        messages += (message for stored, message in held if message.text != stored.text)
-        last = batch[-1][0]
+    """The messages and items that have a mask in RAM which they lack in the store."""
+    messages = ((stored, state.archive.messages.get(stored.link, stored)) for _, stored, _ in rows.messages())
     items = ((stored, state.log.items.get(stored.id, stored)) for stored in rows.items())
-    return messages, [item for stored, item in items if item.text != stored.text]
+    return (
+        [message for stored, message in messages if message.text != stored.text],
+        [item for stored, item in items if item.text != stored.text],
+    )

@@ -16,13 +16,19 @@ TO_THE_END = 2**31 - 1  # of a message whose length is not known
 
 @dataclass(frozen=True)
 class Tombstones:
-    """`marks` are of whole things: an item's mark, a digest for all copies of a message, a link for one.
+    """A record of what is forgotten: `redactions` for parts of messages, and `marks` for whole things.
 
+    A mark is an item's, or a message's digest for all its copies, or its link for one.
     A message that is covered takes the rest of its turn along, or as many more turns as a `reaching` mark says.
     """
 
     marks: frozenset[bytes] = frozenset()
     redactions: frozenset[Redaction] = frozenset()
+
+    @classmethod
+    def at(cls, places: Iterable[Location]) -> "Tombstones":
+        """For these statements, in just one copy of each message."""
+        return cls(redactions=frozenset(Redaction(Redaction.at(at.link), at.start, at.stop) for at in places))
 
     def __bool__(self) -> bool:
         return bool(self.marks or self.redactions)
@@ -50,13 +56,24 @@ class Tombstones:
         """
         if message.parent:
             return cls(frozenset([message.link]))
-        return cls(frozenset(replies), frozenset([Redaction(Redaction.at(message.link), 0, TO_THE_END)]))
+        return cls(frozenset(replies)) | cls.at([Location(message.link, 0, TO_THE_END)])
 
-    def turns_covered(self, link: bytes, digest: bytes) -> int:
-        """From this message on, its own turn included."""
-        if not self.covers(link, digest):
-            return 0
-        return 1 + next((turns for turns in (EVERY_TURN, 1) if self.reaching(link, turns) in self.marks), 0)
+    def text_left(self, message: StoredMessage, covered: dict[bytes, int]) -> str | None:
+        """What they leave of a message, or None if they do not touch it.
+
+        `covered` has, for each earlier message that went whole, how many turns go with it, its own included.
+        """
+        link, digest = message.link, message.digest
+        turns = covered.get(message.parent or b"", 0)
+        if message.role == "user":
+            turns -= 1
+        if self.covers(link, digest):
+            further = next((more for more in (EVERY_TURN, 1) if self.reaching(link, more) in self.marks), 0)
+            turns = max(turns, 1 + further)
+        if turns > 0:
+            covered[link] = turns
+            return ""
+        return self.apply(link, digest, message.text) if self.touches(link, digest) else None
 
     def touches(self, link: bytes, digest: bytes) -> bool:
         return self.covers(link, digest) or digest in self.spans or Redaction.at(link) in self.spans
@@ -70,17 +87,15 @@ class Tombstones:
     def reaches(self, item: Item) -> bool:
         """Whether the item was forgotten, or the statement that it was learned from."""
         link, digest = item.message or b"", item.digest or b""
-        if item.mark in self.marks or self.covers(link, digest):
-            return True
-        at = item.location
-        return at is not None and any(at.overlaps(Location(link, *span)) for span in self._spans_in(link, digest))
+        places = (Location(link, *span) for span in self._spans_in(link, digest))
+        return item.mark in self.marks or self.covers(link, digest) or item.overlaps(places)
 
     def _spans_in(self, link: bytes, digest: bytes) -> list[Range]:
         return [*self.spans.get(digest, ()), *self.spans.get(Redaction.at(link), ())]
 
 
 def with_gaps(text: str, spans: Iterable[Range]) -> str:
-    """Where nothing else is left, not even the length stays."""
+    """The text with these spans blanked. Where nothing else is left, not even the length stays."""
     for start, stop in spans:
         text = text[:start] + GAP * len(text[start:stop]) + text[stop:]
     return text if text.replace(GAP, "").strip() else ""

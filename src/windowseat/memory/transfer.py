@@ -17,9 +17,9 @@ from windowseat.store.records import NO_TIME
 
 
 def export(state: ScopeState) -> Json:
-    """With the hashes that `restore` needs to put it all back."""
-    log, archive = state.sync(), state.archive
-    view = state.view(log)
+    """All of a scope's memory, with the hashes that `restore` needs to put it back."""
+    log = state.sync()
+    archive, view = state.archive, state.view(log)
     return {
         "agent": state.scope.agent or None,
         "items": [_exported(item, view) for item in log.items.values()],
@@ -41,10 +41,11 @@ def export(state: ScopeState) -> Json:
 
 def take_chats(state: ScopeState, chats: Sequence[Chat]) -> Counter[str]:
     before = _held(state)
-    archive, taken = state.archive, []
+    taken = []
     for chat in chats:
-        links, times = state.links_of(chat.conversation), (time or NO_TIME for time in chat.times)
-        for message in archive.unseen(chat.conversation.messages, links, "", times):
+        links = state.links_of(chat.conversation)
+        times = [time or NO_TIME for time in chat.times]
+        for message in state.archive.unseen(chat.conversation.messages, links, "", times):
             state.take(replace(message, job=1) if chat.is_role_play else message)
             taken.append(message)
     told = [message.link for message in sorted(taken, key=lambda message: message.time) if message.role == "user"]
@@ -54,8 +55,9 @@ def take_chats(state: ScopeState, chats: Sequence[Chat]) -> Counter[str]:
 
 
 def restore(state: ScopeState, scope: ExportedScope, user: str) -> Counter[str]:
-    """What has been forgotten here stays forgotten."""
-    before, archive = _held(state), state.archive
+    """Takes in one scope of `user`'s export. What has been forgotten here stays forgotten."""
+    before = _held(state)
+    archive = state.archive
     marks, redactions = _forgotten(state, scope) if user == state.scope.user else ((), ())
     new = set[bytes]()
     for message in map(_message, scope.messages):
@@ -142,12 +144,16 @@ def _items(scope: ExportedScope) -> list[Item]:
     else:
         for row, item in zip(rows, scope.items, strict=True):
             del row["replaced_by"]
-            row["ended"] = "corrected" if item.corrected else None if item.ended == "superseded" else item.ended
+            if item.corrected:
+                row["ended"] = "corrected"
+            elif item.ended == "superseded":  # its links tell that
+                row["ended"] = None
     return [without_secrets(Item.of(row)) for row in rows]
 
 
 def _row(given: ExportedItem) -> Json:
-    source, (start, stop) = given.source, given.span or (None, None)
+    source = given.source
+    start, stop = given.span or (None, None)
     same = {"id", "kind", "slot", "text", "ended", "pin", "replaced_by", "place", "worth", "edited", "links", "frame"}
     return given.model_dump(include=same) | {
         "time": given.time.timestamp(),

@@ -13,18 +13,12 @@ def when(time: float) -> str:
 
 
 def of_item(item: Item) -> Json:
-    source = {
-        "origin": item.origin,
-        "chat": item.chat,
-        "message": item.message and short_id(item.message),
-        "speaker": item.role,
-    }
-    source |= {"name": item.name} if item.name else {}
+    source = _source(item.origin, item.message, item)
     return {"id": item.id, "kind": item.kind, "text": item.text, "time": when(item.time), "source": source}
 
 
 def as_listed(item: Item, view: View) -> Json:
-    """With its frame and its history. A pinned fact shows as its pin, which names the fact."""
+    """An item with its frame and its history. A pinned fact shows as its pin, which names the fact."""
     listed = of_item(item) | {"kind": view.kind_of(item)}
     if (pin := view.pins.get(item.id, item.id)) != item.id:
         listed |= {"id": pin, "fact": item.id}
@@ -34,16 +28,14 @@ def as_listed(item: Item, view: View) -> Json:
 
 
 def of_message(message: StoredMessage) -> Json:
-    source = {"origin": "chat", "chat": message.chat, "message": short_id(message.link), "speaker": message.role}
-    source |= {"name": message.name} if message.name else {}
-    return {
-        "id": short_id(message.link),
-        "kind": "message",
-        "text": message.text,
-        "time": when(message.time),
-        "source": source,
-    }
+    id, source = short_id(message.link), _source("chat", message.link, message)
+    return {"id": id, "kind": "message", "text": message.text, "time": when(message.time), "source": source}
 
 
 def of_statement(message: StoredMessage, at: Location) -> Json:
     return of_message(message) | {"text": message.text[at.start : at.stop], "statement": at.id}
+
+
+def _source(origin: str, link: bytes | None, said: Item | StoredMessage) -> Json:
+    source = {"origin": origin, "chat": said.chat, "message": link and short_id(link), "speaker": said.role}
+    return source | {"name": said.name} if said.name else source

@@ -6,28 +6,25 @@ from windowseat.memory.archive import Archive
 from windowseat.memory.log import Log
 from windowseat.recall.index import NONE
 from windowseat.statements.networks import Floats
-from windowseat.store import Item
 
 
 class PassageWorth:
-    """Follows a log, and works only on the messages whose items have changed."""
+    """The worth of each passage's best item. It follows one log and its copies."""
 
     def __init__(self, archive: Archive) -> None:
-        self._archive, self._redacted = archive, archive.tombstones
-        self._items: dict[str, Item] = {}
+        self._archive = archive
         self._worth = np.zeros(0, np.float32)
+        self._seen = 0  # of the log's journal
 
     def of(self, log: Log) -> Floats:
-        archive, seen = self._archive, self._items
-        if archive.tombstones is not self._redacted:  # a redacted message has new passages
-            self._redacted, seen = archive.tombstones, {}
+        archive = self._archive
         self._worth = np.pad(self._worth, (0, len(archive.index.message_of) - len(self._worth)))
-        changed = {item.message for id, item in log.items.items() if seen.get(id) is not item}
-        changed.update(seen[id].message for id in seen.keys() - log.items.keys())
-        for link in (link for link in changed if link and link in archive.messages):
+        changed = {item.message for item in log.journal[self._seen :] if item.message}
+        self._seen = len(log.journal)
+        for link in filter(archive.messages.__contains__, changed):
             self._worth[archive.passages_of(link)] = 0
             for item in log.of_message(link):
-                if item.kind != "statement" and item.location and (at := archive.passage_at(item.location)) != NONE:
-                    self._worth[at] = max(self._worth[at], item.worth)
-        self._items = dict(log.items)
+                passage = archive.passage_at(item.location) if item.location else NONE
+                if item.kind != "statement" and passage != NONE:
+                    self._worth[passage] = max(self._worth[passage], item.worth)
         return self._worth

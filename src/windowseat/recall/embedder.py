@@ -46,12 +46,14 @@ class Embedder:
         self.background = asyncio.Lock()  # one scope reads at a time, so that it takes one core
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
-        self._is_fetching, self._loaded_by = False, 0.0
-        self._retry_at, self._unrelated, self._multilingual = 0.0, 0.0, False
+        self._is_fetching = self._multilingual = False
+        self._loaded_by = self._retry_at = 0.0  # times
+        self._unrelated = 0.0  # a cosine
 
     def start(self) -> None:
         if self.name != "none" and not self._model and time.monotonic() >= self._retry_at:
-            self._retry_at, self._loaded_by = float("inf"), time.monotonic() + LOADING_SECONDS
+            self._retry_at = float("inf")
+            self._loaded_by = time.monotonic() + LOADING_SECONDS
             self.trouble = f"The embedding model {self.name} is still loading, {WITHOUT}."
             self._loading = asyncio.create_task(self._load())
 
@@ -92,7 +94,8 @@ class Embedder:
         readable = [self._reads(text) for text in texts]
         vectors = _unit(await self._model([text if ok else "." for text, ok in zip(texts, readable, strict=True)]))
         self.trouble = None
-        return vectors * np.array(readable, np.float32)[:, None]
+        vectors[np.logical_not(readable)] = 0
+        return vectors
 
     def fail(self, error: Exception) -> None:
         cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__

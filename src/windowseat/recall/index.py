@@ -16,10 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windowseat.language.words import query_terms
-from windowseat.recall.postings import Places, Postings
+from windowseat.recall.postings import Postings
 from windowseat.recall.vectors import Mask, Meaning, VectorTable
 from windowseat.statements.networks import Floats, Network, sigmoid
 from windowseat.statements.packed import Packed
+
+Places = NDArray[np.intp]
 
 NONE = -1  # as an index, it lands on the spare zero at the end of each array
 SHORT_MESSAGE, SHORTEST_PASSAGE = 500, 50  # characters
@@ -42,7 +44,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Signs:
+class Features:
     """What speaks for each passage on a query's shortlist, one row each."""
 
     passages: Places
@@ -56,14 +58,20 @@ class Index:
 
     def __init__(self) -> None:
         self.postings, self.vectors = Postings(), VectorTable()
-        self.starts, self.stops, self.passage_of = array("I"), array("I"), array("i")  # for each statement
-        self.message_of, self._keywords = array("i"), array("i")  # and for each passage:
-        self._firsts, self._before, self._by_user, self._is_part = array("i"), array("i"), array("b"), array("b")
+        # For each statement:
+        self.starts, self.stops, self.passage_of = array("I"), array("I"), array("i")
+        # For each passage:
+        self.message_of, self._by_user = array("i"), array("b")
+        self._firsts = array("i")  # its first statement
+        self._before = array("i")  # the passage before it in its chat
+        self._keywords = array("i")  # how many it has
+        self._is_part = array("b")  # of a long message
 
     def add(self, packed: Packed, message: int, by_user: bool, before: int) -> range:
         """Takes one message, and the passage before it. Returns the numbers of its statements."""
         numbers = range(len(self.starts), len(self.starts) + len(packed.starts))
-        is_long, opened = bool(numbers) and packed.stops[-1] > SHORT_MESSAGE, None
+        is_long = bool(numbers) and packed.stops[-1] > SHORT_MESSAGE
+        opened = None  # where the current passage starts
         for number, start, opens, count in zip(
             numbers, packed.starts, packed.opens, packed.keyword_counts, strict=True
         ):
@@ -79,7 +87,7 @@ class Index:
             self.passage_of.append(len(self._firsts) - 1)
         self.starts += packed.starts
         self.stops += packed.stops
-        self.postings.add(packed)
+        self.postings.add(packed, numbers)
         return numbers
 
     def statements_of(self, passage: int) -> range:
@@ -94,25 +102,29 @@ class Index:
         """The best of the allowed passages, each with how likely it is to help. The others count for nothing."""
         if not allowed.any():
             return []
-        signs = self.signs(query, allowed)
-        logits = _score("keywords").logits(signs.by_keywords)
-        if signs.has_vector.any():
-            logits = np.where(signs.has_vector[:, None], _score("meaning").logits(signs.by_meaning), logits)
-        hits = zip(signs.passages.tolist(), sigmoid(logits[:, 0] + query.prior[signs.passages]).tolist(), strict=True)
+        features = self.features(query, allowed)
+        logits = _score("keywords").logits(features.by_keywords)
+        if features.has_vector.any():
+            logits = np.where(features.has_vector[:, None], _score("meaning").logits(features.by_meaning), logits)
+        hits = zip(
+            features.passages.tolist(), sigmoid(logits[:, 0] + query.prior[features.passages]).tolist(), strict=True
+        )
         return sorted(hits, key=lambda hit: (-hit[1], -hit[0]))
 
-    def signs(self, query: Query, allowed: Mask) -> Signs:
+    def features(self, query: Query, allowed: Mask) -> Features:
         places, count = np.flatnonzero(allowed), len(allowed)
-        before, after = np.append(self._before, NONE), np.full(count + 1, NONE)
+        before = np.append(self._before, NONE)
+        after = np.full(count + 1, NONE)
         after[before[places]] = places
         after[NONE] = NONE
-        own, matched, whole = self._keyword_signs(query.text, allowed, before, after)
-        has_vector, likeness = self._meaning_signs(query.meaning, allowed)
+        own, matched, whole = self._keyword_features(query.text, allowed, before, after)
+        has_vector, similarity = self._meaning_features(query.meaning, allowed)
         by_user, is_part = self.by_user, np.array(self._is_part, np.float32)
-        share, worth, prior = matched / whole, query.worth, query.prior
+        share = matched / whole
+        worth, prior = query.worth, query.prior
 
         places = places[(matched[places] > 0) | has_vector[places] | (prior[places] > 0)]
-        rough = (share + 3 * likeness + likeness[before])[places]
+        rough = (share + 3 * similarity + similarity[before])[places]
         rough += (worth + prior / 3 - is_part * (1 - by_user) / 2)[places]
         at = places[np.argpartition(-rough, SHORTLIST)[:SHORTLIST]] if len(places) > SHORTLIST else places
         nearby = np.clip(at[:, None] + np.arange(-NEARBY, NEARBY + 1), 0, count)
@@ -132,21 +144,25 @@ class Index:
             worth[at],
         ]
         meanings = [
-            likeness[at],
-            likeness[at] * worth[at],
-            likeness[before[at]],
-            likeness[before[before[at]]],
-            likeness[after[at]],
-            likeness[nearby].max(axis=1),
-            np.full(len(at), likeness.max()),
+            similarity[at],
+            similarity[at] * worth[at],
+            similarity[before[at]],
+            similarity[before[before[at]]],
+            similarity[after[at]],
+            similarity[nearby].max(axis=1),
+            np.full(len(at), similarity.max()),
         ]
-        return Signs(at, np.column_stack(keywords), np.column_stack([*keywords, *meanings]), has_vector[at])
+        return Features(at, np.column_stack(keywords), np.column_stack([*keywords, *meanings]), has_vector[at])
 
-    def _keyword_signs(self, query: str, allowed: Mask, before: Places, after: Places) -> tuple[Floats, Floats, float]:
+    def _keyword_features(
+        self, query: str, allowed: Mask, before: Places, after: Places
+    ) -> tuple[Floats, Floats, float]:
         """In rare words' worth: what each passage matches, alone and with its neighbours' help, and the whole query."""
-        count, passage_of = int(allowed.sum()) + PRIOR, np.array(self.passage_of)
-        holders = (_distinct(passage_of[statements]) for statements in self.postings.of(query_terms(query)))
-        own, matched, whole = np.zeros(len(allowed) + 1, np.float32), np.zeros(len(allowed) + 1, np.float32), 0.0
+        count = int(allowed.sum()) + PRIOR
+        passage_of = np.array(self.passage_of)
+        holders = (_distinct(passage_of.take(statements)) for statements in self.postings.of(query_terms(query)))
+        own, matched = np.zeros((2, len(allowed) + 1), np.float32)
+        whole = 0.0
         for hits in sorted((found[allowed[found]] for found in holders), key=len)[:MOST_KEYWORDS]:
             rarity = math.log(count / (max(len(hits), 1) + 0.5)) / math.log(count / 1.5)
             matched[np.concatenate([hits, before[hits], after[hits], after[after[hits]]])] += LENT * rarity  # once each
@@ -155,14 +171,16 @@ class Index:
             whole += rarity
         return own, matched, whole or 1
 
-    def _meaning_signs(self, meaning: Meaning | None, allowed: Mask) -> tuple[Mask, Floats]:
-        """A passage is as like the query as its best statement."""
-        has_vector, likeness = np.zeros(len(allowed) + 1, bool), np.zeros(len(allowed) + 1, np.float32)
+    def _meaning_features(self, meaning: Meaning | None, allowed: Mask) -> tuple[Mask, Floats]:
+        """Which passages have a vector, and how similar each one's best statement is to the query."""
+        has_vector, similarity = np.zeros(len(allowed) + 1, bool), np.zeros(len(allowed) + 1, np.float32)
         if meaning:
-            firsts, (filled, of_statements) = np.array(self._firsts), self.vectors.likeness(meaning, len(self.starts))
+            firsts = np.array(self._firsts)
+            filled, of_statements = self.vectors.similarity(meaning, len(self.starts))
             has_vector[:-1] = np.logical_or.reduceat(filled, firsts) & allowed
-            likeness[:-1] = np.maximum.reduceat(of_statements, firsts)
-        return has_vector, likeness * has_vector
+            similarity[:-1] = np.maximum.reduceat(of_statements, firsts)
+        similarity[~has_vector] = 0
+        return has_vector, similarity
 
 
 def _distinct(ordered: NDArray[np.int32]) -> NDArray[np.int32]:

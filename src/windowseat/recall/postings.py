@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 
 from windowseat.statements.packed import Packed, keyword_hash
 
-Places = NDArray[np.intp]
-
 SCANNED_AT_ONCE = 1 << 16  # so that a scan stays in the processor's cache
 
 
@@ -21,19 +19,22 @@ class Postings:
     """The keywords of all statements."""
 
     def __init__(self) -> None:
-        self._counts, self._keywords = array("I"), array("I")
+        self._keywords = array("I")
+        self._statements = array("i")  # the number of each one's statement
 
-    def add(self, packed: Packed) -> None:
-        self._counts += packed.keyword_counts
+    def add(self, packed: Packed, numbers: range) -> None:
         self._keywords += packed.keywords
+        for number, count in zip(numbers, packed.keyword_counts, strict=True):
+            self._statements.extend([number] * count)
 
-    def of(self, words: Sequence[Collection[str]]) -> list[Places]:
+    def of(self, words: Sequence[Collection[str]]) -> list[NDArray[np.int32]]:
         """For each word, the statements that hold one of its forms."""
         hashes = [np.array([keyword_hash(form) for form in forms], np.uint32) for forms in words]
-        stored, sieve = np.frombuffer(self._keywords, np.uint32), np.zeros(1 << 16, bool)
+        sieve = np.zeros(1 << 16, bool)  # of the hashes' upper halves, so that one scan serves all words
         for forms in hashes:
             sieve[forms >> 16] = True
+        stored = np.frombuffer(self._keywords, np.uint32)
         starts = range(0, len(stored) + 1, SCANNED_AT_ONCE)
         near = np.concatenate([np.flatnonzero(sieve.take(stored[n : n + SCANNED_AT_ONCE] >> 16)) + n for n in starts])
-        found, ends = stored[near], np.cumsum(self._counts, dtype=np.intp)
-        return [np.searchsorted(ends, near[(found[:, None] == forms).any(axis=1)], side="right") for forms in hashes]
+        keywords, statements = stored[near], np.frombuffer(self._statements, np.int32)[near]
+        return [statements[np.isin(keywords, forms)] for forms in hashes]

@@ -1,11 +1,13 @@
-"""The statements' vectors, and their likeness to a query."""
+"""The statements' vectors, and their similarity to a query."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from windowseat.statements.networks import Floats
+from windowseat.store.records import STORED_FLOAT
 
 Mask = NDArray[np.bool_]
 
@@ -23,10 +25,18 @@ class Meaning:
     unrelated: float  # the cosine that this model gives to texts with nothing in common
 
 
+def as_stored(vector: Floats) -> bytes:
+    return vector.astype(STORED_FLOAT).tobytes()
+
+
+def from_stored(data: bytes) -> Floats:
+    return np.frombuffer(data, STORED_FLOAT).astype(np.float32)
+
+
 class VectorTable:
     """One row for each statement. A row of zeros has no vector yet, or the model could not read it.
 
-    Much of a vector is owed to what the whole chat shares: its tone, its names, its one topic. So likeness is
+    Much of a vector is owed to what the whole chat shares: its tone, its names, its one topic. So similarity is
     taken after whitening, in which a direction counts for less the more statements have it.
     """
 
@@ -43,24 +53,24 @@ class VectorTable:
             self._filled = np.pad(self._filled, (0, more))
         self.rows[numbers] = vectors
         self._filled[numbers] = vectors.any(axis=1)
-        if (count := int(self._filled.sum())) >= max(self._estimated * ESTIMATED_AGAIN_AT, FEWEST):
-            self._whitening, self._estimated = (
-                _whitening(self.rows[np.flatnonzero(self._filled)[:: -(-count // SAMPLE)]]),
-                count,
-            )
+        count = int(self._filled.sum())
+        if count >= max(self._estimated * ESTIMATED_AGAIN_AT, FEWEST):
+            sample = np.flatnonzero(self._filled)[:: math.ceil(count / SAMPLE)]
+            self._whitening = _whitening(self.rows[sample])
+            self._estimated = count
 
-    def likeness(self, meaning: Meaning, count: int) -> tuple[Mask, Floats]:
+    def similarity(self, meaning: Meaning, count: int) -> tuple[Mask, Floats]:
         """For `count` rows: which have a vector, and about its cosine with the query."""
-        filled, likeness = np.zeros(count, bool), np.zeros(count, np.float32)
+        filled, similarity = np.zeros(count, bool), np.zeros(count, np.float32)
         size = min(count, len(self.rows))
         filled[:size] = self._filled[:size]
         if self._whitening is not None:
             query = self._whitening @ meaning.vector
-            likeness[:size] = self.rows[:size] @ query / max(float(query @ meaning.vector), 1e-9) ** 0.5
+            similarity[:size] = self.rows[:size] @ query / max(float(query @ meaning.vector), 1e-9) ** 0.5
         elif size:
             cosine = self.rows[:size] @ meaning.vector
-            likeness[:size] = (cosine - meaning.unrelated) / (1 - meaning.unrelated) * UNWHITENED
-        return filled, likeness
+            similarity[:size] = (cosine - meaning.unrelated) / (1 - meaning.unrelated) * UNWHITENED
+        return filled, similarity
 
 
 def _whitening(sample: Floats) -> Floats:

@@ -38,7 +38,7 @@ async def overview(engine: Engine, owner: Scope, request: Request) -> object:
     """The page asks every second. Its lists are made only if something has changed."""
     memory = engine.memories.of(owner)
     agents = await _agents(engine, caller_of(request, engine.settings).scope)
-    stamp = str(hash((await browsing.stamp(memory), *agents)))
+    stamp = str(hash((await memory.run(browsing.stamp), *agents)))
     if request.query_params.get("seen") == stamp:
         return None
     return {"stamp": stamp, "agents": agents, "lists": await browsing.overview(memory)}

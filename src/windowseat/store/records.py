@@ -1,6 +1,7 @@
 """The rows of the store, as values."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -80,6 +81,9 @@ class Location(NamedTuple):
     def overlaps(self, other: "Location") -> bool:
         return self.link == other.link and self.start < other.stop and other.start < self.stop
 
+    def covers(self, other: "Location") -> bool:
+        return self.link == other.link and self.start <= other.start and other.stop <= self.stop
+
 
 class Redaction(NamedTuple):
     """What stays of a forgotten statement. The key is a digest for every copy of a message, or `at` for one."""
@@ -158,21 +162,24 @@ class Item:
             return Location(self.message, self.start, self.stop)
         return None
 
+    def overlaps(self, places: Iterable[Location]) -> bool:
+        at = self.location
+        return at is not None and any(map(at.overlaps, places))
+
     @property
     def pin_id(self) -> str | None:
-        """If it is a pin, or bears one."""
+        """The id of the pin that it is, or that it bears."""
         return self.id if self.kind == "pin" else self.pin
 
     @property
     def mark(self) -> bytes:
-        """What stays of it once it is forgotten."""
+        """The hash that stays of it once it is forgotten."""
         return hashlib.sha256(self.id.encode()).digest()
 
 
 class Vector(NamedTuple):
-    """A statement's vector."""
+    """A statement's vector, and the model that made it."""
 
-    link: bytes
-    start: int
-    stop: int
+    at: Location
+    embedder: str
     data: bytes  # numbers as STORED_FLOAT

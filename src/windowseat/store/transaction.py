@@ -1,6 +1,6 @@
 """The rows of one scope. No query here can reach another's."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -9,9 +9,11 @@ from sqlalchemy import Connection, Select, Table, bindparam, delete, select, upd
 from sqlalchemy.dialects import postgresql, sqlite
 
 from windowseat.conversation import Json
+from windowseat.statements.packed import pack
 from windowseat.store import tables
-from windowseat.store.records import Item, Redaction, Scope, StoredMessage, Vector
+from windowseat.store.records import Item, Location, Redaction, Scope, StoredMessage, Vector
 
+PAGE = 2_000  # rows
 SCOPE = select(*tables.scopes.c["id", "revision", "edition"]).filter_by(user=bindparam("u"), agent=bindparam("a"))
 LOCKED_SCOPE = SCOPE.with_for_update()
 MESSAGE_COLUMNS = [field.name for field in fields(StoredMessage)]
@@ -26,21 +28,24 @@ class ScopeTransaction:
     """Reads and writes one scope's rows, on one connection. With none, the store is empty."""
 
     def __init__(self, connection: Connection | None, scope: Scope, lock: bool = False) -> None:
-        self._connection, names = connection, {"u": scope.user, "a": scope.agent}
+        self._connection = connection
+        names = {"u": scope.user, "a": scope.agent}
         row = connection.execute(LOCKED_SCOPE if lock else SCOPE, names).first() if connection else None
         self.id: int | None = row.id if row else None
         self.revision: int = row.revision if row else 0
         self.edition: int = row.edition if row else 0
 
-    def messages(self, after: int, most: int) -> Iterator[tuple[int, StoredMessage, bytes]]:
-        """Each with its row's id and its packed statements."""
-        rows = self._rows(_newer(tables.messages, "statements", *MESSAGE_COLUMNS), after=after, most=most)
-        return ((id, StoredMessage(*message), packed) for id, packed, *message in rows)
+    def messages(self, after: int = 0) -> Iterator[tuple[int, StoredMessage, bytes]]:
+        """The messages after a row, each with its row's id and its packed statements."""
+        for id, packed, *message in self._pages(_newer(tables.messages, "statements", *MESSAGE_COLUMNS), after):
+            yield id, StoredMessage(*message), packed
 
-    def vectors(self, after: int, most: int) -> list[tuple[int, str, Vector]]:
-        """Each with its row's id and its embedder."""
-        rows = self._rows(_newer(tables.vectors, "embedder", *Vector._fields), after=after, most=most)
-        return [(id, embedder, Vector(*vector)) for id, embedder, *vector in rows]
+    def vectors(self, after: int = 0) -> Iterator[tuple[int, Vector]]:
+        """The vectors after a row, each with its row's id."""
+        for id, embedder, data, *at in self._pages(
+            _newer(tables.vectors, "embedder", "data", *Location._fields), after
+        ):
+            yield id, Vector(Location(*at), embedder, data)
 
     def epochs(self, after: int, most: int) -> Iterable[tuple[int, str, bytes, str]]:
         return self._rows(_newer(tables.epochs, "model", "link", "epoch"), after=after, most=most)
@@ -69,12 +74,12 @@ class ScopeTransaction:
         rows = [{"key": link, "reader": reader} for link, reader in readers.items()]
         self._each(update(tables.messages).filter_by(scope=self.id, link=bindparam("key")), rows)
 
-    def put_vectors(self, embedder: str, vectors: Collection[Vector]) -> None:
-        """A new row, even in place of an old one, so that other processes see it."""
+    def put_vectors(self, vectors: Collection[Vector]) -> None:
+        """Each gets a new row, even in place of an old one, so that other processes see it."""
         table = tables.vectors
         old = self._deletion(table).filter_by(link=bindparam("key"), start=bindparam("at"))
-        self._each(old, [{"key": vector.link, "at": vector.start} for vector in vectors])
-        self._put(table.insert(), [vector._asdict() | {"embedder": embedder} for vector in vectors])
+        self._each(old, [{"key": at.link, "at": at.start} for at, _, _ in vectors])
+        self._put(table.insert(), [at._asdict() | {"embedder": name, "data": data} for at, name, data in vectors])
 
     def put_branches(self, abandoned: Collection[bytes], resumed: Collection[bytes]) -> None:
         table = tables.abandoned
@@ -84,14 +89,20 @@ class ScopeTransaction:
 
     def put_epoch(self, model: str, link: bytes, epoch: str, kept: int) -> int:
         """Only the latest few stay. Returns the row's id."""
-        table, row = tables.epochs, {"scope": self.id, "model": model, "link": link, "epoch": epoch}
+        table = tables.epochs
+        row = {"scope": self.id, "model": model, "link": link, "epoch": epoch}
         id: int = self._writer.execute(table.insert().returning(table.c.id), row).scalar_one()
         edge = select(table.c.id).filter_by(scope=self.id).order_by(table.c.id.desc()).offset(kept).limit(1)
         self._writer.execute(self._deletion(table).where(table.c.id <= edge.correlate(None).scalar_subquery()))
         return id
 
-    def put_items(self, items: Iterable[Item]) -> None:
-        self._upsert(tables.items, [item.as_row() for item in items])
+    def put_items(self, items: Collection[Item]) -> None:
+        if items:
+            new = insert(self._writer, tables.items)
+            changed = {name: new.excluded[name] for name in ITEM_COLUMNS if name != "id"}
+            upsert = new.on_conflict_do_update(index_elements=["scope", "id"], set_=changed)
+            self._put(upsert, [item.as_row() for item in items])
+            self._count("edition")
 
     def drop_items(self, ids: Collection[str]) -> None:
         if ids:
@@ -102,9 +113,9 @@ class ScopeTransaction:
         self._put(insert(self._writer, tables.forgotten).on_conflict_do_nothing(), [{"digest": m} for m in marks])
         self._put(insert(self._writer, tables.redactions).on_conflict_do_nothing(), [r._asdict() for r in redactions])
 
-    def redact(self, messages: Collection[tuple[StoredMessage, bytes]]) -> None:
+    def redact(self, messages: Iterable[StoredMessage]) -> None:
         """Rewrites those that are stored, and drops their vectors. Their rows stay, and hold the chain together."""
-        rows = [{"key": message.link, "text": message.text, "statements": packed} for message, packed in messages]
+        rows = [{"key": m.link, "text": m.text, "statements": pack(m.text, m.role)} for m in messages]
         self._each(update(tables.messages).filter_by(scope=self.id, link=bindparam("key")), rows)
         self._each(self._deletion(tables.vectors).filter_by(link=bindparam("key")), [{"key": r["key"]} for r in rows])
 
@@ -128,8 +139,15 @@ class ScopeTransaction:
         assert self._connection
         return self._connection
 
-    def _rows(self, query: Select[Any], **values: int) -> Iterable[Any]:
-        return self._connection.execute(query, values | {"owner": self.id}) if self._connection and self.id else ()
+    def _rows(self, query: Select[Any], **values: int) -> Sequence[Any]:
+        if self._connection is None or self.id is None:
+            return ()
+        return self._connection.execute(query, values | {"owner": self.id}).all()
+
+    def _pages(self, query: Select[Any], after: int) -> Iterator[Any]:
+        while page := self._rows(query, after=after, most=PAGE):
+            yield from page
+            after = page[-1].id
 
     def _deletion(self, table: Table) -> Any:
         return delete(table).filter_by(scope=self.id)
@@ -137,13 +155,6 @@ class ScopeTransaction:
     def _count(self, column: str) -> None:
         self._writer.execute(update(tables.scopes).filter_by(id=self.id).values({column: tables.scopes.c[column] + 1}))
         setattr(self, column, getattr(self, column) + 1)
-
-    def _upsert(self, table: Table, rows: list[Json]) -> None:
-        if rows:
-            new = insert(self._writer, table)
-            changed = {column.name: new.excluded[column.name] for column in table.c if not column.primary_key}
-            self._put(new.on_conflict_do_update(index_elements=table.primary_key, set_=changed), rows)
-            self._count("edition")
 
     def _put(self, statement: Any, rows: list[Json]) -> None:
         self._each(statement, [row | {"scope": self.id} for row in rows])
