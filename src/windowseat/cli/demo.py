@@ -47,9 +47,9 @@ def run(settings: Settings, model: str | None) -> None:
     for words in SAMPLE["agreements"]:
         table.add_row(Text(words), _verdict(words, kept), _verdict(words, fitted.prompt.messages))
     table.add_section()
-    afresh = sum(inputs.sizes[plain_cut(inputs) :]), read_afresh(fitted, before)
+    afresh = sum(map(inputs.meter.message, kept)), read_afresh(fitted, before)
     table.add_row("Tokens to read before it can answer", *(f"{tokens:,}" for tokens in afresh))
-    tokens = sum(inputs.usage(inputs.untouched()).values())
+    tokens = fitted.original_tokens
     terminal.print(f"A chat of {len(chat)} messages has {tokens:,} tokens, and the model's window holds {WINDOW:,}.")
     terminal.print("A server then drops the oldest, and reads all the rest again on every turn.")
     terminal.print(table)

@@ -139,11 +139,6 @@ class Message:
         return [part for part in self.parts if isinstance(part, Attachment)]
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether it is text and nothing else, as nearly all of a history is."""
-        return not (self.calls or self.reasoning or self.attachments)
-
-    @cached_property
     def has_extras(self) -> bool:
         return bool(self.asides or self.attachments or self.extra)
 

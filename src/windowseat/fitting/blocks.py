@@ -4,8 +4,11 @@ A list is one block since its entries change by turns. Taken one by one, each wo
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+from windowseat.conversation import Message, Text
 
 FENCED = r"```.*\n(?:.*\n)*?```.*"
 ELEMENT = r"<(\w+)>\n(?:[^<\n].*\n)*</\1>"
@@ -22,18 +25,20 @@ LABEL_WORDS = 3
 COMPARED = 8  # lines of a list without bullets, to which the next may be alike
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
-    """A stretch of text. The blocks of a text add up to it."""
+    """A stretch of one part of a message. The blocks of a part add up to it."""
 
     text: str
     is_prose: bool  # a line that is neither a list nor a label with its value
+    message: int
+    part: int
 
     @property
     def is_paragraph(self) -> bool:
         return self.is_prose and len(self.text) > LONG
 
-    @property
+    @cached_property
     def label(self) -> str:
         """What it is known by when its values change: its first words. In a paragraph, only numbers are values."""
         if self.is_paragraph:
@@ -45,26 +50,49 @@ class Block:
         return " ".join(words[:LABEL_WORDS])
 
 
-@dataclass(frozen=True)
 class _Entry:
-    """A line, and its form."""
+    """A line with the lines that are indented under it, and its form."""
 
-    text: str
-    bullet: str
-    separator: str  # between a label and its value
-
-    @classmethod
-    def of(cls, text: str) -> "_Entry":
+    def __init__(self, text: str) -> None:
         line = text.strip()
         bullet = BULLET.match(line)
         separator = None if SENTENCE_END.search(line) else SEPARATOR.search(line)
-        return cls(text, NUMBER.sub("0", bullet[0]) if bullet else "", separator[0] if separator else "")
+        self.text = text
+        self.bullet = NUMBER.sub("0", bullet[0]) if bullet else ""
+        self.separator = separator[0] if separator else ""  # between a label and its value
 
 
-def blocks_of(text: str) -> list[Block]:
+def blocks_of(messages: Sequence[Message]) -> Iterator[Block]:
+    for message_number, message in enumerate(messages):
+        for part_number, part in enumerate(message.parts):
+            for entries in _lists(part.text) if isinstance(part, Text) else ():
+                text = "".join(entry.text for entry in entries)
+                is_prose = not ("\n" in text.strip() or entries[0].bullet or entries[0].separator)
+                yield Block(text, is_prose, message_number, part_number)
+
+
+def rest_of(blocks: Sequence[Block], gone: Container[Block]) -> str:
+    """The text of the blocks that stay, spaced as if it had never had the others."""
+    kept: list[str] = []
+    gap = ""
+    for block in blocks:
+        if block in gone:
+            gap = max(gap, _ending(block.text), key=len)
+        else:
+            kept += [gap if kept else "", block.text.rstrip("\n")]
+            gap = _ending(block.text)
+    return "".join(kept) + _ending(blocks[-1].text) if kept else ""
+
+
+def _ending(text: str) -> str:
+    return text[len(text.rstrip("\n")) :]
+
+
+def _lists(text: str) -> list[list[_Entry]]:
+    """The entries that belong together, each list with its headings. A lone line is a list of one."""
     lists: list[list[_Entry]] = []
     headings: list[_Entry] = []
-    for entry in (_Entry.of(found[0]) for found in ENTRY.finditer(text)):
+    for entry in (_Entry(found[0]) for found in ENTRY.finditer(text)):
         if not entry.bullet and HEADING.fullmatch(entry.text.strip()):
             headings.append(entry)
             continue
@@ -72,29 +100,7 @@ def blocks_of(text: str) -> list[Block]:
             lists.append([])
         lists[-1] += [*headings, entry]
         headings = []
-    return [_block(entries) for entries in [*lists, headings] if entries]
-
-
-def rest_of(blocks: Sequence[tuple[Block, bool]]) -> str:
-    """The text without the blocks that are marked as gone, spaced as if it had never had them."""
-    kept: list[str] = []
-    gap = ""
-    for block, is_gone in blocks:
-        if is_gone:
-            gap = max(gap, _ending(block.text), key=len)
-        else:
-            kept += [gap if kept else "", block.text.rstrip("\n")]
-            gap = _ending(block.text)
-    return "".join(kept) + _ending(blocks[-1][0].text) if kept else ""
-
-
-def _ending(text: str) -> str:
-    return text[len(text.rstrip("\n")) :]
-
-
-def _block(entries: list[_Entry]) -> Block:
-    text = "".join(entry.text for entry in entries)
-    return Block(text, is_prose=not ("\n" in text.strip() or entries[0].bullet or entries[0].separator))
+    return [*lists, headings] if headings else lists
 
 
 def _goes_on(entries: list[_Entry], entry: _Entry, has_heading: bool) -> bool:

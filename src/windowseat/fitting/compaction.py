@@ -6,6 +6,7 @@ prefix holds still. A story, an agent's run and a chat with long replies differ 
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from windowseat.errors import ContextOverflow
@@ -13,45 +14,134 @@ from windowseat.evidence import Evidence
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.cutting import cut_to
 from windowseat.fitting.plan import FitInput, Plan, TimelineChoice
-from windowseat.fitting.sources import notes, recall, timeline, tools
+from windowseat.fitting.sources import recall, timeline, tools
+from windowseat.fitting.sources.notes import Notes
 from windowseat.fitting.sources.turns import Turns
-from windowseat.fitting.sources.work import Work, with_stretches, working_set
+from windowseat.fitting.sources.working_set import WorkingSet, with_stretches, working_set
 from windowseat.notes import Note
-from windowseat.notes.extractor import instruction_notes
+from windowseat.notes.source import names
 from windowseat.packing import Candidate, Sizes, Tier, gradually, pack, sizes_of, total
 from windowseat.tuning import TUNING
 
 MOST_COMPACTIONS_A_TURN = 0.5
-SYSTEM, RESERVE = "system prompt", "reply"
+NAMES_CHECKED = 20
+SYSTEM_PROMPT, RESERVE = "system prompt", "reply"
+REMEDIES = {
+    "system prompt": "Shorten the system prompt",
+    "pins": "Forget some pins",
+    "tools": "Offer smaller tools",
+    "latest message": "Shorten or split the latest message",
+    "steps after it": "Make fewer tool calls at once",
+}
 
 Chosen = Sequence[Candidate[Hashable]]
 
 
-def with_every_turn(inputs: FitInput, choice: TimelineChoice) -> Plan | None:
-    """No turn is condensed while it is enough to shorten the timeline and the tools."""
-    around = [candidate for candidate in _around_the_turns(inputs, choice) if candidate.tier < Tier.USEFUL]
-    plan = _plan_around(inputs, choice, sizes_of(around))
-    return plan if recall.has_room(inputs, plan, recall.allowance(inputs)) else None
+def new_plan(inputs: FitInput, last: Plan | None = None) -> Plan:
+    """The first that fits of: all of the chat, all its turns with less around them, and a compaction."""
+    choice = timeline.choose(inputs)
+    memory = timeline.quotes_of(timeline.chosen_by(choice, inputs.memories.timeline))
+    whole = replace(inputs.untouched(), timeline=choice, memory=memory)
+    if recall.has_room(inputs, whole, recall.allowance(inputs)):
+        return recall.with_recall(inputs, whole)
+    surroundings = Surroundings(inputs, choice)
+    plan = surroundings.plan(sizes_of(c for c in surroundings.candidates if c.tier < Tier.USEFUL))
+    if not recall.has_room(inputs, plan, recall.allowance(inputs)):
+        replayed = None if inputs.memories.has_epochs else _last_compaction(inputs, whole)
+        plan = replayed or Compaction(inputs, surroundings, last=last).plan()
+    return recall.with_recall(inputs, plan)
+
+
+def lack_of(inputs: FitInput, plan: Plan, length: int) -> str | None:
+    """What the request needs that a plan left out, which was made when the chat had `length` messages."""
+    if inputs.latest >= length:  # a model can call a tool again, but cannot ask for more of a file that the user gave
+        given = [at for at in plan.shortened if at < inputs.latest and inputs.messages[at].role == "user"]
+        wanted = names(inputs.messages[inputs.latest].own_text)[:NAMES_CHECKED] if given else []
+        for at in given:
+            whole, shown = inputs.messages[at].text, inputs.shown(plan, at).text
+            if any(f" {name}(" in whole and f" {name}(" not in shown for name in wanted):
+                return "the latest message names code that was left out"
+    left_out = {tool.name for tool in inputs.conversation.tools} - {tool.name for tool in plan.tools}
+    needed = left_out and left_out & tools.asked_for(inputs.conversation)
+    return f"the tool {min(needed)} is needed" if needed else None
+
+
+def _last_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
+    """Its plan, if that still serves. Where no epoch is kept, compactions fall where the chat alone decides."""
+    usage, budget, messages = inputs.usage(whole), inputs.budget, inputs.messages
+    free = budget.room(whole.reserve) - usage["system"] - min(usage["tools"], budget.share(TUNING.tools_share))
+    growth = int(free * (1 - TUNING.most_filled))
+    length = 1  # of the chat at the last such place
+    grown = 0
+    for at, following in enumerate([*messages[1:], None]):
+        grown += inputs.size(at)
+        ends_a_request = messages[at].role != "assistant" and (not following or following.role == "assistant")
+        if grown > growth and ends_a_request:
+            length = at + 1
+            grown = 0
+    then = replace(inputs, conversation=replace(inputs.conversation, messages=messages[:length]))
+    with suppress(ContextOverflow):
+        plan = replace(Compaction(then, Surroundings(then, whole.timeline), growth).plan(), reserve=whole.reserve)
+        if inputs.spare(plan) >= 0 and not lack_of(inputs, plan, length):
+            return plan
+    return None
+
+
+class Surroundings:
+    """What stands around the turns: the system prompt, the timeline, the tools, and room for the reply."""
+
+    def __init__(self, inputs: FitInput, choice: TimelineChoice) -> None:
+        self._inputs, self._timeline = inputs, choice
+        tiers: Sequence[str | None] = inputs.budget.tiers(inputs.conversation.tiers) or [None]
+        bare = replace(inputs.untouched(), cut=inputs.latest)
+        self._system_sizes = {tier: inputs.usage(replace(bare, tier=tier))["system"] for tier in tiers}
+        *fuller_prompts, least_prompt = self._system_sizes.values()
+        least_reserve, *fuller_reserves = gradually(LEAST_RESERVE, inputs.budget.reserve)
+        self.candidates: Chosen = [
+            Candidate(SYSTEM_PROMPT, least_prompt, tier=Tier.REQUIRED),
+            Candidate(RESERVE, least_reserve, tier=Tier.REQUIRED),
+            *(Candidate(SYSTEM_PROMPT, tokens, 1, Tier.NEWEST) for tokens in fuller_prompts),
+            *(Candidate(RESERVE, tokens, tier=Tier.REPLY) for tokens in fuller_reserves),
+            *tools.candidates(inputs),
+            *timeline.candidates(inputs, choice),
+        ]
+
+    def plan(self, sizes: Sizes) -> Plan:
+        """The plan that has every turn, and of its surroundings what was chosen."""
+        return Plan(
+            tier=next(tier for tier, tokens in self._system_sizes.items() if tokens <= sizes[SYSTEM_PROMPT]),
+            tools=tools.chosen(self._inputs, sizes),
+            reserve=sizes[RESERVE],
+            timeline=self._timeline,
+            memory=timeline.quotes_of(source for source in sizes if isinstance(source, Evidence)),
+            is_compacted=True,
+        )
 
 
 class Compaction:
     """One request's candidates. `growth` is the least room to leave for later turns, and `last` the plan until now."""
 
-    def __init__(self, inputs: FitInput, choice: TimelineChoice, growth: int = 0, last: Plan | None = None) -> None:
-        self._inputs, self._timeline, self._growth = inputs, choice, growth
-        self._last = last
+    def __init__(self, inputs: FitInput, surroundings: Surroundings, growth: int = 0, last: Plan | None = None) -> None:
+        self._inputs, self._surroundings, self._growth = inputs, surroundings, growth
         self._turns = Turns(inputs)
-        self._work = Work(inputs, self._turns)
-        self._notes = notes.extract_all(inputs, self._work.set)
+        self._working_set = WorkingSet(inputs, self._turns)
+        self._notes = Notes(inputs, self._working_set.run, last)
 
     def plan(self) -> Plan:
         """The plan of the best choice.
 
         A cut text may come out a little longer than it was meant to. Then the packer gets that much less room.
         """
-        inputs, budget = self._inputs, self._inputs.budget
+        inputs, budget, around = self._inputs, self._inputs.budget, self._surroundings.candidates
         room = budget.span - budget.headroom - budget.drift - inputs.meter.prompt_frame
-        candidates = self._candidates(room)
+        room_for_latest = room - total(candidate for candidate in around if candidate.tier <= Tier.REPLY)
+        candidates: Chosen = [
+            *around,
+            *self._turns.candidates(room_for_latest),
+            *self._working_set.candidates(),
+            *self._notes.candidates(),
+            *recall.candidates(inputs),
+        ]
         while True:
             chosen = self._packed(candidates, room)
             plan = self._plan(chosen)
@@ -61,19 +151,6 @@ class Compaction:
             if total(chosen) == total(candidate for candidate in chosen if candidate.tier is Tier.REQUIRED):
                 raise _overflow(inputs, plan)
             room = min(room, total(chosen)) - sizes_of(chosen).get(recall.ROOM, 0) - excess
-
-    def _candidates(self, room: int) -> list[Candidate[Hashable]]:
-        inputs = self._inputs
-        around = _around_the_turns(inputs, self._timeline)
-        room_for_latest = room - total(candidate for candidate in around if candidate.tier <= Tier.REPLY)
-        offered = [*instruction_notes(inputs.conversation, kept=()), *self._notes]
-        return [
-            *around,
-            *self._turns.candidates(room_for_latest),
-            *self._work.candidates(),
-            *notes.candidates(offered, inputs.budget.notes, inputs.meter.text),
-            *recall.candidates(inputs),
-        ]
 
     def _packed(self, candidates: Chosen, room: int) -> Chosen:
         """The upper tiers, and then what is useful enough to be read again at each compaction.
@@ -94,72 +171,32 @@ class Compaction:
         # A message goes by its place. Before the cut, only those stay that something other than a turn needs.
         not_turns = sizes_of(candidate for candidate in chosen if not isinstance(candidate.source, int))
         earlier = sorted(at for at in not_turns if isinstance(at, int) and at < cut)
-        plan = _plan_around(inputs, self._timeline, sizes)
-        plan = replace(plan, cut=cut, earlier=tuple(earlier), working_set=working_set(sizes))
+        plan = replace(self._surroundings.plan(sizes), cut=cut, earlier=tuple(earlier), working_set=working_set(sizes))
 
-        too_long = [at for at in inputs.kept(plan) if sizes[at] < inputs.sizes[at]]
-        cuts = {at: cut_to(inputs, at, sizes[at] - self._turns.overhead(at), self._work.focus(at)) for at in too_long}
-        plan = replace(plan, shortened={at: short for at, short in cuts.items() if short.size < inputs.sizes[at]})
+        limits = {at: sizes[at] - self._turns.overhead(at) for at in inputs.kept(plan) if sizes[at] < inputs.size(at)}
+        cuts = {at: cut_to(inputs, at, limit, self._working_set.focus(at)) for at, limit in limits.items()}
+        plan = replace(plan, shortened={at: short for at, short in cuts.items() if short.size < inputs.size(at)})
 
         # Only now is it known which notes the turns make needless. Others take their room.
-        room = total(candidate for candidate in chosen if isinstance(candidate.source, Note))
-        return notes.with_notes(inputs, plan, self._notes, room, self._last)
-
-
-def _around_the_turns(inputs: FitInput, choice: TimelineChoice) -> list[Candidate[Hashable]]:
-    *fuller_prompts, least_prompt = _system_sizes(inputs).values()
-    least_reserve, *fuller_reserves = gradually(LEAST_RESERVE, inputs.budget.reserve)
-    return [
-        Candidate(SYSTEM, least_prompt, tier=Tier.REQUIRED),
-        Candidate(RESERVE, least_reserve, tier=Tier.REQUIRED),
-        *(Candidate(SYSTEM, tokens, 1, Tier.NEWEST) for tokens in fuller_prompts),
-        *(Candidate(RESERVE, tokens, tier=Tier.REPLY) for tokens in fuller_reserves),
-        *tools.candidates(inputs),
-        *timeline.candidates(inputs, choice),
-    ]
-
-
-def _plan_around(inputs: FitInput, choice: TimelineChoice, sizes: Sizes) -> Plan:
-    return Plan(
-        tier=next(tier for tier, tokens in _system_sizes(inputs).items() if tokens <= sizes[SYSTEM]),
-        tools=tools.chosen(inputs, sizes),
-        reserve=sizes[RESERVE],
-        timeline=choice,
-        memory=timeline.quotes_of(source for source in sizes if isinstance(source, Evidence)),
-        is_compacted=True,
-    )
-
-
-def _system_sizes(inputs: FitInput) -> dict[str | None, int]:
-    """By the system prompt's tier, the fullest first."""
-    tiers: Sequence[str | None] = inputs.budget.tiers(inputs.conversation.tiers) or [None]
-    return {tier: inputs.usage(replace(inputs.untouched(), tier=tier))["system"] for tier in tiers}
+        return self._notes.added_to(plan, total(c for c in chosen if isinstance(c.source, Note)))
 
 
 def _overflow(inputs: FitInput, plan: Plan) -> ContextOverflow:
-    usage = inputs.usage(plan)
-    after_latest = (at for at in inputs.kept(plan) if at > inputs.latest)
-    step = sum(inputs.shown_size(plan, at) for at in after_latest)
+    usage, budget = inputs.usage(plan), inputs.budget
+    steps = sum(inputs.shown_size(plan, at) for at in inputs.kept(plan) if at > inputs.latest)
     parts = {
         "system prompt": usage["system"],
         "pins": usage["memory"],
         "tools": usage["tools"],
-        "latest message": usage["turns"] - step,
-        "steps after it": step,
+        "latest message": usage["turns"] - steps,
+        "steps after it": steps,
         "reply": plan.reserve,
     }
-    remedies = {
-        "system prompt": "Shorten the system prompt",
-        "pins": "Forget some pins",
-        "tools": "Offer smaller tools",
-        "latest message": "Shorten or split the latest message",
-        "steps after it": "Make fewer tool calls at once",
-    }
-    remedy = remedies[max(remedies, key=parts.__getitem__)]
-    if remedy == remedies["latest message"] and inputs.budget.excerpts is False:
+    largest = max(REMEDIES, key=parts.__getitem__)
+    remedy = REMEDIES[largest]
+    if largest == "latest message" and budget.excerpts is False:
         remedy += ', set long_messages = "excerpt" to have it cut to what its question needs'
     enough = math.ceil(sum(parts.values()) / 1024) * 1024
-    budget = inputs.budget
     room = budget.room(plan.reserve)
     limit = "max_input_tokens" if room == budget.max_input else "the window"
     return ContextOverflow(room + plan.reserve, parts, f"{remedy}, or raise {limit} to {enough} or more.")

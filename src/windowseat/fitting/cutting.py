@@ -29,4 +29,4 @@ def cut_to(inputs: FitInput, at: int, limit: int, focus: Focus) -> Shortened:
         head = shorten_message(refused, limit - count(own.text), count, focus)
         short = replace(message, parts=head.parts + own.parts)
         reason = JOINED
-    return Shortened(short.parts, tuple(call.arguments for call in short.calls), inputs.size(short, at), reason)
+    return Shortened(short.parts, tuple(call.arguments for call in short.calls), inputs.size_of(short, at), reason)

@@ -18,7 +18,7 @@ GAP = "\n[…]\n"
 OWN_WORDS = 600  # characters at either end of a text, which may be the user's own
 STEM = 5  # letters, by which words match where no stemmer knows their language
 MOST_TERMS = 200  # of a question
-NEARBY = {-2: 0.2, -1: 0.45, 0: 1.0, 1: 0.45, 2: 0.2}  # what a match is worth to its sentence and those around it
+NEARBY = {-2: 0.2, 2: 0.2, -1: 0.45, 1: 0.45, 0: 1.0}  # what a match is worth to its sentence and those around it
 EARLIER_QUESTION = 0.4  # and what a match with the question before is worth
 SOURCE_TAG = re.compile(r"<source\b[^<>]*>|</source>")
 PARAGRAPH, LINE, COLON = re.compile(r"\n\s*\n"), re.compile(r"\n"), re.compile(r"(?<=:)\s|(?<=：)")
@@ -85,6 +85,7 @@ def _frame(text: str, end: int, limit: int, count: Count) -> list[Range]:
 
 
 def _cut(text: str, sentences: list[Range], whole: set[int], scores: list[float], limit: int, count: Count) -> str:
+    """The sentences that must stay `whole`, and the best of the others."""
     candidates = []
     offered = 0
     for at in sorted(range(len(sentences)), key=lambda at: (at not in whole, -scores[at])):
@@ -127,20 +128,11 @@ def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[
         for forms in query_terms(question)[:MOST_TERMS]:
             wanted = _with_stems(frozenset(forms))
             holders = [at for at, found in held.items() if not wanted.isdisjoint(found)]
-            for at, share in _shares(holders, len(sentences)).items():
-                scores[at] += weight * share * math.log(1 + len(sentences) / len(holders)) ** 1.5
+            shares = {at + step: share for step, share in NEARBY.items() for at in holders}  # the nearest match wins
+            for at in shares.keys() & held.keys():
+                scores[at] += weight * shares[at] * math.log(1 + len(sentences) / len(holders)) ** 1.5
     return scores
 
 
 def _with_stems(found: frozenset[str]) -> frozenset[str]:
     return found | {word[:STEM] for word in found}
-
-
-def _shares(holders: list[int], length: int) -> dict[int, float]:
-    """What a word is worth to each sentence, by the nearest one that holds it."""
-    shares: dict[int, float] = {}
-    for holder in holders:
-        for step, share in NEARBY.items():
-            if 0 <= holder + step < length:
-                shares[holder + step] = max(shares.get(holder + step, 0), share)
-    return shares

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from windowseat.conversation import Message
-from windowseat.fitting.plan import FitInput
 from windowseat.language import terms
 from windowseat.memo import memoized
 from windowseat.notes.actions import strings_in
-from windowseat.notes.source import ID_BYTES, names
+from windowseat.notes.source import names
 
 READ_RESULT = "read_result"  # the MCP server's tool
 FADING, FADED, NAME = 0.6, 0.25, 2.0
@@ -32,19 +31,6 @@ class Focus:
         if self.id:
             return f"; {READ_RESULT} has all, as {self.id}"
         return "; call again for just those" if self.is_result else ""
-
-
-def focus_on(inputs: FitInput, at: int, weights: Mapping[str, float]) -> Focus:
-    """For the message at `at`."""
-    message = inputs.messages[at]
-    is_result = message.role == "tool"
-    has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in inputs.conversation.tools)
-    return Focus(
-        weights,
-        id=message.digest[:ID_BYTES].hex() if has_id else "",
-        is_result=is_result,
-        is_reply=message.role == "assistant",
-    )
 
 
 def weights_of(messages: Sequence[Message]) -> dict[str, float]:

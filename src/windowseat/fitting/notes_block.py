@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from windowseat.fitting.quoting import defused, quote, when_said
 from windowseat.notes import Note
@@ -10,7 +11,8 @@ from windowseat.notes.note import Later
 HEAD, FOOT = "<notes>\nQuoted from earlier in this chat, oldest first:", "</notes>"
 
 
-def notes_block(notes: Sequence[Note]) -> str:
+@lru_cache(maxsize=8)  # each plan that is weighed asks for it
+def notes_block(notes: tuple[Note, ...]) -> str:
     return "\n".join([HEAD, *note_lines(notes), FOOT]) if notes else ""
 
 

@@ -1,29 +1,24 @@
-"""A prompt taken apart for reading, as JSON. The texts of a message's pieces add up to the text that was sent."""
+"""A rendered prompt as JSON, for the inspector. The texts of a message's pieces add up to the text that was sent."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator
 
 from windowseat.conversation import Json, Message, Text, compact
 from windowseat.evidence import Quote, in_runs
 from windowseat.fitting.epoch import Fitting
-from windowseat.fitting.notes_block import note_lines, notes_block
-from windowseat.fitting.plan import TOOL_BIAS, FitInput, Plan
-from windowseat.fitting.quoting import Recalled, line_of, memory_block
+from windowseat.fitting.notes_block import note_lines
+from windowseat.fitting.plan import SYSTEM, FitInput, Piece, Plan, Rendered
+from windowseat.fitting.quoting import line_of
 from windowseat.fitting.truncation import plain_cut
-from windowseat.notes import Note
 
 
 def labelled(fitting: Fitting) -> Json:
-    inputs, plan, prompt = fitting.inputs, fitting.epoch.plan, fitting.prompt
-    first, system = next(inputs.kept(plan)), prompt.messages[0]
+    inputs, plan = fitting.inputs, fitting.epoch.plan
+    rendering = inputs.render(plan)
     return {
-        "system": _system(inputs, plan, system.text) if system.role == "system" else [],
-        "tools": [{"name": tool.name, "text": compact(tool.function)} for tool in prompt.tools],
-        "turns": [
-            _turn(inputs, plan, at, has_notes=at == first and plan.has_notes_on_tools) for at in inputs.kept(plan)
-        ],
-        "truncation": _truncation(inputs, plan),
+        "system": _system(inputs, plan, rendering[0]) if rendering[0].at == SYSTEM else [],
+        "tools": [{"name": tool.name, "text": compact(tool.function)} for tool in plan.tools],
+        "turns": [_turn(inputs, plan, rendered) for rendered in rendering if rendered.at != SYSTEM],
+        "truncation": _truncation(fitting),
     }
 
 
@@ -37,17 +32,28 @@ def as_given(inputs: FitInput, first: int, last: int) -> list[Json]:
 
 
 def parts_of(message: Message) -> list[Json]:
-    return list(_own(message))
+    """What is no part of the message's text is `shown` beside it."""
+    parts: list[Json] = []
+    for part in message.parts:
+        if not isinstance(part, Text):
+            parts.append({"origin": "attachment", "text": "", "shown": part.kind})
+        elif parts and parts[-1]["origin"] == "text" and not part.aside:
+            parts[-1]["text"] += part.text
+        else:
+            parts.append({"origin": "aside" if part.aside else "text", "text": part.text})
+    if message.reasoning:
+        parts.append({"origin": "reasoning", "text": "", "shown": message.reasoning})
+    calls = (f"{call.name}({compact(call.arguments)})" for call in message.calls)
+    return [*parts, *({"origin": "call", "text": "", "shown": call} for call in calls)]
 
 
 def offered(fitting: Fitting) -> Json:
     """All that memory had for a request, each with whether it found room."""
-    inputs, plan = fitting.inputs, fitting.epoch.plan
-    recalled, found = plan.recalled.get(inputs.latest, Recalled()), inputs.memories.found or ()
+    inputs, recalled = fitting.inputs, fitting.recalled
+    found = [run for evidence in inputs.memories.found or () for run in in_runs(evidence.quotes)]
     left_out = [
         run
-        for candidate in found
-        for run in in_runs(candidate.quotes)
+        for run in found
         if not any(shown.message == run.message and run.text in shown.text for shown in recalled.quotes)
     ]
     fields = ("text", "speaker", "name", "date", "score", "is_corrected")
@@ -58,155 +64,96 @@ def offered(fitting: Fitting) -> Json:
             {field: getattr(run, field) for field in fields} | {"id": run.message, "is_shown": run in recalled.quotes}
             for run in sorted([*recalled.quotes, *left_out], key=lambda run: -run.score)
         ],
-        "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in plan.memory],
+        "memory": [{"id": entry.id, "kind": entry.kind, "text": entry.text} for entry in fitting.epoch.plan.memory],
     }
 
 
 def read_afresh(fitting: Fitting, before: Fitting) -> int:
     """The tokens after the prefix that both prompts share, which is all that a server's cache can spare."""
-    now, then = list(_prefix(fitting)), list(_prefix(before))
-    shared = len(list(takewhile(lambda pair: pair[0][0] == pair[1][0], zip(now, then, strict=False))))
-    if shared == len(then) < len(now):
+    now, then = list(_stretches(fitting)), list(_stretches(before))
+    shared = 0
+    while shared < min(len(now), len(then)) and now[shared][0] == then[shared][0]:
+        shared += 1
+    if shared == len(then):
         shared += 1  # the model's own reply is in the cache too
     return min(sum(tokens for _, tokens in now[shared:]), fitting.tokens) if shared else fitting.tokens
 
 
-def _prefix(fitting: Fitting) -> Iterator[tuple[object, int]]:
-    """In the order of the prompt."""
+def _stretches(fitting: Fitting) -> Iterator[tuple[object, int]]:
+    """What each stretch of a prompt says, and its tokens."""
     inputs, plan = fitting.inputs, fitting.epoch.plan
-    usage, system, moved = inputs.usage(plan), inputs.conversation.system, _moved(inputs)
-    at_the_back = sum(piece["tokens"] for piece in moved)
-    author = inputs.budget.window, inputs.conversation.tiers.get(plan.tier or ""), system and system.text
-    notes, first = (plan.notes, usage["notes"]), next(inputs.kept(plan))
-    yield author, usage["system"] - at_the_back
-    yield memory_block(plan.memory), usage["memory"]
-    yield ((), 0) if plan.has_notes_on_tools else notes
-    yield plan.tools, usage["tools"]
-    for at in inputs.kept(plan):
-        message, recalled, is_last = inputs.messages[at], plan.recalled.get(at, Recalled()), at == inputs.latest
-        size = inputs.shown_size(plan, at) + inputs.recall_size(recalled) + (at_the_back if is_last else 0)
-        yield (message.digest, message.asides, plan.shortened.get(at), recalled, moved if is_last else []), size
-        yield from [notes] if at == first and plan.has_notes_on_tools else ()
+    yield (inputs.budget.window, plan.tools), inputs.meter.tools(plan.tools)
+    for rendered in inputs.render(plan):
+        yield from ((piece.parts, piece.tokens) for piece in rendered.before)
+        yield (rendered.own.digest, rendered.own.asides), rendered.tokens
+        yield from ((piece.parts, piece.tokens) for piece in rendered.after)
 
 
-def _system(inputs: FitInput, plan: Plan, text: str) -> list[Json]:
-    """Peels what we added off the end. What remains is the author's."""
-    usage, lines = inputs.usage(plan), {line_of(run): _remembered(run) for run in in_runs(plan.memory)}
-    added = [
-        _quoting("tool_bias", TOOL_BIAS if inputs.tool_bias and plan.tools else "", {}, 0),
-        _quoting("memory", memory_block(plan.memory), lines, usage["memory"]),
-        *([] if plan.has_notes_on_tools else [_notes(inputs, plan)]),
-    ]
-    pieces: list[Json] = []
-    for piece in (piece for piece in reversed(added) if piece["text"]):
-        rest = text.removesuffix(piece["text"]).removesuffix("\n\n")
-        pieces.insert(0, piece | {"text": text[len(rest) :]})
-        text = rest
-    system, tokens = inputs.conversation.system, usage["system"] - sum(piece["tokens"] for piece in _moved(inputs))
-    origin = "tier" if plan.tier else "system" if system and system.sources else "model_system"
-    return [{"origin": origin, "text": text, "tokens": tokens}, *pieces] if text else pieces
+def _system(inputs: FitInput, plan: Plan, system: Rendered) -> list[Json]:
+    origin = "tier" if plan.tier else "system" if system.own.sources else "model_system"
+    own = [{"origin": origin, "text": system.own.text, "tokens": system.tokens}] if system.own.text else []
+    return own + [_piece(inputs, plan, piece) for piece in system.after]
 
 
-def _turn(inputs: FitInput, plan: Plan, at: int, has_notes: bool) -> Json:
-    """What we put `before` a message and `after` it has its own tokens."""
-    message, before, after = inputs.shown(plan, at), _moved(inputs) if at == inputs.latest else [], []
-    if recalled := plan.recalled.get(at):
-        quotes = {line_of(run): _passage(inputs, run) for run in recalled.quotes}
-        before.append(_quoting("recall", inputs.recall_block(recalled), quotes, inputs.recall_size(recalled)))
-    if has_notes:
-        notes = _notes(inputs, plan)
-        after.append(notes | {"text": f"\n\n{notes['text']}"})
-    shortened = {"reason": plan.shortened[at].reason, "from": inputs.sizes[at]} if at in plan.shortened else None
-    own = {
-        "role": message.role,
-        "sources": message.sources,
-        "tokens": inputs.shown_size(plan, at),
-        "shortened": shortened,
+def _turn(inputs: FitInput, plan: Plan, turn: Rendered) -> Json:
+    shortened = plan.shortened.get(turn.at)
+    return {
+        "role": turn.own.role,
+        "sources": turn.own.sources,
+        "tokens": turn.tokens,
+        "shortened": shortened and {"reason": shortened.reason, "from": inputs.size(turn.at)},
+        "before": [_piece(inputs, plan, piece) for piece in turn.before],
+        "pieces": parts_of(turn.own),
+        "after": [_piece(inputs, plan, piece) for piece in turn.after],
     }
-    return own | {"before": before, "pieces": parts_of(message), "after": after}
 
 
-def _moved(inputs: FitInput) -> list[Json]:
-    return [
-        {"origin": "moved", "text": message.text.strip("\n") + "\n\n", "tokens": inputs.meter.text(message.text) + 2}
-        for message in inputs.moved
-    ]
+def _piece(inputs: FitInput, plan: Plan, piece: Piece) -> Json:
+    """Each of its lines that quotes something leads to the source."""
+    text = "".join(part.text for part in piece.parts)
+    quoted = dict(_quoted(inputs, plan, piece))
+    lines = [{"text": line} | quoted.get(line, {}) for line in text.split("\n") if line.strip()]
+    return {"origin": piece.origin, "text": text, "tokens": piece.tokens, "lines": lines if quoted else None}
 
 
-def _notes(inputs: FitInput, plan: Plan) -> Json:
-    return _quoting(
-        "notes", notes_block(plan.notes), dict(_note_lines(inputs, plan.notes)), inputs.usage(plan)["notes"]
-    )
-
-
-def _own(message: Message) -> Iterator[Json]:
-    text = ""
-    for part in message.parts:
-        if isinstance(part, Text) and not part.aside:
-            text += part.text
-            continue
-        yield {"origin": "text", "text": text}
-        text = ""
-        yield {"origin": "aside", "text": part.text} if isinstance(part, Text) else _beside("attachment", part.kind)
-    yield {"origin": "text", "text": text}
-    yield from [_beside("reasoning", message.reasoning)] if message.reasoning else ()
-    yield from (_beside("call", f"{call.name}({compact(call.arguments)})") for call in message.calls)
-
-
-def _beside(origin: str, shown: str) -> Json:
-    """What a message carries besides its text."""
-    return {"origin": origin, "text": "", "shown": shown}
-
-
-def _quoting(origin: str, block: str, quotes: dict[str, Json], tokens: int) -> Json:
-    """A block, cut into the lines that quote something and the frame around them."""
-    pattern = "|".join(map(re.escape, sorted(quotes, key=len, reverse=True)))
-    cut = re.split(f"(?m)^({pattern})$", block) if quotes else [block]
-    lines = [{"text": text} | quotes.get(text, {}) for text in cut if text.strip()]
-    return {"origin": origin, "text": block, "tokens": tokens, "lines": lines}
-
-
-def _note_lines(inputs: FitInput, notes: Sequence[Note]) -> Iterator[tuple[str, Json]]:
-    for line, group in note_lines(notes).items():
-        sources = sorted({source for note in group for source in _sources(inputs, note.sources)})
-        yield line, {"kind": "note", "quotes": [note.text for note in group], "sources": sources}
+def _quoted(inputs: FitInput, plan: Plan, piece: Piece) -> Iterator[tuple[str, Json]]:
+    if piece.origin == "memory":
+        yield from ((line_of(run), _remembered(run)) for run in in_runs(plan.memory))
+    elif piece.origin == "recall":
+        yield from ((line_of(run), _passage(inputs, run)) for run in plan.recalled[piece.at].quotes)
+    elif piece.origin == "notes":
+        for text, notes in note_lines(plan.notes).items():
+            sources = sorted(set(inputs.sources(at for note in notes for at in note.sources)))
+            for line in text.split("\n"):  # the caller's own instruction may have several
+                yield line, {"kind": "note", "quotes": [note.text for note in notes], "sources": sources}
 
 
 def _remembered(entry: Quote) -> Json:
     return {"kind": entry.kind, "quotes": [entry.text], "id": entry.id}
 
 
-def _passage(inputs: FitInput, passage: Quote) -> Json:
-    sources = [] if passage.at is None else _sources(inputs, [passage.at])
-    return {
-        "kind": "passage",
-        "quotes": [passage.text],
-        "id": passage.message,
-        "sources": sources,
-        "score": passage.score,
-    }
+def _passage(inputs: FitInput, run: Quote) -> Json:
+    sources = [] if run.at is None else inputs.sources([run.at])
+    return {"kind": "passage", "quotes": [run.text], "id": run.message, "sources": sources, "score": run.score}
 
 
-def _sources(inputs: FitInput, places: Iterable[int]) -> list[int]:
-    return [source for at in places for source in inputs.messages[at].sources]
-
-
-def _truncation(inputs: FitInput, plan: Plan) -> Json:
-    """What only this prompt holds, and to be fair, what only the truncated one would."""
-    cut, window = plain_cut(inputs), inputs.budget.window
-    dropped, left = _sources(inputs, range(cut)), " ".join(message.text for message in inputs.messages[cut:])
+def _truncation(fitting: Fitting) -> Json:
+    """What only this prompt holds, and to be fair, what only a plainly truncated one would."""
+    inputs, plan = fitting.inputs, fitting.epoch.plan
+    cut = plain_cut(inputs)
     lost = list(map(_remembered, plan.memory))
     for note in sorted(plan.notes, key=lambda note: (not note.rule, note.kind == "fact", note.sources)):
         if note.sources[0] < cut:
             kind = "rule" if note.rule else note.field or note.kind
-            lost.append({"kind": kind, "quotes": [note.text], "sources": _sources(inputs, note.sources)})
-    recalled = plan.recalled.get(inputs.latest, Recalled())
-    lost += (_passage(inputs, run) for run in recalled.quotes if run.at is None or run.at < cut)
+            lost.append({"kind": kind, "quotes": [note.text], "sources": inputs.sources(note.sources)})
+    lost += (_passage(inputs, run) for run in fitting.recalled.quotes if run.at is None or run.at < cut)
+    left = " ".join(message.text for message in inputs.messages[cut:])
+    dropped, tokens = inputs.sources(range(cut)), sum(map(inputs.size, range(cut)))
     return {
         "first": min(dropped, default=None),
         "last": max(dropped, default=None),
-        "tokens": sum(inputs.sizes[:cut]),
-        "reply_room": window - sum(inputs.usage(inputs.untouched()).values()) + sum(inputs.sizes[:cut]),
+        "tokens": tokens,
+        "reply_room": inputs.budget.window - inputs.tokens(inputs.untouched()) + tokens,
         "lost": list({entry["quotes"][0]: entry for entry in lost if entry["quotes"][0] not in left}.values()),
         "kept_instead": sum(not inputs.is_kept(plan, at) for at in range(cut, len(inputs.messages))),
     }

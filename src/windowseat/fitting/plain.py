@@ -20,7 +20,7 @@ SHORTEST_CLIP = 100  # characters
 
 
 def plain_plan(inputs: FitInput, warning: str) -> Plan:
-    pins = quotes_of([candidate for candidate in inputs.memories.timeline if candidate.is_required])
+    pins = quotes_of(evidence for evidence in inputs.memories.timeline if evidence.is_required)
     plan = replace(inputs.untouched(), memory=pins, fallback=warning)
     if inputs.spare(plan) < 0:
         plan = _with_first_tools(inputs, plan)
@@ -66,4 +66,4 @@ def _last_resorts(inputs: FitInput, plan: Plan) -> Iterator[Plan]:
 def _clipped(inputs: FitInput, at: int, length: int) -> Shortened:
     result = inputs.messages[at]
     start = result.with_text(result.text[:length] + CLIP_MARK)
-    return Shortened(start.parts, (), inputs.size(start, at), CLIPPED)
+    return Shortened(start.parts, (), inputs.size_of(start, at), CLIPPED)

@@ -1,11 +1,13 @@
-"""A plan says what gives way. `FitInput` weighs plans for one request, and turns one into a prompt."""
+"""A plan says what gives way, and `FitInput.render` writes it out as labelled pieces.
+
+The prompt, its tokens by part, and what the inspector shows are all views of those pieces.
+"""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.evidence import Memories, Quote
@@ -14,15 +16,19 @@ from windowseat.fitting.motion import Motion
 from windowseat.fitting.notes_block import notes_block
 from windowseat.fitting.quoting import Recalled, memory_block
 from windowseat.notes import Note
-from windowseat.tokens import Counting, Meter
+from windowseat.tokens import Meter
 from windowseat.tuning import TUNING
 
 TOOL_BIAS = "Your own knowledge may be out of date. For anything current, call a tool instead of guessing."
+SYSTEM = -1  # the system message's place, before the chat's first
+JOINT = 2  # tokens, for the blank line between two pieces
+
+Origin = Literal["tool_bias", "memory", "notes", "moved", "recall"]
 
 
 @dataclass(frozen=True)
 class Shortened:
-    """Only what was cut. Call ids come from each request anew, since clients renumber them."""
+    """What is left of a message that was cut. It has no call ids, since clients renumber them."""
 
     parts: tuple[Part, ...]
     arguments: tuple[Json, ...]
@@ -81,15 +87,42 @@ class Plan:
     is_compacted: bool = False
     fallback: str = ""  # the warning, if a bug made this a plain fit
 
+
+class Piece(NamedTuple):
+    """A text that is added to the message at some place."""
+
+    origin: Origin
+    at: int
+    parts: tuple[Text, ...]
+    tokens: int
+
     @property
-    def has_notes_on_tools(self) -> bool:
-        """Then the notes follow the task: a tool's result is untrusted, and models obey the system message most."""
-        return any(note.speaker == "tool" for note in self.notes)
+    def leads(self) -> bool:
+        """Whether it stands before the message's own words."""
+        return self.origin in ("moved", "recall")
+
+
+class Rendered(NamedTuple):
+    """One message of a prompt: its own words with their tokens, and the pieces around them."""
+
+    at: int
+    own: Message
+    tokens: int
+    before: Sequence[Piece] = ()
+    after: Sequence[Piece] = ()
+
+    @property
+    def message(self) -> Message:
+        if not (self.before or self.after):
+            return self.own
+        before = (part for piece in self.before for part in piece.parts)
+        after = (part for piece in self.after for part in piece.parts)
+        return replace(self.own, parts=(*before, *self.own.parts, *after))
 
 
 @dataclass(frozen=True)
 class FitInput:
-    """All that one request is fitted from."""
+    """All that one request is fitted from. A message goes by its place in the conversation, called `at`."""
 
     conversation: Conversation
     budget: Budget
@@ -101,6 +134,9 @@ class FitInput:
     last_timeline: TimelineChoice = TimelineChoice()  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
     is_script: bool = False  # the prompt is written as a story's named lines, where an instruction has no place
+    _sizes: dict[int, int] = field(default_factory=dict, init=False, compare=False)
+
+    # The conversation
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -108,129 +144,138 @@ class FitInput:
 
     @property
     def latest(self) -> int:
+        """The user's latest message."""
         return self.conversation.turns[-1]
-
-    @property
-    def recent(self) -> int:
-        return self.conversation.turns[-TUNING.recent_turns :][0]
 
     @property
     def usual_message(self) -> int:
         """A guess, on the high side, at the size of the user's next message."""
-        return min(
-            max(self.sizes[at] for at in self.conversation.turns[-TUNING.recent_turns :]) * 2, self.budget.span // 12
-        )
-
-    @cached_property
-    def sizes(self) -> list[int]:
-        frame, count = self.meter.message_frame, self.meter.text
-        return [frame + count(m.text) if m.is_plain else self.size(m, at) for at, m in enumerate(self.messages)]
-
-    def size(self, message: Message, at: int) -> int:
-        tokens = self.meter.message(message)
-        if message.reasoning and (self.meter.reads_reasoning if at > self.latest else self.meter.reads_old_reasoning):
-            tokens += self.meter.text(message.reasoning)
-        return tokens
-
-    @cached_property
-    def _tokens_before(self) -> list[int]:
-        return [0, *accumulate(self.sizes)]
-
-    def with_drift(self, drift: int, counting: Counting) -> "FitInput":
-        inputs = replace(self, budget=replace(self.budget, drift=drift), meter=replace(self.meter, counting=counting))
-        vars(inputs).update(sizes=self.sizes, _tokens_before=self._tokens_before)  # a long history is not counted again
-        return inputs
-
-    def until(self, end: int) -> "FitInput":
-        """The request as it was when the chat had only its first `end` messages."""
-        inputs = replace(self, conversation=replace(self.conversation, messages=self.messages[:end]))
-        vars(inputs).update(sizes=self.sizes[:end])
-        return inputs
-
-    def untouched(self) -> Plan:
-        tiers = self.budget.tiers(self.conversation.tiers)
-        return Plan(tiers[0] if tiers else None, self.conversation.tools, self.budget.reserve)
+        longest = max(map(self.size, self.conversation.turns[-TUNING.recent_turns :]))
+        return min(2 * longest, self.budget.span // 12)
 
     def opener(self, at: int) -> int:
         """The user message that opened the turn which holds `at`."""
         return self.conversation.turns[bisect_right(self.conversation.turns, at) - 1]
 
-    def kept(self, plan: Plan) -> Iterator[int]:
-        yield from self._before_cut(plan)
-        yield from range(plan.cut, len(self.messages))
+    def sources(self, places: Iterable[int]) -> list[int]:
+        """The numbers of these messages in the caller's list."""
+        return [source for at in places for source in self.messages[at].sources]
 
-    def _before_cut(self, plan: Plan) -> list[int]:
-        return sorted({*plan.earlier, self.opener(plan.cut)} - {plan.cut})
+    def size(self, at: int) -> int:
+        """A message's tokens. It is counted only when asked for, since most turns need only the newest few."""
+        if at not in self._sizes:
+            self._sizes[at] = self.size_of(self.messages[at], at)
+        return self._sizes[at]
+
+    def size_of(self, message: Message, at: int) -> int:
+        tokens = self.meter.message(message)
+        if message.reasoning and (self.meter.reads_reasoning if at > self.latest else self.meter.reads_old_reasoning):
+            tokens += self.meter.text(message.reasoning)
+        return tokens
+
+    # What a plan keeps of it
+
+    def untouched(self) -> Plan:
+        """The plan in which nothing gives way, and nothing is remembered."""
+        tiers = self.budget.tiers(self.conversation.tiers)
+        return Plan(tiers[0] if tiers else None, self.conversation.tools, self.budget.reserve)
+
+    def kept(self, plan: Plan) -> list[int]:
+        before_cut = {*plan.earlier, self.opener(plan.cut)} - {plan.cut}
+        return [*sorted(before_cut), *range(plan.cut, len(self.messages))]
 
     def is_kept(self, plan: Plan, at: int) -> bool:
         return at >= plan.cut or at == self.opener(plan.cut) or at in plan.earlier
-
-    def usage(self, plan: Plan) -> dict[str, int]:
-        system = self._system(plan)
-        memory, notes = self.meter.text(memory_block(plan.memory)), self.meter.text(notes_block(plan.notes))
-        joint = 2 if system else self.meter.message_frame
-        turns = self._tokens_before[-1] - self._tokens_before[plan.cut]
-        turns += sum(self.sizes[at] for at in self._before_cut(plan))
-        for at, short in plan.shortened.items():
-            if self.is_kept(plan, at):
-                turns -= self.sizes[at] - short.size
-        return {
-            "system": (self.meter.message(system) if system else 0)
-            + sum(self.meter.text(m.text) + 2 for m in self.moved),
-            "memory": memory and memory + joint,
-            "notes": notes and notes + joint,
-            "tools": self.meter.tools(plan.tools),
-            "turns": turns + self.meter.prompt_frame + self.budget.drift,
-            "recall": sum(map(self.recall_size, plan.recalled.values())),
-        }
-
-    def recall_block(self, recalled: Recalled) -> str:
-        return "".join(self._recall_lines(recalled))
-
-    def recall_size(self, recalled: Recalled) -> int:
-        """Line by line, since each line's count is cached and no block comes twice."""
-        return sum(map(self.meter.text, self._recall_lines(recalled)))
-
-    def _recall_lines(self, recalled: Recalled) -> list[str]:
-        return recalled.lines(with_lead=not (self.conversation.tools or self.is_script))  # a call may be the reply
-
-    def spare(self, plan: Plan) -> int:
-        """Negative when the plan does not fit."""
-        return self.budget.room(plan.reserve) - self.budget.headroom - sum(self.usage(plan).values())
-
-    def prompt(self, plan: Plan) -> Prompt:
-        system, notes = _extended(self._system(plan), memory_block(plan.memory)), notes_block(plan.notes)
-        turns = [self._turn(plan, at) for at in self.kept(plan)]
-        if plan.has_notes_on_tools:
-            turns[0] = replace(turns[0], parts=(*turns[0].parts, Text(f"\n\n{notes}")))
-        else:
-            system = _extended(system, notes)
-        return Prompt((system, *turns) if system else tuple(turns), plan.tools)
 
     def shown(self, plan: Plan, at: int) -> Message:
         return plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
 
     def shown_size(self, plan: Plan, at: int) -> int:
-        return plan.shortened[at].size if at in plan.shortened else self.sizes[at]
+        return plan.shortened[at].size if at in plan.shortened else self.size(at)
 
-    def _turn(self, plan: Plan, at: int) -> Message:
-        message = self.shown(plan, at)
-        before: list[Part] = []
-        for moved in self.moved if at == self.latest else ():
-            before += [Text(moved.text.strip("\n"), aside=True), Text("\n\n")]
-        if at in plan.recalled:
-            before.append(Text(self.recall_block(plan.recalled[at])))
-        return replace(message, parts=(*before, *message.parts)) if before else message
+    # The renderer
+
+    def render(self, plan: Plan) -> list[Rendered]:
+        """The prompt's messages, in order."""
+        before, after = defaultdict[int, list[Piece]](list), defaultdict[int, list[Piece]](list)
+        for piece in self._pieces(plan):
+            (before if piece.leads else after)[piece.at].append(piece)
+        rendered = [
+            Rendered(at, self.shown(plan, at), self.shown_size(plan, at), before[at], after[at])
+            for at in self.kept(plan)
+        ]
+        system = self._system(plan)
+        if system or after[SYSTEM]:
+            own = system or Message("system")
+            rendered.insert(0, Rendered(SYSTEM, own, self._system_size(plan), after=after[SYSTEM]))
+        return rendered
+
+    def _pieces(self, plan: Plan) -> Iterator[Piece]:
+        """All that a prompt holds beside the caller's messages and tools."""
+        count = self.meter.text
+        # Notes on tools follow the task: a tool's result is untrusted, and models obey the system message most.
+        notes_at = self.kept(plan)[0] if any(note.speaker == "tool" for note in plan.notes) else SYSTEM
+        blocks: list[tuple[Origin, int, str]] = [
+            ("tool_bias", SYSTEM, TOOL_BIAS if self.tool_bias and plan.tools else ""),
+            ("memory", SYSTEM, memory_block(plan.memory)),
+            ("notes", notes_at, notes_block(plan.notes)),
+        ]
+        has_system = bool(plan.tier or self.conversation.system)
+        for origin, at, text in blocks:
+            if text and at == SYSTEM and not has_system:
+                yield Piece(origin, at, (Text(text),), count(text) + self.meter.message_frame)
+                has_system = True
+            elif text:
+                yield Piece(origin, at, (Text(f"\n\n{text}"),), count(text) + JOINT)
+        for moved in self.moved:
+            parts = Text(moved.text.strip("\n"), aside=True), Text("\n\n")
+            yield Piece("moved", self.latest, parts, count(moved.text) + JOINT)
+        for at, recalled in plan.recalled.items():
+            yield self._recall(recalled, at)
+
+    def _recall(self, recalled: Recalled, at: int) -> Piece:
+        """It is counted line by line, since each line's count is cached and no block comes twice."""
+        lines = recalled.lines(with_lead=not (self.conversation.tools or self.is_script))  # a call may be the reply
+        return Piece("recall", at, (Text("".join(lines)),), sum(map(self.meter.text, lines)))
 
     def _system(self, plan: Plan) -> Message | None:
+        """The system prompt as its authors wrote it."""
         system = self.conversation.system
-        if plan.tier:
-            tier = Message.of("system", self.conversation.tiers[plan.tier])
-            system = Message.joined([tier, system]) if system else tier
-        return _extended(system, TOOL_BIAS if self.tool_bias and plan.tools else "")
+        if not plan.tier:
+            return system
+        tier = Message.of("system", self.conversation.tiers[plan.tier])
+        return Message.joined([tier, system]) if system else tier
 
+    def _system_size(self, plan: Plan) -> int:
+        system = self._system(plan)
+        return self.meter.message(system) if system else 0
 
-def _extended(system: Message | None, text: str) -> Message | None:
-    if not text:
-        return system
-    return replace(system, parts=(*system.parts, Text(f"\n\n{text}"))) if system else Message.of("system", text)
+    # Views of what it writes
+
+    def prompt(self, plan: Plan) -> Prompt:
+        return Prompt(tuple(rendered.message for rendered in self.render(plan)), plan.tools)
+
+    def usage(self, plan: Plan) -> dict[str, int]:
+        """The prompt's tokens, by the parts that the report names."""
+        turns = sum(self.shown_size(plan, at) for at in self.kept(plan))
+        usage = {
+            "system": self._system_size(plan),
+            "memory": 0,
+            "notes": 0,
+            "tools": self.meter.tools(plan.tools),
+            "turns": turns + self.meter.prompt_frame + self.budget.drift,
+            "recall": 0,
+        }
+        for piece in self._pieces(plan):
+            usage[piece.origin if piece.origin in usage else "system"] += piece.tokens
+        return usage
+
+    def tokens(self, plan: Plan) -> int:
+        return sum(self.usage(plan).values())
+
+    def spare(self, plan: Plan) -> int:
+        """The tokens that a plan leaves free. Negative when it does not fit."""
+        return self.budget.room(plan.reserve) - self.budget.headroom - self.tokens(plan)
+
+    def recall_size(self, recalled: Recalled) -> int:
+        return self._recall(recalled, self.latest).tokens

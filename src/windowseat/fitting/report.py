@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from operator import itemgetter
 from typing import Any
 
 from windowseat.conversation import Json
@@ -11,23 +10,23 @@ from windowseat.fitting.budget import COMFORTABLE_WINDOW
 from windowseat.fitting.cutting import EXCERPTED
 from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.plan import FitInput, Plan
-from windowseat.fitting.quoting import Recalled
 from windowseat.notes import Note
 from windowseat.notes.note import CHANGED
 from windowseat.tuning import TUNING
 
 Report = dict[str, Any]
+Fate = tuple[str, str | None]  # with its reason
 VERSION = 1
+OLD = f"older than the last {TUNING.recent_turns} turns"
 EDGE = 64  # messages, within which the repairs may have changed the order
 MOVED = "it moves or comes and goes, so it rides before the latest message"
 
 
 def report(fitting: Fitting) -> Report:
     inputs, epoch, plan = fitting.inputs, fitting.epoch, fitting.epoch.plan
-    budget, usage = inputs.budget, inputs.usage(plan)
-    used, remembered = sum(usage.values()), {quote.id for quote in plan.memory}
-    recalled = plan.recalled.get(inputs.latest, Recalled())
-    offered = (candidate.quotes[0].id for candidate in inputs.memories.timeline)
+    budget = inputs.budget
+    remembered = {quote.id for quote in plan.memory}
+    offered = (evidence.quotes[0].id for evidence in inputs.memories.timeline)
     return {
         "version": VERSION,
         "window": budget.window,
@@ -36,13 +35,13 @@ def report(fitting: Fitting) -> Report:
         "counting": inputs.meter.counting,
         "tier": plan.tier,
         "tokens": {
-            "original": sum(inputs.usage(inputs.untouched()).values()),
-            "prompt": used,
-            **usage,
+            "original": fitting.original_tokens,
+            "prompt": fitting.tokens,
+            **inputs.usage(plan),
             "reserve": plan.reserve,
-            "free": budget.window - used - plan.reserve,
+            "free": budget.window - fitting.tokens - plan.reserve,
         },
-        "max_tokens": budget.reply_room(used),
+        "max_tokens": budget.reply_room(fitting.tokens),
         "epoch": {"number": epoch.number, "new": fitting.began, "reason": epoch.reason},
         "stages": _stages(inputs, plan),
         "messages": list(_messages(inputs, plan)),
@@ -53,7 +52,7 @@ def report(fitting: Fitting) -> Report:
         "notes_left_out": plan.omitted.left_out,
         "memory": [_remembered(entry) for entry in plan.memory],
         "memory_left_out": [id for id in offered if id not in remembered],
-        "recalled": [_passage(inputs, run) for run in sorted(recalled.quotes, key=lambda run: -run.score)],
+        "recalled": [_passage(inputs, run) for run in sorted(fitting.recalled.quotes, key=lambda run: -run.score)],
         "repairs": list(inputs.conversation.repairs),
         "warnings": list(_warnings(inputs, plan)),
     }
@@ -75,33 +74,32 @@ def _stages(inputs: FitInput, plan: Plan) -> list[str]:
 
 def _messages(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     """Runs of the caller's messages that met the same fate."""
-    system = inputs.conversation.system
-    fates: dict[int, tuple[str, str | None]] = dict.fromkeys(system.sources if system else (), ("kept", None))
-    fates |= {source: ("left_out", reason) for source, reason in inputs.conversation.left_out.items()}
+    conversation = inputs.conversation
+    fates: dict[int, Fate] = dict.fromkeys(conversation.system.sources if conversation.system else (), ("kept", None))
+    fates |= {source: ("left_out", reason) for source, reason in conversation.left_out.items()}
     for at in inputs.kept(plan):
         fate = ("shortened", plan.shortened[at].reason) if at in plan.shortened else ("kept", None)
         fates |= dict.fromkeys(inputs.messages[at].sources, fate)
     fates |= {source: ("kept", MOVED) for message in inputs.moved for source in message.sources}
+
     # All others before the cut are condensed. A long history has thousands, so only their runs' edges are visited.
-    recent, cut = (_source_after(inputs, at) for at in (min(inputs.recent, plan.cut), plan.cut))
-    condensed = [(recent, f"older than the last {TUNING.recent_turns} turns"), (cut, "no room was left")]
+    recent = _source_after(inputs, min(conversation.turns[-TUNING.recent_turns :][0], plan.cut))
+    cut = _source_after(inputs, plan.cut)
     gone = "left_out" if plan.fallback else "condensed"  # a plain fit takes no notes
     edges = sorted({0, recent, cut, *fates, *(source + 1 for source in fates)})
-    runs = [
-        (fates.get(first) or (gone, next(why for limit, why in condensed if first < limit)), first, end - 1)
-        for first, end in pairwise(edges)
-        if first in fates or first < cut
-    ]
-    for (name, reason), group in groupby(runs, key=itemgetter(0)):
-        same = list(group)
-        yield {"first": same[0][1], "last": same[-1][2], "fate": name, "reason": reason}
+    spans = [(first, end) for first, end in pairwise(edges) if first in fates or first < cut]
+
+    def fate_of(span: tuple[int, int]) -> Fate:
+        return fates.get(span[0], (gone, OLD if span[0] < recent else "no room was left"))
+
+    for (name, reason), group in groupby(spans, key=fate_of):
+        run = list(group)
+        yield {"first": run[0][0], "last": run[-1][1] - 1, "fate": name, "reason": reason}
 
 
 def _source_after(inputs: FitInput, end: int) -> int:
     """The caller's number that follows those of the messages before `end`."""
-    return 1 + max(
-        (source for message in inputs.messages[max(end - EDGE, 0) : end] for source in message.sources), default=-1
-    )
+    return 1 + max(inputs.sources(range(max(end - EDGE, 0), end)), default=-1)
 
 
 def _tools(inputs: FitInput, plan: Plan) -> Iterator[Json]:
@@ -118,15 +116,14 @@ def _tools(inputs: FitInput, plan: Plan) -> Iterator[Json]:
 def _working_set(inputs: FitInput, plan: Plan) -> Iterator[Json]:
     changed = (("changed", note.sources[0], note.text) for note in plan.notes if note.field == CHANGED)
     for kind, at, path in (*((kept.kind, kept.at, kept.path) for kept in plan.working_set), *changed):
-        yield {"kind": kind, "path": path, "sources": list(inputs.messages[at].sources)}
+        yield {"kind": kind, "path": path, "sources": inputs.sources([at])}
 
 
 def _note(inputs: FitInput, note: Note) -> Json:
-    sources = [source for at in note.sources for source in inputs.messages[at].sources]
     text = f"{note.field}: {note.text}" if note.field else note.text
     said: Json = {"speaker": note.speaker, "text": text, "answer": note.answer or None}
     said |= {"later": [later.text for later in note.later]}
-    return {"kind": note.kind, "rule": note.rule, **said, "by_model": False, "sources": sources}
+    return {"kind": note.kind, "rule": note.rule, **said, "by_model": False, "sources": inputs.sources(note.sources)}
 
 
 def _remembered(entry: Quote) -> Json:
@@ -135,7 +132,7 @@ def _remembered(entry: Quote) -> Json:
 
 
 def _passage(inputs: FitInput, passage: Quote) -> Json:
-    sources = [] if passage.at is None else list(inputs.messages[passage.at].sources)
+    sources = [] if passage.at is None else inputs.sources([passage.at])
     said = {"speaker": passage.speaker, "date": passage.date, "text": passage.text, "outdated": passage.is_corrected}
     why = {"score": round(passage.score, 3), "came_as": passage.came_as or None}
     return {"id": passage.message, **said, **why, "sources": sources}
@@ -151,7 +148,7 @@ def _warnings(inputs: FitInput, plan: Plan) -> Iterator[str]:
     if plan.reserve < budget.reserve:
         yield f"The reply has room for only {plan.reserve} tokens, not the usual {budget.reserve}."
     if (short := plan.shortened.get(inputs.latest)) and short.reason == EXCERPTED:
-        yield f"The model read an excerpt of the latest message: {short.size} of {inputs.sizes[inputs.latest]} tokens."
+        yield f"The model read an excerpt of the latest message: {short.size} of {inputs.size(inputs.latest)} tokens."
     if rules := plan.omitted.rules:
         yield f"There was no room for {rules} of the rules from earlier turns."
 
@@ -162,10 +159,8 @@ def summary(report: Report) -> str:
     parts = [f"{tokens['prompt']}/{report['window']} tokens ({report['counting']})"]
     for fate in ("kept", "shortened", "condensed", "left_out"):
         if amount := sum(run["last"] - run["first"] + 1 for run in report["messages"] if run["fate"] == fate):
-            parts.append(
-                f"{amount} {fate.replace('_', ' ')}"
-                + (f" into {len(report['notes'])} notes" if fate == "condensed" else "")
-            )
+            into = f" into {len(report['notes'])} notes" if fate == "condensed" else ""
+            parts.append(f"{amount} {fate.replace('_', ' ')}{into}")
     for fate in ("brief", "left_out"):
         if amount := sum(tool["fate"] == fate for tool in report["tools"]):
             parts.append(f"{amount} tools {fate.replace('_', ' ')}")

@@ -4,9 +4,8 @@ import json
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from heapq import nlargest
 from itertools import accumulate, groupby, pairwise
 from typing import Any
@@ -31,29 +30,35 @@ SUMMARY = 3  # lines, since a harness may add its exit code
 ARGUMENT, LONGEST_LINE = 200, 1_000  # characters
 ASSERTION = re.compile(r"^(?:E {2,}|> )|\b(?:assert\w*|expected|received|actual)\b", re.IGNORECASE)
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
+FAILS, ASSERTS = "!", "=="  # signs that are no words
 
 Path = tuple[str | int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Piece:
     """A JSON value, or a line of a string. Plain text is a string with an empty path."""
 
     path: Path
-    line: int | None  # None for a whole value
-    text: str
+    lines: Sequence[str]  # all of its string
+    line: int = 0
+
+    @property
+    def text(self) -> str:
+        return self.lines[self.line]
 
 
 def shorten_message(message: Message, limit: int, count: Count, focus: Focus) -> Message:
+    """Its text and the arguments of its calls share the limit."""
     whole = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.aside)
     sizes = [count(whole), *(count(compact(call.arguments)) for call in message.calls)]
-    share = fair_share(sizes, limit)
+    share = _fair_share(sizes, limit)
     calls = tuple(_shorten_call(call, share, count, focus) for call in message.calls)
     text = shorten(whole, share, count, focus)
     return replace(message if text == whole else message.with_text(text), calls=calls, reasoning="")
 
 
-def fair_share(sizes: Iterable[int], limit: int) -> int:
+def _fair_share(sizes: Iterable[int], limit: int) -> int:
     """The most that each may take. What the small ones do not need goes to the others."""
     waiting = sorted(sizes, reverse=True)
     while len(waiting) > 1 and waiting[-1] * len(waiting) <= limit:
@@ -76,7 +81,7 @@ def _shorten_call(call: Call, limit: int, count: Count, focus: Focus) -> Call:
 
     old = {key: f"[{len(text.splitlines())} {LEFT_OUT}]" for key, text in texts.items() if is_old_text(key)}
     new = {key: text for key, text in texts.items() if key not in old}
-    share = fair_share(map(as_json, new.values()), max(limit - rest - sum(map(as_json, old.values())), 0))
+    share = _fair_share(map(as_json, new.values()), max(limit - rest - sum(map(as_json, old.values())), 0))
     return call.with_arguments(
         call.arguments | old | {key: shorten(text, share, as_json, focus) for key, text in new.items()}
     )
@@ -86,32 +91,45 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
     """Within `limit` tokens, unless the mark alone is longer."""
     if count(text) <= limit:
         return text
-    root, lines_of, task = _parsed(text), cache(_lines), set(focus.weights)
-    if root is text and _has_stretches(text, focus):
-        return min(shorten_source(text, limit, count, focus), text, key=count)
-    pieces = list(_pieces(root, (), lines_of))
-    if len(pieces) > MOST_PIECES:
-        pieces = _likeliest(pieces, task)
-    scores = _scores(pieces, task, focus.is_reply)
-    best_first = sorted(range(len(pieces)), key=lambda at: -scores[at])[:limit]
-    listed = [] if isinstance(root, str) else _identifiers([pieces[at] for at in best_first], limit * 2 // 3, count)
-    numbers = _numbers(root, lines_of(root)) if focus.id and isinstance(root, str) else []
+    if (value := _parsed(text)) is not None:
+        short = _shorten_json(value, limit, count, focus)
+    elif _has_stretches(text, focus):
+        short = shorten_source(text, limit, count, focus)
+    else:
+        short = _shorten_lines(text, limit, count, focus)
+    return min(short, text, key=count)
 
-    def keeping(places: Sequence[int]) -> str:
-        kept = [pieces[at] for at in sorted(places)]
-        if isinstance(root, str):
-            return _text(lines_of(root), [piece.line or 0 for piece in kept], focus.remedy, numbers)
-        rebuilt = _rebuilt(root, kept, 0, lines_of)
+
+def _shorten_lines(text: str, limit: int, count: Count, focus: Focus) -> str:
+    pieces = list(_pieces(text, ()))
+    lines = pieces[0].lines
+    numbers = _numbers(text, lines) if focus.id else []
+
+    def keeping(kept: Iterable[Piece]) -> str:
+        return _with_marks(lines, kept, focus.remedy, numbers)
+
+    candidates = (Candidate(piece, 1) for piece in _best_first(pieces, focus)[:limit])
+    chosen = pack(candidates, limit, size=lambda some: count(keeping(some)))
+    if not chosen and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
+        return opening + REST_LEFT_OUT  # a row of replies that are only a mark would be imitated
+    return keeping(candidate.source for candidate in chosen)
+
+
+def _shorten_json(value: Any, limit: int, count: Count, focus: Focus) -> str:
+    order = {piece: at for at, piece in enumerate(_pieces(value, ()))}
+    best = _best_first(list(order), focus)[:limit]
+    listed = _identifiers(best, limit * 2 // 3, count)
+
+    def keeping(kept: Sequence[Piece]) -> str:
+        rebuilt = _rebuilt(value, sorted(kept, key=order.__getitem__), depth=0)
         shown = {piece.text for piece in kept}
-        missing = " ".join(value for value in listed if value not in shown)
-        if mention := {key: value for key, value in (("ids left out", missing), (READ_RESULT, focus.id)) if value}:
+        missing = " ".join(identifier for identifier in listed if identifier not in shown)
+        if mention := {key: text for key, text in (("ids left out", missing), (READ_RESULT, focus.id)) if text}:
             rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
-    chosen = pack((Candidate(at, 1, scores[at]) for at in best_first), limit, size=lambda some: count(keeping(some)))
-    if not chosen and isinstance(root, str) and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
-        return opening + REST_LEFT_OUT  # a row of replies that are only a mark would be imitated
-    return min(keeping([candidate.source for candidate in chosen]), text, key=count)
+    chosen = pack((Candidate(piece, 1) for piece in best), limit, size=lambda some: count(keeping(some)))
+    return keeping([candidate.source for candidate in chosen])
 
 
 def _opening(text: str, limit: int, count: Count) -> str:
@@ -135,27 +153,24 @@ def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]
 
 
 def _parsed(text: str) -> Any:
+    """The JSON object or list that the text is, or else None."""
     try:
         value = json.loads(text, parse_float=lambda literal: f"{NUMBER}{literal}{NUMBER}")
     except (ValueError, RecursionError):
-        return text
-    return value if isinstance(value, dict | list) else text
+        return None
+    return value if isinstance(value, dict | list) else None
 
 
-def _lines(text: str) -> list[str]:
-    """Not by `findall`, which for a huge text would hold up every other thread."""
-    return [line[0] for line in PIECE.finditer(text) if line[0]] or [""]
-
-
-def _pieces(value: Any, path: Path, lines_of: Callable[[str], list[str]]) -> Iterator[Piece]:
+def _pieces(value: Any, path: Path) -> Iterator[Piece]:
     if isinstance(value, str):
-        lines = lines_of(value)
-        yield from (Piece(path, at if len(lines) > 1 else None, line) for at, line in enumerate(lines))
+        # For a huge text, `findall` would hold up every other thread.
+        lines = [line[0] for line in PIECE.finditer(value) if line[0]] or [""]
+        yield from (Piece(path, lines, line) for line in range(len(lines)))
     elif value and isinstance(value, dict | list) and len(path) < DEEPEST:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _pieces(item, (*path, key), lines_of)
+            yield from _pieces(item, (*path, key))
     else:
-        yield Piece(path, None, compact(value))
+        yield Piece(path, [compact(value)])
 
 
 def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
@@ -168,72 +183,78 @@ def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
     return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
 
 
-def _scores(pieces: Sequence[Piece], task: set[str], is_reply: bool) -> list[float]:
-    """A sign counts for less the more pieces show it: "error" on every line singles out none."""
+def _best_first(pieces: list[Piece], focus: Focus) -> list[Piece]:
+    """By their signs and their neighbours', by new identifiers, and by how near they are to an end."""
+    task = set(focus.weights)
+    if len(pieces) > MOST_PIECES:
+        pieces = _likeliest(pieces, task)
     signs = [_signs(piece, task) for piece in pieces]
-    frequency = Counter(sign for found in signs for sign in found)
+    frequency = Counter(sign for found in signs for sign in found)  # "error" on every line singles out none
     own = [sum(weight / frequency[sign] ** 0.3 for sign, weight in found.items()) for found in signs]
     records: defaultdict[Path, float] = defaultdict(float)
     for piece, score in zip(pieces, own, strict=True):
         records[piece.path[:-1]] = max(records[piece.path[:-1]], score)
-    scores = []
+    scores: dict[Piece, float] = {}
     seen: set[str] = set()
     for at, piece in enumerate(pieces):
         fresh = set(identifiers(piece.text)) - seen
         seen |= fresh
-        near = records[piece.path[:-1]] if piece.line is None else max(own[max(at - 1, 0) : at + 2])
-        from_an_end = at if is_reply else min(at, 3 * (len(pieces) - 1 - at))
+        near = max(own[max(at - 1, 0) : at + 2]) if len(piece.lines) > 1 else records[piece.path[:-1]]
+        from_an_end = at if focus.is_reply else min(at, 3 * (len(pieces) - 1 - at))
         edge = EDGE / (1 + from_an_end / 3)
-        scores.append(own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(piece.path) / 10)
+        scores[piece] = own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(piece.path) / 10
     # A run's summary and its failure come first, however many lines share words with the task.
-    if pieces[-1].line and not is_reply:
-        summary = [at for at, piece in enumerate(pieces) if any(map(str.isalnum, piece.text))][-SUMMARY:]
-        best, failed = max(scores), (at for at, found in enumerate(signs) if "==" in found)
-        for at in {*summary, *nlargest(1, failed, key=scores.__getitem__)}:
-            scores[at] += best
-    return scores
+    first: set[Piece] = set()
+    if pieces[-1].line and not focus.is_reply:
+        summary = [piece for piece in pieces if any(map(str.isalnum, piece.text))][-SUMMARY:]
+        failed = (piece for piece, found in zip(pieces, signs, strict=True) if ASSERTS in found)
+        first = {*summary, *nlargest(1, failed, key=scores.__getitem__)}
+    return sorted(pieces, key=lambda piece: (piece not in first, -scores[piece]))
 
 
 def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
+    """What speaks for a piece, each with its weight: words of the task, an error, and an assertion."""
     key = str(piece.path[-1]) if piece.path else ""
     signs = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
     if piece.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {piece.text}"):
-        signs["!"] = 2 * ERROR
-    if piece.line is not None and ASSERTION.search(piece.text):
-        signs["=="] = 2 * ERROR
+        signs[FAILS] = 2 * ERROR
+    if len(piece.lines) > 1 and ASSERTION.search(piece.text):
+        signs[ASSERTS] = 2 * ERROR
     return signs
 
 
-def _rebuilt(value: Any, kept: list[Piece], depth: int, lines_of: Callable[[str], list[str]]) -> Any:
+def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
+    """A JSON value with only these of its pieces, and a count of the others."""
     if isinstance(value, str):
-        return _text(lines_of(value), [piece.line or 0 for piece in kept])
+        return _with_marks(kept[0].lines, kept)
     if kept and len(kept[0].path) == depth:
         return value
-    children = {
-        key: _rebuilt(value[key], list(group), depth + 1, lines_of)
-        for key, group in groupby(kept, key=lambda piece: piece.path[depth])
-    }
+    by_child = groupby(kept, key=lambda piece: piece.path[depth])
+    children = {key: _rebuilt(value[key], list(group), depth + 1) for key, group in by_child}
     missing = len(value) - len(children)
     if isinstance(value, list):
         return [*children.values(), *([f"...{missing} more"] if missing else [])]
     return children | ({"...": f"{missing} more"} if missing else {})
 
 
-def _numbers(text: str, pieces: Sequence[str]) -> list[int]:
-    """The line that each piece is of."""
-    numbers, ends = line_numbers(text), (piece.endswith("\n") for piece in pieces[:-1])
-    return [numbers[line] for line in accumulate(ends, initial=0)]
+def _numbers(text: str, lines: Sequence[str]) -> list[int]:
+    """The number of each line in the text. One that was too long has several of `lines`."""
+    numbers, ends = line_numbers(text), (line.endswith("\n") for line in lines[:-1])
+    return [numbers[at] for at in accumulate(ends, initial=0)]
 
 
-def _text(lines: list[str], kept: list[int], remedy: str = "", numbers: Sequence[int] = ()) -> str:
+def _with_marks(lines: Sequence[str], kept: Iterable[Piece], remedy: str = "", numbers: Sequence[int] = ()) -> str:
     """With `numbers`, a mark says which lines to ask for. Only the last one gives the remedy."""
-    out, gaps = "", [range(before + 1, at) for before, at in pairwise([-1, *kept, len(lines)])]
+    places = sorted(piece.line for piece in kept)
+    gaps = [range(before + 1, at) for before, at in pairwise([-1, *places, len(lines)])]
     last = next((gap for gap in reversed(gaps) if gap), None)
+    out = ""
     for gap in gaps:
         if gap:
             what = f"lines {numbers[gap[0]]}-{numbers[gap[-1]]} left out" if numbers else f"...{len(gap)} {LEFT_OUT}"
             if out and not out.endswith("\n"):
                 out += "\n"
             out += f"[{what}{remedy}]\n" if gap is last else f"[{what}]\n"
-        out += "".join(lines[gap.stop : gap.stop + 1])
+        if gap.stop < len(lines):
+            out += lines[gap.stop]
     return out

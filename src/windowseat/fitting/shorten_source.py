@@ -27,6 +27,7 @@ def weighed(text: str, whole: int, count: Count, focus: Focus) -> list[tuple[flo
 
 
 def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
+    """The best stretches. A mark gives the lines of each gap, and the likeliest definitions in it."""
     lines, numbers = lines_of(text), line_numbers(text)
     found = list(stretches(lines, range(len(lines)), min(max(limit * 2, SHORTEST), LONGEST)))
     values, edited = _values(lines, found, focus), _edited(lines, focus.replaced)
@@ -37,19 +38,18 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
     outlined = sorted(candidate.source for candidate in pack(named, int(limit * OUTLINE)))
 
     def keeping(chosen: Sequence[int]) -> str:
-        kept = {at for number in chosen for at in found[number]}
-        fates = groupby(
-            range(len(lines)), lambda at: "left out" if at not in kept else "edited since" if at in edited else ""
-        )
+        fates = ["left out"] * len(lines)
+        for at in (at for number in chosen for at in found[number]):
+            fates[at] = "edited since" if at in edited else "kept"
         out: list[str] = []
-        for fate, places in fates:
+        for fate, places in groupby(range(len(lines)), fates.__getitem__):
             run = list(places)
-            if not fate:
+            if fate == "kept":
                 out += (lines[at].shown for at in run)
                 continue
-            inside = [name for at, name in outlined if run[0] <= found[at].start <= run[-1]]
-            named = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
-            out.append(f"[lines {numbers[run[0]]}-{numbers[run[-1]]} {fate}{named}{focus.remedy}]\n")
+            inside = [name for number, name in outlined if run[0] <= found[number].start <= run[-1]]
+            outline = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
+            out.append(f"[lines {numbers[run[0]]}-{numbers[run[-1]]} {fate}{outline}{focus.remedy}]\n")
         return "".join(out)
 
     marks = count(keeping(()))
@@ -60,10 +60,13 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
 
 
 def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:
-    code, edited = [line.code.strip() for line in lines], set[int]()
+    """The lines that later edits took out."""
+    code = [line.code.strip() for line in lines]
+    edited: set[int] = set()
     for old in ([line.strip() for line in text.strip().splitlines()] for text in replaced):
         starts = [at for at, line in enumerate(code) if old and line == old[0] and code[at : at + len(old)] == old]
-        edited.update(range(starts[0], starts[0] + len(old)) if len(starts) == 1 else ())
+        if len(starts) == 1:
+            edited.update(range(starts[0], starts[0] + len(old)))
     return edited
 
 

@@ -39,7 +39,7 @@ async def _pack_and_send(turn: Turn, stack: AsyncExitStack, embedder: Embedder, 
         return await read_in_parts(turn, task, drops_reasoning, stack)
     remedy = HOSTED if _may_cut(turn) else SHORTEN
     if at == inputs.latest:
-        parts = {"text": inputs.sizes[at], "reply": inputs.budget.reserve}
+        parts = {"text": inputs.size(at), "reply": inputs.budget.reserve}
         raise ContextOverflow(inputs.budget.span, parts, f"{NEEDS_ALL} {remedy}")
     turn.warnings.append(f"The request may need all of an earlier text, of which the model saw only part. {remedy}")
     return await turn.send(stack)
@@ -55,8 +55,9 @@ def _paste(turn: Turn) -> int | None:
     if inputs.latest in plan.shortened:
         return inputs.latest
     half = inputs.budget.span // 2
-    long = (at for at in reversed(inputs.conversation.turns) if inputs.sizes[at] > half)
-    at = next(long, None)
+    # No character takes more than four tokens, so most of a history need not be counted.
+    long = (at for at in reversed(inputs.conversation.turns) if 4 * len(inputs.messages[at].text) > half)
+    at = next((at for at in long if inputs.size(at) > half), None)
     return at if at is not None and (at in plan.shortened or not inputs.is_kept(plan, at)) else None
 
 

@@ -2,18 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container
 from dataclasses import replace
 
+from windowseat.fitting.agent_run import AgentRun
 from windowseat.fitting.focus import texts_of
 from windowseat.fitting.notes_block import FOOT, HEAD, later_line, note_line
 from windowseat.fitting.plan import FitInput, OmittedNotes, Plan
-from windowseat.fitting.sources.working_set import WorkingSet
 from windowseat.notes import Note
 from windowseat.notes.extractor import instruction_notes
 from windowseat.notes.note import CHANGED, EVEN_ODDS
 from windowseat.notes.steps import UNNAMED
-from windowseat.packing import Candidate, Sizes, Tier, pack
+from windowseat.packing import Candidate, Sizes, Tier, pack, total
 from windowseat.tokens import Count
 from windowseat.tuning import TUNING
 
@@ -21,66 +21,76 @@ RETIRED_SHOWN = 50
 SURE = EVEN_ODDS + 1.5  # the score of a note that binds, such as a clear decision, or a path that keeps coming up
 
 
-def extract_all(inputs: FitInput, work: WorkingSet) -> list[Note]:
-    """Notes on the whole history, since it is not known yet which turns will stay."""
-    memories = inputs.memories
+class Notes:
+    """Proposes notes on the whole history, since it is not known yet which turns will stay.
+
+    `last` is the plan until now, if the server may still have its notes in the cache.
+    """
+
+    def __init__(self, inputs: FitInput, run: AgentRun, last: Plan | None) -> None:
+        self._inputs, self._last = inputs, last
+        self._all = [_candidate(note, inputs.meter.text) for note in _extracted(inputs, run)]
+
+    def candidates(self) -> list[Candidate[Note]]:
+        return pack([*self._instructions(kept=()), *self._all], self._inputs.budget.notes)
+
+    def added_to(self, plan: Plan, room: int) -> Plan:
+        """The plan with the best notes that tell what the rest of its prompt does not."""
+        offered = self._unshown(plan)
+        wanted = offered
+        if self._last and self._last.notes and not plan.working_set and total(offered) > room:  # an agent's go stale
+            wanted = _grown(offered, self._last)
+            if not wanted or total(wanted) > room:
+                wanted = offered
+                room = int(room * TUNING.notes_refill)
+        chosen = dict.fromkeys(candidate.source for candidate in pack(wanted, room))
+        rest = [candidate.source for candidate in offered if candidate.source not in chosen]
+        retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
+        rules = sum(note.rule and not note.is_probably_changed for note in rest)
+        omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
+        return replace(plan, notes=tuple(chosen), omitted=omitted)
+
+    def _instructions(self, kept: Container[int]) -> list[Candidate[Note]]:
+        notes = instruction_notes(self._inputs.conversation, kept)
+        return [_candidate(note, self._inputs.meter.text) for note in notes]
+
+    def _unshown(self, plan: Plan) -> list[Candidate[Note]]:
+        kept = set(self._inputs.kept(plan))
+        shown = "\n".join(text for at in kept for text in texts_of(self._inputs.shown(plan, at)))
+        remembered = {quote.text for quote in plan.memory}
+
+        def is_shown(note: Note) -> bool:
+            if note.field:
+                return note.field != CHANGED and _holds_whole(shown, note.text)
+            if note.sources[-1] not in kept or note.sources[0] not in kept:
+                return note.text in remembered
+            return note.sources[0] not in plan.shortened or note.speaker == "tool" or note.text in shown
+
+        return [*self._instructions(kept), *(candidate for candidate in self._all if not is_shown(candidate.source))]
+
+
+def _extracted(inputs: FitInput, run: AgentRun) -> list[Note]:
+    """The files that were changed, the names that came up, and what the extractor finds."""
+    memories, changed = inputs.memories, run.changed
     end = inputs.latest if inputs.latest == len(inputs.messages) - 1 else len(inputs.messages)
     found = memories.extractor.extract(inputs.conversation, end, memories.for_notes) if end else ()
-    changed = work.changed
     files = [Note("fact", path, "tool", (at,), 2 * EVEN_ODDS, field=CHANGED) for path, at in reversed(changed.items())]
     names = [
         Note("fact", name, "tool", (at,), EVEN_ODDS + math.log(TUNING.name * uses), field=UNNAMED)
-        for name, at, uses in work.names()
+        for name, at, uses in run.names()
+        if name not in changed
     ]
-    listed = {*changed, *(note.text for note in names)}
-    return [*files, *(name for name in names if name.text not in changed), *(n for n in found if n.text not in listed)]
+    listed = {note.text for note in (*files, *names)}
+    return [*files, *names, *(note for note in found if note.text not in listed)]
 
 
-def candidates(notes: Iterable[Note], room: int, count: Count) -> list[Candidate[Note]]:
-    """The best of them, up to `room`."""
-    return pack((_candidate(note, count) for note in notes), room)
-
-
-def with_notes(inputs: FitInput, plan: Plan, notes: Iterable[Note], room: int, last: Plan | None) -> Plan:
-    """`last` is the plan that this one follows, if the server may still have its notes in the cache."""
-    offered, count = _unshown(inputs, notes, plan), inputs.meter.text
-    best = candidates(offered, room, count)
-    if last and last.notes and len(best) < len(offered) and not plan.working_set:  # an agent's are soon stale
-        best = _grown(offered, last, room, count) or candidates(offered, int(room * TUNING.notes_refill), count)
-    chosen = [candidate.source for candidate in best]
-    shown = set(chosen)
-    rest = [note for note in offered if note not in shown]
-    retired = sorted((note for note in rest if note.is_probably_changed), key=lambda note: note.sources)
-    rules = sum(note.rule and not note.is_probably_changed for note in rest)
-    omitted = OmittedNotes(tuple(retired[-RETIRED_SHOWN:]), len(rest) - len(retired), rules)
-    return replace(plan, notes=tuple(chosen), omitted=omitted)
-
-
-def _grown(offered: Sequence[Note], last: Plan, room: int, count: Count) -> list[Candidate[Note]]:
-    """The last notes and the new ones that are as good, if they all fit. The server then reads only the new ones."""
+def _grown(offered: list[Candidate[Note]], last: Plan) -> list[Candidate[Note]]:
+    """The last notes, and the new ones that are as good. If they all fit, the server reads only the new ones."""
     texts = {note.text for note in last.notes}
-    held = [note for note in offered if note.text in texts]
     bar = last.notes[-1].score  # they are in the order of their worth
-    new = [note for note in offered if note.text not in texts and note.sources[-1] >= last.cut]
-    wanted = [*held, *(note for note in new if note.score >= bar or _tier(note) is Tier.RULE)]
-    chosen = candidates(wanted, room, count)
-    return chosen if len(chosen) == len(wanted) else []
-
-
-def _unshown(inputs: FitInput, notes: Iterable[Note], plan: Plan) -> list[Note]:
-    """Those that tell what the rest of the prompt does not."""
-    kept = set(inputs.kept(plan))
-    shown = "\n".join(text for at in kept for text in texts_of(inputs.shown(plan, at)))
-    remembered = {quote.text for quote in plan.memory}
-
-    def is_shown(note: Note) -> bool:
-        if note.field:
-            return note.field != CHANGED and _holds_whole(shown, note.text)
-        if note.sources[-1] not in kept or note.sources[0] not in kept:
-            return note.text in remembered
-        return note.sources[0] not in plan.shortened or note.speaker == "tool" or note.text in shown
-
-    return [*instruction_notes(inputs.conversation, kept), *(note for note in notes if not is_shown(note))]
+    held = [candidate for candidate in offered if candidate.source.text in texts]
+    new = (c for c in offered if c.source.text not in texts and c.source.sources[-1] >= last.cut)
+    return [*held, *(candidate for candidate in new if candidate.source.score >= bar or candidate.tier is Tier.RULE)]
 
 
 def _holds_whole(text: str, identifier: str) -> bool:

@@ -42,7 +42,7 @@ def carried(inputs: FitInput, plan: Plan) -> dict[int, Recalled]:
         if inputs.memories.sticky
         or at == inputs.latest
         or not recalled.quotes
-        or inputs.recall_size(recalled) < sum(inputs.sizes[at : at + 2])
+        or inputs.recall_size(recalled) < sum(map(inputs.size, range(at, min(at + 2, len(inputs.messages)))))
     }
 
 

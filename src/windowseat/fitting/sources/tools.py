@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from windowseat.conversation import Conversation, Tool, compact
@@ -29,7 +30,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[object]]:
     conversation, meter, budget = inputs.conversation, inputs.meter, inputs.budget
     if not conversation.tools:
         return
-    scores, is_idle = relevance(conversation), are_idle(conversation)
+    scores, is_idle = _relevance(conversation), _are_idle(conversation)
     needed = asked_for(conversation) & scores.keys() or {max(scores, key=scores.__getitem__)}
     briefs = [
         Candidate(
@@ -81,24 +82,24 @@ def _bare(schema: Any) -> Any:
     return bare
 
 
-def indispensable(conversation: Conversation) -> set[str]:
+def _indispensable(conversation: Conversation) -> set[str]:
     """The forced tool and the ones used last."""
     called = [call.name for message in conversation.messages[-2 * MESSAGES_READ :] for call in message.calls]
     recent = list(dict.fromkeys(reversed(called)))[:RECENT_CALLS]
     return {*recent, *filter(None, [conversation.forced_tool])}
 
 
-def relevance(conversation: Conversation) -> dict[str, float]:
+def _relevance(conversation: Conversation) -> dict[str, float]:
     """How well each tool matches the latest talk. "Yes, do it" says nothing, so earlier messages count too."""
-    talk = [message.own_text for message in conversation.messages if message.role != "tool" and message.own_text]
+    talk = (m.own_text for m in reversed(conversation.messages) if m.role != "tool" and m.own_text)
     latest = conversation.messages[conversation.turns[-1]].own_text
     weights: dict[str, float] = {}
-    for age, text in enumerate([latest, *reversed(talk[-MESSAGES_READ:])]):
+    for age, text in enumerate([latest, *islice(talk, MESSAGES_READ)]):
         weights = dict.fromkeys(terms(text), FADING**age) | weights
     return _matches({tool.name: compact(tool.function) for tool in conversation.tools}, weights)
 
 
-def are_idle(conversation: Conversation) -> bool:
+def _are_idle(conversation: Conversation) -> bool:
     """A front end may offer dozens of tools to a chat that never calls one."""
     recent = conversation.messages[-2 * MESSAGES_READ :]
     is_chat = len(conversation.turns) >= IDLE_TURNS or documents_in(conversation.messages[-1]) is not None
@@ -107,11 +108,11 @@ def are_idle(conversation: Conversation) -> bool:
 
 def asked_for(conversation: Conversation) -> set[str]:
     """The tools that the next step clearly needs."""
-    if are_idle(conversation):
-        return indispensable(conversation) | _named(conversation)
-    scores = relevance(conversation)
+    if _are_idle(conversation):
+        return _indispensable(conversation) | _named(conversation)
+    scores = _relevance(conversation)
     best = max(scores, key=scores.__getitem__)
-    return indispensable(conversation) | ({best} if scores[best] >= FADING**3 else set())
+    return _indispensable(conversation) | ({best} if scores[best] >= FADING**3 else set())
 
 
 def _named(conversation: Conversation) -> set[str]:

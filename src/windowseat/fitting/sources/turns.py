@@ -22,7 +22,8 @@ class Turns:
     """Proposes one request's messages."""
 
     def __init__(self, inputs: FitInput) -> None:
-        self._inputs, self._brief = inputs, inputs.budget.brief
+        self._inputs = inputs
+        self._brief = inputs.budget.brief
         self._starts = [*inputs.conversation.steps, len(inputs.messages)]
         self.overhead = cache(self._overhead)
 
@@ -58,7 +59,7 @@ class Turns:
     def usual_step(self) -> int:
         """The median tokens of a recent step."""
         steps = self._steps[: 2 * TUNING.recent_turns]
-        return median_low(sum(self._inputs.sizes[at] for at in step) for step in steps)
+        return median_low(sum(self._inputs.size(at) for at in step) for step in steps)
 
     def first_kept(self, sizes: Sizes) -> int:
         """Where the unbroken run of chosen steps begins."""
@@ -68,11 +69,11 @@ class Turns:
         return cut
 
     def _latest(self, room: int) -> Iterator[Candidate[int]]:
-        """It arrives whole. Only a paste that could never fit, or a refused message that was joined to it, is cut."""
+        """The latest message is cut only if it is a paste that could never fit, or a refused one is joined to it."""
         inputs, at = self._inputs, self._inputs.latest
         message = inputs.messages[at]
-        if inputs.sizes[at] <= room or not (inputs.budget.excerpts or message.last_from):
-            yield Candidate(at, inputs.sizes[at], tier=Tier.REQUIRED)
+        if inputs.size(at) <= room or not (inputs.budget.excerpts or message.last_from):
+            yield Candidate(at, inputs.size(at), tier=Tier.REQUIRED)
             return
         last_message = replace(message, parts=message.parts[message.last_from :])
         uncut = self.overhead(at) if inputs.budget.excerpts else inputs.meter.message(last_message)
@@ -89,9 +90,9 @@ class Turns:
         is_under_way = step.stop > inputs.latest  # the reply goes on from it
         needs = self.needed_by(step.start, limit=0) if step and not is_under_way else {}
         for at in (at for at in step if at != inputs.latest):
-            is_paste = inputs.messages[at].role == "user" and inputs.sizes[at] > inputs.budget.span
+            is_paste = inputs.messages[at].role == "user" and inputs.size(at) > inputs.budget.span
             is_left_to_recall = is_paste and inputs.memories.recall > 0
-            limits = [self._brief] if is_left_to_recall else [*gradually(MARK, most), inputs.sizes[at]]
+            limits = [self._brief] if is_left_to_recall else [*gradually(MARK, most), inputs.size(at)]
             if is_under_way:
                 yield Candidate(at, self._size(at, 0), tier=Tier.REQUIRED)
             for limit in limits:
@@ -99,7 +100,7 @@ class Turns:
                 yield Candidate(at, self._size(at, limit), 1 / limit, tier, needs)
 
     def _older(self, step: range, age: int) -> Iterator[Candidate[int]]:
-        """First in brief. A message in full is worth less the longer it is, and the user's words outlast a reply."""
+        """An older step, first in brief. A whole message is worth less the longer it is."""
         inputs = self._inputs
         value = min(TUNING.recent_turn * TUNING.recent_turns / age, 1) if age else 1
         if any(inputs.messages[at].calls for at in step):
@@ -108,17 +109,18 @@ class Turns:
         for at in (at for at in step if at != inputs.latest):
             brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
             yield self.candidate(at, brief, value, tier)
-            if self._size(at, brief) < inputs.sizes[at]:
-                yield self.candidate(at, inputs.sizes[at], value * brief / inputs.sizes[at])
+            if self._size(at, brief) < inputs.size(at):
+                yield self.candidate(at, inputs.size(at), value * brief / inputs.size(at))
 
     @cached_property
     def _steps(self) -> list[range]:
-        """Newest first. Older ones could not be kept however they were cut, so no work is spent on them."""
+        """The steps that might be kept, newest first. No work is spent on older ones."""
         steps: list[range] = []
-        end, filled = len(self._inputs.messages), 0
+        end = len(self._inputs.messages)
+        filled = 0
         while end and filled <= self._inputs.budget.span:
             steps.append(self.step(end - 1))
-            filled += sum(min(self._inputs.sizes[at], self._brief // 2) for at in steps[-1])
+            filled += sum(min(self._inputs.size(at), self._brief // 2) for at in steps[-1])
             end = steps[-1].start
         return steps
 
@@ -127,7 +129,7 @@ class Turns:
 
     def _size(self, at: int, limit: int) -> int:
         """The tokens of a message with up to `limit` of its text."""
-        messages, whole = self._inputs.messages, self._inputs.sizes[at]
+        messages, whole = self._inputs.messages, self._inputs.size(at)
         is_prefill = at == len(messages) - 1 and messages[at].role == "assistant"
         if is_prefill or whole <= limit:
             return whole

@@ -1,199 +1,108 @@
-"""What an agent needs of its earlier steps: the task, the plan, the last failure, and the newest view of each file."""
+"""An agent's working set. Its messages stay in place, however far the cut moves past them."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
-from heapq import nlargest
-from itertools import pairwise, takewhile
-from pathlib import PureWindowsPath
+from typing import NamedTuple
 
-from windowseat.conversation import Json, compact
-from windowseat.fitting.focus import texts_of
-from windowseat.fitting.plan import FitInput
-from windowseat.memo import memoized
-from windowseat.notes.actions import Action, action_in_text, action_of, template_of
-from windowseat.notes.source import is_source, names, paths
+from windowseat.fitting.agent_run import VIEWS, AgentRun
+from windowseat.fitting.focus import READ_RESULT, Focus, weights_of
+from windowseat.fitting.plan import FitInput, Kept
+from windowseat.fitting.shorten_source import weighed
+from windowseat.fitting.sources.turns import Turns
+from windowseat.notes.source import ID_BYTES, lines_of
+from windowseat.packing import Candidate, Sizes, Tier, gradually
 from windowseat.tuning import TUNING
 
-STEPS_READ, VIEWS, PLANNING_CALLS = 60, 16, 16
-IDLE_TURNS = 2  # without a call, after which what came before is another piece of work
-UNTOUCHED, OLDER_VIEW = 0.3, 0.7  # how fast a view loses its worth
-PASTED = 0.2  # and what it is worth if a person pasted it, who mostly goes on to something else
-NAMES, FADING, OWN_USE = 400, 0.95, 4
-LONGEST, LONGEST_FILE = 5_000, 50_000  # characters
+DAMPING = 0.6  # twice the shared words do not make a stretch twice as likely
+FOCUS = 8  # the last replies, by which a stretch is judged
+
+
+class Stretch(NamedTuple):
+    """A function or a paragraph of a file that a message shows."""
+
+    view: Kept
+    at: int
+    number: int
 
 
 class WorkingSet:
-    """The work under way, which is empty in a plain chat. An action has the place of its result."""
+    """Proposes the task, the plan, the last failure, and the stretches of the files in play."""
 
-    def __init__(self, inputs: FitInput) -> None:
-        self._inputs, self._messages = inputs, inputs.messages
-        self._forgotten = inputs.memories.for_notes.redacted
-        self._turns: list[range] = []  # newest first, back to a spell in which nothing was done
-        found: dict[int, Action] = {}
-        idle = 0
-        for end, start in pairwise([len(self._messages), *reversed(inputs.conversation.turns)]):
-            own = {at: action for at in range(start, end) if (action := self._action(at))}
-            found |= own
-            self._turns.append(range(start, end))
-            idle = 0 if own else idle + 1
-            if idle >= TUNING.recent_turns:
-                break
-        self.start = self._turns[-1].start
-        self._templates = Counter(template_of(self._messages[turn.start]) for turn in self._turns)
-        self.actions = {at: found[at] for at in sorted(found) if found[at].paths or not self._is_typed(at)}
+    def __init__(self, inputs: FitInput, turns: Turns) -> None:
+        self._inputs, self._turns = inputs, turns
+        self.run = AgentRun(inputs)
 
-    @cached_property
-    def requests(self) -> list[tuple[int, bool]]:
-        """The user's messages, newest first, and whether each is a task: far longer than all they have said since.
+    def candidates(self) -> Iterator[Candidate[Hashable]]:
+        budget = self._inputs.budget
+        for at, is_task in self.run.requests:
+            if is_task:
+                yield from self._binding(Kept("task", at), budget.share(TUNING.cut_message_share))
+            elif at != self._inputs.latest:
+                request = self._turns.candidate(at, 2 * budget.brief, 0)
+                yield Candidate(("request", at), 0, TUNING.recent_turn, needs=request.sizes)
+        for at in self.run.plan:
+            yield from self._binding(Kept("plan", self.run.call_of(at)), budget.share(TUNING.plan_share))
+        if self.run.failure is not None:
+            yield from self._binding(Kept("failure", self.run.failure), budget.share(TUNING.failure_share))
+        for view, chance in self.run.views().items():
+            yield from self._stretches(view, chance)
 
-        So a nudge in any language leaves the task standing, and a new task of some length takes its place.
-        """
-        requests: list[tuple[int, bool]] = []
-        said, since, idle = set[str](), 0, 0
-        for turn in self._turns if self._is_agents else ():
-            at, text = turn.start, self._messages[turn.start].own_text.strip()
-            if self._inputs.conversation.tools or any(self._messages[later].calls for later in turn):
-                idle = 0 if any(later in self.actions for later in turn) else idle + 1
-            elif at in self.actions or at == self._inputs.latest or not self._is_typed(at):
-                continue
-            if idle > IDLE_TURNS:
-                break
-            if text not in said and at not in self._forgotten:
-                requests.append((at, len(text) > 2 * since and idle < IDLE_TURNS))
-                said.add(text)
-                since += len(text)
-        return requests
-
-    @property
-    def tasks(self) -> list[int]:
-        return [at for at, is_task in self.requests if is_task]
-
-    @property
-    def plan(self) -> list[int]:
-        """The latest whole list, and the changes to it since."""
-        made = [at for at, action in self.actions.items() if action.kind in ("plan", "planning") and not action.failure]
-        latest = [at for at in made if self.actions[at].kind == "plan"][-1:]
-        return [*latest, *[at for at in made if at > max(latest, default=0)][-PLANNING_CALLS:]]
+    def focus(self, at: int) -> Focus:
+        """What a message is wanted for, if it has to be cut."""
+        actions, message = self.run.actions, self._inputs.messages[at]
+        is_result = message.role == "tool"
+        has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in self._inputs.conversation.tools)
+        result_id = message.digest[:ID_BYTES].hex() if has_id else ""
+        focus = Focus(self._weights, id=result_id, is_result=is_result, is_reply=message.role == "assistant")
+        view = self.run.view_in(at)
+        if view is None:
+            return focus
+        later = self.run.after(view)
+        repeated = {line.code.strip() for place in later[-VIEWS:] for line in lines_of(self.run.text_of(place))}
+        replaced = [old for place in later for old in actions[place].replaced]
+        return replace(focus, replaced=replaced, repeated=repeated, is_file=actions[view].kind == "view")
 
     @cached_property
-    def failure(self) -> int | None:
-        """The last, unless the same call has since gone well, or the same thing been done to the same file."""
-        at = max((at for at, action in self.actions.items() if action.failure), default=None)
-        return None if at is None or any(self._repeats(later, at) for later in self.actions if later > at) else at
+    def _weights(self) -> dict[str, float]:
+        """The words that a text is wanted by: those of the tasks, the last replies and the last failure."""
+        messages = self._inputs.messages
+        replies = [at for at in range(self.run.start, len(messages)) if messages[at].role == "assistant"][-FOCUS:]
+        failed = [] if self.run.failure is None else [self.run.failure]
+        rising = [*self.run.tasks, *replies[:-1], self._inputs.latest, *failed, *replies[-1:]]
+        return weights_of([messages[at] for at in rising])
 
-    @property
-    def changed(self) -> dict[str, int]:
-        """Each file's latest change."""
-        start = min(self.tasks, default=0)
-        changes = [
-            (at, action)
-            for at, action in self.actions.items()
-            if action.kind == "change" and (self._messages[at].role == "tool" or at > start)  # before it, an example
-        ]
-        return {path: at for at, action in changes if not action.failure for path in action.paths}
+    def _binding(self, kept: Kept, most: int) -> Iterator[Candidate[Kept]]:
+        for limit in gradually(self._inputs.budget.brief, most):
+            needs = {} if kept.at == self._inputs.latest else self._turns.candidate(kept.at, limit, 0).sizes
+            yield Candidate(kept, 0, self._inputs.budget.brief * 4 / limit, Tier.BINDING, needs)
 
-    def views(self) -> dict[int, float]:
-        """Each with how likely it is to be needed next. A file is in play while calls or failures name it."""
-        newest_first = list(self.actions)[: -STEPS_READ - 1 : -1]
-        said = [compact(self._arguments(at))[:LONGEST] + self._failure_text(at) for at in newest_first]
-        odds: dict[int, float] = {}
-        for path, views in self._current_views().items():
-            name = PureWindowsPath(path).name  # which takes either slash
-            age = next((age for age, text in enumerate(said) if name in text), STEPS_READ)
-            odds |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
-        share = 1 if self._is_agents else PASTED
-        return {at: odds[at] * share for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
-
-    def names(self) -> list[tuple[str, int, float]]:
-        """Paths and names in code, each with its last place and how much it came up lately, most of all in a reply."""
-        if not (self._is_agents and any(action.paths for action in self.actions.values())):
-            return []
-        end = len(self._messages)
-        uses, latest = defaultdict[str, float](float), dict[str, int]()
-        for at in range(max(end - 2 * STEPS_READ, self.start), end):
-            if at not in self._forgotten:
-                message = self._messages[at]
-                weight = FADING ** (end - at) * (1 if message.role == "tool" else OWN_USE)
-                for name, count in _names_in("\n".join(texts_of(message))).items():
-                    uses[name] += weight * math.sqrt(count)
-                    latest[name] = at
-        return [(name, latest[name], uses[name]) for name in nlargest(NAMES, uses, key=uses.__getitem__)]
-
-    def call_of(self, at: int) -> int:
-        return next(place for place in range(at, -1, -1) if self._messages[place].role != "tool")
-
-    def shown_in(self, view: int) -> int:
-        return self.call_of(view) if self.is_in_call(view) else view
-
-    def view_in(self, at: int) -> int | None:
-        """The view of a file that this message shows, if any."""
-        results = takewhile(lambda place: self._messages[place].role == "tool", range(at + 1, len(self._messages)))
-        views = (place for place in (at, *results) if place in self.actions and self.actions[place].paths)
-        return next((view for view in views if at in (view, self.shown_in(view))), None)
-
-    def is_in_call(self, view: int) -> bool:
-        """A change is seen in its call, unless its result shows the file."""
-        return bool(self.actions[view].written) and not is_source(self._messages[view].text)
-
-    def text_of(self, view: int) -> str:
-        return self.actions[view].written if self.is_in_call(view) else self._messages[view].text
-
-    def after(self, view: int) -> list[int]:
-        """The later views and changes of the same file."""
-        paths = self.actions[view].paths
-        return [at for at, action in self.actions.items() if at > view and action.paths == paths and not action.failure]
-
-    @property
-    def _is_agents(self) -> bool:
-        """A file that a person pastes is in play, but sets no task."""
-        return any(not self._is_typed(at) for at in self.actions)
-
-    def _action(self, at: int) -> Action | None:
-        message = self._messages[at]
-        if at in self._forgotten:
-            return None
-        if message.role == "tool":
-            return action_of(message)
-        return None if self._inputs.conversation.tools else action_in_text(message)
-
-    def _is_typed(self, at: int) -> bool:
-        """An agent with no tools brings its results as the user's messages, which it always opens alike."""
-        message = self._messages[at]
-        return message.role == "user" and self._templates[template_of(message)] < 2
-
-    def _current_views(self) -> dict[str, list[int]]:
-        """Newest first. A reading of the whole file outdates all before it, and any call its own earlier result."""
-        views: dict[str, list[int]] = {}
-        read_whole: set[str] = set()
-        for at, action in reversed(self.actions.items()):
-            if action.paths and not action.failure and (path := action.paths[0]) not in read_whole:
-                newer, arguments = views.setdefault(path, []), self._arguments(at)
-                if len(newer) < VIEWS and all(self._arguments(other) != arguments for other in newer):
-                    newer.append(at)
-                is_part = path not in arguments.values() or any(
-                    type(value) in (int, list) for value in arguments.values()
-                )
-                if action.kind == "view" and not is_part:
-                    read_whole.add(path)
-        return views
-
-    def _repeats(self, later: int, at: int) -> bool:
-        new, old = self.actions[later], self.actions[at]
-        return self._arguments(later) == self._arguments(at) or bool(
-            old.paths and (new.kind, new.paths) == (old.kind, old.paths)
-        )
-
-    def _arguments(self, at: int) -> Json:
-        message = self._messages[at]
-        return message.answers.arguments if message.answers else {"text": message.own_text[:80]}
-
-    def _failure_text(self, at: int) -> str:
-        return self._messages[at].text[-LONGEST:] if self.actions[at].failure else ""
+    def _stretches(self, view: int, chance: float) -> Iterator[Candidate[Stretch]]:
+        """Those of all files compete for the room, so that a long view of little use crowds out no other."""
+        inputs, at = self._inputs, self.run.shown_in(view)
+        if at == inputs.latest:
+            return
+        kept, needs = Kept("view", view, self.run.actions[view].paths[0] or None), self._turns.needed_by(at)
+        found = weighed(self.run.text_of(view), 4 * inputs.budget.brief, inputs.meter.text, self.focus(view))
+        length = sum(tokens for _, tokens in found) or 1
+        in_message = max((inputs.size(at) - self._turns.overhead(at)) / length, 1)  # a call's arguments are escaped
+        for number, (score, tokens) in enumerate(found):
+            if score:
+                value = TUNING.stretch * chance * score**DAMPING
+                yield Candidate(Stretch(kept, at, number), math.ceil(tokens * in_message), value, needs=needs)
 
 
-@memoized
-def _names_in(text: str) -> Counter[str]:
-    """Without a folder, a file's name looks like any attribute."""
-    text = text[:LONGEST_FILE]
-    return Counter([*names(text), *(path for path in paths(text) if PureWindowsPath(path).name != path)])
+def with_stretches(sizes: Sizes) -> Sizes:
+    """Each message's size, with the room that its stretches have won."""
+    won = Counter[Hashable]()
+    for source, tokens in sizes.items():
+        if isinstance(source, Stretch):
+            won[source.at] += tokens
+    return {source: tokens + won[source] for source, tokens in sizes.items()}
+
+
+def working_set(sources: Iterable[Hashable]) -> tuple[Kept, ...]:
+    kept = (source.view if isinstance(source, Stretch) else source for source in sources)
+    return tuple(dict.fromkeys(source for source in kept if isinstance(source, Kept)))
