@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from support.chats import assistant, small_talk, step, system, text_of, tool, user
 from support.natural import chatter
+from support.real_ollama import MODEL
 from windowseat import ContextOverflow, fit
 
 WORDS = [
@@ -228,6 +229,16 @@ def test_within_an_epoch_the_rendered_prompt_only_grows(seed, proxy, prompter):
             assert report["epoch"]["new"] and report["epoch"]["reason"]
         earlier, epoch = prompt, report["epoch"]["number"]
     assert steady >= 10 and epoch > 2
+
+
+def test_the_original_size_is_the_same_within_an_epoch_as_at_its_start(seat):
+    chat = [system("Be brief."), *small_talk(80), user("Well?")]
+    seat.chat(MODEL, chat, user="ana")
+    chat += [assistant("Aye."), user("And now?")]
+    within, at_start = (seat.chat(MODEL, chat, user=name).report for name in ("ana", "ben"))
+    assert not within["epoch"]["new"] and at_start["epoch"]["new"] and "old_turns" in within["stages"]
+    sizes = [report["tokens"]["original"] for report in (within, at_start)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.02)
 
 
 @pytest.mark.parametrize("tools", [None, [tool("lookup")]], ids=["no tools", "an unused tool"])

@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import accumulate, groupby, pairwise
@@ -108,28 +108,23 @@ def _shorten_lines(text: str, limit: int, count: Count, focus: Focus) -> str:
     def keeping(kept: Iterable[Piece]) -> str:
         return _with_marks(lines, kept, focus.remedy, numbers)
 
-    candidates = (Candidate(piece, 1) for piece in _best_first(pieces, focus)[:limit])
-    chosen = pack(candidates, limit, size=lambda some: count(keeping(some)))
-    if not chosen and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
+    kept = _best(pieces, limit, focus, lambda some: count(keeping(some)))
+    if not kept and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
         return opening + REST_LEFT_OUT  # a row of replies that are only a mark would be imitated
-    return keeping(candidate.source for candidate in chosen)
+    return keeping(kept)
 
 
 def _shorten_json(value: Any, limit: int, count: Count, focus: Focus) -> str:
     order = {piece: at for at, piece in enumerate(_pieces(value, ()))}
-    best = _best_first(list(order), focus)[:limit]
-    listed = _identifiers(best, limit * 2 // 3, count)
 
-    def keeping(kept: Sequence[Piece]) -> str:
+    def keeping(kept: Iterable[Piece]) -> str:
         rebuilt = _rebuilt(value, sorted(kept, key=order.__getitem__), depth=0)
-        shown = {piece.text for piece in kept}
-        missing = " ".join(identifier for identifier in listed if identifier not in shown)
-        if mention := {key: text for key, text in (("ids left out", missing), (READ_RESULT, focus.id)) if text}:
-            rebuilt = rebuilt | mention if isinstance(rebuilt, dict) else [*rebuilt, mention]
+        if focus.id:
+            remedy = {READ_RESULT: focus.id}
+            rebuilt = rebuilt | remedy if isinstance(rebuilt, dict) else [*rebuilt, remedy]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
-    chosen = pack((Candidate(piece, 1) for piece in best), limit, size=lambda some: count(keeping(some)))
-    return keeping([candidate.source for candidate in chosen])
+    return keeping(_best(list(order), limit, focus, lambda some: count(keeping(some))))
 
 
 def _opening(text: str, limit: int, count: Count) -> str:
@@ -144,12 +139,6 @@ def _has_stretches(text: str, focus: Focus) -> bool:
     lines = text.count("\n") + 1
     is_laid_out = lines < MOST_PIECES and len(text) < lines * LONGEST_LINE
     return is_laid_out and (focus.is_file or (is_source(text) and not (focus.is_result and failure_in(text))))
-
-
-def _identifiers(best_first: list[Piece], limit: int, count: Count) -> list[str]:
-    """Listed bare, an identifier takes far less room than in its place in the JSON."""
-    found = list(dict.fromkeys(piece.text for piece in best_first if identifiers(piece.text) == [piece.text]))
-    return found[: bisect_right(list(accumulate(count(f" {value}") for value in found)), limit)]
 
 
 def _parsed(text: str) -> Any:
@@ -183,8 +172,8 @@ def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
     return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
 
 
-def _best_first(pieces: list[Piece], focus: Focus) -> list[Piece]:
-    """By their signs and their neighbours', by new identifiers, and by how near they are to an end."""
+def _best(pieces: list[Piece], limit: int, focus: Focus, size: Callable[[Sequence[Piece]], int]) -> list[Piece]:
+    """Those that fit, by their signs and their neighbours', by new identifiers, and by how near they are to an end."""
     task = set(focus.weights)
     if len(pieces) > MOST_PIECES:
         pieces = _likeliest(pieces, task)
@@ -209,7 +198,8 @@ def _best_first(pieces: list[Piece], focus: Focus) -> list[Piece]:
         summary = [piece for piece in pieces if any(map(str.isalnum, piece.text))][-SUMMARY:]
         failed = (piece for piece, found in zip(pieces, signs, strict=True) if ASSERTS in found)
         first = {*summary, *nlargest(1, failed, key=scores.__getitem__)}
-    return sorted(pieces, key=lambda piece: (piece not in first, -scores[piece]))
+    best = nlargest(limit, pieces, key=lambda piece: (piece in first, scores[piece]))
+    return [candidate.source for candidate in pack((Candidate(piece, 1) for piece in best), limit, size=size)]
 
 
 def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
