@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
 
 from windowseat.conversation import Conversation, Prompt
 from windowseat.errors import WindowseatError, log_bug
@@ -137,8 +137,8 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     if inputs.budget.window != epoch.window:
         return f"the window changed from {epoch.window}"
     if (instructions := _instructions(inputs.conversation)) != epoch.instructions:
-        same = commonprefix([instructions, epoch.instructions])  # noqa: RUF071, they are no paths
-        return f"the system prompt changed at character {len(same)}"
+        same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
+        return f"the system prompt changed at character {len(list(same))}"
     now, then = set(_asides(inputs)), set(epoch.asides)
     if then - now or any(at < inputs.opener(epoch.length - 1) for at, _ in now - then):
         return "a system message in mid-chat moved or changed"
