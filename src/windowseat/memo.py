@@ -14,10 +14,13 @@ class _Memo(dict[K, V]):
     """A function's results by argument, emptied when they outgrow their room."""
 
     def __init__(self, function: Callable[[K], V], weigh: Callable[[K], int]) -> None:
-        self._function, self._weigh, self._used = function, weigh, 0
+        self._function = function
+        self._weigh = weigh
+        self._used = 0
 
     def __missing__(self, key: K) -> V:
-        value, weight = self._function(key), self._weigh(key) + ENTRY
+        value = self._function(key)
+        weight = self._weigh(key) + ENTRY
         if weight < ROOM:
             if self._used + weight > ROOM:  # to keep an order of use would slow every hit
                 self.clear()

@@ -20,7 +20,8 @@ COUNTED = ("model", "system", "messages", "tools", "tool_choice", "thinking")
 EFFORTS = {"minimal": "low", "ultra": "max"}
 # Newer models bind a thought to all that came before it, which recall, a pin or a compaction changes.
 # With this setting, which their refusal names, Anthropic drops such thoughts and keeps the others.
-BINDING, BINDING_BETA = "block_binding", "thinking-binding-controls-2026-08-01"
+BINDING = "block_binding"
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 class Claude(RemoteModel):
@@ -49,7 +50,8 @@ class Claude(RemoteModel):
         return Measure(tokens, exact=False, opens_think=False) if tokens else None
 
     def unsent(self, request: ChatRequest) -> list[str]:
-        tools, is_native = request.conversation.tools, request.dialect == "anthropic"
+        tools = request.conversation.tools
+        is_native = request.dialect == "anthropic"
         defers = any(tool.get("defer_loading") for tool in request.native_tools.values())
         lost = {
             "a temperature above 1": anthropic_out.is_too_hot(request),
@@ -85,7 +87,8 @@ class Claude(RemoteModel):
         return body, {"anthropic-beta": ",".join(dict.fromkeys(betas))} if betas else {}
 
     def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
-        body, limit = anthropic_out.write_request(request, prompt), request.max_tokens or MAX_TOKENS
+        body = anthropic_out.write_request(request, prompt)
+        limit = request.max_tokens or MAX_TOKENS
         thinking = body.pop("thinking", None) or (self._thinking(limit) if request.think else None)
         if thinking and isinstance(thinking.get("budget_tokens"), int):
             budget = min(thinking["budget_tokens"], limit - 1)  # the limit may have been lowered

@@ -177,7 +177,8 @@ class Api:
             message = self._message(answer)
         else:
             message = f"{self.address} answered HTTP {status} on {response.url.path}. Check it, and --upstream."
-            status, model = status if status in (429, 503) else 502, None
+            status = status if status in (429, 503) else 502
+            model = None
         if status == 429:
             return UpstreamError(message, status, "rate_limit_exceeded")
         if status == 404 and model:

@@ -15,9 +15,14 @@ class CompletingModel(Model):
     """Stands before a model for one request."""
 
     def __init__(self, model: Model, request: Completion) -> None:
-        self.upstream, self.name, self.hosted, self.rewinds = model.upstream, model.name, model.hosted, model.rewinds
+        self.upstream = model.upstream
+        self.name = model.name
+        self.hosted = model.hosted
+        self.rewinds = model.rewinds
         self.learned_window = model.learned_window
-        self._model, self._transcript, self._format = model, request.transcript, request.format
+        self._model = model
+        self._transcript = request.transcript
+        self._format = request.format
         has_raw_route = request.dialect == "openai" and model.upstream.server.kind not in ("ollama", "anthropic")
         self._is_raw = bool(request.is_raw or request.transcript or has_raw_route)  # it passes through no template
 
@@ -40,11 +45,13 @@ class CompletingModel(Model):
 
     async def measure(self, request: ChatRequest, prompt: Prompt, predicted: int) -> Measure:
         if self._is_raw:
-            counted = await self._model.count_text(text := self._text(prompt))
+            text = self._text(prompt)
+            counted = await self._model.count_text(text)
             measure = Measure(counted or predicted, bool(counted), text.rstrip().endswith(OPEN))
         else:
             measure = await self._model.measure(request, prompt, predicted)
-        suffix, context = request.extra.get("suffix"), request.extra.get("context")
+        suffix = request.extra.get("suffix")
+        context = request.extra.get("context")
         if not (suffix or context):
             return measure
         rest = (await self._model.meter(request)).text(suffix or "") + len(context or ())

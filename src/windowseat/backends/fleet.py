@@ -1,7 +1,6 @@
 """All upstreams, and which of them has a model."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -70,9 +69,14 @@ class Fleet:
 
     async def first_ollama(self) -> Upstream | None:
         for name in self.servers:
-            with suppress(*[UpstreamError] * (len(self.servers) > 1)):
-                if (upstream := await self.upstream(name)).server.kind == "ollama":
-                    return upstream
+            try:
+                upstream = await self.upstream(name)
+            except UpstreamError:
+                if len(self.servers) == 1:
+                    raise
+                continue
+            if upstream.server.kind == "ollama":
+                return upstream
         return None
 
     async def aclose(self) -> None:

@@ -32,13 +32,15 @@ class LlamaCppModel(OpenAiModel):
 
     upstream: "LlamaCpp"
     names_a_tool = False
-    _weights, _window = "", 0  # one server answers to any name, and a router has a pool for each file
+    _weights = ""  # one server answers to any name, and a router has a pool for each file
+    _window = 0
 
     async def reported_window(self) -> int | None:
         props = await self._api.call(f"/props?{urlencode({'model': self.name})}")  # a router needs the name
         self.learn_senses(props)
         window: int = props.get("default_generation_settings", {}).get("n_ctx", 0)
-        self._weights, self._window = props.get("model_path", ""), window
+        self._weights = props.get("model_path", "")
+        self._window = window
         if props.get("total_slots") == AUTOMATIC_SLOTS:
             self._share_pool()
         return window or None

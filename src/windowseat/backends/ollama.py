@@ -1,6 +1,7 @@
 """Models on an Ollama server: their windows, and what a prompt costs on them."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import AsyncIterator
@@ -81,7 +82,8 @@ class Ollama(Upstream):
 
     async def _read(self, name: str, shown: Json) -> "OllamaModel":
         verbose = await self.api.call("/api/show", {"model": name, "verbose": True})
-        info, entry = verbose.get("model_info") or {}, await self._entry(name)
+        info = verbose.get("model_info") or {}
+        entry = await self._entry(name)
         if _is_safetensors(shown):
             shape = safetensors.read_shape(info, verbose.get("tensors") or (), entry.get("size", 0))
             vocabulary = await asyncio.to_thread(stored_vocabulary, self.api.address, entry.get("digest", ""))
@@ -122,11 +124,15 @@ class OllamaModel(Model):
         info = shown.get("model_info") or {}
         architecture = info.get("general.architecture", "")
         parameters = dict(re.findall(r"^(\w+) +(\d+)$", shown.get("parameters") or "", re.MULTILINE))
-        self.name, self.modified, self.checked = name, shown.get("modified_at"), time.monotonic()
+        self.name = name
+        self.modified = shown.get("modified_at")
+        self.checked = time.monotonic()
         self.upstream = upstream
         self.hosted = bool(upstream.server.hosted or shown.get("remote_host")) or name.endswith((":cloud", "-cloud"))
         self.rewinds = (safetensors.has_rewindable_cache if _is_safetensors(shown) else has_rewindable_cache)(info)
-        self._api, self.vocabulary, self._estimate = upstream.api, vocabulary, Estimate()
+        self._api = upstream.api
+        self.vocabulary = vocabulary
+        self._estimate = Estimate()
         self._system: str = shown.get("system") or ""
         self._capabilities: list[str] = shown.get("capabilities") or []
         self.lacks = SENSES - set(self._capabilities or SENSES)
@@ -134,8 +140,10 @@ class OllamaModel(Model):
         self._num_predict = int(parameters.get("num_predict", 0))
         self.chats = "completion" in self._capabilities or not self._capabilities
         self.window = WindowSizer(upstream.api, name, shown, shape, self.hosted)
-        self._excess, self._image_excess = 0, 0  # what the server counts beyond us
-        self._renders, self._trusted = not self.hosted, True
+        self._excess = 0  # what the server counts beyond us
+        self._image_excess = 0  # and for each image
+        self._renders = not self.hosted
+        self._trusted = True
         self._count = vocabulary.count if vocabulary else self._estimate
         self._dropped_bos = _dropped_bos(shown, vocabulary, engine)
         # llama.cpp goes by the name inside the weights, which Ollama does not show. The first reply tells.
@@ -155,7 +163,9 @@ class OllamaModel(Model):
         window, source = await self.window.choose(request, setting)
         request = replace(request, window=window, max_tokens=request.max_tokens or self._num_predict or None)
         if (period := time.time() // TEMPLATES_LAST) != self._period:
-            self._period, self._templates, self._default_systems = period, {}, {}
+            self._period = period
+            self._templates = {}
+            self._default_systems = {}
         # The model's own prompt would be dropped as soon as we add notes.
         if request.conversation.system is None and (system := self._system or await self._default_system(request)):
             request = replace(request, conversation=replace(request.conversation, system=Message.of("system", system)))
@@ -166,7 +176,8 @@ class OllamaModel(Model):
 
     async def _default_system(self, request: ChatRequest) -> str:
         if request.think not in self._default_systems:
-            bare, with_system = await self._template(request, False), await self._template(request, True)
+            bare = await self._template(request, False)
+            with_system = await self._template(request, True)
             self._default_systems[request.think] = bare.default_system(with_system)
         return self._default_systems[request.think]
 
@@ -196,12 +207,13 @@ class OllamaModel(Model):
         if rendered is None or not self.vocabulary:
             return Measure(predicted + excess, False, opened)
         excess += sum(map((await self.meter(request)).attachment, images))
-        rendered, count = rendered.removeprefix(self._dropped_bos), self.vocabulary.count_prompt
-        tokens = excess + await asyncio.to_thread(
-            count, self.vocabulary.stripped(rendered) if self._strips else rendered
-        )
+        rendered = rendered.removeprefix(self._dropped_bos)
+        as_read = self.vocabulary.stripped(rendered) if self._strips else rendered
+        tokens = excess + await asyncio.to_thread(self.vocabulary.count_prompt, as_read)
         if self._strips is None:
-            if_stripped = excess + await asyncio.to_thread(count, self.vocabulary.stripped(rendered))
+            if_stripped = excess + await asyncio.to_thread(
+                self.vocabulary.count_prompt, self.vocabulary.stripped(rendered)
+            )
             return Phi3Measure(tokens, False, opened, if_stripped)
         return Measure(tokens, self._trusted and not images, opened)
 
@@ -222,7 +234,7 @@ class OllamaModel(Model):
         if not actual:
             return
         if images := sum(len(message.attachments) for message in perceived(prompt, self.lacks).messages):
-            self._image_excess = max(self._image_excess + -(-(actual - measure.tokens) // images), 0)
+            self._image_excess = max(self._image_excess + math.ceil((actual - measure.tokens) / images), 0)
             return
         if isinstance(measure, Phi3Measure):
             self._strips = actual == measure.if_stripped
@@ -271,7 +283,8 @@ class OllamaModel(Model):
         return rendered
 
     def _body(self, request: ChatRequest, prompt: Prompt) -> Json:
-        first, own = prompt.messages[0], self._system or self._default_systems.get(request.think)
+        first = prompt.messages[0]
+        own = self._system or self._default_systems.get(request.think)
         if first.role == "system" and not first.sources and first.text == own:
             prompt = replace(prompt, messages=prompt.messages[1:])  # Ollama adds it, before any MESSAGE lines
         return write_request(request, perceived(prompt, self.lacks))

@@ -62,10 +62,15 @@ class WindowSizer:
     def __init__(self, api: OllamaApi, name: str, shown: Json, shape: ModelShape | None, hosted: bool) -> None:
         info = shown.get("model_info") or {}
         configured = re.search(r"^num_ctx +(\d+)$", shown.get("parameters") or "", re.MULTILINE)
-        self._api, self._name, self._weights, self._shape, self._hosted = api, name, _weights(shown), shape, hosted
+        self._api = api
+        self._name = name
+        self._weights = _weights(shown)
+        self._shape = shape
+        self._hosted = hosted
         self._trained: int | None = info.get(f"{info.get('general.architecture')}.context_length")
         self._configured = int(configured[1]) if configured else 0
-        self._lock, self._is_sizable = asyncio.Lock(), shape is not None and not hosted
+        self._lock = asyncio.Lock()
+        self._is_sizable = shape is not None and not hosted
         self._planned = 0  # what the arithmetic last allowed
         self._sized = 0  # what then did load
         self._held = 0  # the largest other window that did
@@ -76,7 +81,8 @@ class WindowSizer:
         found = next(((window, source) for source, window in given.items() if window), None)
         window, source = found or await self._by_default(request)
         if (held := max(self._held, self._sized)) > window and source != "model":
-            window, source = held, "held"
+            window = held
+            source = "held"
         return self._clamped(window, source)
 
     async def loaded(self) -> int | None:

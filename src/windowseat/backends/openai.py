@@ -51,7 +51,7 @@ class OpenAiModel(RemoteModel):
         """Another protocol's settings that chat completions have no word for."""
         if request.dialect == "openai":
             return []
-        extra = without(request.extra, *("logprobs", "top_logprobs") * (request.dialect == "ollama"))
+        extra = without(request.extra, "logprobs", "top_logprobs") if request.dialect == "ollama" else request.extra
         return [*without(request.options, *(STANDARD if self.hosted else LOCAL)), *extra, *claudes_tool_fields(request)]
 
     def body(self, request: ChatRequest, prompt: Prompt) -> Json:

@@ -27,6 +27,12 @@ def read_overflow(body: bytes, message: str) -> PromptRefused | None:
     text = body.decode(errors="replace")
     if not SIGNS.search(text):
         return None
-    window, tokens = (int(found[1]) if (found := figure.search(text)) else None for figure in (WINDOW, TOKENS))
+    window = _figure(WINDOW, text)
+    tokens = _figure(TOKENS, text)
     remedy = "Shorten the latest message or raise the window."
     return PromptRefused(f"The server refused the prompt: {message.rstrip('.')}. {remedy}", window, tokens)
+
+
+def _figure(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
+    return int(found[1]) if found else None

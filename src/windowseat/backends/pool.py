@@ -11,7 +11,8 @@ class Pool:
     def __init__(self, size: int) -> None:
         self.size = size
         self._taken = 0
-        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
 
     @asynccontextmanager
     async def holding(self, tokens: int, longest_wait: float | None) -> AsyncIterator[None]:

@@ -17,7 +17,8 @@ from windowseat.settings import Server
 from windowseat.tokens import Estimate, Meter
 
 MODELS_HELD = 256
-SAMPLE_MESSAGES, SAMPLE_CHARACTERS = 16, 4000  # the characters are for each
+SAMPLE_MESSAGES = 16
+SAMPLE_CHARACTERS = 4000  # of each
 CLOSE_ENOUGH = (1.0, 1.15)  # an estimate, divided by the count
 
 
@@ -58,8 +59,12 @@ class RemoteModel(Model):
     other_ways: tuple[str, ...] = ()  # as in `Refusals`
 
     def __init__(self, upstream: Remote, name: str) -> None:
-        self.upstream, self.name, self.hosted = upstream, name, bool(upstream.server.hosted)
-        self._api, self._profile, self._estimate = upstream.api, profile_of("", name), Estimate()
+        self.upstream = upstream
+        self.name = name
+        self.hosted = bool(upstream.server.hosted)
+        self._api = upstream.api
+        self._profile = profile_of("", name)
+        self._estimate = Estimate()
         self._meter = Meter(self._estimate, image=self._profile.image)
         self._thinks_by_default = thinks_by_name(name)
         self._refusals = Refusals(self.other_ways)
@@ -91,7 +96,8 @@ class RemoteModel(Model):
         if known := [(window, source) for source, window in (wish, limit) if window]:
             window, source = min(known)
         elif self.hosted:
-            window, source = UNLIMITED, "unlimited"
+            window = UNLIMITED
+            source = "unlimited"
         else:
             raise InvalidRequest(
                 f"{self._api.address} does not report the window of {self.name}. "
@@ -113,7 +119,8 @@ class RemoteModel(Model):
 
     async def meter(self, request: ChatRequest) -> Meter:
         """Where the server can count, a sample of this chat sets the estimate right before anything is cut by it."""
-        conversation, most = request.conversation, self.upstream.server.max_input_tokens or request.window or 0
+        conversation = request.conversation
+        most = self.upstream.server.max_input_tokens or request.window or 0
         messages = [*filter(None, [conversation.system]), *conversation.messages]
         tools = [compact(tool.function) for tool in conversation.tools]
         if self.hosted and 2 * (sum(map(self._meter.message, messages)) + sum(map(self._estimate, tools))) < most:

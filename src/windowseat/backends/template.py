@@ -4,6 +4,7 @@ Asking Ollama to render a prompt takes some 50 ms. Most templates only put fixed
 the messages, so one probe is enough to render a plain chat here from then on.
 """
 
+import math
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -97,7 +98,7 @@ async def measure_frames(meter: Meter, render: Render, with_tools: bool) -> Mete
 
     meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
     per_exchange = await excess(ask, answer, ask)
-    meter = replace(meter, message_frame=meter.message_frame + -(-per_exchange // 2))
+    meter = replace(meter, message_frame=meter.message_frame + math.ceil(per_exchange / 2))
     meter = replace(meter, prompt_frame=meter.prompt_frame + await excess(ask))
     old, new = (replace(answer, reasoning=f"{age}thought") for age in ("old", "new"))
     if rendered := await render(Prompt((ask, old, ask, replace(new, calls=(call,)), step[1]))):

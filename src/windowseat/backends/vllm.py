@@ -26,7 +26,8 @@ class VllmModel(OpenAiModel):
     async def thinks_by_default(self) -> bool:
         """If turning it off changes the prompt, it was on."""
         hello = {"model": self.name, "messages": [{"role": "user", "content": "."}]}
-        usual, without = await self._count(hello), await self._count(hello | {"reasoning_effort": "none"})
+        usual = await self._count(hello)
+        without = await self._count(hello | {"reasoning_effort": "none"})
         return usual != without or await super().thinks_by_default()
 
     async def count(self, request: ChatRequest, prompt: Prompt) -> Measure | None:
@@ -43,7 +44,8 @@ class VllmModel(OpenAiModel):
         return body | ({"continue_final_message": True, "add_generation_prompt": False} if prompt.is_prefilled else {})
 
     async def _count(self, body: Json) -> int | None:
-        arguments = {"enable_thinking": effort != "none"} if (effort := body.get("reasoning_effort")) else {}
+        effort = body.get("reasoning_effort")
+        arguments = {"enable_thinking": effort != "none"} if effort else {}
         arguments |= body.get("chat_template_kwargs") or {}
         arguments |= {key: body[key] for key in FOR_THE_TEMPLATE if body.get(key)}
         counted = {key: value for key, value in body.items() if key in COUNTED} | {"chat_template_kwargs": arguments}

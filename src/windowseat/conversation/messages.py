@@ -102,7 +102,8 @@ class Message:
     def joined(cls, messages: Sequence["Message"]) -> Self:
         """Several messages as one, a blank line apart."""
         parts: list[Part] = []
-        last_from, has_speakers = 0, len({str(m.extra.get("name")) for m in messages if not m.asides}) > 1
+        last_from = 0
+        has_speakers = len({str(m.extra.get("name")) for m in messages if not m.asides}) > 1
         for message in messages:
             last_from = last_from if message.asides else len(parts)
             if parts and message.text:

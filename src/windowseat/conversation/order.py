@@ -101,7 +101,8 @@ def arrange(given: Sequence[Message]) -> Conversation:
     repairs: list[str] = []
     leading = list(takewhile(lambda message: message.role == "system", given))
     system = next(_alternating(leading, repairs), None)
-    messages, systems = list(given[len(leading) :]), tuple(leading)
+    messages = list(given[len(leading) :])
+    systems = tuple(leading)
     if not _is_plain_dialogue(messages):
         systems = tuple(message for message in given if message.role == "system")
         messages = list(_alternating(_paired(_timely(messages, repairs), repairs), repairs))
@@ -132,7 +133,8 @@ def _timely(messages: Sequence[Message], repairs: list[str]) -> list[Message]:
             continue
         ordered.append(message)
         if message.role == "assistant":
-            awaited, place = {call.id for call in message.calls if call.id}, len(ordered)
+            awaited = {call.id for call in message.calls if call.id}
+            place = len(ordered)
     return ordered
 
 
@@ -158,7 +160,8 @@ class _OpenCalls:
 
 def _paired(messages: Sequence[Message], repairs: list[str]) -> Iterator[Message]:
     """Gives each call a result and each result a call, and turns system messages into asides."""
-    owed, asides = _OpenCalls(), list[Message]()
+    owed = _OpenCalls()
+    asides: list[Message] = []
 
     def settle() -> Iterator[Message]:
         for call in owed.calls.values():

@@ -24,7 +24,8 @@ def place_of(conversation: Conversation, new_chat: str, earlier: Sequence[Place]
     """`earlier` are the owner's places under the same name, or under none, newest first. It marks the abandoned."""
     chat, number, parent = _position(conversation, earlier, is_named) or (new_chat, 1, None)
     place = Place(chat, number, conversation.chain[-1], conversation.messages[-1].digest, parent)
-    held, path = set(earlier), {place.link}
+    held = set(earlier)
+    path = {place.link}
     step = place
     while step.parent in held:
         step = step.parent
@@ -60,7 +61,8 @@ def _is_opening(conversation: Conversation) -> bool:
 
 def _continued(conversation: Conversation, earlier: Sequence[Place]) -> Place | None:
     """The place with the longest history that this one has too. Its reply tells apart chats that open alike."""
-    messages, chain = conversation.messages, conversation.chain
+    messages = conversation.messages
+    chain = conversation.chain
     links = {place.link for place in earlier}
     at = next((at for at in reversed(range(len(messages) - 1)) if chain[at] in links), None)
     if at is None:

@@ -28,7 +28,8 @@ ROLE = r"(?:user|assistant|model)"  # other tokens may part the files of a repos
 TEMPLATES_TURN = re.compile(rf"{TOKEN}{ROLE}\b|<[|｜]{ROLE}[|｜]>|\[INST\]", re.IGNORECASE)
 LINE = re.compile(r"^(?=.)", re.MULTILINE)
 LEAST_TURNS = 6
-HEAD, STEP = 1 / 4, 1 / 3  # of the room
+HEAD = 1 / 4  # of the room
+STEP = 1 / 3  # of the room
 MARGIN = 0.02  # of the room, since the parts of a text are counted apart
 TOO_LONG = "A lone prompt has no turns to condense. Shorten it, use a chat route, or raise the window."
 CUT = (
@@ -48,7 +49,8 @@ async def prepare(engine: Engine, request: ChatRequest, caller: Caller) -> ChatR
     with engine.housekeeping.idle.paused(model.id):
         resolved, _ = await completing.resolve(replace(resolved, model=name), upstream.server.window)
         if request.is_whole:
-            frames, split_notes = await model.frames(resolved), partial(engine.floating_notes.split, caller.scope)
+            frames = await model.frames(resolved)
+            split_notes = partial(engine.floating_notes.split, caller.scope)
             if transcript := await asyncio.to_thread(_as_chat, request, frames, is_story, split_notes):
                 return replace(request, conversation=transcript.conversation, transcript=transcript, model_id=model.id)
         inputs = await fit_input(completing, resolved, Memories(), None, Policy())
@@ -88,17 +90,20 @@ def _without_middle(
     request: Completion, inputs: FitInput, predicted: int, tokens: int, is_story: bool
 ) -> Completion | None:
     """Its head stays, since a card is there, and its end. The cut grows in large steps, so that the cache lasts."""
-    text, count = request.text, inputs.meter.text
+    text = request.text
+    count = inputs.meter.text
     whole_room = inputs.budget.room(inputs.budget.reserve)
     room = whole_room * min(predicted / tokens, 1) * (1 - MARGIN) - (predicted - count(text))
     places = _places_to_cut(request, is_story)
     *before, total = accumulate(count(text[start:stop]) for start, stop in pairwise([0, *places, len(text)]))
-    head, last = bisect_left(before, whole_room * HEAD), len(places) - 2  # the latest message and the cue stay
+    head = bisect_left(before, whole_room * HEAD)
+    last = len(places) - 2  # the latest message and the cue stay
     if head >= last or before[last] - before[head] < total - room:
         return None
     step = whole_room * STEP
     left_out = max(math.ceil((total - room) / step), 1) * step
-    start, stop = places[head], places[min(bisect_left(before, before[head] + left_out), last)]
+    start = places[head]
+    stop = places[min(bisect_left(before, before[head] + left_out), last)]
     ends = replace(Message.of("user", text[:start] + text[stop:]), sources=(0, 2))
     conversation = Conversation(None, (ends,), left_out={1: "no room was left between the prompt's head and its end"})
     return replace(request, conversation=conversation, warnings=(*request.warnings, CUT.format(start, stop, len(text))))

@@ -53,7 +53,8 @@ class CachedChats:
 
 async def _as_next_message(turn: Turn, last: Turn, reply: Message) -> MemoryContext | None:
     """The last chat with the side request at its end, if that is what the request is about."""
-    caller, side = turn.caller, turn.request.conversation
+    caller = turn.caller
+    side = turn.request.conversation
     is_theirs = (last.memory.scope, last.memory.is_temporary) == (caller.scope, caller.temporary)
     has_same_window = turn.request.window == last.request.window
     if not (last.context and is_theirs and has_same_window and caller.chat in ("", last.context.chat.name)):
@@ -96,7 +97,8 @@ async def _replayed(parts: list[Delta | End]) -> Parts:
 
 def _resent(side: Conversation, chat: Conversation) -> Conversation | None:
     """An agent's compaction has the chat's history, but often not its tools, which the cached prompt begins with."""
-    length, systems = len(chat.messages), {some.system and some.system.text for some in (side, chat)}
+    length = len(chat.messages)
+    systems = {some.system and some.system.text for some in (side, chat)}
     goes_on = len(side.messages) > length and side.chain[length - 1] == chat.chain[-1]
     return replace(side, tools=chat.tools) if goes_on and len(systems) == 1 and side.tools in ((), chat.tools) else None
 
@@ -106,7 +108,8 @@ def _quoted(side: Conversation, chat: Conversation) -> Conversation | None:
     asked = side.messages[0]
     if len(side.messages) > 1 or side.tools or asked.attachments:
         return None
-    text, places = asked.text, list[tuple[int, int]]()
+    text = asked.text
+    places: list[tuple[int, int]] = []
     for message in reversed(chat.messages):
         if message.role == "tool" or not (words := after_elements(message.own_text)):
             continue
@@ -116,6 +119,7 @@ def _quoted(side: Conversation, chat: Conversation) -> Conversation | None:
         places.append((start, start + len(words)))
     if len(places) < 2:
         return None
-    before, after = text[: places[-1][0]].rpartition("\n")[0], text[places[0][1] :].partition("\n")[2]
+    before = text[: places[-1][0]].rpartition("\n")[0]
+    after = text[places[0][1] :].partition("\n")[2]
     lines = [side.system.text if side.system else "", before, IN_PLACE_OF_QUOTE, after]
     return chat.continued(Message.of("user", "\n".join(filter(None, lines))))

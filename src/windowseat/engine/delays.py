@@ -72,8 +72,10 @@ def _seconds_behind(other: Trace, trace: Trace) -> float:
 
 def _reading(trace: Trace) -> Cause:
     """Why the server had to read what it read."""
-    tokens, epoch = trace.full_report["tokens"], trace.full_report["epoch"]
-    prompt, recalled = tokens["prompt"], tokens["recall"]
+    tokens = trace.full_report["tokens"]
+    epoch = trace.full_report["epoch"]
+    prompt = tokens["prompt"]
+    recalled = tokens["recall"]
     unread = prompt if trace.is_cold or trace.unread is None else trace.unread
     afresh = unread if trace.afresh is None else trace.afresh
     noticeable = NOTICEABLE_SHARE * prompt

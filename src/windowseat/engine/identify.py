@@ -41,7 +41,8 @@ def on_side_model(request: ChatRequest, side_model: str) -> ChatRequest:
 
 def as_resent(conversation: Conversation) -> Conversation:
     """The chat as the next request will have it: without the documents that a front end put before this turn."""
-    at, messages = conversation.turns[-1], conversation.messages
+    at = conversation.turns[-1]
+    messages = conversation.messages
     if not (documents := documents_in(messages[at])):
         return conversation
     asked = replace(messages[at], parts=tuple(part for part in messages[at].parts if part is not documents))

@@ -18,7 +18,8 @@ from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.store import Scope
 from windowseat.tokens import Meter
 
-MODELS_HELD, SAMPLES = 64, 7
+MODELS_HELD = 64
+SAMPLES = 7
 LEAST_SAMPLE = 100  # tokens. The time for fewer is mostly the server's overhead.
 STEP = 2**0.5  # the speed changes only by such factors, so that the timeline's room, and the prefix, hold still
 
@@ -58,7 +59,11 @@ class Reading:
     def __init__(
         self, cache: ServerCache, owner: Scope, prompt: Prompt, tokens: int, meter: Meter, trace: Trace
     ) -> None:
-        self._cache, self._owner, self._tokens, self._meter, self._trace = cache, owner, tokens, meter, trace
+        self._cache = cache
+        self._owner = owner
+        self._tokens = tokens
+        self._meter = meter
+        self._trace = trace
         self._texts = [compact([tool.function for tool in prompt.tools]), *(m.text for m in prompt.messages)]
         self._sent = time.monotonic()
         self._seconds = 0.0  # to the first token of text
@@ -80,7 +85,8 @@ class Reading:
         if self._is_closed:
             return
         self._is_closed = True
-        cache, trace = self._cache, self._trace
+        cache = self._cache
+        trace = self._trace
         shared, rest = _split(self._texts, cache.texts)
         unread = min(sum(self._meter.text(text) + self._meter.message_frame for text in rest), self._tokens)
         # How far two owners' prompts agree is nothing that either may learn.

@@ -193,7 +193,8 @@ class Trace:
             counts[f"slow.{self.delays[0]['cause']}"] = 1
         if "reply" not in self.entered:
             return counts
-        tokens, epoch = self.full_report["tokens"], self.full_report["epoch"]
+        tokens = self.full_report["tokens"]
+        epoch = self.full_report["epoch"]
         counts.update({f"tokens.{part}": tokens[part] for part in ("original", "prompt", "memory", "notes", "recall")})
         counts["tokens.cached"] = 0 if self.is_cold else max(tokens["prompt"] - (self.unread or 0), 0)
         counts["wait_ms"] = round(1000 * (self.waited or 0))

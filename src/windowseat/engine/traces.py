@@ -27,7 +27,10 @@ log = logging.getLogger("windowseat")
 
 HELD = 1000
 ROOM = 64 * 2**20  # bytes, for the histories, prompts and replies. Past that, the oldest requests keep their figures.
-FITTING_BYTES, MESSAGE_BYTES, TOKEN_BYTES, CHARACTER_BYTES = 96 * 1024, 1024, 12, 4
+FITTING_BYTES = 96 * 1024
+MESSAGE_BYTES = 1024
+TOKEN_BYTES = 12
+CHARACTER_BYTES = 4
 PATIENCE = 0.5  # seconds for a busy memory to tell whether another process has changed it
 
 
@@ -50,7 +53,8 @@ class Traces:
         with suppress(InvalidRequest):  # the engine says so, and then the request is listed as refused
             _, caller = as_agent(request, caller, self._settings)
         longest = self._settings.max_name_length
-        model, chat = request.model[:longest], caller.chat[:longest]
+        model = request.model[:longest]
+        chat = caller.chat[:longest]
         trace = Trace(caller.scope, model, chat, is_completion, caller.temporary, is_listed=True)
         trace.describe(request.conversation, is_chat=not is_completion)
         self._traces[trace.id] = trace

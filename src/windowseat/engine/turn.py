@@ -111,7 +111,8 @@ class Turn:
         try:
             return await self.pack()
         except ContextOverflow as overflow:
-            server, meter = self.model.upstream.server, self.inputs.meter
+            server = self.model.upstream.server
+            meter = self.inputs.meter
             refuses = self.model.hosted or self.model.learned_window or server.kind in REFUSING
             is_near = overflow.needed * LOW_ESTIMATE <= overflow.window and not server.max_input_tokens
             if not (refuses and is_near and isinstance(meter.text, Estimate)):

@@ -22,9 +22,12 @@ from windowseat.wire.think import without_reasoning
 
 log = logging.getLogger("windowseat")
 
-RECENT_MESSAGES, MESSAGES_HELD = 8, 4096
-MOST_STATEMENTS, LONGEST_STATEMENT = 12, 200
-ANSWER_TOKENS, SECONDS = 120, 300
+RECENT_MESSAGES = 8
+MESSAGES_HELD = 4096
+MOST_STATEMENTS = 12
+LONGEST_STATEMENT = 200
+ANSWER_TOKENS = 120
+SECONDS = 300
 QUESTIONS: dict[ItemKind, str] = {
     "fact": "the sentences that state a lasting fact about the user",
     "relationship": "the sentences about the user's relationship with the assistant",
@@ -36,7 +39,8 @@ class Writer:
     """The model that the setting `writer` names."""
 
     def __init__(self, name: str, fleet: Fleet) -> None:
-        self._name, self._fleet = name, fleet
+        self._name = name
+        self._fleet = fleet
         self._seen: LRUCache[object, bool] = LRUCache(MESSAGES_HELD)
 
     async def label(self, turn: Turn, links: Sequence[bytes]) -> None:
@@ -52,7 +56,7 @@ class Writer:
             if statements:
                 answer = await asyncio.wait_for(self._ask(turn, statements, kinds), SECONDS)
                 places = {number: item.location for number, item in enumerate(statements, 1)}
-                labels = [(kind, at) for kind in kinds for n in answer.get(kind, ()) if (at := places.get(n))]
+                labels = [(kind, at) for kind in kinds for at in map(places.get, answer.get(kind, ())) if at]
                 await memory.run(proposals.enter, labels)
                 log.info("The writer model labelled %d of %d statements.", len(labels), len(statements))
         except (WindowseatError, TimeoutError) as error:
@@ -67,7 +71,9 @@ class Writer:
         question = _question(statements, kinds)
         if self._name == "chat" or turn.model.name in (self._name, f"{self._name}:latest"):
             # It is asked as the chat's next message, since any other prompt would evict the chat from the cache.
-            model, request, inputs = turn.model, turn.request, turn.fitting.inputs
+            model = turn.model
+            request = turn.request
+            inputs = turn.fitting.inputs
             needed = turn.measure.tokens + inputs.meter.text(question.text) + ANSWER_TOKENS
             if needed > inputs.budget.window or not model.rewinds:
                 return {}

@@ -4,42 +4,29 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any
 
 from windowseat.conversation import Conversation
 from windowseat.errors import StoreError, log_bug
 from windowseat.memory import embedding, learning
+from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.state import ChatInfo, ScopeState
-from windowseat.recall.embedder import Embedder
 from windowseat.statements import Vectors
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-LEASE_SECONDS, POLL_SECONDS, RETRY_SECONDS = 15, 0.5, 3
-
-
-class Run(Protocol):
-    """Queues a job on the scope's state."""
-
-    def __call__(
-        self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]": ...
+LEASE_SECONDS = 15
+POLL_SECONDS = 0.5
+RETRY_SECONDS = 3
 
 
 class Background:
-    """`is_shared` says whether other processes see the results. `troubles` takes what the reports should say."""
+    """One scope's background tasks. `quiet` waits for a moment in which they hold up no reply."""
 
-    def __init__(
-        self,
-        run: Run,
-        is_shared: bool,
-        embedder: Embedder,
-        quiet: Callable[[], Awaitable[None]],
-        troubles: dict[str, str],
-    ) -> None:
-        self._run, self._is_shared, self._embedder = run, is_shared, embedder
-        self._quiet, self._troubles = quiet, troubles
+    def __init__(self, queue: ScopeQueue, quiet: Callable[[], Awaitable[None]]) -> None:
+        self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
+        self._run = queue.run
+        self._embedder = queue.embedder
+        self._is_shared = queue.state.keeps_transcripts  # other processes see the results
+        self._quiet = quiet
         self._unreleased: set[str] = set()  # jobs whose leases are still ours, since the store failed as they ended
         self._embedding: asyncio.Task[None] | None = None
         self._retrying: asyncio.Task[None] | None = None
@@ -92,7 +79,7 @@ class Background:
     async def aclose(self) -> None:
         self.stop()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if "store" in self._troubles:
+        if "store" in self.troubles:
             await self._store_due()
 
     @property
@@ -106,14 +93,14 @@ class Background:
             await self._run(embedding.attach, self._embedder.name, batch, {**known, **vectors})
 
     async def _retry(self) -> None:
-        while "store" in self._troubles:
+        while "store" in self.troubles:
             await asyncio.sleep(RETRY_SECONDS)
             await self._store_due()
 
     async def _store_due(self) -> None:
         with suppress(StoreError):
             await self._run(learning.store_due)
-            self._troubles.pop("store", None)
+            self.troubles.pop("store", None)
 
     async def _embed(self) -> None:
         """The user's statements get their vectors first, and are read before the rest get theirs."""
@@ -122,13 +109,14 @@ class Background:
             while await self._step():
                 await self._quiet()
         except StoreError as error:
-            self._troubles["store"] = f"The embeddings are not stored yet. {error}"
+            self.troubles["store"] = f"The embeddings are not stored yet. {error}"
         except Exception as error:
-            self._troubles["reader"] = log_bug(error, "some messages were not read for the timeline")
+            self.troubles["reader"] = log_bug(error, "some messages were not read for the timeline")
 
     async def _step(self) -> bool:
         """False once there is nothing left to do."""
-        embedder, run = self._embedder, self._run
+        embedder = self._embedder
+        run = self._run
         is_ready = await embedder.ready()
         if is_ready and await run(embedding.load, embedder.name):
             return True
@@ -138,7 +126,8 @@ class Background:
             return False
         async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
             if is_ours and not await run(embedding.load, embedder.name):
-                batch, items = await run(embedding.waiting), await run(embedding.items_without_vectors)
+                batch = await run(embedding.waiting)
+                items = await run(embedding.items_without_vectors)
                 try:
                     vectors = await embedder.vectors([*batch.values(), *items])
                 except Exception as error:

@@ -27,7 +27,8 @@ class Chat:
 
 def chats_of(state: ScopeState, log: Log) -> list[Chat]:
     """A message belongs to the chats that go on from it. An opening that several share goes with the last of them."""
-    archive, heirs = state.archive, dict[bytes, set[str]]()
+    archive = state.archive
+    heirs: dict[bytes, set[str]] = {}
     for link, message in reversed(archive.messages.items()):
         later = (heirs.get(child, ()) for child in archive.children.get(link, ()))
         heirs[link] = set[str]().union(*later) or ({message.chat} if message.text else set())

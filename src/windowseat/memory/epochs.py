@@ -13,7 +13,8 @@ from cachetools import FIFOCache
 from windowseat.conversation import Conversation
 from windowseat.store import ScopeTransaction
 
-HELD, STORED = 128, 32
+HELD = 128
+STORED = 32
 
 Key = tuple[str, bytes]  # the model, and the history's hash
 
@@ -63,7 +64,8 @@ class Epochs:
     def save(self, rows: ScopeTransaction, revision: object) -> int:
         """Returns what to pass to `saved` once the transaction has held."""
         with self._lock:
-            due, self._unsaved = self._unsaved, FIFOCache(STORED)
+            due = self._unsaved
+            self._unsaved = FIFOCache(STORED)
         texts = ((key, as_text()) for key, (its_revision, as_text) in due.items() if its_revision == revision)
         return max((rows.put_epoch(*key, text, STORED) for key, text in texts if text), default=0)
 

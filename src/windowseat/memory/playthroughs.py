@@ -38,7 +38,8 @@ def playthrough(archive: Archive, link: bytes, is_shared: bool) -> set[bytes]:
     """The messages that a chat may know of: its own, and if they are shared, those of its character's other chats."""
     if (latest := archive.messages.get(link)) is None:
         return set()
-    own, messages = {message.link for message in archive.path(latest)}, archive.messages.values()
+    own = {message.link for message in archive.path(latest)}
+    messages = archive.messages.values()
     if is_shared:
         chats = {chat for chat in {message.chat for message in messages} if _character(chat) == _character(latest.chat)}
     else:

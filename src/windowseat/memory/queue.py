@@ -1,28 +1,39 @@
-"""Jobs that run in order, on a pool of threads that many queues share."""
+"""The jobs on one scope's state. They run in order, on a pool of threads that all scopes share."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from functools import partial
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from windowseat.memory.state import ScopeState
+from windowseat.recall.embedder import Embedder
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class SerialQueue:
-    """Holds a thread only while it has jobs."""
+class ScopeQueue:
+    """A state, and the jobs that wait for it. It holds a thread only while there are any."""
 
-    def __init__(self, pool: Executor) -> None:
-        self._pool, self._lock = pool, Lock()
+    def __init__(self, state: ScopeState, pool: Executor, embedder: Embedder) -> None:
+        self.state = state
+        self.embedder = embedder
+        self._pool = pool
+        self._lock = Lock()
         self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()  # the first is running
 
-    def submit(self, job: Callable[[], T]) -> "asyncio.Future[T]":
+    def run(
+        self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> "asyncio.Future[T]":
         """Queues a job at once. It runs even if nobody waits for it."""
+        self.state.reads_vectors = self.embedder.suits_reader
         done: Future[T] = Future()
         done.set_running_or_notify_cancel()
         with self._lock:
-            self._jobs.append((job, done))
+            self._jobs.append((partial(job, self.state, *args, **kwargs), done))
             if len(self._jobs) == 1:
                 self._pool.submit(self._work)
         queued = asyncio.wrap_future(done)
@@ -30,10 +41,6 @@ class SerialQueue:
         for future in (queued, shielded):  # or asyncio logs each failure that nobody waited for
             future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         return shielded
-
-    async def drained(self) -> None:
-        """Returns once every job that is queued now has run."""
-        await self.submit(lambda: None)
 
     def _work(self) -> None:
         while True:

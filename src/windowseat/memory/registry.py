@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 
 from windowseat.errors import StoreError, StoreTooNew
-from windowseat.memory.queue import SerialQueue
+from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.scope import ScopeMemory
 from windowseat.memory.sharing import SharingMemory
 from windowseat.memory.state import ScopeState
@@ -47,9 +47,13 @@ class MemoryRegistry:
         clock: Callable[[], float],
         quiet: Callable[[], Awaitable[None]],
     ) -> None:
-        self.disk, self.embedder = disk, embedder
-        self._settings, self._clock, self._quiet = settings, clock, quiet
-        self._ram, self._room = Store(None), settings.cache_mb * 2**20
+        self.disk = disk
+        self.embedder = embedder
+        self._settings = settings
+        self._clock = clock
+        self._quiet = quiet
+        self._ram = Store(None)
+        self._room = settings.cache_mb * 2**20
         self._pool = ThreadPoolExecutor(THREADS, "windowseat-memory")
         self._named: OrderedDict[tuple[Scope, bytes], ScopeMemory] = OrderedDict()
         self._nameless: OrderedDict[tuple[Scope, bytes], ScopeMemory] = OrderedDict()
@@ -71,9 +75,9 @@ class MemoryRegistry:
             for what, name in (("user", scope.user), ("agent", scope.agent)):
                 check_name(what, name, self._settings.max_name_length)
             policy = self._settings.policy(scope.agent)
-            store = None if not user else self._ram if policy.keep == "nothing" else self.disk
-            state = ScopeState(Scope(user, scope.agent), policy, store, self._clock)
-            parts = scope, state, SerialQueue(self._pool), self.embedder, self._quiet, temporary
+            store = self._ram if policy.keep == "nothing" else self.disk
+            state = ScopeState(Scope(user, scope.agent), policy, store if user else None, self._clock)
+            parts = scope, ScopeQueue(state, self._pool, self.embedder), self._quiet, temporary
             shares = user and scope.agent and policy.read_user_memory
             held[key] = SharingMemory(partial(self.of, Scope(user)), *parts) if shares else ScopeMemory(*parts)
         held.move_to_end(key)
@@ -85,7 +89,8 @@ class MemoryRegistry:
         with suppress(StoreError):
             if await self.embedder.ready():
                 for scope in await asyncio.to_thread(self.disk.scopes_awaiting, self.embedder.name):
-                    await (memory := self.of(scope)).synced_revision()
+                    memory = self.of(scope)
+                    await memory.synced_revision()
                     await memory.read_all()
 
     async def stored(self, user: str | None = None) -> list[Scope]:
@@ -129,4 +134,4 @@ class MemoryRegistry:
             while len(held) > HELD or (len(held) > least and size > self._room):
                 _, memory = held.popitem(last=False)
                 size -= memory.size
-                memory.stop()
+                memory.background.stop()

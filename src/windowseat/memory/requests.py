@@ -39,27 +39,34 @@ def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
     requests = [s for s in _sincere(reading) if s.labels.private >= max(LIKELY, s.labels.forget, s.labels.remember)]
     if not requests:
         return Tombstones(), []
-    link, previous = reading.message.link, reading.message_at("previous")
+    link = reading.message.link
+    previous = reading.message_at("previous")
     before, after, throughout = (
         max(getattr(s.labels, way) for s in requests) for way in ("before", "after", "throughout")
     )
     is_bare = all(s.labels.life < LIKELY for s in reading.said) and all(
         s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
     )
-    marks, earlier, what = {link}, Tombstones(), "this exchange is"
+    marks = {link}
+    earlier = Tombstones()
+    what = "this exchange is"
     looks_back = before >= LIKELY or (is_bare and before > max(after, throughout, LIKELY / 2))
     if previous and looks_back:
-        earlier, what = _exchange_before(reading, previous), "this exchange and the one before it are"
+        earlier = _exchange_before(reading, previous)
+        what = "this exchange and the one before it are"
     if throughout >= LIKELY:
-        marks, what = {link, Tombstones.reaching(link, EVERY_TURN)}, "this chat is from here on"
+        marks.add(Tombstones.reaching(link, EVERY_TURN))
+        what = "this chat is from here on"
     elif after >= LIKELY or (is_bare and not (previous and looks_back)):
-        marks, what = {link, Tombstones.reaching(link, 1)}, "this exchange and the next are"
+        marks.add(Tombstones.reaching(link, 1))
+        what = "this exchange and the next are"
     return Tombstones(frozenset(marks)) | earlier, [NOT_SAVED.format(what)]
 
 
 def _exchange_before(reading: Reading, previous: StoredMessage) -> Tombstones:
     """With all its tries. Chats that open alike share their first messages, and what another goes on from stays."""
-    archive, own = reading.archive, {message.link for message in reading.archive.path(reading.message)}
+    archive = reading.archive
+    own = {message.link for message in reading.archive.path(reading.message)}
     replies = [archive.messages[link] for link in archive.children.get(previous.link, ())]
     names = {reading.message.chat, *(reply.chat for reply in replies if reply.link in own)}
 
@@ -131,8 +138,10 @@ def _pins(reading: Reading) -> Iterator[Item]:
         labels = request.labels
         if labels.remember < max(SURE, labels.lookback, labels.forget, labels.private, labels.todo):
             continue
-        at, previous = said.index(request), reading.beside("previous")
-        before, after = said[max(at - 1, 0) : at], said[at + 1 :]
+        at = said.index(request)
+        previous = reading.beside("previous")
+        before = said[max(at - 1, 0) : at]
+        after = said[at + 1 :]
         line = reading.message.text[request.span.start :][:LONGEST_PIN].partition("\n")[0]
         if MASK in line and _is_bare(request, reading):  # a secret has no words of its own
             stop = request.span.start + len(line)
@@ -154,7 +163,9 @@ def _pins(reading: Reading) -> Iterator[Item]:
 
 def _pin(reading: Reading, statements: list[Statement]) -> Item:
     """It may hold a secret, since the user asked for it."""
-    start, stop, secrets = statements[0].span.start, statements[-1].span.stop, reading.archive.secrets
+    start = statements[0].span.start
+    stop = statements[-1].span.stop
+    secrets = reading.archive.secrets
     original = secrets.originals.get(reading.message.link) if secrets else None
     pin = reading.item("pin", start, stop)
     return replace(
@@ -167,7 +178,9 @@ def _pin(reading: Reading, statements: list[Statement]) -> Item:
 
 def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) -> list[Item]:
     """The items that a request names best, with their history. Failing that, the statements that hold all its words."""
-    reader, archive, speaker = reading.reader, reading.archive, reading.speaker_at(request.span.stop)
+    reader = reading.reader
+    archive = reading.archive
+    speaker = reading.speaker_at(request.span.stop)
     aside = [item for item in view.log.items.values() if item.ended == "set_aside" and item.kind != "statement"]
     own = [item for item in (*view.current(), *aside) if item.name == speaker and item.message != reading.message.link]
     if _is_bare(request, reading):
@@ -177,8 +190,8 @@ def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) 
 
     def fit(item: Item) -> float:
         known = state.linker.statement(view.log, item)
-        same_topic = float(known.topics @ request.topics) * (known.topic in (*ONE_VALUE, "allergy"))
-        other_person = (known.labels.third >= LIKELY) and not words & reader.value_of(item.text)
+        same_topic = float(known.topics @ request.topics) if known.topic in (*ONE_VALUE, "allergy") else 0
+        other_person = 1 if known.labels.third >= LIKELY and not words & reader.value_of(item.text) else 0
         alike = 0 if known.vector is None or request.vector is None else float(known.vector @ request.vector) / 2
         return len(words & known.terms) / len(words) + same_topic + alike - other_person
 

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
 
 from windowseat.conversation import Conversation, Json
 from windowseat.errors import StoreError, log_bug
@@ -15,11 +13,10 @@ from windowseat.imports import Chat, ExportedScope
 from windowseat.memory import embedding, learning, retrieval, sources, transfer
 from windowseat.memory.background import Background
 from windowseat.memory.epochs import Epochs
-from windowseat.memory.queue import SerialQueue
+from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.retrieval import MemoryContext
 from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.notes import NoteExtractor
-from windowseat.recall.embedder import Embedder
 from windowseat.recall.need import Need, need_of
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader
@@ -28,34 +25,29 @@ from windowseat.store import Scope
 
 log = logging.getLogger("windowseat")
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-# The seconds that a reply waits: for memory if it asks nothing of the past, and then for the timeline alone.
-BRIEFLY, GLANCE = 2.0, 0.5
+BRIEFLY = 2.0  # seconds that a reply waits for memory, if it asks nothing of the past
+GLANCE = 0.5  # that it then waits for the timeline alone
 SEARCHING = 10.0  # that the owner's search waits for its query's vector
 STORING = 5.0  # that a reply's end waits for the exchange to be stored
-# Messages and characters. Without a user, so short a chat is all in the prompt, and nothing needs a vector.
-SHORT_CHAT, SHORT_TEXT = 16, 6_000
+SHORT_CHAT = 16  # messages. Without a user, so short a chat is all in the prompt, and nothing needs a vector.
+SHORT_TEXT = 6_000  # characters
 WITHOUT_RECALL = "Memory could not be searched for this message. If the answer depends on earlier talk, say so."
 
 
 class ScopeMemory:
-    """`quiet` waits for a moment in which background work holds up no reply."""
+    """What the engine sees of one scope: recall for a request, the record of its reply, and the owner's jobs."""
 
     def __init__(
-        self,
-        scope: Scope,
-        state: ScopeState,
-        queue: SerialQueue,
-        embedder: Embedder,
-        quiet: Callable[[], Awaitable[None]],
-        is_temporary: bool,
+        self, scope: Scope, queue: ScopeQueue, quiet: Callable[[], Awaitable[None]], is_temporary: bool
     ) -> None:
-        self.scope, self.policy, self.is_temporary = scope, state.policy, is_temporary
-        self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
-        self._state, self._queue, self._embedder = state, queue, embedder
-        self._background = Background(self.run, state.keeps_transcripts, embedder, quiet, self.troubles)
+        self.scope = scope
+        self.policy = queue.state.policy
+        self.is_temporary = is_temporary
+        self.run = queue.run
+        self.background = Background(queue, quiet)
+        self.troubles = self.background.troubles
+        self._state = queue.state
+        self._embedder = queue.embedder
         self._recording: set[asyncio.Task[None]] = set()
 
     @property
@@ -77,13 +69,6 @@ class ScopeMemory:
         with suppress(StoreError):
             await self.run(ScopeState.sync)
         return self.revision
-
-    def run(
-        self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
-        """Runs a job on the scope's state, in its turn."""
-        self._state.reads_vectors = self._embedder.suits_reader
-        return self._queue.submit(partial(job, self._state, *args, **kwargs))
 
     # A request's way
 
@@ -117,10 +102,10 @@ class ScopeMemory:
         known = {need.query: meaning.vector} if meaning else {}
         reads_ahead = self._state.store and self._embedder.suits_reader and not chat.is_guest
         if reads_ahead and need.is_about_memory:  # the model is told what was done, so that must be settled now
-            await asyncio.wait([self._background.read_ahead(conversation, chat, known)])
+            await asyncio.wait([self.background.read_ahead(conversation, chat, known)])
         context = await self.run(retrieval.retrieve, conversation, chat, need, meaning)
         if reads_ahead:
-            self._background.read_ahead(conversation, chat, known)
+            self.background.read_ahead(conversation, chat, known)
         trouble = self._embedder.trouble if searches else None
         return replace(context, warnings=[*self.troubles.values(), *filter(None, [trouble])])
 
@@ -154,32 +139,32 @@ class ScopeMemory:
             except StoreError as error:
                 self.troubles["store"] = f"The exchange is not stored yet, and will be once the store works. {error}"
                 warn(self.troubles["store"])
-                self._background.keep_trying()
+                self.background.keep_trying()
             except Exception as error:
                 warn(log_bug(error, "this exchange was stored without being read"))
                 self.run(learning.store_unread)
             if self._is_worth_embedding(answered):
-                self._background.embed()
+                self.background.embed()
 
-        self._recording.add(task := asyncio.create_task(follow_up()))
+        task = asyncio.create_task(follow_up())
+        self._recording.add(task)
         task.add_done_callback(self._recording.discard)
-        if self._state.store and self.policy.keep != "nothing" and not (await asyncio.wait([task], timeout=STORING))[0]:
-            warn("The store is slow, so the reply ended before the exchange was stored.")
+        if self._state.store and self.policy.keep != "nothing":
+            await asyncio.wait([task], timeout=STORING)
+            if not task.done():
+                warn("The store is slow, so the reply ended before the exchange was stored.")
 
     # Background work
 
     async def read_all(self) -> bool:
         """Returns once every statement has its vector. False if there is no model to make them."""
-        await asyncio.wait([self._background.embed()])
+        await asyncio.wait([self.background.embed()])
         return await self._embedder.ready()
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._recording)
-        await self._background.aclose()
-        await self._queue.drained()
-
-    def stop(self) -> None:
-        self._background.stop()
+        await self.background.aclose()
+        await self.run(lambda _: None)  # it follows every job that is queued
 
     # For imports and the inspector
 

@@ -1,5 +1,6 @@
 """Where the current session of a chat begins, by `idle_reset` and `max_messages`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -25,7 +26,9 @@ def session_of(tree: MessageTree, conversation: Conversation, links: list[bytes]
     whole = tree.with_trimmed(conversation, links)
     if len(whole) == len(links) and not (policy.idle_reset or policy.max_messages):
         return Session(conversation, links, (), ())
-    seen, sent, openers = tree.messages, set(links), {links[at] for at in conversation.turns}
+    seen = tree.messages
+    sent = set(links)
+    openers = {links[at] for at in conversation.turns}
     turns = [at for at, link in enumerate(whole) if (link in openers if link in sent else seen[link].role == "user")]
     times = [seen[link].time for link in whole if link in seen] if policy.idle_reset else []
     start, reason = _start(len(whole), turns, policy, _last_gap(turns[first + 1 :], times, policy.idle_reset))
@@ -49,7 +52,7 @@ def _last_gap(turns: Sequence[int], times: Sequence[float], seconds: float) -> i
 def _start(length: int, turns: Sequence[int], policy: Policy, gap: int) -> tuple[int, str]:
     if policy.max_messages and (excess := length - gap - policy.max_messages) > 0:
         batch = max(policy.max_messages // 4, 1)  # one message at a time would move the prefix on every turn
-        least = gap + -(-excess // batch) * batch
+        least = gap + math.ceil(excess / batch) * batch
         start = next((at for at in turns if at >= least), turns[-1])
         return start, f"a chat holds at most {policy.max_messages} messages"
     return gap, "the chat was idle, and started afresh"

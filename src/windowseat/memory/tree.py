@@ -35,8 +35,10 @@ class MessageTree:
             self._pairs[parent.digest + message.digest].append(parent.link)
             if message.role == "assistant" and parent.parent and len(message.text) >= TELLING:
                 self._replies[message.digest] = message.link
-            (siblings := self.children.setdefault(parent.link, [])).append(message.link)
-            self.with_siblings.update(siblings[-2:] if len(siblings) > 1 else ())
+            siblings = self.children.setdefault(parent.link, [])
+            siblings.append(message.link)
+            if len(siblings) > 1:
+                self.with_siblings.update(siblings[-2:])
         return parent
 
     def path(self, message: StoredMessage | None) -> Iterator[StoredMessage]:
@@ -50,7 +52,8 @@ class MessageTree:
         if len(chain) > OPENING + EXCHANGE and chain[-EXCHANGE - 1] in self.messages:  # too few are new to rejoin
             return chain
         links = list(takewhile(self.messages.__contains__, chain))
-        digests, taken = [message.digest for message in conversation.messages], set(links)
+        digests = [message.digest for message in conversation.messages]
+        taken = set(links)
         for at in range(len(links), len(digests)):
             link = linked(links[-1], digests[at]) if at else digests[0]
             if link not in self.messages:
@@ -66,12 +69,14 @@ class MessageTree:
         if links[-1] == conversation.chain[-1]:  # it rejoined nothing
             return links
         first = 0 if conversation.messages[0].sources else 1
-        whole, sent = list[bytes](), set(links)
+        whole: list[bytes] = []
+        sent = set(links)
         for at, link in enumerate(links):
             if (message := self.messages.get(link)) and message.parent and message.parent not in sent:
                 before = (older.link for older in islice(self.path(message), 1, None))
                 missing = list(takewhile(lambda older: older not in sent, before))
-                whole += reversed(missing) if at == first or len(missing) > EXCHANGE else ()
+                if at == first or len(missing) > EXCHANGE:
+                    whole += reversed(missing)
                 sent.update(missing)
             whole.append(link)
         return whole

@@ -41,7 +41,8 @@ def create_app(engine: Engine) -> Starlette:
         resuming.cancel()
         await engine.aclose()
 
-    keyring, metrics = Keyring(engine.memories.disk, engine.settings), Metrics(engine.traces.stats)
+    keyring = Keyring(engine.memories.disk, engine.settings)
+    metrics = Metrics(engine.traces.stats)
     routes = [
         *answering_routes(engine),
         *model_routes(engine),
@@ -53,5 +54,6 @@ def create_app(engine: Engine) -> Starlette:
         middleware=[Middleware(GuardMiddleware, engine.settings, keyring, metrics)],
         lifespan=lifespan,
     )
-    app.state.engine, app.state.settings = engine, engine.settings
+    app.state.engine = engine
+    app.state.settings = engine.settings
     return app

@@ -69,7 +69,9 @@ class ReplyResponse(Response):
     """The HTTP response that carries a reply, streamed or whole."""
 
     def __init__(self, answering: AbstractAsyncContextManager[Answer], writer: ReplyWriter, streamed: bool) -> None:
-        self._answering, self._writer, self._streamed = answering, writer, streamed
+        self._answering = answering
+        self._writer = writer
+        self._streamed = streamed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await unless_hung_up(receive, self._answer(scope, receive, send))

@@ -12,20 +12,24 @@ from windowseat.server.keyring import Keyring
 
 log = logging.getLogger("windowseat")
 
-FRESH_SECONDS, TIMEOUT = 1, 3
+FRESH_SECONDS = 1
+TIMEOUT = 3
 
 
 class Health:
     """The health check. It needs no key, so however often it is asked, it runs at most once a second."""
 
     def __init__(self, engine: Engine, keyring: Keyring) -> None:
-        self._engine, self._keyring, self._started = engine, keyring, 0.0
+        self._engine = engine
+        self._keyring = keyring
+        self._started = 0.0
         self._latest: asyncio.Task[Json] | None = None
         self._logged = ""
 
     async def read(self) -> Json:
         if self._latest is None or (self._latest.done() and time.monotonic() - self._started > FRESH_SECONDS):
-            self._latest, self._started = asyncio.create_task(self._check()), time.monotonic()
+            self._latest = asyncio.create_task(self._check())
+            self._started = time.monotonic()
         return await asyncio.shield(self._latest)
 
     async def _check(self) -> Json:

@@ -20,7 +20,9 @@ class Keyring:
     """The proxy's view of the keys. Once they are on, no fault of the store turns them off."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings, self._marker = store, settings, KeysMarker(store, settings)
+        self._store = store
+        self._settings = settings
+        self._marker = KeysMarker(store, settings)
         self._keys: dict[bytes, Key] = {}
         self._is_on = self._has_read = False
         self._failure: str | None = None  # why nobody can be let in
@@ -55,7 +57,8 @@ class Keyring:
         self._is_on = self._is_on or not self._settings.is_loopback or self._marker.is_set
         failure = None
         try:
-            self._keys, self._has_read = read_keys(self._store), True
+            self._keys = read_keys(self._store)
+            self._has_read = True
         except StoreError as error:
             if self._is_on or (self._settings.allowed_hosts and not self._has_read):
                 failure = str(error)

@@ -26,7 +26,8 @@ class RequestLimiter:
     """Counts the requests in progress, and the bytes of their bodies."""
 
     def __init__(self, settings: Settings) -> None:
-        self._most, self._largest = settings.max_waiting, settings.max_body_mb * 2**20
+        self._most = settings.max_waiting
+        self._largest = settings.max_body_mb * 2**20
         self.requests = self._bytes = 0
 
     @contextmanager
@@ -37,7 +38,8 @@ class RequestLimiter:
         async def receive() -> Message:
             nonlocal received
             message = await request.receive()
-            received += (size := len(message.get("body", b"")))
+            size = len(message.get("body", b""))
+            received += size
             self._bytes += size
             self._check_size(received)
             if size and received > SMALL_BODY and self._bytes > BODIES_HELD * self._largest:

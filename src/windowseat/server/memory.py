@@ -29,7 +29,8 @@ async def _list(memory: AsyncMemory, _: Request) -> object:
 
 
 def search_of(request: Request) -> tuple[str, int]:
-    query, limit = request.query_params.get("q"), request.query_params.get("limit", "10")
+    query = request.query_params.get("q")
+    limit = request.query_params.get("limit", "10")
     if not query or query.isspace() or not (limit.isdecimal() and len(limit) < 7):
         raise InvalidRequest("A search needs ?q=WORDS, and takes a whole number as &limit=.")
     return query, int(limit)

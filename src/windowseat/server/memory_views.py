@@ -47,7 +47,8 @@ async def overview(engine: Engine, owner: Scope, request: Request) -> object:
 async def matches(engine: Engine, owner: Scope, request: Request) -> object:
     """In the memory of the owner, and of each of its agents."""
     query, limit = search_of(request)
-    agents, hits = await _agents(engine, owner), list[Json]()
+    agents = await _agents(engine, owner)
+    hits: list[Json] = []
     for agent in (owner.agent, *agents):
         memory = engine.memories.of(Scope(owner.user, agent))
         found = await memory.run(search_all, query, await memory.meaning(query), limit + MOST_RELATED)

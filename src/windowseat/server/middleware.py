@@ -42,8 +42,11 @@ class GuardMiddleware:
     """Refuses a request that fails a check, and turns each of our errors into the caller's protocol."""
 
     def __init__(self, app: ASGIApp, settings: Settings, keyring: Keyring, metrics: Metrics) -> None:
-        self._app, self._settings, self._metrics = app, settings, metrics
-        self._keyring, self._limiter = keyring, RequestLimiter(settings)
+        self._app = app
+        self._settings = settings
+        self._metrics = metrics
+        self._keyring = keyring
+        self._limiter = RequestLimiter(settings)
         metrics.in_progress.set_function(lambda: self._limiter.requests)
         # An origin that gets this far has passed `check_origin`.
         anything = {"allow_origin_regex": ".*", "allow_methods": METHODS, "allow_headers": ["*"]}
@@ -53,7 +56,9 @@ class GuardMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         scope["path"] = re.sub("/{2,}", "/", scope["path"])  # a base URL may end in a slash
-        request, route, settings = Request(scope), BASE.sub("", scope["path"]), self._settings
+        request = Request(scope)
+        route = BASE.sub("", scope["path"])
+        settings = self._settings
         send = self._metrics.counting(send, route if route in ENDPOINTS else "other")
         try:
             check_sender(request.headers)
@@ -67,7 +72,8 @@ class GuardMiddleware:
         return None
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, route = Request(scope, receive), BASE.sub("", scope["path"])
+        request = Request(scope, receive)
+        route = BASE.sub("", scope["path"])
         has_begun = False
 
         async def respond(message: Message) -> None:

@@ -35,7 +35,8 @@ async def relay_to_owner(engine: Engine, request: Request, path: str, read: byte
 
 
 async def relay(upstream: Upstream, request: Request, path: str, body: bytes | None = None) -> Response:
-    api, is_upload = upstream.api, path.startswith("api/blobs/")  # gigabytes, so it is never held in memory
+    api = upstream.api
+    is_upload = path.startswith("api/blobs/")  # gigabytes, so it is never held in memory
     headers = [(name, value) for name, value in request.headers.raw if name.decode() in PASSED]
     route = quote(upstream.route(path.lstrip("/")), safe="/:")
     url = httpx2.URL(path=route, query=request.scope["query_string"] or None)

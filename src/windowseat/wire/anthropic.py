@@ -80,7 +80,9 @@ def _read(given: object, at: int) -> Iterator[Message]:
     message = expect(given, dict, where)
     role = read_role(message, where, ("user", "assistant", "system"))
     parts: list[Part] = []
-    calls, thoughts, results = [], [], []
+    calls = []
+    thoughts = []
+    results = []
     blocks = list(_blocks(message.get("content"), f"{where}.content"))
     for block, place in blocks:
         match block.get("type"), role:
@@ -89,7 +91,8 @@ def _read(given: object, at: int) -> Iterator[Message]:
                 calls.append(Call(name, optional(block, "input", dict, place) or {}, id))
             case "tool_result", "user":
                 call = Call("", {}, expect(block.get("tool_use_id"), str, f"{place}.tool_use_id"))
-                content, failed = _read_parts(block.get("content"), f"{place}.content"), block.get("is_error")
+                content = _read_parts(block.get("content"), f"{place}.content")
+                failed = block.get("is_error")
                 extra = {"is_error": True} if failed else {}
                 results.append(Message("tool", content, answers=call, sources=(at,), extra=extra))
             case kind, "assistant" if kind in THOUGHTS:

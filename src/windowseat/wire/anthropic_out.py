@@ -71,7 +71,8 @@ def without_thoughts(prompt: Prompt) -> Prompt:
 def _stable_prefix_ends(turns: list[Message], blocks: list[list[Json]]) -> list[list[Json]]:
     """Before the latest user message, whose recall goes. Within a tool loop, all of the prompt stays."""
     latest = max(at for at, message in enumerate(turns) if message.role == "user")
-    return blocks[max(latest - 1, 0) : latest] + blocks[-1:] * (turns[-1].role == "tool")
+    before_latest = blocks[max(latest - 1, 0) : latest]
+    return [*before_latest, blocks[-1]] if turns[-1].role == "tool" else before_latest
 
 
 def _blocks(message: Message, is_native: bool) -> list[Json]:
@@ -169,7 +170,8 @@ class ReplyReader:
         self._is_native = is_native
         self._block: list[Json] = []  # the events of the open block
         self._usage: Json = {}
-        self._reason, self._sequence = "", None
+        self._reason = ""
+        self._sequence = None
 
     def read(self, event: Json) -> tuple[Delta, End | None]:
         self._usage |= given((event.get("message") or event).get("usage") or {})
@@ -182,7 +184,8 @@ class ReplyReader:
                 return self._closed(event), None
             case {"type": "message_delta", "delta": {"stop_reason": reason} as delta}:
                 raise_for_failure(reason)
-                self._reason, self._sequence = reason, delta.get("stop_sequence")
+                self._reason = reason
+                self._sequence = delta.get("stop_sequence")
                 return Delta(), None
             case {"type": "message_stop"}:
                 return Delta(), self._end()
@@ -198,7 +201,8 @@ class ReplyReader:
         return (event,) if self._is_native else ()
 
     def _closed(self, event: Json) -> Delta:
-        events, self._block = self._block, []
+        events = self._block
+        self._block = []
         if (block := finished_block(events))["type"] != "tool_use":
             return Delta(native=self._native(event))
         if not block.get("name"):

@@ -55,7 +55,9 @@ class ReplyWriter:
     def __init__(self, request: ChatRequest) -> None:
         self._head = {"id": f"msg_{secrets.token_hex(12)}", "type": "message", "role": "assistant"}
         self._head["model"] = request.model
-        self._index, self._open, self._called = -1, "", False
+        self._index = -1
+        self._open = ""
+        self._called = False
         self._ids = {call.id for message in request.conversation.messages for call in message.calls}
 
     def whole(self, reply: Delta, end: End) -> Json:
@@ -111,7 +113,8 @@ class ReplyWriter:
 
     def _start(self, block: Json) -> Iterator[Json]:
         yield from self._close()
-        self._index, self._open = self._index + 1, block["type"]
+        self._index = self._index + 1
+        self._open = block["type"]
         yield {"type": "content_block_start", "index": self._index, "content_block": block}
 
     def _close(self) -> Iterator[Json]:

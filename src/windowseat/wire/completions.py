@@ -129,7 +129,8 @@ class LlamaCppWriter:
     media_type = "text/event-stream"
 
     def __init__(self, request: ChatRequest) -> None:
-        self._model, self._is_thinking = request.model, False
+        self._model = request.model
+        self._is_thinking = False
         self._is_opened = request.conversation.messages[-1].text.rstrip().endswith(OPEN)
 
     def whole(self, reply: Delta, end: End) -> Json:
@@ -148,7 +149,11 @@ class LlamaCppWriter:
         return f"data: {json.dumps(openai.write_error(error))}\n\n"
 
     def _content(self, delta: Delta) -> str:
-        opens = bool(delta.reasoning) and not self._is_thinking
-        closes = bool(delta.text) and (opens or self._is_thinking)
-        self._is_thinking = (opens or self._is_thinking) and not closes
-        return OPEN * (opens and not self._is_opened) + delta.reasoning + CLOSE * closes + delta.text
+        opening = closing = ""
+        if delta.reasoning and not self._is_thinking:
+            opening = "" if self._is_opened else OPEN
+            self._is_thinking = True
+        if delta.text and self._is_thinking:
+            closing = CLOSE
+            self._is_thinking = False
+        return opening + delta.reasoning + closing + delta.text

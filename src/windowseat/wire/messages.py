@@ -64,7 +64,8 @@ def _role_name(role: object) -> str:
 def apart(parts: Sequence[Part]) -> tuple[Part, ...]:
     """Blocks of text become one, with a blank line between them."""
     texts = [part.text for part in parts if isinstance(part, Text)]
-    return (*[Text("\n\n".join(texts))] * bool(texts), *(part for part in parts if not isinstance(part, Text)))
+    others = tuple(part for part in parts if not isinstance(part, Text))
+    return (Text("\n\n".join(texts)), *others) if texts else others
 
 
 def read_message(given: object, at: int) -> Message:

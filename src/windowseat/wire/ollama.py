@@ -50,9 +50,10 @@ def write_request(request: ChatRequest, prompt: Prompt) -> Json:
 
 def unsent(request: ChatRequest) -> list[str]:
     """Ollama cannot force a call. It knows some fields of OpenAI's chats, and passes over the rest."""
-    forces = request.must_call or request.conversation.forced_tool
-    extra = () if request.dialect in ("ollama", "openai") else request.extra
-    return [*extra, *["tool_choice"] * bool(forces), *claudes_tool_fields(request)]
+    fields = [] if request.dialect in ("ollama", "openai") else list(request.extra)
+    if request.must_call or request.conversation.forced_tool:
+        fields.append("tool_choice")
+    return fields + claudes_tool_fields(request)
 
 
 def _write_message(message: Message) -> Json:

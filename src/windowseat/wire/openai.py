@@ -20,7 +20,8 @@ def read_request(body: Json) -> ChatRequest:
     if body.get("n") not in (None, 1):
         raise InvalidRequest("Only one choice can be generated at a time. Leave out n, and send a request for each.")
     tools, custom = _read_custom_tools(body.get("tools"))
-    choice, allowed = body.get("tool_choice"), Json()
+    choice = body.get("tool_choice")
+    allowed: Json = {}
     match choice:
         case {"type": "allowed_tools", "allowed_tools": dict(allowed)}:
             choice = allowed.get("mode")
@@ -51,7 +52,8 @@ def read_request(body: Json) -> ChatRequest:
 
 def _read_custom_tools(offered: object) -> tuple[list[Json], dict[str, Json]]:
     """All tools, with the custom ones as functions, and those as they came."""
-    tools, customs = [], {}
+    tools = []
+    customs = {}
     for tool, where in objects(offered or None, "tools"):
         if custom := optional(tool, "custom", dict, where):
             name = expect(custom.get("name"), str, f"{where}.custom.name")
@@ -101,7 +103,8 @@ class ReplyWriter:
     def __init__(self, request: ChatRequest) -> None:
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": request.model}
         self._wants_usage = bool((request.extra.get("stream_options") or {}).get("include_usage"))
-        self._calls, self._custom = 0, request.native_tools
+        self._calls = 0
+        self._custom = request.native_tools
         self._opening = {"role": "assistant"}
 
     def whole(self, reply: Delta, end: End) -> Json:

@@ -107,12 +107,16 @@ class ReplyReader:
 
     def _add(self, fragment: Json) -> None:
         """Some servers give no index, or the same one to every call, and then a new id with a name begins one."""
-        index, id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
+        index = fragment.get("index")
+        id = fragment.get("id")
+        function = fragment.get("function") or {}
         call = self._growing.get(index)
         if call is None or (function.get("name") and call["name"] and (index is None or id not in (None, call["id"]))):
-            self._calls.append(call := {"id": "", "name": "", "arguments": [], "opaque": {}})
+            call = {"id": "", "name": "", "arguments": [], "opaque": {}}
+            self._calls.append(call)
             self._growing[index] = call
-        call["id"], call["name"] = call["id"] or id, function.get("name") or call["name"]
+        call["id"] = call["id"] or id
+        call["name"] = function.get("name") or call["name"]
         call["opaque"] |= given(without(fragment, "index", "id", "type", "function"))
         arguments = function.get("arguments") or ""
         call["arguments"].append(arguments if isinstance(arguments, str) else compact(arguments))

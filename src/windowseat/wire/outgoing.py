@@ -26,7 +26,8 @@ def with_call_ids(messages: Sequence[Message]) -> Iterator[Message]:
     owed: dict[tuple[str, str], deque[Call]] = {}
     for message in messages:
         if message.calls:
-            owed, calls = defaultdict(deque), []
+            owed = defaultdict(deque)
+            calls = []
             for call in message.calls:
                 is_good = CALL_ID.fullmatch(call.id) and call.id not in taken
                 calls.append(call if is_good else replace(call, id=f"call{len(taken):05}"))  # Mistral wants 9
@@ -54,7 +55,8 @@ def effort_of(request: ChatRequest) -> str | None:
 
 def claudes_tool_fields(request: ChatRequest) -> list[str]:
     """What a tool has that only Claude can take."""
-    return ["input_examples"] * any(tool.get("input_examples") for tool in request.native_tools.values())
+    has_examples = any(tool.get("input_examples") for tool in request.native_tools.values())
+    return ["input_examples"] if has_examples else []
 
 
 def audio_data(attachment: Attachment) -> str | None:

@@ -32,13 +32,15 @@ def read_request(body: Json) -> ChatRequest:
     items = body.get("input")
     items = [{"role": "user", "content": items}] if isinstance(items, str) else require_messages(items, "input")
     instructions = [Message.of("system", text) for text in [optional(body, "instructions", str)] if text]
-    tools, warnings = FlatTools(), list[str]()
+    tools = FlatTools()
+    warnings: list[str] = []
     tools.add(body.get("tools"), "tools")
     conversation = arrange([*instructions, *_read_items(items, tools, warnings)])
     choice = body.get("tool_choice")
     conversation = replace(conversation, tools=() if choice == "none" else (*tools.functions.values(), *tools.built_in))
     if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
-        conversation, choice = allowed_only(conversation, choice), choice.get("mode")
+        conversation = allowed_only(conversation, choice)
+        choice = choice.get("mode")
     elif isinstance(choice, dict):
         conversation = replace(conversation, forced_tool=tools.name_of(choice, "tool_choice"))
     optional(body, "include", list)

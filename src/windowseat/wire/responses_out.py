@@ -69,7 +69,8 @@ def _items(message: Message, is_native: bool) -> Iterator[Json]:
 
 def _as_they_came(message: Message) -> Iterator[Json]:
     """An item's id refers to the reasoning that led to it. Reasoning that is not sealed is another model's."""
-    calls, is_sealed = iter(message.calls), any(item.get("encrypted_content") for item in message.blocks)
+    calls = iter(message.calls)
+    is_sealed = any(item.get("encrypted_content") for item in message.blocks)
     for item in message.blocks:
         if _is_call(item):
             item = (without(item, "namespace") if item["type"] == "function_call" else {}) | _write_call(next(calls))
@@ -100,10 +101,12 @@ class ReplyReader:
     """Reads the events of a response. A call is handed on whole, when its item is done."""
 
     def __init__(self, is_native: bool) -> None:
-        self._is_native, self._is_in_call = is_native, False
+        self._is_native = is_native
+        self._is_in_call = False
 
     def read(self, event: Json) -> tuple[Delta, End | None]:
-        kind, item = event.get("type"), event.get("item", {})
+        kind = event.get("type")
+        item = event.get("item", {})
         if kind in ("response.completed", "response.incomplete", "response.failed"):
             return Delta(), _read_end(event.get("response", {}))
         if item:

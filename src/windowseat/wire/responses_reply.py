@@ -32,9 +32,12 @@ class ReplyWriter:
     media_type = "text/event-stream"
 
     def __init__(self, request: ChatRequest) -> None:
-        self._request, self._id, self._created = request, f"resp_{secrets.token_hex(12)}", int(time.time())
+        self._request = request
+        self._id = f"resp_{secrets.token_hex(12)}"
+        self._created = int(time.time())
         self._items: list[Json] = []
-        self._open, self._said = "", list[str]()
+        self._open = ""
+        self._said: list[str] = []
         self._numbers = count()
 
     def whole(self, reply: Delta, end: End) -> Json:
@@ -74,7 +77,8 @@ class ReplyWriter:
         """The server's own events, but for its calls, whose tools the caller knows in another form."""
         calls = iter(delta.calls)
         for event in delta.native:
-            kind, item = event["type"], event.get("item", {})
+            kind = event["type"]
+            item = event.get("item", {})
             if item.get("type") == "function_call":
                 yield from self._call(with_id(next(calls)), item)
                 continue
@@ -88,7 +92,8 @@ class ReplyWriter:
     def _start(self, kind: str) -> Iterator[Json]:
         role = {"role": "assistant"} if kind == "message" else {}
         yield from self._add({"type": kind, TEXTS[kind][0]: []} | role)
-        self._open, self._said = kind, []
+        self._open = kind
+        self._said = []
         yield self._text_event(f"{TEXTS[kind][1]}.added", part=self._text_part())
 
     def _call(self, call: Call, as_it_came: Json) -> Iterator[Json]:
@@ -121,7 +126,8 @@ class ReplyWriter:
 
     def _close(self) -> Iterator[Json]:
         if self._open:
-            (parts, part_events, text_events), part = TEXTS[self._open], self._text_part()
+            (parts, part_events, text_events) = TEXTS[self._open]
+            part = self._text_part()
             yield self._text_event(f"{text_events}.done", text=part["text"], logprobs=[])
             yield self._text_event(f"{part_events}.done", part=part)
             yield self._done(**{parts: [part]})

@@ -105,7 +105,8 @@ def read_script(text: str, stops: Sequence[str], is_story: bool, split_notes: Sp
     if not ({user} < {line.name for line in (*turns, cue)} and any(turn.name == user for turn in turns)):
         return None
 
-    card, frames = head.rstrip(), _frames([cue, *turns], user)
+    card = head.rstrip()
+    frames = _frames([cue, *turns], user)
     given = [Message.of("system", card)] if card else []
     written: dict[tuple[Role, str], str] = {}
     for turn, (words, note) in zip(turns, split_notes([turn.words for turn in turns]), strict=True):
@@ -116,7 +117,8 @@ def read_script(text: str, stops: Sequence[str], is_story: bool, split_notes: Sp
         if note:
             given.append(Message.of("system", note))
     conversation = arrange([replace(message, sources=(at,)) for at, message in enumerate(given)])
-    around_card, examples = Frame("", head[len(card) :] or "\n"), text[len(head) : turns[0].start]
+    around_card = Frame("", head[len(card) :] or "\n")
+    examples = text[len(head) : turns[0].start]
     return Script(text, conversation, frames, "", around_card, examples, text[cue.start :], written)
 
 
@@ -132,12 +134,14 @@ def _turns(text: str, lines: Sequence[Line], user: str, stopped: Sequence[str]) 
 def _frames(turns: Sequence[Line], user: str) -> Frames:
     """In a group the names stay in the messages, as they do when a client sends messages."""
     labels = {turn.name: turn.label for turn in turns}
-    own, others = labels.pop(user), list(labels.values())
+    own = labels.pop(user)
+    others = list(labels.values())
     return {"user": Frame(own, "\n"), "assistant": Frame(others[0] if len(others) == 1 else "", "\n")}
 
 
 def _names_in(stops: Sequence[str]) -> list[str]:
-    return [found[1] for stop in stops if (found := LABEL.fullmatch(stop.strip()))]
+    labels = (LABEL.fullmatch(stop.strip()) for stop in stops)
+    return [label[1] for label in labels if label]
 
 
 def _lines(text: str, labels: Sequence[tuple[str, int, str]]) -> list[Line]:
@@ -150,7 +154,9 @@ def _lines(text: str, labels: Sequence[tuple[str, int, str]]) -> list[Line]:
 
 def _rules_before_the_chat(text: str, lines: Sequence[Line]) -> list[int]:
     """Each example opens with a rule, and so does the chat."""
-    starts, rules, passed = [line.start for line in lines], list[int](), 0
+    starts = [line.start for line in lines]
+    rules: list[int] = []
+    passed = 0
     for rule in RULE.finditer(text):
         before = bisect_left(starts, rule.start())
         if before - passed > LONGEST_EXAMPLE or before >= len(lines) - 1:
@@ -161,7 +167,8 @@ def _rules_before_the_chat(text: str, lines: Sequence[Line]) -> list[int]:
 
 
 def _user_of(lines: Sequence[Line], stopped: Sequence[str], has_rule: bool) -> str | None:
-    names, cue = dict.fromkeys(line.name for line in lines), lines[-1].name
+    names = dict.fromkeys(line.name for line in lines)
+    cue = lines[-1].name
     if USER.fullmatch(cue) or (has_rule and cue in stopped):  # SillyTavern may ask for the user's own next line
         return cue
     others = [name for name in names if name != cue]

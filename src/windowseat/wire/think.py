@@ -42,11 +42,13 @@ class ThinkFilter:
         else:
             self._emit(char)
         if self._held in tags:
-            self._thinking, self._held = self._held == OPEN, ""
+            self._thinking = self._held == OPEN
+            self._held = ""
             self._trimming = self._thinking or not self._answered
 
     def _release(self) -> None:
-        held, self._held = self._held, ""
+        held = self._held
+        self._held = ""
         for char in held:
             self._emit(char)
 
@@ -72,7 +74,8 @@ class _CodeTracker:
 
     def __init__(self) -> None:
         self._opener = ""
-        self._mark, self._marks = "", 0  # the run of backticks or tildes being read
+        self._mark = ""  # of the run of backticks or tildes being read
+        self._marks = 0  # that run's length
         self._line_is_blank = True
 
     def is_open(self) -> bool:
@@ -83,13 +86,15 @@ class _CodeTracker:
         if char != self._mark:
             self._end_run()
         if self._marks or char == "`" or (char == "~" and self._line_is_blank):
-            self._mark, self._marks = char, self._marks + 1
+            self._mark = char
+            self._marks = self._marks + 1
         if char == "\n" and len(self._opener) < 3:  # a span ends with its line
             self._opener = ""
         self._line_is_blank = char == "\n" or (self._line_is_blank and char == " ")
 
     def _end_run(self) -> None:
-        run, self._marks = self._mark * self._marks, 0
+        run = self._mark * self._marks
+        self._marks = 0
         if not self._opener:
             self._opener = "" if run in ("~", "~~") else run
         elif run == self._opener or (len(self._opener) >= 3 and run.startswith(self._opener)):

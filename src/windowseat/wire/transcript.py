@@ -54,7 +54,8 @@ class Transcript:
         has_cue = cue.role or not frames["assistant"].opening.strip()
         if not has_cue or any(turn.role is None for turn in turns) or all(turn.role != "user" for turn in turns):
             return None
-        first, head = turns[0], frames.get("system", frames["user"])
+        first = turns[0]
+        head = frames.get("system", frames["user"])
         if first.role == "system":
             head = Frame(text[first.start : first.inside], text[first.inside + len(first.text) : first.stop])
         shown = _examples(turns)
@@ -87,13 +88,18 @@ def _turns(text: str, frames: Frames) -> Iterator[Turn]:
     roles = {frame.opening: role for role, frame in frames.items() if frame.opening.strip()}
     closings = {form for frame in frames.values() for form in (frame.closing, frame.closing.strip()) if form.strip()}
     marks = re.compile("|".join(map(re.escape, sorted([*roles, *closings], key=len, reverse=True))))
-    role, start, inside = None, 0, 0
+    role = None
+    start = 0
+    inside = 0
     for mark in marks.finditer(text):
-        stop, said = mark.start() if mark[0] in roles else mark.end(), text[inside : mark.start()]
+        stop = mark.start() if mark[0] in roles else mark.end()
+        said = text[inside : mark.start()]
         closing = frames[role].closing if role and mark[0] in roles else ""  # one that is only white space
         if said.strip():
             yield Turn(role, said.removesuffix(closing), start, stop, inside)
-        role, start, inside = roles.get(mark[0]), stop, mark.end()
+        role = roles.get(mark[0])
+        start = stop
+        inside = mark.end()
     yield Turn(role, text[inside:], start, len(text), inside)
 
 
@@ -101,7 +107,8 @@ def _with_roles(turns: list[Turn], frames: Frames) -> Iterator[Turn]:
     """Some templates have no frame for the system's messages, or no opening for the assistant's."""
     before = None
     for at, turn in enumerate(turns):
-        role, is_second = turn.role, turn.role == before == "user"
+        role = turn.role
+        is_second = turn.role == before == "user"
         if role is None:
             role = "system" if not at else None if frames["assistant"].opening.strip() else "assistant"
         elif role == "user" and "system" not in frames and (is_second or (not at and len(turns) > 1)):

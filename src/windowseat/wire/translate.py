@@ -3,7 +3,7 @@
 What the server cannot use becomes text, or is left out with a warning. It is refused only if the caller forces it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from windowseat.conversation import Attachment, ChatRequest, Conversation, Message, Part, Prompt, Text, Tool
@@ -26,7 +26,8 @@ def translate(request: ChatRequest, kind: str | None, hosted: bool) -> ChatReque
         return part.kind == "image" or (is_native and (hosted or part.kind not in OPENAI_ONLY_PARTS))
 
     # Claude's own tools answer in blocks that a reply cannot carry.
-    conversation, warnings = request.conversation, list(request.warnings)
+    conversation = request.conversation
+    warnings = list(request.warnings)
     if not (is_native and hosted and dialect == "openai"):
         conversation = _with_functions_only(request, warnings)
     _refuse_unreadable_question(conversation, is_readable)
@@ -55,7 +56,8 @@ def _with_functions_only(request: ChatRequest, warnings: list[str]) -> Conversat
     built_in = [tool.name for tool in conversation.tools if not is_function(tool)]
     if not built_in:
         return conversation
-    functions, forced = tuple(filter(is_function, conversation.tools)), conversation.forced_tool
+    functions = tuple(filter(is_function, conversation.tools))
+    forced = conversation.forced_tool
     if (forced and all(tool.name != forced for tool in functions)) or (request.must_call and not functions):
         raise InvalidRequest(
             f"tool_choice forces the built-in tool {forced or built_in[0]!r}, which cannot be used through the proxy. "
@@ -81,7 +83,7 @@ def _refuse_unreadable_question(conversation: Conversation, is_readable: Callabl
 
 def _with_text_for(message: Message, is_readable: Callable[[Attachment], bool], warnings: list[str]) -> Message:
     parts: list[Part] = [part for part in message.parts if isinstance(part, Text) or is_readable(part)]
-    texts = [""] * bool(message.text)
+    texts = []
     for part in message.attachments:
         if is_readable(part):
             continue
@@ -90,7 +92,7 @@ def _with_text_for(message: Message, is_readable: Callable[[Attachment], bool], 
             warnings.append(f"This model's server cannot read a part of type {part.kind!r}, so it was left out.")
         texts.append(text)
     # A user's documents are not the user's own words.
-    return replace(message, parts=(*parts, Text("\n\n".join(texts), pasted=message.role == "user")))
+    return replace(message, parts=(*parts, Text(_after(message, texts), pasted=message.role == "user")))
 
 
 def perceived(prompt: Prompt, lacks: frozenset[str]) -> Prompt:
@@ -102,10 +104,16 @@ def perceived(prompt: Prompt, lacks: frozenset[str]) -> Prompt:
     def readable(message: Message) -> Message:
         if not (lost := [part for part in message.attachments if part.sense in lacks]):
             return message
-        lines = "\n\n".join([*[""] * bool(message.text), *map(_left_out, lost)])
+        lines = _after(message, map(_left_out, lost))
         return replace(message, parts=(*(part for part in message.parts if part not in lost), Text(lines)))
 
     return replace(prompt, messages=tuple(map(readable, prompt.messages))) if lacks else prompt
+
+
+def _after(message: Message, texts: Iterable[str]) -> str:
+    """The texts as paragraphs that follow the message's own."""
+    paragraphs = "\n\n".join(texts)
+    return f"\n\n{paragraphs}" if message.text else paragraphs
 
 
 def _left_out(part: Attachment) -> str:

@@ -84,7 +84,8 @@ def _ollama_on(port: int) -> psutil.Process | None:
 
 
 def _serves_ollama(process: psutil.Process) -> bool:
-    name, arguments = process.info["name"] or "", process.info["cmdline"] or ["serve"]
+    name = process.info["name"] or ""
+    arguments = process.info["cmdline"] or ["serve"]
     return name.removesuffix(".exe") == "ollama" and not {"serve", "start"}.isdisjoint(arguments)
 
 

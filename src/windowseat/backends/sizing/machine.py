@@ -123,7 +123,8 @@ def _container_limits(pid: int | None) -> Iterator[Memory]:
 
 
 def _limit(group: Path, limit_file: str, usage_file: str, prefix: str) -> Memory:
-    limit, usage = int((group / limit_file).read_text()), int((group / usage_file).read_text())
+    limit = int((group / limit_file).read_text())
+    usage = int((group / usage_file).read_text())
     stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
     cached_files = int(stat[f"{prefix}active_file"]) + int(stat[f"{prefix}inactive_file"])
     return Memory("RAM (container limit)", limit, max(limit - usage + cached_files, 0))

@@ -95,7 +95,8 @@ class ModelShape:
             cache = sum(layer.on_ollama(window, slots, element_bytes, least_span) for layer in self.layers)
         # For each token of a batch: its logits or its attention scores, and its row of the mask.
         # Ollama plans for the scores unless flash attention is the architecture's default.
-        tokens, scoring_heads = window * slots, 0 if flash and flash_by_default else self.heads
+        tokens = window * slots
+        scoring_heads = 0 if flash and flash_by_default else self.heads
         return Footprint(self.weights, cache, 4 * BATCH * (max(self.vocabulary, tokens * scoring_heads) + tokens))
 
 
@@ -108,7 +109,8 @@ def read_shape(metadata: Json, weights: int) -> ModelShape | None:
     """None if the metadata, which must have its arrays, does not describe the model's layers."""
     architecture = metadata.get("general.architecture", "")
     info = {key.removeprefix(f"{architecture}."): value for key, value in metadata.items() if value is not None}
-    count, trained = info.get("block_count"), info.get("context_length")
+    count = info.get("block_count")
+    trained = info.get("context_length")
     if not (count and trained and info.get("embedding_length")):
         return None
     sharing = info.get("attention.shared_kv_layers", 0)  # the last layers read an earlier layer's cache

@@ -31,7 +31,8 @@ async def answer(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_re
 
 async def _pack_and_send(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_reasoning: bool) -> Parts:
     await turn.pack_to_send()
-    inputs, at = turn.inputs, _paste(turn)
+    inputs = turn.inputs
+    at = _paste(turn)
     task = None if at is None else await task_for(inputs.conversation, at, embedder)
     if task is None:
         return await turn.send(stack)
@@ -47,7 +48,8 @@ async def _pack_and_send(turn: Turn, stack: AsyncExitStack, embedder: Embedder, 
 
 def _paste(turn: Turn) -> int | None:
     """The place of the user's newest long message that the prompt does not hold whole, if it may need reading."""
-    inputs, plan = turn.inputs, turn.fitting.epoch.plan
+    inputs = turn.inputs
+    plan = turn.fitting.epoch.plan
     if turn.memory.policy.long_messages == "excerpt" or turn.request.only_warms:
         return None
     if inputs.latest != len(inputs.messages) - 1:  # a step of a tool loop, or a reply to go on with

@@ -50,7 +50,9 @@ class Reading:
     """One task, in as many calls as it takes. Each call packs the turn anew, so its report is of the last."""
 
     def __init__(self, turn: Turn, task: Task, drops_reasoning: bool) -> None:
-        self._turn, self._task, self._drops_reasoning = turn, task, drops_reasoning
+        self._turn = turn
+        self._task = task
+        self._drops_reasoning = drops_reasoning
         self._chat = replace(turn.inputs, budget=replace(turn.inputs.budget, excerpts=False))
         self._count = turn.inputs.meter.text
         self.parts = self._split()
@@ -68,7 +70,8 @@ class Reading:
         self._turn.write_report()
         original = self._turn.report["tokens"]["original"]
         first = copy(self._turn)
-        first.inputs, first.epoch = self._alone(1, self.parts[0], self._limit), None
+        first.inputs = self._alone(1, self.parts[0], self._limit)
+        first.epoch = None
         await first.pack()
         first.write_report()
         first.report["tokens"]["original"] = original
@@ -78,7 +81,9 @@ class Reading:
 
     async def _for_each_part(self) -> Reply:
         """The caller's limit holds for the whole reply. A part's reply that the window cut off ends in a mark."""
-        limit, written, reason = self._limit, 0, "stop"
+        limit = self._limit
+        written = 0
+        reason = "stop"
         yield self._progress(f"Reading the text in {len(self.parts)} parts.")
         for number, part in enumerate(self.parts, 1):
             async with aclosing(self._ask(self._alone(number, part, limit and limit - written))) as reply:
@@ -113,12 +118,15 @@ class Reading:
 
     async def _ask(self, inputs: FitInput) -> Reply:
         turn = self._turn
-        warnings, original = turn.report["warnings"], turn.report["tokens"]["original"]
-        turn.inputs, turn.epoch = inputs, None
+        warnings = turn.report["warnings"]
+        original = turn.report["tokens"]["original"]
+        turn.inputs = inputs
+        turn.epoch = None
         await turn.pack()
         async with AsyncExitStack() as stack:
             parts = await turn.send(stack)
-            turn.report["warnings"], turn.report["tokens"]["original"] = warnings, original
+            turn.report["warnings"] = warnings
+            turn.report["tokens"]["original"] = original
             async for piece in split_reasoning(parts, turn.request, turn.measure.opens_think, self._drops_reasoning):
                 yield piece
 
@@ -129,7 +137,8 @@ class Reading:
     # The prompts
 
     def _split(self) -> list[str]:
-        budget, text = self._chat.budget, self._task.text
+        budget = self._chat.budget
+        text = self._task.text
         instruction = max(FOR_EACH, FOR_NOTES, key=len) + self._task.request
         room = _room(self._without_history(PART + instruction, max_tokens=None))
         size = int(room * FILLED)
@@ -181,12 +190,15 @@ def _room(inputs: FitInput) -> int:
 
 def _pieces(text: str, limit: int, count: Count) -> Iterator[str]:
     """All of the text, in pieces of up to `limit` tokens that end where a sentence does."""
-    start, reached, filled = 0, 0, 0
+    start = 0
+    reached = 0
+    filled = 0
     for _, stop in sentence_ranges(text, 0, len(text)):
         tokens = count(text[reached:stop])
         if filled and filled + tokens > limit:
             yield text[start:reached].strip("\r\n")
-            start, filled = reached, 0
+            start = reached
+            filled = 0
         reached = stop
         filled += tokens
     if filled:

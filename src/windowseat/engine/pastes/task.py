@@ -33,7 +33,8 @@ async def task_for(conversation: Conversation, at: int, embedder: Embedder) -> T
     """None if a part of the message at `at` will do."""
     if at != conversation.turns[-1]:
         return await _follow_up(conversation, at, embedder)
-    text, said = _text(conversation.messages[at]), _said_last(conversation.messages[at])
+    text = _text(conversation.messages[at])
+    said = _said_last(conversation.messages[at])
     if len(said) <= OWN_WORDS:  # it came with documents, or after a paste that went unanswered
         requests = [await read_wording(said, embedder)]
     else:
@@ -81,7 +82,8 @@ def _task(requests: list[Wording], text: str) -> Task | None:
 
 def _beside(text: str, request: Wording) -> Wording:
     """A request whose words are found in a few places of the text is likely about those places."""
-    counts, wanted = Counter(terms_in_order(text.replace(request.text, ""))), terms(request.text)
+    counts = Counter(terms_in_order(text.replace(request.text, "")))
+    wanted = terms(request.text)
     found = sum(0 < counts[term] <= RARE for term in wanted) / max(len(wanted), 1)
     return replace(request, odds={**request.odds, "part": request.odds["part"] * ALL_FOUND**found})
 

@@ -10,9 +10,13 @@ from itertools import combinations, pairwise, product
 from windowseat.conversation import Conversation, Text
 from windowseat.language.elements import after_elements
 
-SCANNED, HEAD, TAIL = 1500, 450, 300  # characters at a text's ends
+SCANNED = 1500  # characters at each end of a text
+HEAD = 450  # characters
+TAIL = 300  # characters
 STEM = 8  # letters
-CONCEPT, PAIR = 0.2, 0.1  # beside the wording, whose values make a unit vector
+# Beside the wording, whose values make a unit vector:
+CONCEPT = 0.2
+PAIR = 0.1
 
 ROLE = r"(?:user|human|assistant|ai|bot)"
 MATERIAL = {

@@ -10,7 +10,9 @@ from windowseat.engine.side.features import features
 
 # Log-odds. A person's message that is taken for a side request goes without memory, so even odds are not enough.
 THRESHOLD = 1.0
-FORMAT_DEMANDED, TINY_REPLY, TOOLS_OFFERED = 0.5, 0.5, -2.0
+FORMAT_DEMANDED = 0.5
+TINY_REPLY = 0.5
+TOOLS_OFFERED = -2.0
 TINY = 128  # tokens
 
 
