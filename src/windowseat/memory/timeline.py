@@ -31,11 +31,14 @@ class Timeline:
     def __init__(self, view: View, now: float, most: int = 0) -> None:
         self.view, self._now, self._most = view, now, most
         self._quotes: dict[str, Quote] = {}
+        # By id. An item's history can be most of the log, and many items share their latest.
+        self._known_sayings: dict[str, list[Item]] = {}
+        self._last_sayings: dict[str, Item] = {}
 
     @cached_property
     def candidates(self) -> tuple[Evidence, ...]:
         items = [item for item in self.view.items.values() if item.kind != "statement" and not item.ended]
-        items = [item for item in items if item.id in self.view.pins or len(self.view.sayings(item)) <= MOST_SAYINGS]
+        items = [item for item in items if item.id in self.view.pins or len(self._sayings(item)) <= MOST_SAYINGS]
         return tuple(self.candidate(item, self.value(item)) for item in self.limited(items))
 
     @cached_property
@@ -110,9 +113,16 @@ class Timeline:
 
     def _last_saying(self, item: Item) -> Item:
         """The item itself, unless it stands for later sayings of the same thing, which are not shown."""
-        latest = self.view.latest(item)
-        sayings = self.view.sayings(latest) if latest is not item else []
-        return latest if sayings[MOST_SAYINGS - 1 : MOST_SAYINGS] == [item] else item
+        if item.id not in self._last_sayings:
+            latest = self.view.latest(item)
+            sayings = self._sayings(latest) if latest is not item else []
+            self._last_sayings[item.id] = latest if sayings[MOST_SAYINGS - 1 : MOST_SAYINGS] == [item] else item
+        return self._last_sayings[item.id]
+
+    def _sayings(self, item: Item) -> list[Item]:
+        if item.id not in self._known_sayings:
+            self._known_sayings[item.id] = self.view.sayings(item)
+        return self._known_sayings[item.id]
 
     def _label(self, item: Item) -> str:
         """What has probably changed binds the model no more. It stands by its date, like the rest."""
