@@ -108,8 +108,9 @@ def urls(server, tmp_path_factory):
     """Of each server, and of a proxy before both."""
     folder = tmp_path_factory.mktemp("both-ways")
     weights, template = write_babbler(folder), template_file("Qwen-Qwen2.5-7B-Instruct")
-    server.create("babbler", weights, CHATML, "PARAMETER num_ctx 2048\nPARAMETER repeat_penalty 1")
-    with llama_server(weights, "-c", 2048, "--jinja", "--chat-template-file", template) as llama:
+    # Where a grammar forbids its "a", all other tokens are about as likely, so only the best one may be drawn.
+    server.create("babbler", weights, CHATML, "PARAMETER num_ctx 2048\nPARAMETER repeat_penalty 1\nPARAMETER top_k 1")
+    with llama_server(weights, "-c", 2048, "--top-k", 1, "--jinja", "--chat-template-file", template) as llama:
         upstreams = {"ollama": {"url": server.url}, "llama": {"url": llama}}
         with running_proxy(folder, server.url, upstreams=upstreams) as proxy:
             yield {"ollama": server.url, "llama": llama, "proxy": proxy.url}
