@@ -39,7 +39,8 @@ class Talk:
 
     def __init__(self, seat: Windowseat, model: str, user: str, agent: str, system: str) -> None:
         self._seat, self._model, self._user, self._agent, self._system = seat, model, user, agent, system
-        self._terminal, self._is_typed = console(), sys.stdin.isatty()
+        self._terminal = console()
+        self._is_typed = sys.stdin.isatty()
         self._warned: set[str] = set()
         self._begin()
 
@@ -142,7 +143,10 @@ class Talk:
         if "set_aside" in counts:
             show_memories(self._memory.set_aside(), as_json=False)
             remark("These may say the same, and are set aside. `/forget set-aside` wipes them too.")
-        remark("Forgotten." + " The model still sees this chat's own turns, until /new." * bool(self._session.messages))
+        if self._session.messages:
+            remark("Forgotten. The model still sees this chat's own turns, until /new.")
+        else:
+            remark("Forgotten.")
 
     def _show_report(self) -> None:
         if (report := self._report) is None:
@@ -158,7 +162,8 @@ class Talk:
 def _show(parts: list[Reply]) -> None:
     """The last of them. Reasoning goes to standard error, so that a pipe gets the answer alone."""
     part = parts[-1]
-    ends_reasoning = part.text and (part.reasoning or (len(parts) > 1 and not parts[-2].text and parts[-2].reasoning))
+    follows_reasoning = len(parts) > 1 and parts[-2].reasoning and not parts[-2].text
+    ends_reasoning = part.text and (part.reasoning or follows_reasoning)
     if part.reasoning or ends_reasoning:
         typer.secho(printable(part.reasoning), nl=bool(ends_reasoning), err=True, dim=True)
     typer.echo(printable(part.text), nl=False)

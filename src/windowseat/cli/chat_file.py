@@ -9,7 +9,7 @@ from typing import Any
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest
 
-BLANK = re.compile(r"\s*")
+NOT_BLANK = re.compile(r"\S")
 FORMS = "Give a JSON list of messages, one message a line, or a request body."
 
 
@@ -40,8 +40,9 @@ def read_chat_file(file: str) -> Json:
 
 
 def _values(text: str) -> list[Any]:
-    values, decoder, at = [], json.JSONDecoder(), 0
-    while (blank := BLANK.match(text, at)) and blank.end() < len(text):
-        value, at = decoder.raw_decode(text, blank.end())
+    values = []
+    end = 0
+    while start := NOT_BLANK.search(text, end):
+        value, end = json.JSONDecoder().raw_decode(text, start.start())
         values.append(value)
     return values

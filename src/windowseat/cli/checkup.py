@@ -1,6 +1,7 @@
 """What `doctor` finds. It loads no model, and sends none a prompt."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
@@ -63,11 +64,12 @@ class Checkup:
             return found
         self._judge_server(name, upstream, host, names)
         for its_name in names:
-            if _matches(its_name, self.wanted or "*") and _matches(its_name, *upstream.server.models or "*"):
+            if _matches(its_name, [self.wanted or "*"]) and _matches(its_name, upstream.server.models or ["*"]):
                 try:
                     with upstream.api.reachable():
                         model = await asyncio.wait_for(self._model(upstream, its_name, host), PATIENCE)
-                    found["models"] += filter(None, [model])
+                    if model:
+                        found["models"].append(model)
                 except WindowseatError as error:
                     self._fail(its_name, error)
         return found | {"reached": True, "host": host and asdict(host)}
@@ -82,7 +84,8 @@ class Checkup:
             self._note("warning", name, problem, "Its own window applies. For a larger one, set --window.")
 
     async def _model(self, upstream: Upstream, name: str, host: Host | None) -> Json | None:
-        model, request = await upstream.model(name), ChatRequest(name, arrange([Message.of("user", ".")]))
+        model = await upstream.model(name)
+        request = ChatRequest(name, arrange([Message.of("user", ".")]))
         if isinstance(model, OllamaModel):
             if not model.chats:
                 return None
@@ -172,7 +175,7 @@ class Checkup:
         self.problems.append({"level": level, "about": about, "problem": problem, "remedy": remedy})
 
 
-def _matches(name: str, *patterns: str) -> bool:
+def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(form, pattern) for form in (name, name.removesuffix(":latest")) for pattern in patterns)
 
 

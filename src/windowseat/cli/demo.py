@@ -39,7 +39,8 @@ def sample_chat() -> list[Json]:
 
 
 def run(settings: Settings, model: str | None) -> None:
-    terminal, chat = console(), sample_chat()
+    terminal = console()
+    chat = sample_chat()
     before, fitted = asyncio.run(_fit_two_turns(settings, chat))
     inputs = fitted.inputs
     kept = inputs.messages[plain_cut(inputs) :]
@@ -47,8 +48,8 @@ def run(settings: Settings, model: str | None) -> None:
     for words in SAMPLE["agreements"]:
         table.add_row(Text(words), _verdict(words, kept), _verdict(words, fitted.prompt.messages))
     table.add_section()
-    afresh = sum(map(inputs.meter.message, kept)), read_afresh(fitted, before)
-    table.add_row("Tokens to read before it can answer", *(f"{tokens:,}" for tokens in afresh))
+    all_kept = sum(map(inputs.meter.message, kept))
+    table.add_row("Tokens to read before it can answer", f"{all_kept:,}", f"{read_afresh(fitted, before):,}")
     tokens = fitted.original_tokens
     terminal.print(f"A chat of {len(chat)} messages has {tokens:,} tokens, and the model's window holds {WINDOW:,}.")
     terminal.print("A server then drops the oldest, and reads all the rest again on every turn.")
@@ -57,9 +58,8 @@ def run(settings: Settings, model: str | None) -> None:
     best, *more = sorted(
         fitted.epoch.plan.recalled[inputs.latest].quotes, key=lambda run: (run.speaker != "user", -run.score)
     )
-    terminal.print(
-        Text.assemble(("Windowseat recalls: ", "bold"), best.text, (f" (and {len(more)} more)" * bool(more), "dim"))
-    )
+    others = f" (and {len(more)} more)" if more else ""
+    terminal.print(Text.assemble(("Windowseat recalls: ", "bold"), best.text, (others, "dim")))
     try:
         asyncio.run(_ask_both_ways(terminal, settings, model, chat))
     except UpstreamError as error:

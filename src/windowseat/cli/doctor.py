@@ -34,7 +34,8 @@ def run(settings: Settings, model: str, system: Path | None, as_json: bool) -> N
         print(json.dumps(findings, indent=2))
     else:
         console().print(*_drawn(findings))
-    raise typer.Exit(any(problem["level"] == "error" for problem in findings["problems"]))
+    if any(problem["level"] == "error" for problem in findings["problems"]):
+        raise typer.Exit(1)
 
 
 def print_recipe(settings: Settings, model: str, agent: str, as_json: bool) -> None:
@@ -76,7 +77,9 @@ def _drawn(findings: Json) -> Iterator[RenderableType]:
     hardware = findings["hardware"]
     memories = [*hardware["gpus"], hardware["ram"]]
     rows = [(memory["name"], f"{_size(memory['free'])} free of {_size(memory['total'])}") for memory in memories]
-    yield from _section("Hardware", rows + [("GPU", "none found")] * (not hardware["gpus"]))
+    if not hardware["gpus"]:
+        rows.append(("GPU", "none found"))
+    yield from _section("Hardware", rows)
     for upstream in findings["upstreams"]:
         yield from _section(f"Upstream {upstream['name']}", list(_upstream_rows(upstream)))
         alike = defaultdict(list)  # a hosted server lists dozens of models that differ in nothing here

@@ -11,14 +11,14 @@ from windowseat.fitting import Report
 
 # Each part has its own glyph, so that the bar reads without colour, and a second for terminals without Unicode.
 PARTS = {
-    "system": ("█#", "blue"),
-    "memory": ("▞$", "red"),
-    "notes": ("▓%", "magenta"),
-    "tools": ("▚&", "yellow"),
-    "turns": ("▒=", "green"),
-    "recall": ("▙+", "bright_magenta"),
-    "reserve": ("░-", "cyan"),
-    "free": ("·.", "dim"),
+    "system": ("█", "#", "blue"),
+    "memory": ("▞", "$", "red"),
+    "notes": ("▓", "%", "magenta"),
+    "tools": ("▚", "&", "yellow"),
+    "turns": ("▒", "=", "green"),
+    "recall": ("▙", "+", "bright_magenta"),
+    "reserve": ("░", "-", "cyan"),
+    "free": ("·", ".", "dim"),
 }
 
 
@@ -27,8 +27,9 @@ def budget_bar(report: Report, terminal: Console) -> Group:
     width = min(terminal.width, 100)
     edges = [round(width * total / window) for total in accumulate((tokens[part] for part in PARTS), initial=0)]
     bar, legend = Text(), Text()
-    for (part, (glyphs, style)), (start, end) in zip(PARTS.items(), pairwise(edges), strict=True):
-        glyph = glyphs[terminal.options.ascii_only]
+    for part, (start, end) in zip(PARTS, pairwise(edges), strict=True):
+        block, letter, style = PARTS[part]
+        glyph = letter if terminal.options.ascii_only else block
         bar.append(glyph * (end - start), style)
         if tokens[part]:
             legend.append(glyph, style).append(f" {part} {tokens[part]:,}  ")

@@ -28,7 +28,8 @@ RESULT = "Chats read: {chats}. New messages: {new}. Records skipped: {faults}. N
 def run(settings: Settings, files: list[Path], user: str | None, agent: str) -> None:
     if sys.stderr.isatty():  # a script takes each line there for a fault
         check_store(settings, creates=True)
-    engine, told = Engine.of(settings), set[Scope]()
+    engine = Engine.of(settings)
+    told: set[Scope] = set()
 
     def memory_of(its_user: str, its_agent: str) -> ScopeMemory:
         if not (owner := user or its_user or settings.user):

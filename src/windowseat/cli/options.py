@@ -30,11 +30,9 @@ def with_settings(*shown: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**given: Any) -> None:
-            flags = {
-                name: value for name in ("config", *Settings.model_fields) if (value := given.pop(name)) is not None
-            }
+            flags = {name: given.pop(name) for name in ("config", *Settings.model_fields)}
             with clear_errors():
-                command(flags, **given)
+                command({name: value for name, value in flags.items() if value is not None}, **given)
 
         _, *own = signature(command).parameters.values()
         config = _parameter("config", Path, typer.Option(None, help="A TOML file of settings."))

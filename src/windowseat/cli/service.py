@@ -49,7 +49,8 @@ class Step:
 
 
 def run(flags: Flags, manager: str | None, folder: Path | None) -> None:
-    if not (manager := manager or MANAGERS.get(sys.platform)):
+    manager = manager or MANAGERS.get(sys.platform)
+    if not manager:
         raise InvalidRequest("This system has neither systemd nor launchd. To write for another, pass --manager.")
     flags = _in_ollamas_place(flags)
     settings = load_settings(**flags)
@@ -129,7 +130,8 @@ def _quoted(word: str) -> str:
 
 def _for_launchd(folder: Path | None, environment: dict[str, str], moves_ollama: bool) -> list[Step]:
     """Ollama gets a job of its own. `launchctl setenv` would move the `ollama` command too, and end at a restart."""
-    folder, steps = folder or Path.home() / "Library" / "LaunchAgents", []
+    folder = folder or Path.home() / "Library" / "LaunchAgents"
+    steps = []
     if moves_ollama:
         own = {name: value for name, value in os.environ.items() if name.startswith("OLLAMA_")}
         argv = (shutil.which("ollama") or OLLAMA_IN_APP, "serve")

@@ -80,8 +80,9 @@ def _from_hub(name: str, progress: Progress) -> tuple[Path, Path]:
                     repository.fetch(file)
             _convert(name, repository.folder, target, progress)
         else:
-            for kept, path in {TOKENIZER: repository.fetch(TOKENIZER), WEIGHTS: repository.fetch(weights)}.items():
-                path.replace(target / kept)
+            tokenizer = repository.fetch(TOKENIZER)  # it moves only once both are there, so a failure loses neither
+            repository.fetch(weights).replace(target / WEIGHTS)
+            tokenizer.replace(target / TOKENIZER)
 
     home = _home(name, name)
     if not home.exists() and (found := in_hub_cache(name)):
@@ -90,7 +91,8 @@ def _from_hub(name: str, progress: Progress) -> tuple[Path, Path]:
 
 
 def _home(name: str, identity: str) -> Path:
-    label, digest = re.sub(r"\W+", "-", name)[-60:], hashlib.sha256(f"{FORMAT} {identity}".encode()).hexdigest()[:12]
+    label = re.sub(r"\W+", "-", name)[-60:]
+    digest = hashlib.sha256(f"{FORMAT} {identity}".encode()).hexdigest()[:12]
     return user_cache_path("windowseat", appauthor=False) / "encoders" / f"{label}-{digest}"
 
 
@@ -107,9 +109,11 @@ def _made_once(home: Path, make: Callable[[Path, Path], None], known: Mapping[st
 def _make(home: Path, make: Callable[[Path, Path], None]) -> None:
     if home.exists():
         log.warning("The embedding model in %s is damaged, so it is being replaced.", home)
-    (work := home.with_suffix(".partial")).mkdir(exist_ok=True)
+    work = home.with_suffix(".partial")
+    work.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
-        (target := Path(scratch, "model")).mkdir()
+        target = Path(scratch, "model")
+        target.mkdir()
         make(work, target)
         write_checksums(target)
         shutil.rmtree(home, ignore_errors=True)

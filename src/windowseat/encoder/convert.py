@@ -16,7 +16,8 @@ PROBE = "The Café opens at 9. Где ключ? 열쇠 어디 있어? 鍵はど�
 
 
 def convert(source: Path, target: Path) -> None:
-    shutil.copyfile(tokenizer := _lightest_tokenizer(source), target / tokenizer.name)
+    tokenizer = _lightest_tokenizer(source)
+    shutil.copyfile(tokenizer, target / tokenizer.name)
 
     def weight(name: str) -> Array:
         with safe_open(source / SAFETENSORS, "numpy") as file:

@@ -28,17 +28,21 @@ class Repository:
             raise EncoderError(f"{name} must be downloaded. Unset HF_HUB_OFFLINE, or set `embedder` to a folder.")
         # Or the client tells the hub which programs run here. Its variable is read at import, which may be past.
         constants.HF_HUB_DISABLE_TELEMETRY = True
-        self._name, self._progress, self._pin = name, progress, PINNED.get(name)
-        self._api = hub.HfApi(mirror := os.environ.get("HF_ENDPOINT"))
+        self._name, self._progress = name, progress
+        self._pin = PINNED.get(name)
+        mirror = os.environ.get("HF_ENDPOINT")
+        self._api = hub.HfApi(mirror)
         self._token = False if self._pin and not mirror else None  # a public model needs nobody's login
         self._commit, self.files = (self._pin.commit, self._pin.files) if self._pin else self._latest()
         log.warning("Downloading the embedding model %s from Hugging Face, once. `embedder = none` skips it.", name)
         self.folder = folder / self._commit  # so that no file is pieced together from two versions
 
     def fetch(self, file: str) -> Path:
-        if not (path := self.folder / file).exists():
+        path = self.folder / file
+        if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            (partial := path.with_name(f"{path.name}.partial")).touch()
+            partial = path.with_name(f"{path.name}.partial")
+            partial.touch()
             url = hub.hf_hub_url(self._name, file, revision=self._commit, endpoint=self._api.endpoint)
             try:
                 size, etag = self._pin.files[file] if self._pin else _size_and_etag(url)
@@ -68,16 +72,16 @@ class Repository:
         """Asks again for as long as each try gets further."""
         while (had := partial.stat().st_size) < size:
             try:
-                return self._append(partial, url, size)
+                self._append(partial, url, size)
+                return
             except httpx2.TransportError:
                 if partial.stat().st_size <= had:
                     raise
-        return None
 
     def _append(self, partial: Path, url: str, size: int) -> None:
-        start, shown = partial.stat().st_size, None
+        shown = None
         headers = build_hf_headers(token=self._token) | {"Accept-Encoding": "identity"}
-        if start:
+        if start := partial.stat().st_size:
             headers["Range"] = f"bytes={start}-"
         with httpx2.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT) as response:
             response.raise_for_status()

@@ -40,12 +40,14 @@ def read_chats(file: TextIO) -> Iterator[Chat | Export | Fault]:
                 yield record
             case Record(place, {"mes": _} as line):
                 is_role_play = True
-                loose += [Record(place, message) for message in [from_sillytavern(line)] if message]
+                if message := from_sillytavern(line):
+                    loose.append(Record(place, message))
             case Record(_, {"role": _} | {"content": _} | {"from": _} | {"sender": _}):
                 loose.append(record)
             case ListEnd() | Record(_, {"chat_metadata": _} | {"user_name": _}):  # SillyTavern's first line
                 yield from _chat(loose, None, is_role_play)
-                loose, is_role_play = [], False
+                loose = []
+                is_role_play = False
             case Record(place, value):
                 try:
                     yield from _whole(place, value)
@@ -95,7 +97,8 @@ def _chat(records: list[Record], began: float | None, is_role_play: bool) -> Ite
             times.append(time or (times[-1] if times else began))
             messages.append(message)
     if any(message.role != "system" for message in messages):
-        conversation, first = arrange(messages), next(filter(None, times), None)
+        conversation = arrange(messages)
+        first = next(filter(None, times), None)
         dated = [times[message.sources[0]] if message.sources else None for message in conversation.messages]
         yield Chat(conversation, [time or first for time in dated], is_role_play)
 

@@ -29,7 +29,8 @@ def time_of(holder: Json) -> float | None:
         readings = _readings(str(given).strip()[:LONGEST])
     if len(readings) > 1:
         raise InvalidRequest(f"Its date, {str(given)[:40]!r}, can mean more than one day. {REMEDY}")
-    if not readings or not EARLIEST <= (seconds := readings.pop()) < LATEST:
+    seconds = readings.pop() if readings else 0
+    if not EARLIEST <= seconds < LATEST:
         raise InvalidRequest(f"Its date, {str(given)[:40]!r}, cannot be read. {REMEDY}")
     return datetime.fromtimestamp(seconds, UTC).timestamp()
 

@@ -22,7 +22,8 @@ DETAILS = re.compile(r'<details type="(?:reasoning|tool_calls)".*?</details>\s*'
 def from_chatgpt(conversation: Json) -> Iterator[Json]:
     """Only what the user saw: no tool traffic, reasoning or hidden context."""
     for node in _branch(conversation["mapping"], conversation.get("current_node"), "parent"):
-        match message := optional(node, "message", dict) or {}:
+        message = optional(node, "message", dict) or {}
+        match message:
             case {"author": {"role": "user" | "assistant" as role}, "content": {"parts": list(parts)}}:
                 is_hidden = (optional(message, "metadata", dict) or {}).get("is_visually_hidden_from_conversation")
                 texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # spoken, or an image
@@ -38,17 +39,22 @@ def from_claude(conversation: Json) -> Iterator[Json]:
         id, parent = str(message.get("uuid")), str(message.get("parent_message_uuid"))
         if parent not in tree and parent != CLAUDE_ROOT:
             parent = next(reversed(tree), CLAUDE_ROOT)
-        tree[place if id in tree or not message.get("uuid") else id] = message | {"parent": parent}
+        if id in tree or not message.get("uuid"):
+            id = place
+        tree[id] = message | {"parent": parent}
     for message in _branch(tree, conversation.get("current_leaf_message_uuid"), "parent"):
         yield {"role": message.get("sender"), "content": _claude_text(message), "time": message.get("created_at")}
 
 
 def from_open_webui(chat: Json) -> Iterator[Json]:
     history = optional(chat, "history", dict) or {}
-    tree, listed = history.get("messages"), optional(chat, "messages", list) or []
+    tree = history.get("messages")
+    listed = optional(chat, "messages", list) or []
     for node in _branch(tree, history.get("currentId"), "parentId") if tree else listed:
         message = expect(node, dict, "A message")
-        content = _without_details(text) if isinstance(text := message.get("content"), str) else text
+        content = message.get("content")
+        if isinstance(content, str):
+            content = _without_details(content)
         content = content or _open_webui_output(message)
         yield {"role": message.get("role"), "content": content, "time": message.get("timestamp")}
 
@@ -76,7 +82,8 @@ def with_speakers(messages: list[Json]) -> list[Json]:
 def from_any(message: Json) -> Json | None:
     """A message whose speaker and text may stand under other names, as in ShareGPT's files."""
     role = next((message[field] for field in ROLE_FIELDS if message.get(field)), None)
-    if (name := str(role).strip().lower()) in SHAREGPT_TOOL_TRAFFIC:
+    name = str(role).strip().lower()
+    if name in SHAREGPT_TOOL_TRAFFIC:
         return None
     content = next((message[field] for field in TEXT_FIELDS if message.get(field) not in (None, "", [])), None)
     if isinstance(content, list):
@@ -129,7 +136,8 @@ def _claude_text(message: Json) -> str:
 
 def _branch(nodes: Any, current: object, parent_field: str) -> list[Json]:
     """The path from the root to the current message, or to the last one where none is named."""
-    left, path = dict(expect(nodes, dict, "Its tree of messages")), []
+    left = dict(expect(nodes, dict, "Its tree of messages"))
+    path = []
     id = current if isinstance(current, str) and current in left else next(reversed(left), None)
     while isinstance(id, str) and id in left:
         path.append(expect(left.pop(id), dict, "A node of its tree"))

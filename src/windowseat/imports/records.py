@@ -46,17 +46,18 @@ def read_records(file: TextIO) -> Iterator[Record | Fault | ListEnd]:
 
 def _lines(lines: Iterable[str]) -> Iterator[Record | Fault | ListEnd]:
     for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
-            values = [json.loads(line)] if line.strip() else []
+            value = json.loads(line)
         except (ValueError, RecursionError) as error:
             yield Fault(f"line {number}", _not_json(error))
             continue
-        match values:
-            case [list(entries)]:
-                yield from (Record(f"line {number}, entry {at}", entry) for at, entry in enumerate(entries, 1))
-                yield ListEnd()
-            case [value]:
-                yield Record(f"line {number}", value)
+        if isinstance(value, list):
+            yield from (Record(f"line {number}, entry {at}", entry) for at, entry in enumerate(value, 1))
+            yield ListEnd()
+        else:
+            yield Record(f"line {number}", value)
 
 
 def _stream(source: "_Source") -> Iterator[Record | Fault | ListEnd]:
@@ -84,7 +85,8 @@ class _Source:
     """A file of JSON, of which only about one value is in RAM."""
 
     def __init__(self, head: str, file: TextIO) -> None:
-        self._text, self._at, self._file = head, 0, file
+        self._text, self._file = head, file
+        self._at = 0
 
     def peek(self) -> str:
         """The next character that is no white space. It is empty at the end."""
@@ -129,5 +131,6 @@ class _Source:
     def _read_more(self) -> bool:
         """As much again as is held, so that a large value takes few tries."""
         if more := self._file.read(max(CHUNK, len(self._text) - self._at)):
-            self._text, self._at = self._text[self._at :] + more, 0
+            self._text = self._text[self._at :] + more
+            self._at = 0
         return bool(more)

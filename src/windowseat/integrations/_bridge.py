@@ -100,9 +100,13 @@ class Changes:
     briefs: dict[str, Json]  # by the tool's name
     left_out: set[str]
 
-    def written(self, rewrite: Callable[[Json], Iterable[T]], skip: int = 0) -> list[T]:
+    @property
+    def system(self) -> Json | None:
+        return self.messages[0] if self.messages[0]["role"] == "system" else None
+
+    def written(self, rewrite: Callable[[Json], Iterable[T]], with_system: bool = False) -> list[T]:
         """Each message was read from a list of the framework's objects, and becomes such a list again."""
-        messages = self.messages[skip:]
+        messages = self.messages[1:] if self.system and not with_system else self.messages
         return [item for entry in messages for item in (original(entry) if _is_as_read(entry) else rewrite(entry))]
 
 
@@ -143,7 +147,8 @@ class Fitter:
         saved_by_joining = Meter.message_frame * (len(messages) - len(fitted.messages))
         fits = not report["stages"] and saved_by_joining <= report["tokens"]["free"]
         kept = [{"name": entry["function"]["name"], "fate": "kept", "reason": None} for entry in fixed]
-        self._tell(report | {"tools": report["tools"][: len(tools)] + kept} | ({"repairs": []} if fits else {}))
+        repairs = [] if fits else report["repairs"]
+        self._tell(report | {"tools": report["tools"][: len(tools)] + kept, "repairs": repairs})
         sent = Sent(fitted.messages, fitted.tools or (), report["tokens"]["prompt"], fitted.max_tokens)
         if fits:
             return None, sent

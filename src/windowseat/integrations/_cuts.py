@@ -38,7 +38,8 @@ class CutDetector:
     """Remembers the server's counts of recent prompts, by their hashes."""
 
     def __init__(self, window: int) -> None:
-        self._window, self._lock = window, Lock()
+        self._window = window
+        self._lock = Lock()
         self._counts: LRUCache[bytes, int] = LRUCache(PROMPTS_HELD)
 
     def check(self, sent: Sent, model: str | None, counted: int) -> None:

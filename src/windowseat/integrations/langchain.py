@@ -53,12 +53,13 @@ class WindowseatMiddleware(AgentMiddleware[Any, Any]):
         request = _with_window(request, self._fit.window, sent.reply_room)
         if changes is None:
             return request, sent
-        messages = changes.written(_rewritten)
+        messages = changes.written(_rewritten, with_system=True)
         system = messages.pop(0) if isinstance(messages[0], SystemMessage) else None
+        names = [tool["function"]["name"] for tool in tools]
         offered = [  # the tool node finds a tool by name, so a dict can stand in for it
             {"type": "function", "function": changes.briefs[name]} if name in changes.briefs else tool
-            for tool, read in zip(request.tools, tools, strict=True)
-            if (name := read["function"]["name"]) not in changes.left_out
+            for name, tool in zip(names, request.tools, strict=True)
+            if name not in changes.left_out
         ]
         return request.override(system_message=system, messages=messages, tools=offered), sent  # type: ignore[arg-type]
 

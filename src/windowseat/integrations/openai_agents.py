@@ -35,12 +35,11 @@ class WindowseatFilter:
             data.agent.hooks = _CheckingHooks(data.agent.hooks or AgentHooks())
         if changes is None:
             return given
-        first = changes.messages[0]
-        if first["role"] != "system":
+        if not changes.system:
             return ModelInputData(changes.written(_rewritten), None)
-        parts = first["content"]
+        parts = changes.system["content"]
         instructions = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
-        return ModelInputData(changes.written(_rewritten, skip=1), instructions)
+        return ModelInputData(changes.written(_rewritten), instructions)
 
 
 class _CheckingHooks(AgentHooks[Any]):

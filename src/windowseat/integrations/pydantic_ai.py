@@ -87,23 +87,24 @@ class _FittedModel(WrapperModel):
         if changes is None:
             return messages, parameters, sent
 
-        first = changes.messages[0]
-        notes = first["content"].removeprefix(system) if first["role"] == "system" else ""
+        notes = changes.system["content"].removeprefix(system) if changes.system else ""
         instructions = list(parameters.instruction_parts or ())
         if notes:  # on the end of the last system message, since strict templates refuse a further one
-            holder = instructions or prompts or instructions
+            holder = prompts if prompts and not instructions else instructions
             last = holder.pop() if holder else m.InstructionPart("")
             holder.append(replace(last, content=last.content + notes))
         tools = [tool for tool in parameters.function_tools if tool.name not in changes.left_out]
         tools = [_brief(tool, changes.briefs[tool.name]) if tool.name in changes.briefs else tool for tool in tools]
-        pieces = prompts + changes.written(_rewritten, skip=first["role"] == "system")
+        pieces = prompts + changes.written(_rewritten)
         parameters = replace(parameters, instruction_parts=instructions, function_tools=tools)
         return list(_grouped(pieces, messages)), parameters, sent
 
 
 def _forced(settings: ModelSettings) -> list[str]:
     choice = settings.get("tool_choice")
-    return choice.function_tools if isinstance(choice, ToolOrOutput) else choice if isinstance(choice, list) else []
+    if isinstance(choice, ToolOrOutput):
+        return choice.function_tools
+    return choice if isinstance(choice, list) else []
 
 
 def _tools(tools: list[ToolDefinition]) -> list[Json]:
@@ -199,8 +200,9 @@ def _rewritten(message: Json) -> list[Any]:
 def _response(message: Json, old: m.ModelResponse) -> m.ModelResponse:
     thoughts = [part for part in old.parts if isinstance(part, m.ThinkingPart) and message.get("reasoning")]
     said = bridge.content(message, m.TextPart)
-    texts = said if isinstance(said, list) else [m.TextPart(said)] * bool(said)
-    return replace(old, parts=[*thoughts, *texts, *map(_rewritten_call, message.get("tool_calls", ()))])
+    if isinstance(said, str):
+        said = [m.TextPart(said)] if said else []
+    return replace(old, parts=[*thoughts, *said, *map(_rewritten_call, message.get("tool_calls", ()))])
 
 
 def _rewritten_call(call: Json) -> m.ToolCallPart:

@@ -50,9 +50,10 @@ class Reply:
     @property
     def message(self) -> Json:
         """To append to the history."""
-        return {"role": "assistant", "content": self.text} | (
-            {"tool_calls": self.tool_calls} if self.tool_calls else {}
-        )
+        message: Json = {"role": "assistant", "content": self.text}
+        if self.tool_calls:
+            message["tool_calls"] = self.tool_calls
+        return message
 
 
 class AsyncWindowseat:
@@ -138,7 +139,8 @@ class AsyncSession:
 
 
 def _whole(parts: list[Reply]) -> Reply:
-    text, reasoning = "".join(part.text for part in parts), "".join(part.reasoning for part in parts)
+    text = "".join(part.text for part in parts)
+    reasoning = "".join(part.reasoning for part in parts)
     return Reply(text, reasoning, [call for part in parts for call in part.tool_calls], parts[-1].report)
 
 
