@@ -52,7 +52,9 @@ export function profileOf(owner) {
       ),
     );
 
-  return (lists, unmasked) => {
+  return (all, unmasked) => {
+    const isMasked = ({ text }) => all.secrets.some((secret) => secret.text === text);
+    const lists = { ...all, news: all.news.filter((item) => !isMasked(item)) }; // it has its own place
     const extras = {
       notes: action("Export notes", () => save("notes.json", JSON.stringify(lists.notes, null, 2))),
       set_aside: action("Forget all", () => forget({ owner, id: "set-aside" })),

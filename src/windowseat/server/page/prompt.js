@@ -24,7 +24,7 @@ export function promptView(row, report, { system, tools, turns, string }) {
       tone,
       [h("h3", title), h("span", whence)],
       piece.tokens,
-      piece.lines ? quoted(row, piece.lines) : h(".text", piece.text.trim()),
+      piece.lines ? h(".lines", quoted(row, piece.lines)) : h(".text", piece.text.trim()),
     );
   };
   const turn = ({ role, sources, tokens, shortened, before, pieces, after }) => [
