@@ -20,12 +20,10 @@ const LAST_SHOWN = 3;
 export function promptView(row, report, { system, tools, turns, string }) {
   const added = (piece) => {
     const [tone, title, whence] = ORIGINS[piece.origin];
-    return block(
-      tone,
-      [h("h3", title), h("span", whence)],
-      piece.tokens,
-      piece.lines ? h(".lines", quoted(row, piece.lines)) : h(".text", piece.text.trim()),
-    );
+    const body = piece.lines
+      ? h(".lines", quoted(row, piece.lines))
+      : h(piece.origin === "recall" ? ".frame" : ".text", piece.text.trim()); // such a recall is only today's date
+    return block(tone, [h("h3", title), h("span", whence)], piece.tokens, body);
   };
   const turn = ({ role, sources, tokens, shortened, before, pieces, after }) => [
     before.map(added),
