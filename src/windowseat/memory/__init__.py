@@ -1,9 +1,12 @@
 """What is remembered of a user, beyond the request at hand.
 
-`MemoryRegistry` holds a `ScopeMemory` for each scope, and that is all that other packages see. Behind it, jobs run
-one after another on the scope's `ScopeState`, which has its messages (`archive`) and what they told (`log`):
-`retrieval` before a reply, `learning` after it, `embedding` while idle, and `control`, `forgetting` and `transfer`
-for the owner. Memory knows nothing of prompts: it only proposes candidates.
+`MemoryRegistry` holds a `ScopeMemory` for each scope. That runs *jobs*, one after another: plain functions of the
+scope's `ScopeState`, which has its messages (`archive`) and what they told (`log`). The jobs are in
+
+- `retrieval`, before a reply, `learning`, after it, and `embedding`, while idle;
+- `control`, `aside`, `forgetting`, `search`, `profile` and `transfer`, for the owner, whose door is `handle`.
+
+Memory knows nothing of prompts: it only offers evidence.
 """
 
 from windowseat.memory.registry import Caller, MemoryRegistry

@@ -68,7 +68,7 @@ def _named(state: ScopeState, log: Log, id: str) -> list[Item]:
     at = statements_named(state.archive, id)
     if at is None or "-" not in id:
         raise NotFound(f"No memory has the id {id!r}. Search for it to see its id.")
-    reading = state.readings.of(state.archive.messages[at.link], at.start)
+    reading = state.reading(at.link, at.start)
     # Once restored it is in the timeline, in the system message, where only the user's own words may go.
     own = [s.span for s in reading.alone if s.span.voice == "own" and at.start <= s.span.start < at.stop]
     if not own or reading.message.role != "user":

@@ -30,11 +30,10 @@ def add(state: ScopeState, text: str) -> Json:
     new = _by_owner(state, "fact", "", text)
     new = replace(new, text=masked(new.text), slot=slot_of(state.reader.read_one(new.text)))
     with state.writing() as (_, log):
-        item = _item_saying(state.view(log), new.text)
-        if item is None:
+        item = _item_saying(state.view(log), new.text) or new
+        if item is new:
             state.enter(log, Entry(new))
-            item = log.items[new.id]
-        return views.as_listed(item, state.view(log))
+        return views.as_listed(log.items[item.id], state.view(log))
 
 
 def pin(state: ScopeState, text: str) -> Json:
@@ -83,7 +82,10 @@ def correct(state: ScopeState, id: str, text: str) -> Json:
     """`id` is that of an item, or of statements of a message, whose correction becomes a pin."""
     with state.writing() as (rows, log):
         view = state.view(log)
-        old = view.named(id) or _statement(state, log, id)
+        old = view.named(id)
+        if old is None:
+            said = echoes.as_item(_located(state, id), state.readings)
+            old = log.items.get(said.id) or log.add(said)
         if old.kind != "statement" and expect(text, str, "text").split() == old.text.split():
             return views.as_listed(old, view)
         pin = view.pins.get(old.id)
@@ -132,16 +134,11 @@ def _pinned(state: ScopeState, log: Log, item: Item) -> Json:
 def _as_pin(state: ScopeState, id: str) -> Item:
     """A pin stands in the system message, which a model obeys, so it cannot be a stranger's text."""
     at = _located(state, id)
-    reading = state.readings.of(state.archive.messages[at.link], at.start)
+    reading = state.reading(at.link, at.start)
     voices = {said.span.voice for said in reading.alone if at.overlaps(Location(at.link, *said.span[:2]))}
     if reading.message.role == "tool" or "pasted" in voices:
         raise InvalidRequest("A pasted text or a tool's result cannot be pinned. Add a pin in your own words.")
     return reading.item("pin", at.start, at.stop)
-
-
-def _statement(state: ScopeState, log: Log, id: str) -> Item:
-    item = echoes.as_item(_located(state, id), state.readings)
-    return log.items.get(item.id) or log.add(item)
 
 
 def _located(state: ScopeState, id: str) -> Location:

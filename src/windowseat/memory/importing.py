@@ -8,13 +8,14 @@ from typing import BinaryIO
 
 from windowseat.errors import InvalidRequest
 from windowseat.imports import Chat, Export, Fault, read_file
+from windowseat.memory import transfer
 from windowseat.memory.scope import ScopeMemory
 
 BATCH = 1000  # messages a transaction, so that a running proxy gets its turn at the store
 FAULTS_SHOWN = 50
 FORMATS = "an export of ChatGPT, Claude, Open WebUI, SillyTavern or Windowseat, a ShareGPT file, or a list of messages"
 
-Entry = Chat | Export | Fault
+Part = Chat | Export | Fault
 
 
 class Import:
@@ -30,12 +31,12 @@ class Import:
 
     async def run(self, file: BinaryIO) -> AsyncIterator[list[str]]:
         """Gives, after each batch, what was wrong in it."""
-        entries = read_file(file, self._name)
-        while batch := await asyncio.to_thread(_next_batch, entries):
-            faults = [entry for entry in batch if isinstance(entry, Fault)]
-            if chats := [entry for entry in batch if isinstance(entry, Chat)]:
-                self.tally.update(await self._memory_of("", "").import_chats(chats), chats=len(chats))
-            for export in (entry for entry in batch if isinstance(entry, Export)):
+        parts = read_file(file, self._name)
+        while batch := await asyncio.to_thread(_next_batch, parts):
+            faults = [part for part in batch if isinstance(part, Fault)]
+            if chats := [part for part in batch if isinstance(part, Chat)]:
+                self.tally.update(await self._memory_of("", "").run(transfer.take_chats, chats), chats=len(chats))
+            for export in (part for part in batch if isinstance(part, Export)):
                 faults += await self._restore(export)
             self.messages_read += sum(map(_size, batch))
             yield list(filter(None, map(self._told, faults)))
@@ -54,10 +55,11 @@ class Import:
                 continue
             memory = self._memory_of(export.user, agent)
             chats = {message.source.chat for message in scope.messages if message.source.speaker != "user"}
-            self.tally.update(await memory.import_scope(scope, export.user), chats=len(chats))
+            self.tally.update(await memory.run(transfer.restore, scope, export.user), chats=len(chats))
         return faults
 
     def _told(self, fault: Fault) -> str | None:
+        """Counts a fault, and words it unless too many came before it."""
         kind, verb = ("faults", "Skipped") if fault.is_skipped else ("dates", "Left out the date of")
         self.tally[kind] += 1
         return f"{verb} {fault.place}: {fault.cause}"[:300] if self.tally[kind] <= FAULTS_SHOWN else None
@@ -69,18 +71,18 @@ def count_messages(path: Path) -> int:
         return sum(map(_size, read_file(file, str(path))))
 
 
-def _size(entry: Entry) -> int:
-    if isinstance(entry, Export):
-        return sum(len(scope.messages) for scope in entry.scopes)
-    return len(entry.times) if isinstance(entry, Chat) else 0
+def _size(part: Part) -> int:
+    if isinstance(part, Export):
+        return sum(len(scope.messages) for scope in part.scopes)
+    return len(part.times) if isinstance(part, Chat) else 0
 
 
-def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
+def _next_batch(parts: Iterator[Part]) -> list[Part]:
     """An export ends its batch, so that a file's parts are stored in their order."""
     batch, size = [], 0
-    for entry in entries:
-        batch.append(entry)
-        size += _size(entry) or 1
-        if size >= BATCH or isinstance(entry, Export):
+    for part in parts:
+        batch.append(part)
+        size += _size(part) or 1
+        if size >= BATCH or isinstance(part, Export):
             break
     return batch

@@ -46,7 +46,8 @@ def store_unread(state: ScopeState) -> None:
 def read_more(state: ScopeState) -> bool:
     """Reads some of the messages that a better reader than their last can read now. False if there are none."""
     due = (link for link, last in state.readers.items() if last < _reader_for(state, link))
-    if links := list(islice((link for link in due if link not in state.unanswered), READ_AT_ONCE)):
+    links = list(islice((link for link in due if link not in state.unanswered), READ_AT_ONCE))
+    if links:
         read(state, links)
     return bool(links)
 

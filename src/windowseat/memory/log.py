@@ -3,19 +3,18 @@
 A `View` is the log as one reader may see it. It says what probably holds now, which is never stored.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
 from heapq import nlargest
-from typing import TypeVar
 
 from windowseat.errors import InvalidRequest
 from windowseat.statements.links import LINKED
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, Link
 from windowseat.tokens import Estimate
-
-K = TypeVar("K")
 
 MOST_LATER = 3  # of a statement's links. More would make it too long to be shown at all.
 PIN_FRAME = 6  # tokens that a prompt adds to a pin
@@ -29,25 +28,25 @@ class Log:
         self.items: dict[str, Item] = {}  # in the order of entry
         self.changed: dict[str, Item] = {}
         self.dropped: set[str] = set()
-        # Each item that this log or any copy has put or dropped. An index keeps up by reading on from where it stopped.
-        self.journal: list[Item] = []
-        # Both indexes may name items that have since been dropped or changed.
-        self.linking_to: dict[str, tuple[str, ...]] = {}
-        self._by_message: dict[bytes, tuple[str, ...]] = {}
+        # Its copies share these, which only grow. So they may name items that this log lacks, or has otherwise.
+        self.journal: list[Item] = []  # each that was put or dropped. An index keeps up by reading on in it.
+        self._by_message: dict[bytes, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
+        self._by_earlier: dict[str, dict[str, None]] = defaultdict(dict)
         self._last_number = 0
         for item in items:
             self._hold(item)
 
     def copy(self) -> "Log":
-        """Each exchange makes one, so it copies the indexes instead of making them again."""
-        log = Log()
-        log.items, log.linking_to, log._by_message = dict(self.items), dict(self.linking_to), dict(self._by_message)
-        log.journal, log._last_number = self.journal, self._last_number
+        log = copy(self)
+        log.items, log.changed, log.dropped = dict(self.items), {}, set()
         return log
 
     def of_message(self, link: bytes) -> list[Item]:
-        held = (self.items.get(id) for id in self._by_message.get(link, ()))
+        held = map(self.items.get, list(self._by_message.get(link, ())))
         return [item for item in held if item and item.message == link]
+
+    def may_link_to(self, id: str) -> list[str]:
+        return list(self._by_earlier.get(id, ()))
 
     def set_aside(self) -> list[Item]:
         return [item for item in self.items.values() if item.ended == "set_aside"]
@@ -95,16 +94,9 @@ class Log:
         self.journal.append(item)
         self._last_number = max(self._last_number, item.number)
         if item.message:
-            _list_under(self._by_message, item.message, item.id)
+            self._by_message[item.message][item.id] = None
         for link in item.links:
-            _list_under(self.linking_to, link.earlier, item.id)
-
-
-def _list_under(index: dict[K, tuple[str, ...]], key: K, id: str) -> None:
-    """Makes a new tuple, since the log's copies share the old one."""
-    listed = index.get(key, ())
-    if id not in listed:
-        index[key] = (*listed, id)
+            self._by_earlier[link.earlier][item.id] = None
 
 
 class View:
@@ -218,7 +210,7 @@ class View:
         """The links to an item, each with the later item that it comes from."""
         if not self.get(id):
             return []
-        linking = [item for item in map(self.get, self.log.linking_to.get(id, ())) if item and item.kind != "statement"]
+        linking = [item for item in map(self.get, self.log.may_link_to(id)) if item and item.kind != "statement"]
         return [(item, link) for item in linking for link in item.links if link.earlier == id]
 
     def _replaced_by(self, item: Item) -> Iterator[Item]:

@@ -2,21 +2,18 @@
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from windowseat.conversation import Conversation, Json
+from windowseat.conversation import Conversation
 from windowseat.errors import StoreError, log_bug
-from windowseat.imports import Chat, ExportedScope
-from windowseat.memory import embedding, learning, retrieval, sources, transfer
+from windowseat.memory import embedding, learning, retrieval
 from windowseat.memory.background import Background
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.retrieval import MemoryContext
 from windowseat.memory.state import ChatInfo, ScopeState
-from windowseat.notes import NoteExtractor
 from windowseat.recall.need import Need, need_of
 from windowseat.recall.vectors import Meaning
 from windowseat.statements import Reader
@@ -165,23 +162,6 @@ class ScopeMemory:
         await asyncio.gather(*self._recording)
         await self.background.aclose()
         await self.run(lambda _: None)  # it follows every job that is queued
-
-    # For imports and the inspector
-
-    async def import_chats(self, chats: Sequence[Chat]) -> Counter[str]:
-        return await self.run(transfer.take_chats, chats)
-
-    async def import_scope(self, scope: ExportedScope, user: str) -> Counter[str]:
-        """`user` is the one whose export it is."""
-        return await self.run(transfer.restore, scope, user)
-
-    async def notes(self) -> list[Json]:
-        """Notes are not stored, so they are taken anew, and outside the queue, where a reply would wait for them."""
-        branches = await self.run(sources.latest_branches)
-        return await asyncio.to_thread(sources.notes, branches, NoteExtractor(self._state.reader))
-
-    async def source(self, id: str) -> list[Json]:
-        return await self.run(sources.source, id)
 
     def _is_worth_embedding(self, conversation: Conversation) -> bool:
         messages = conversation.messages

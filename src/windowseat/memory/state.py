@@ -9,12 +9,13 @@ from windowseat.conversation import Conversation
 from windowseat.errors import StoreError
 from windowseat.language.secrets import masked
 from windowseat.language.sentences import sentences
-from windowseat.memory import echoes, playthroughs
+from windowseat.memory import echoes
 from windowseat.memory.archive import Archive
 from windowseat.memory.entries import Entry
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.linking import Linker
 from windowseat.memory.log import Log, View
+from windowseat.memory.playthroughs import character_of, is_in_playthrough, playthrough
 from windowseat.memory.reading import Reading, Readings
 from windowseat.memory.secrets import masked_alone, without_secrets
 from windowseat.memory.timeline import Timeline
@@ -112,27 +113,24 @@ class ScopeState:
 
     # What can be seen
 
-    def reading(self, link: bytes) -> Reading:
-        return self.readings.of(self.archive.messages[link])
+    def reading(self, link: bytes, around: int | None = None) -> Reading:
+        return self.readings.of(self.archive.messages[link], around)
 
     def playthrough(self, link: bytes | None) -> set[bytes] | None:
         """The messages that the chat of this one may know of, unless it may know of all."""
         if link is None or not self.has_playthroughs:
             return None
-        return playthroughs.playthrough(self.archive, link, self.policy.shared_playthroughs)
-
-    def sight_from(self, link: bytes | None, log: Log) -> Callable[[Item], bool]:
-        """Tells which items belong to that chat's world."""
-        own = self.playthrough(link)
-        return lambda item: playthroughs.is_in_playthrough(item, log, own)
+        return playthrough(self.archive, link, self.policy.shared_playthroughs)
 
     def view(self, log: Log, link: bytes | None = None, abandoned: Collection[bytes] | None = None) -> View:
         """The log as the chat of a message sees it, or else the owner. Of an abandoned branch, only pins count."""
-        is_in_sight = self.sight_from(link, log)
+        own = self.playthrough(link)
         left = self.abandoned if abandoned is None else abandoned
-        return View(
-            log, lambda item: bool(item.pin and item.edited) or (item.message not in left and is_in_sight(item))
-        )
+
+        def is_visible(item: Item) -> bool:
+            return bool(item.pin and item.edited) or (item.message not in left and is_in_playthrough(item, log, own))
+
+        return View(log, is_visible)
 
     def timeline(self) -> Timeline:
         """The timeline of the owner's view, which is also that of most chats."""
@@ -213,7 +211,7 @@ class ScopeState:
         """Takes in the messages that are new, and returns the link of each."""
         archive, links = self.archive, self.links_of(conversation)
         near = self._recognise_secrets(conversation, links)  # the messages whose secrets a new one may repeat
-        whose = playthroughs.character_of(archive, conversation, links) if self.has_playthroughs else ""
+        whose = character_of(archive, conversation, links) if self.has_playthroughs else ""
         job = self._job(conversation, chat)
         new = []
         for message in archive.unseen(conversation.messages, links, chat.name, [self.clock()] * len(links), whose):
@@ -236,7 +234,8 @@ class ScopeState:
 
     def enter(self, log: Log, entry: Entry) -> None:
         """Adds an item to the log, linked to those that its chat can see."""
-        self.linker.enter(log, entry, self.sight_from(entry.item.message, log))
+        own = self.playthrough(entry.item.message)
+        self.linker.enter(log, entry, lambda item: is_in_playthrough(item, log, own))
 
     def mark_read(self, link: bytes, reader: int) -> None:
         self.arrived.pop(link, None)

@@ -40,6 +40,7 @@ def export(state: ScopeState) -> Json:
 
 
 def take_chats(state: ScopeState, chats: Sequence[Chat]) -> Counter[str]:
+    """Takes in another program's chats, and reads them in the order of their dates."""
     before = _held(state)
     taken = []
     for chat in chats:
@@ -76,6 +77,7 @@ def restore(state: ScopeState, scope: ExportedScope, user: str) -> Counter[str]:
 
 
 def _held(state: ScopeState) -> set[tuple[str, str]]:
+    """The kind and the id of all that holds now."""
     view = state.view(state.sync())
     return {(view.kind_of(item), item.id) for item in view.current()}
 

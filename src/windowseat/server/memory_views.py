@@ -70,11 +70,11 @@ async def pin(engine: Engine, owner: Scope, request: Request) -> object:
 async def source(engine: Engine, owner: Scope, request: Request) -> object:
     """An agent's prompt may quote its user's own memory."""
     try:
-        return await engine.memories.of(owner).source(request.path_params["id"])
+        return await engine.memories.of(owner).run(browsing.source, request.path_params["id"])
     except NotFound:
         if not (owner.agent and engine.settings.policy(owner.agent).read_user_memory):
             raise
-        return await engine.memories.of(Scope(owner.user)).source(request.path_params["id"])
+        return await engine.memories.of(Scope(owner.user)).run(browsing.source, request.path_params["id"])
 
 
 async def recall(engine: Engine, owner: Scope, request: Request) -> object:
