@@ -149,6 +149,11 @@ def test_every_wire_parser(target, route, rounds):
     assert statuses.count(200) >= len(statuses) / 20 and 400 in statuses, "the changes were too wild, or too tame"
 
 
+def test_half_an_emoji_in_the_system_prompt_leaves_memory_working(seat):
+    seat.chat(MODEL, [{"role": "system", "content": "Be kind \ud83d."}, user("I live in Busan.")], user="ana")
+    assert [fact["text"] for fact in seat.memory("ana").facts()] == ["I live in Busan."]
+
+
 @pytest.fixture
 def import_(tmp_path, data):
     def import_(text):

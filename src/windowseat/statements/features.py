@@ -200,7 +200,7 @@ def _mean(label: str, said: Sequence[Statement]) -> float:
 
 
 def _length(text: str) -> float:
-    return math.log(len(text.encode()) + 1) - 4
+    return math.log(len(text.encode(errors="replace")) + 1) - 4
 
 
 def _words(text: str) -> list[str]:
