@@ -23,7 +23,7 @@ from windowseat.statements.networks import Network, Weights
 from windowseat.statements.reader import PROBE, job_score, labels_from
 from windowseat.statements.statement import TOPICS, context_in
 
-VECTOR_SCALE, OPINION_SCALE = 6.0, 0.25  # so that a penalty on the weights treats all inputs alike
+VECTOR_SCALE, OPINION_SCALE = 5.0, 0.2  # so that a penalty on the weights treats all inputs alike
 SHIFTS = (0, 0.3, 0.6, 0.9)
 NEVER_SHIFTED = ("fact", "life", "forget", "private", "retracts", "supposed", "keep")
 JOINED = 0.2  # the share of messages that also come after another line
@@ -66,7 +66,7 @@ def fit_labels(corpus, inputs, scales):
     """Gives the network, and for each line the logits of one that has not seen it."""
 
     def trained(rows, **more):
-        return network(inputs[rows], corpus.wanted[rows], corpus.known_alone[rows], scales, 128, epochs=12, **more)
+        return network(inputs[rows], corpus.wanted[rows], corpus.known_alone[rows], scales, 256, epochs=18, **more)
 
     logits = np.zeros(corpus.wanted.shape, np.float32)
     for held in (corpus.folds == fold for fold in range(FOLDS)):
@@ -122,7 +122,7 @@ def fit_context(corpus, read):
     inputs = features_in_context([(said, context, job) for _, said, context, job in messages])
     rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)
     offsets, weights = logits_of([read[line] for line in lines]), [SINGLE if line in singles else 1 for line in lines]
-    fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 1.5, 64, 8, offsets, weights, decay=0.5)
+    fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 2, 192, 20, offsets, weights, decay=0.15)
     revised = labels_from(offsets + fitted.logits(inputs))
     return fitted, {
         line: replace(read[line], labels=found, topics=topics)

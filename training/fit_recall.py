@@ -77,7 +77,9 @@ def fit(found):
     wanted = helps_too[:, None]
     layers = {
         "keywords": [linear(by_keywords, helps, strength=10)[:, None]],
-        "meaning": network(by_meaning, wanted, np.ones_like(wanted), 1 / by_meaning.std(axis=0), 16, epochs=3).layers,
+        "meaning": network(
+            by_meaning, wanted, np.ones_like(wanted), 1 / by_meaning.std(axis=0), 16, epochs=3, decay=0.1
+        ).layers,
     }
     return {name: [layer.astype(float).round(3).tolist() for layer in own] for name, own in layers.items()}
 

@@ -62,7 +62,7 @@ def linear(inputs, wanted, strength, **more):
     return np.append(model.coef_[0], model.intercept_).astype(np.float32)
 
 
-def network(inputs, wanted, known, scales, hidden, epochs, offsets=0, weights=1, decay=0.1, members=MEMBERS):
+def network(inputs, wanted, known, scales, hidden, epochs, offsets=0, weights=1, decay=0.06, members=MEMBERS):
     """Several small networks side by side, as one that gives the mean of their logits.
 
     Only what is `known` of `wanted` counts, by its row's weight. Its logits are trained to be added to `offsets`.

@@ -73,7 +73,7 @@ def fit_network(pairs, opinions, statements, lists):
     contrasts = [features.contrast(old, new, lists["frame_terms"], lists["person_terms"]) for old, new in compared]
     signs = np.hstack([opinions, contrasts])
     wanted, scales = targets(pairs), np.array([0.5, 0.5, *[2] * (signs.shape[1] - 2)])
-    return network(signs, wanted, np.ones_like(wanted), scales, hidden=48, epochs=10, decay=1.0, members=3)
+    return network(signs, wanted, np.ones_like(wanted), scales, hidden=96, epochs=20, decay=0.25)
 
 
 def _reworded(pairs):

@@ -17,7 +17,7 @@ from windowseat.recall.vectors import Mask
 from windowseat.statements import GAP, Statement
 from windowseat.statements.frames import MAY_LEAN
 from windowseat.statements.reader import PREFIX
-from windowseat.statements.statement import LIKELY
+from windowseat.statements.statement import LIKELY, announces
 from windowseat.store import Item, Location, StoredMessage
 from windowseat.store.records import short_id
 
@@ -90,7 +90,7 @@ class Quoter:
 
     def _evidence(self, passage: Passage, score: float) -> Evidence | None:
         reading, places = passage.reading, passage.places
-        context = self._context(reading, passage.said)
+        context = self._context(passage)
         if context is None:
             return None
         items = [item for at in (*places, *(at for at, _ in context)) for item in self._items_at(at)]
@@ -117,9 +117,10 @@ class Quoter:
         reaches_further = max(labels.standing, labels.life) >= LIKELY
         return labels.rule >= LIKELY and not reaches_further and not is_asked_for
 
-    def _context(self, reading: Reading, said: Mapping[int, Statement]) -> list[tuple[Location, Reading]] | None:
+    def _context(self, passage: Passage) -> list[tuple[Location, Reading]] | None:
         """The frame of a passage, and the answer if it is a question. None if it is no evidence of anything."""
-        statements, message = list(said.values()), reading.message
+        reading, message = passage.reading, passage.reading.message
+        statements = list(passage.said.values())
         if message.role == "assistant" and statements and all(map(_is_empty_reply, statements)):
             return None
         if statements and all(map(_is_greeting, statements)):
@@ -127,11 +128,12 @@ class Quoter:
         if message.role == "user" and _was_refused(reading) and all(s.labels.life < LIKELY for s in statements):
             return None
         is_short = sum(len(statement.text) for statement in statements) <= SHORT_PASSAGE
+        as_read = reading.said if self._may_be_handed_over(passage) else reading.alone
         parts = [
             (its_message, part)
-            for at in said
-            for its_message, part in reading.frame(at, reading.alone)
-            if is_short or its_message is message or part.labels.retracts >= LIKELY
+            for at in passage.said
+            for its_message, part in reading.frame(at, as_read)
+            if is_short or its_message is message or part.labels.retracts >= LIKELY or announces([part])
         ]
         context = [Location(its_message.link, *part.span[:2]) for its_message, part in parts]
         if statements and all(map(_only_asks, statements)) and statements[-1].span.voice == "own":
@@ -143,6 +145,11 @@ class Quoter:
             context += (Location(reply.link, *s.span[:2]) for s in opening if s.labels.answer >= MAY_LEAN)
         messages = self._archive.messages
         return [(at, self._state.readings.of(messages[at.link], at.start)) for at in context if self._may_see(at)]
+
+    def _may_be_handed_over(self, passage: Passage) -> bool:
+        """It sounds like the user's life, yet is not in the log. Only such a one is worth reading in its context."""
+        sounds_own = any(statement.labels.life >= LIKELY for statement in passage.said.values())
+        return passage.reading.message.role == "user" and sounds_own and not any(map(self._items_at, passage.places))
 
     def _answer(self, question: Reading) -> list[Location]:
         """Of the reply to a question, the passage that suits the query best."""

@@ -12,7 +12,7 @@ from windowseat.memory.archive import Archive
 from windowseat.statements import Reader, Span, Statement, split
 from windowseat.statements.frames import frame_of
 from windowseat.statements.reader import PREFIX
-from windowseat.statements.statement import LIKELY, Place, story_share
+from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Place, announces, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 from windowseat.store.records import item_id
 
@@ -40,6 +40,12 @@ class Readings:
         elif len(spans) > 2 * STRETCH:
             spans = [*spans[:STRETCH], *spans[-STRETCH:]]
         return Reading(message, self.statements(message, spans), self)
+
+    def start_of(self, message: StoredMessage) -> list[Statement]:
+        return self.statements(message, self.spans(message)[:GLANCE])
+
+    def end_of(self, message: StoredMessage) -> list[Statement]:
+        return self.statements(message, self.spans(message)[-GLANCE:])
 
     def of_system_prompt(self, text: str) -> Statement:
         """As a whole, since one stern line does not make a persona a program."""
@@ -86,15 +92,17 @@ class Reading:
             case "opening":
                 earlier = [older for older in islice(path, 1, SEARCHED) if older.role == "user" and older.text]
                 return earlier[-1] if earlier else None
+            case "announcement":
+                own = islice(
+                    (older for older in islice(path, 1, SEARCHED) if older.role == message.role), ANNOUNCED_FOR
+                )
+                return next((older for older in own if announces(self._readings.start_of(older))), None)
 
     def context(self, place: Place) -> list[Statement]:
-        """Of an earlier message its end, and of a later one or the opening its start."""
+        """Of the messages just before this one their end, and of any other its start."""
         if not (message := self.message_at(place)):
             return []
-        spans = self._readings.spans(message)
-        return self._readings.statements(
-            message, spans[-GLANCE:] if place in ("before", "previous") else spans[:GLANCE]
-        )
+        return self._readings.end_of(message) if place in ("before", "previous") else self._readings.start_of(message)
 
     def beside(self, place: Place) -> "Reading | None":
         message = self.message_at(place)
@@ -121,7 +129,7 @@ class Reading:
     def is_role_play(self) -> bool:
         """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
         spoken = (m for m in islice(self.archive.path(self.message), 1, SEARCHED) if self._readings.spans(m))
-        earlier = [self._readings.statements(m, self._readings.spans(m)[-GLANCE:]) for m in islice(spoken, RECENT - 1)]
+        earlier = list(map(self._readings.end_of, islice(spoken, RECENT - 1)))
         reply = [self.context("reply")] if not earlier and story_share(self.alone) >= LIKELY / 2 else []
         shares = map(story_share, [self.alone, *earlier, *reply])
         return self.archive.is_role_play(self.message) or fmean(shares) >= LIKELY

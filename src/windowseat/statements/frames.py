@@ -19,6 +19,7 @@ BULLET = re.compile(r"(?:[-*•–]|\d{1,2}[.)]) ")
 COLONS = (":", "：")
 LONGEST_LIST = 600  # characters
 MAY_LEAN = 0.25  # a needless frame costs a few tokens, and a missing one misleads
+MAY_BE_HANDED_OVER = 0.15
 LONGEST_HANDED_OVER = 60  # statements
 LONGEST_CHAIN = 3  # statements, each of which leans on the one before
 
@@ -32,7 +33,7 @@ class FramePart(NamedTuple):
 
 def frame_of(at: int, said: Sequence[Statement], context: Context) -> list[FramePart]:
     """For the statement `said[at]`."""
-    parts = [*_antecedents(at, said, context), *_announcement(at, said), *_retraction(at, said, context)]
+    parts = [*_antecedents(at, said, context), *_announcement(at, said, context), *_retraction(at, said, context)]
     parts += (FramePart(None, statement) for statement in (*_heading(at, said), *items_under(at, said)))
     return list(dict.fromkeys(parts))
 
@@ -95,13 +96,13 @@ def _leans(statement: Statement) -> bool:
     return max(labels.leans, labels.answer) >= (LIKELY if is_own_fact else MAY_LEAN)
 
 
-def _announcement(at: int, said: Sequence[Statement]) -> Iterator[FramePart]:
-    """The words with which a text was handed over."""
-    announcing = max(
-        said[max(at - LONGEST_HANDED_OVER, 0) : at], key=lambda statement: statement.labels.intro, default=None
-    )
-    if announcing and announcing.labels.intro >= LIKELY:
-        yield FramePart(None, announcing)
+def _announcement(at: int, said: Sequence[Statement], context: Context) -> list[FramePart]:
+    """The words with which a text was handed over. Those of an earlier message count where it may be such a text."""
+    earlier = said[max(at - LONGEST_HANDED_OVER, 0) : at]
+    parts = [FramePart(None, statement) for statement in earlier if statement.labels.intro >= LIKELY]
+    if not parts and said[at].labels.supposed >= MAY_BE_HANDED_OVER:
+        parts = [FramePart("announcement", statement) for statement in context("announcement")]
+    return sorted(parts, key=lambda part: -part.statement.labels.intro)[:1]
 
 
 def _retraction(at: int, said: Sequence[Statement], context: Context) -> Iterator[FramePart]:

@@ -216,26 +216,41 @@ def _with_dialogue(said: list[Statement]) -> list[Statement]:
 
 
 def _introduces(statement: Statement, text: str) -> bool:
-    """A blank line after it is a sign of its own."""
-    labels, stands_apart = statement.labels, text[statement.span.stop : statement.span.stop + 5].count("\n") > 1
+    """Whether it announces a text. A blank line after it is a sign of its own."""
+    labels, stop = statement.labels, statement.span.stop
+    stands_apart = text[stop : stop + 5].count("\n") > 1
     return labels.intro >= max(LIKELY / 2 if stands_apart else LIKELY, labels.rule, labels.todo, labels.fact)
 
 
 def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
     """Marks as pasted what the user announces as such, and the middle of a long message."""
-    first_break, last_break = text.find("\n"), text.rfind("\n\n")
-    has_own_end = last_break > 0 and len(text) - last_break <= OWN_PARAGRAPH
-    own_until = len(text) if len(text) <= LONG_MESSAGE else min(first_break % len(text), OWN_PARAGRAPH)
-    if has_own_end and first_break > LONG_MESSAGE:  # the request comes after the text
-        own_until = -1
+    last_paragraph = text.rfind("\n\n")
+    has_own_end = last_paragraph > 0 and len(text) - last_paragraph <= OWN_PARAGRAPH
+    own_until = _end_of_own_opening(text, has_own_end)
     for at, statement in enumerate(statements):
-        start, stop, voice, _ = statement.span
-        is_request = has_own_end and start > last_break and statement.labels.ask >= LIKELY
-        if voice == "own" and start > own_until and not is_request:
-            statement = replace(statement, span=statement.span._replace(voice="pasted"))
-        elif voice == "own" and _introduces(statement, text):
-            line_end = stop if statement.text.endswith((":", "：")) else text.find("\n", stop, stop + OWN_PARAGRAPH)
-            after = next((later.span for later in statements[at + 1 : at + 8] if later.span.start > line_end), None)
-            is_delimited = not after or after.voice != "own" or text[line_end : after.start].strip()
-            own_until = own_until if line_end < 0 or is_delimited else min(own_until, line_end)
+        span = statement.span
+        is_request = has_own_end and span.start > last_paragraph and statement.labels.ask >= LIKELY
+        if span.voice == "own" and span.start > own_until and not is_request:
+            statement = replace(statement, span=span._replace(voice="pasted"))
+        elif span.voice == "own" and _introduces(statement, text):
+            own_until = min(own_until, _start_of_unmarked_text(statement, statements[at + 1 : at + 8], text))
         yield statement
+
+
+def _end_of_own_opening(text: str, has_own_end: bool) -> int:
+    if len(text) <= LONG_MESSAGE:
+        return len(text)
+    first_line = text.partition("\n")[0]
+    if has_own_end and len(first_line) > LONG_MESSAGE:  # the request comes after the text
+        return -1
+    return min(len(first_line), OWN_PARAGRAPH)
+
+
+def _start_of_unmarked_text(intro: Statement, following: Sequence[Statement], text: str) -> int:
+    """Where the announced text begins. If marks of its own say that, such as quotes or a fence, the message's end."""
+    stop = intro.span.stop
+    line_end = stop if intro.text.endswith((":", "：")) else text.find("\n", stop, stop + OWN_PARAGRAPH)
+    first = next((later.span for later in following if later.span.start > line_end), None)
+    if line_end < 0 or not first or first.voice != "own" or text[line_end : first.start].strip():
+        return len(text)
+    return line_end

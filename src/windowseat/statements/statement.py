@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 LIKELY = 0.5
+MAY_ANNOUNCE = 0.25
+ANNOUNCED_FOR = 6  # messages of the same speaker
 STORY = 1 / 3  # the least share of a stretch of talk that makes it a story
 ONE_VALUE = tuple("name age birthday origin phone email address home job employer partner diet car".split())
 TOPICS = (*ONE_VALUE, "allergy", "health", "taste", "habit", "tool", "family", "other")
@@ -87,22 +89,29 @@ class Statement:
         return self.text.rstrip("\"”'*)").endswith(("?", "？", "؟"))
 
 
-# The messages around one: that before it, the reply to it, its speaker's previous and next, and the user's first.
-Place = Literal["before", "reply", "previous", "next", "opening"]
+# The messages around one: that before it, the reply to it, its speaker's previous and next, the user's first, and the
+# speaker's latest to announce something, such as a translation or a mock interview.
+Place = Literal["before", "reply", "previous", "next", "opening", "announcement"]
 Context = Callable[[Place], Sequence[Statement]]  # gives the statements there, or none
 
 
 def context_in(said: Sequence[Sequence[Statement]], roles: Sequence[str], at: int) -> Context:
     """For the message at `at`, among those of one chat."""
-    own = [place for place, role in enumerate(roles) if role == roles[at]]
+    earlier = [place for place in range(at) if roles[place] == roles[at]]
     places = {
         "before": [at - 1] if at else [],
         "reply": [at + 1] if at + 1 < len(said) else [],
-        "previous": [place for place in own if place < at][-1:],
-        "next": [place for place in own if place > at][:1],
-        "opening": [place for place in own if place < at][:1],
+        "previous": earlier[-1:],
+        "next": [place for place in range(at + 1, len(said)) if roles[place] == roles[at]][:1],
+        "opening": earlier[:1],
+        "announcement": [place for place in earlier[-ANNOUNCED_FOR:] if announces(said[place])][-1:],
     }
     return lambda name: said[places[name][0]] if places[name] else ()
+
+
+def announces(said: Sequence[Statement]) -> bool:
+    """Whether a message may say that what follows it is not the speaker's own."""
+    return any(statement.labels.intro >= MAY_ANNOUNCE for statement in said)
 
 
 def story_share(said: Sequence[Statement]) -> float:
