@@ -27,6 +27,7 @@ VECTOR_SCALE, OPINION_SCALE = 5.0, 0.2  # so that a penalty on the weights treat
 SHIFTS = (0, 0.3, 0.6, 0.9)
 NEVER_SHIFTED = ("fact", "life", "forget", "private", "retracts", "supposed", "keep")
 JOINED = 0.2  # the share of messages that also come after another line
+AFTER_A_TRAP = 0.3  # the share of unrelated earlier messages that are not the user's own words
 DEPENDENT = {"supposed", "story", "leans", "job", "intro", "retracts", "remember", "forget", "private"}
 SINGLE = 0.4  # the weight of a line without a chat, for the model that reads the context
 
@@ -115,9 +116,34 @@ def joined_messages(corpus, read):
             yield [*first, *message], [*map(read.get, first), *said], context, job
 
 
+def unrelated_messages(corpus, read):
+    """People change the subject. A joke or a finished translation changes nothing of a later message."""
+    rng = random.Random(0)
+    said = [message for chat in corpus.all_chats for message in chat.messages]
+    plain = [[line] for line in corpus.singles if line.by_user and not line.labels & DEPENDENT]
+    finished = [message for message in said if message[0].by_user and _hands_over_a_text(message)]
+    finished += ([line] for line in corpus.singles if line.has("supposed") and not line.has("story"))
+    replies = [
+        message for message in said if not message[0].by_user and message[-1].labels <= {"-", "chatter", "accept"}
+    ]
+    for (line,) in plain:
+        earlier = {
+            place: rng.choice(finished if rng.random() < AFTER_A_TRAP else plain) for place in ("opening", "previous")
+        }
+        around = {
+            place: list(map(read.get, lines)) for place, lines in (earlier | {"before": rng.choice(replies)}).items()
+        }
+        yield [line], [read[line]], lambda place, around=around: around.get(place, ()), 0
+
+
+def _hands_over_a_text(message):
+    found = set().union(*(line.labels for line in message))
+    return {"intro", "supposed"} <= found and not found & {"story", "job"}
+
+
 def fit_context(corpus, read):
     """Gives the network, and the user's statements as it revises them."""
-    messages = [*joined_messages(corpus, read), *users_messages(corpus, read)]
+    messages = [*joined_messages(corpus, read), *unrelated_messages(corpus, read), *users_messages(corpus, read)]
     lines = [line for message, *_ in messages for line in message]
     inputs = features_in_context([(said, context, job) for _, said, context, job in messages])
     rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)

@@ -33,7 +33,9 @@ def life_in(reading: Reading) -> list[Entry]:
     found = []
     for at, statement in enumerate(reading.said):
         labels = statement.labels
-        may_change = max(labels.reversal, labels.done, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
+        may_change = (
+            max(labels.reversal, labels.done, labels.life, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
+        )
         is_request = max(labels.forget, labels.private) >= LIKELY
         if statement.span.voice == "own" and not is_request and (_is_told(statement) or may_change):
             found.append(_entry(reading, at, _kind(statement)))

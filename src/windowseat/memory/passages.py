@@ -73,14 +73,13 @@ class Quoter:
             unfit = {s.span.start for s in reading.alone if self._binds_only_its_chat(s)}
             places = [at for at in places if at.start not in unfit]
             told = [at for at in places if any(item.kind != "statement" for item in self._items_at(at))]
-        whole = Passage(reading, places)
-        if not told and self._scores[passage] < BY_MEANING_ALONE and self._is_far_fetched(whole):
-            return
+        whole, score = Passage(reading, places), self._scores[passage]
         parts = [(Passage(reading, [at]), ITEM_SHARE if len(places) > 1 else 1) for at in told]
-        if len(places) > len(told):
-            parts.append((whole, PASSAGE_SHARE if told else 1))
+        share = PASSAGE_SHARE if told else 1
+        if len(places) > len(told) and (score * share >= BY_MEANING_ALONE or not self._is_far_fetched(whole)):
+            parts.append((whole, share))
         for part, share in parts:
-            if evidence := self._evidence(part, self._scores[passage] * share):
+            if evidence := self._evidence(part, score * share):
                 yield evidence
 
     def of_item(self, item: Item, value: float) -> Evidence:

@@ -192,7 +192,8 @@ def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
     tombstones, notices = requests.off_the_record(reading)
     for item in list(filter(tombstones.reaches, log.items.values())):
         log.drop(item)
-    return log, notices or learning.obey(state, log, reading)
+    notices = notices or learning.obey(state, log, reading)
+    return log if log.changed or log.dropped else state.log, notices  # whose timeline is at hand
 
 
 def _timeline(

@@ -10,7 +10,7 @@ from windowseat.statements.statement import LIKELY, STORY, story_share
 
 # How likely a message is to need the past, beside a question in earnest.
 IN_A_STORY, AMID_SMALL_TALK, TELLING = 0.22, 0.11, 0.03
-SURE = 0.7
+SURE, CERTAIN = 0.7, 0.98
 WORTH_A_VECTOR = 0.12
 MAY_BE_ABOUT_MEMORY = 0.05  # so likely a request to remember, forget or not save is read in full before the reply
 LONGEST_QUERY, TOPIC, NARRATION = 1_000, 200, 300  # characters
@@ -73,7 +73,8 @@ def _chance_of_a_request(said: list[Statement]) -> float:
         return max(max(statement.labels.ask, statement.labels.lookback) for statement in said)
     if any(statement.labels.lookback >= SURE for statement in asking):
         return chance
-    is_small_talk = any(statement.labels.chatter >= LIKELY for statement in telling)
+    is_earnest = any(statement.labels.ask >= CERTAIN for statement in asking)
+    is_small_talk = not is_earnest and any(statement.labels.chatter >= LIKELY for statement in telling)
     length = sum(len(statement.text) for statement in said)
     return chance * min(SHORT / length, 1) ** 2 * (AMID_SMALL_TALK if is_small_talk else 1)
 

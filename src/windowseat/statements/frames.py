@@ -19,7 +19,6 @@ BULLET = re.compile(r"(?:[-*•–]|\d{1,2}[.)]) ")
 COLONS = (":", "：")
 LONGEST_LIST = 600  # characters
 MAY_LEAN = 0.25  # a needless frame costs a few tokens, and a missing one misleads
-MAY_BE_HANDED_OVER = 0.15
 LONGEST_HANDED_OVER = 60  # statements
 LONGEST_CHAIN = 3  # statements, each of which leans on the one before
 
@@ -97,10 +96,10 @@ def _leans(statement: Statement) -> bool:
 
 
 def _announcement(at: int, said: Sequence[Statement], context: Context) -> list[FramePart]:
-    """The words with which a text was handed over. Those of an earlier message count where it may be such a text."""
+    """The words with which a text was handed over. Those of an earlier message count where it reads as such a text."""
     earlier = said[max(at - LONGEST_HANDED_OVER, 0) : at]
     parts = [FramePart(None, statement) for statement in earlier if statement.labels.intro >= LIKELY]
-    if not parts and said[at].labels.supposed >= MAY_BE_HANDED_OVER:
+    if not parts and said[at].labels.supposed >= LIKELY:
         parts = [FramePart("announcement", statement) for statement in context("announcement")]
     return sorted(parts, key=lambda part: -part.statement.labels.intro)[:1]
 
