@@ -4,7 +4,7 @@ READY := .venv/ready
 VENV = $(PYTHON) -m venv
 INSTALL = $(BIN)/python -m pip install
 
-.PHONY: demo test pytest test-slow test-clients lint bench fit pins
+.PHONY: demo test pytest test-slow test-clients lint bench train pins
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -32,13 +32,13 @@ bench: $(addprefix bench-,headline compare wordings writer reply_length recall s
 bench-%: $(READY)
 	$(BIN)/python benchmarks/$*.py $(if $(filter headline compare reply_length,$*),$(FLAGS))
 
-fit: $(READY)
+train: $(READY)
 	$(INSTALL) --quiet scikit-learn==1.9.1
-	$(BIN)/python training/fit_run_ons.py
-	$(BIN)/python training/fit_reader.py
-	$(BIN)/python training/fit_side_requests.py
-	$(BIN)/python training/fit_long_requests.py
-	$(BIN)/python training/fit_recall.py
+	$(BIN)/python training/train_run_ons.py
+	$(BIN)/python training/train_reader.py
+	$(BIN)/python training/train_side_requests.py
+	$(BIN)/python training/train_long_requests.py
+	$(BIN)/python training/train_recall.py
 	$(BIN)/python training/score_reader.py dev
 
 # Needs uv.

@@ -1,4 +1,4 @@
-"""The encoder that the reader is fitted to."""
+"""The encoder that the reader is trained on."""
 
 from windowseat import encoder
 from windowseat.settings import Settings

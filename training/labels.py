@@ -12,7 +12,7 @@ UNTOLD = {
     "life": {"-", "todo", "done", "event", "reversal", "decision", "remember", "keep", "when", "not"},
     "plan": {"-", "todo", "event", "decision", "when", "remember", "reversal", "keep"},
     "past": {"fact:origin", "fact:other", "event"},
-    "answer": {"leans", "accept", "refuse"},
+    "answer": {"dependent", "accept", "refuse"},
     "retracts": {"reversal"},
     "private": {"forget"},
     "job": {"rule"},
@@ -32,7 +32,7 @@ def complete(line, is_of_chat):
     unknown = set() if line.topics else set(TOPIC_NAMES)
     if line.span is None:
         is_sincere = line.by_user and not line.has("supposed")
-        unknown |= {name for name, signs in UNTOLD.items() if line.labels & signs and is_sincere}
+        unknown |= {name for name, cues in UNTOLD.items() if line.labels & cues and is_sincere}
         if line.topics and is_sincere:
             line.labels.add("life")
     else:
@@ -40,7 +40,7 @@ def complete(line, is_of_chat):
     if not is_of_chat:
         is_plot = line.has("story") and line.has("event")
         binds = any(map(line.has, ("rule", "decision", "todo", "remember"))) or line.topics & VITAL
-        if (is_plot or binds or (line.span and line.has("life"))) and not (line.has("leans") or line.has("job")):
+        if (is_plot or binds or (line.span and line.has("life"))) and not (line.has("dependent") or line.has("job")):
             line.labels.add("keep")
         elif (
             line.topics

@@ -1,4 +1,4 @@
-"""The kinds of model that the reader is made of, and how each is fitted and packed."""
+"""The kinds of model that the reader is made of, and how each is trained and packed."""
 
 from collections import Counter
 
@@ -30,7 +30,7 @@ class Bag:
         values = self._emphasis[places] / np.repeat(sizes, sizes) ** 0.5
         self.rows = csr_array((values, places, np.cumsum([0, *sizes], dtype=np.int32)), (len(rows), len(self.grams)))
 
-    def fit(self, name, wanted, known, folds, strength):
+    def train(self, name, wanted, known, folds, strength):
         """A linear model for each column of `wanted`, on the rows where it is `known`.
 
         Gives their arrays, and for each row the opinion of models that have not seen it.
@@ -110,8 +110,8 @@ def _trained(inputs, wanted, counted, offsets, hidden, epochs, decay, seed):
     return parameters
 
 
-def layers_of(name, fitted):
-    return {f"{name}.{depth}": layer.astype("f2") for depth, layer in enumerate(fitted.layers)}
+def layers_of(name, model):
+    return {f"{name}.{depth}": layer.astype("f2") for depth, layer in enumerate(model.layers)}
 
 
 def packed(strings):

@@ -43,9 +43,9 @@ def folds_of(pairs):
     return np.array([crc32(pair.source.encode()) % FOLDS for pair in pairs])
 
 
-def fit_grams(pairs):
+def train_grams(pairs):
     bag, wanted = Bag([features.difference(pair.old, pair.new) for pair in pairs], least=3), targets(pairs)
-    return bag.fit("relation", wanted, np.ones_like(wanted), folds_of(pairs), 10)
+    return bag.train("relation", wanted, np.ones_like(wanted), folds_of(pairs), 10)
 
 
 def in_lives(lives, framed):
@@ -67,13 +67,13 @@ def in_lives(lives, framed):
             earlier.append(line)
 
 
-def fit_network(pairs, opinions, statements, lists):
+def train_network(pairs, opinions, statements, lists):
     """`statements` has one for each text, and for each line of a life."""
     compared = (map(statements.get, pair.lines or (pair.old, pair.new)) for pair in pairs)
     contrasts = [features.contrast(old, new, lists["frame_terms"], lists["person_terms"]) for old, new in compared]
-    signs = np.hstack([opinions, contrasts])
-    wanted, scales = targets(pairs), np.array([0.5, 0.5, *[2] * (signs.shape[1] - 2)])
-    return network(signs, wanted, np.ones_like(wanted), scales, hidden=96, epochs=20, decay=0.25)
+    inputs = np.hstack([opinions, contrasts])
+    wanted, scales = targets(pairs), np.array([0.5, 0.5, *[2] * (inputs.shape[1] - 2)])
+    return network(inputs, wanted, np.ones_like(wanted), scales, hidden=96, epochs=20, decay=0.25)
 
 
 def _reworded(pairs):
@@ -90,7 +90,7 @@ def _altered(lines):
     rng = random.Random(0)
     for line in lines:
         is_one, is_many = _gives_one_value(line), line.topics and line.topics <= {"taste", "habit", "family"}
-        if is_one or is_many or (line.has("remember") and not line.has("leans")):
+        if is_one or is_many or (line.has("remember") and not line.has("dependent")):
             other = features.DIGITS.sub(lambda digits: str(int(digits[0]) + rng.randrange(1, 40)), line.text) * (
                 not is_many
             )

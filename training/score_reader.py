@@ -69,7 +69,7 @@ def whole_path(lives, embed):
                 ("pinned", bool(item) and item.id in view.pins, line.has("remember")),
             ]
             if item:
-                outcomes.append(("has a frame", bool(item.frame), line.has("leans")))
+                outcomes.append(("has a frame", bool(item.frame), line.has("dependent")))
             if line.has("supposed") and not line.has("life"):
                 outcomes.append(("not theirs, and left out", not item, True))
         later = _later_lines(kept)

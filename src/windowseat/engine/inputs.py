@@ -7,8 +7,8 @@ from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest
 from windowseat.evidence import Memories
 from windowseat.fitting import Budget, Epoch, FitInput
-from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.settings import Policy
+from windowseat.tuning import TUNING
 from windowseat.wire.completions import Completion
 from windowseat.wire.script import Script
 
@@ -19,7 +19,7 @@ async def fit_input(
     memories: Memories,
     epoch: Epoch | None,
     policy: Policy,
-    speed: float = USUAL_SPEED,
+    speed: float = TUNING.usual_speed,
 ) -> FitInput:
     assert request.window
     limits = request.window, request.max_tokens, model.thinks(request), model.hosted

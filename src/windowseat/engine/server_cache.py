@@ -14,9 +14,9 @@ from cachetools import LRUCache
 from windowseat.backends.upstream import Parts
 from windowseat.conversation import Delta, End, Prompt, compact
 from windowseat.engine.trace import Trace
-from windowseat.fitting.budget import USUAL_SPEED
 from windowseat.store import Scope
 from windowseat.tokens import Meter
+from windowseat.tuning import TUNING
 
 MODELS_HELD = 64
 SAMPLES = 7
@@ -31,7 +31,7 @@ class ServerCache:
         self.texts: list[str] = []  # of the tools and the messages, in the prompt's order
         self.owner: Scope | None = None
         self.is_warming = False
-        self.tokens_a_second = float(USUAL_SPEED)
+        self.tokens_a_second = float(TUNING.usual_speed)
         self._samples: deque[float] = deque(maxlen=SAMPLES)
 
     def add_speed_sample(self, tokens: int, seconds: float) -> None:

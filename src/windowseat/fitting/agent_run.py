@@ -102,13 +102,13 @@ class AgentRun:
         """The views, each with how likely it is to be needed. A file is in play while calls or failures name it."""
         newest_first = list(self.actions)[: -STEPS_READ - 1 : -1]
         said = [compact(self._arguments(at))[:LONGEST] + self._failure_text(at) for at in newest_first]
-        odds: dict[int, float] = {}
+        weights: dict[int, float] = {}
         for path, views in self._current_views().items():
             name = PureWindowsPath(path).name  # which takes either slash
             age = next((age for age, text in enumerate(said) if name in text), STEPS_READ)
-            odds |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
+            weights |= {at: OLDER_VIEW**newer / (1 + age) ** UNTOUCHED for newer, at in enumerate(views)}
         share = 1 if self._is_agents else PASTED
-        return {at: odds[at] * share for at in nlargest(VIEWS, odds, key=odds.__getitem__)}
+        return {at: weights[at] * share for at in nlargest(VIEWS, weights, key=weights.__getitem__)}
 
     def names(self) -> list[tuple[str, int, float]]:
         """Paths and names in code, each with its last place and how much it came up lately, most of all in a reply."""

@@ -9,7 +9,6 @@ from windowseat.tuning import TUNING
 
 LEAST_WINDOW, COMFORTABLE_WINDOW = 2048, 4096
 LEAST_RESERVE = 256
-USUAL_SPEED = TUNING.usual_speed
 RECALL_SECONDS = 3.0
 USUAL_WINDOW = 8192
 UNLIMITED = 10_000_000  # for a hosted model, until a refusal tells its window
@@ -27,7 +26,7 @@ class Budget:
     max_input: int | None = None
     excerpts: bool | None = None  # whether a message larger than the window is cut to fit. `fit()` has no such setting.
     headroom: int = 0  # kept free for a message that has not come yet
-    speed: float = USUAL_SPEED
+    speed: float = TUNING.usual_speed
     seconds: float = RECALL_SECONDS  # that a reply may wait while recalled text is read
     drift: int = 0  # what the server counts beyond the meter
 

@@ -30,7 +30,7 @@ SUMMARY = 3  # lines, since a harness may add its exit code
 ARGUMENT, LONGEST_LINE = 200, 1_000  # characters
 ASSERTION = re.compile(r"^(?:E {2,}|> )|\b(?:assert\w*|expected|received|actual)\b", re.IGNORECASE)
 ERROR, TASK, IDENTIFIER, EDGE = 6.0, 4.0, 2.0, 1.5
-FAILS, ASSERTS = "!", "=="  # signs that are no words
+FAILS, ASSERTS = "!", "=="  # cues that are no words
 
 Path = tuple[str | int, ...]
 
@@ -163,7 +163,7 @@ def _pieces(value: Any, path: Path) -> Iterator[Piece]:
 
 
 def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
-    """A rough first choice: both ends, and of each sign the first and the last few that show it."""
+    """A rough first choice: both ends, and of each cue the first and the last few that show it."""
     edge, chosen = MOST_PIECES // 4, set[int]()
     texts, words = [piece.text.lower() for piece in pieces], sorted(task)[:32]
     shown = ([at for at, text in enumerate(texts) if word in text] for word in words)
@@ -173,13 +173,13 @@ def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
 
 
 def _best(pieces: list[Piece], limit: int, focus: Focus, size: Callable[[Sequence[Piece]], int]) -> list[Piece]:
-    """Those that fit, by their signs and their neighbours', by new identifiers, and by how near they are to an end."""
+    """Those that fit, by their cues and their neighbours', by new identifiers, and by how near they are to an end."""
     task = set(focus.weights)
     if len(pieces) > MOST_PIECES:
         pieces = _likeliest(pieces, task)
-    signs = [_signs(piece, task) for piece in pieces]
-    frequency = Counter(sign for found in signs for sign in found)  # "error" on every line singles out none
-    own = [sum(weight / frequency[sign] ** 0.3 for sign, weight in found.items()) for found in signs]
+    cues = [_cues(piece, task) for piece in pieces]
+    frequency = Counter(cue for found in cues for cue in found)  # "error" on every line singles out none
+    own = [sum(weight / frequency[cue] ** 0.3 for cue, weight in found.items()) for found in cues]
     records: defaultdict[Path, float] = defaultdict(float)
     for piece, score in zip(pieces, own, strict=True):
         records[piece.path[:-1]] = max(records[piece.path[:-1]], score)
@@ -196,21 +196,21 @@ def _best(pieces: list[Piece], limit: int, focus: Focus, size: Callable[[Sequenc
     first: set[Piece] = set()
     if pieces[-1].line and not focus.is_reply:
         summary = [piece for piece in pieces if any(map(str.isalnum, piece.text))][-SUMMARY:]
-        failed = (piece for piece, found in zip(pieces, signs, strict=True) if ASSERTS in found)
+        failed = (piece for piece, found in zip(pieces, cues, strict=True) if ASSERTS in found)
         first = {*summary, *nlargest(1, failed, key=scores.__getitem__)}
     best = nlargest(limit, pieces, key=lambda piece: (piece in first, scores[piece]))
     return [candidate.source for candidate in pack((Candidate(piece, 1) for piece in best), limit, size=size)]
 
 
-def _signs(piece: Piece, task: set[str]) -> dict[str, float]:
+def _cues(piece: Piece, task: set[str]) -> dict[str, float]:
     """What speaks for a piece, each with its weight: words of the task, an error, and an assertion."""
     key = str(piece.path[-1]) if piece.path else ""
-    signs = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
+    cues = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
     if piece.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {piece.text}"):
-        signs[FAILS] = 2 * ERROR
+        cues[FAILS] = 2 * ERROR
     if len(piece.lines) > 1 and ASSERTION.search(piece.text):
-        signs[ASSERTS] = 2 * ERROR
-    return signs
+        cues[ASSERTS] = 2 * ERROR
+    return cues
 
 
 def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:

@@ -101,4 +101,4 @@ def _worth(statement: Statement) -> float:
 
 def _instructs(statement: Statement) -> bool:
     labels = statement.labels
-    return labels.standing >= max(LASTING, labels.fact) and labels.leans < LIKELY and not statement.is_question
+    return labels.standing >= max(LASTING, labels.fact) and labels.dependent < LIKELY and not statement.is_question

@@ -15,7 +15,7 @@ from windowseat.recall.index import NONE
 from windowseat.recall.need import Need
 from windowseat.recall.vectors import Mask
 from windowseat.statements import GAP, Statement
-from windowseat.statements.frames import MAY_LEAN
+from windowseat.statements.frames import MAY_DEPEND
 from windowseat.statements.reader import PREFIX
 from windowseat.statements.statement import LIKELY, announces
 from windowseat.store import Item, Location, StoredMessage
@@ -141,7 +141,7 @@ class Quoter:
             context += answer
         elif statements and statements[-1].is_question and (reply := reading.message_at("reply")):
             opening = reading.context("reply")[:1]
-            context += (Location(reply.link, *s.span[:2]) for s in opening if s.labels.answer >= MAY_LEAN)
+            context += (Location(reply.link, *s.span[:2]) for s in opening if s.labels.answer >= MAY_DEPEND)
         messages = self._archive.messages
         return [(at, self._state.readings.of(messages[at.link], at.start)) for at in context if self._may_see(at)]
 

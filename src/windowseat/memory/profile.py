@@ -95,8 +95,8 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
         return Person(fact.name)
     for item in (first, *view.frame(first)):
         statement = state.linker.statement(view.log, item)
-        leans = state.reader.read_one(item.text).labels.leans  # by its words, since its vector includes its frame
-        if leans < LIKELY and statement.terms:
+        alone = state.reader.read_one(item.text)  # by its words, since its vector includes its frame
+        if alone.labels.dependent < LIKELY and statement.terms:
             text = item.text.removeprefix(f"{item.name}: ")
             person = Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
             if not CONTRACTION.fullmatch(person.word):

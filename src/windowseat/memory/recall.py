@@ -15,7 +15,7 @@ from windowseat.memory.state import ScopeState
 from windowseat.memory.timeline import Timeline
 from windowseat.recall.index import Query
 from windowseat.recall.need import Need
-from windowseat.recall.vectors import Mask, Meaning
+from windowseat.recall.vectors import Mask, QueryVector
 from windowseat.statements.networks import Floats
 from windowseat.statements.statement import LIKELY
 from windowseat.tuning import TUNING
@@ -42,7 +42,7 @@ class Recall:
         self._state, self._timeline, self._need, self._sight = state, timeline, need, sight
         self._archive, self._today = state.archive, date.fromtimestamp(state.clock())
 
-    def candidates(self, meaning: Meaning | None) -> list[Evidence]:
+    def candidates(self, meaning: QueryVector | None) -> list[Evidence]:
         """The best first."""
         worth, labels = self._state.passage_worth.of(self._state.log), self._need.labels
         query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))

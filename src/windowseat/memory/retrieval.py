@@ -23,7 +23,7 @@ from windowseat.memory.timeline import Timeline, day
 from windowseat.memory.tombstones import Tombstones, with_gaps
 from windowseat.notes import Note, NoteContext, NoteExtractor
 from windowseat.recall.need import Need, in_full
-from windowseat.recall.vectors import Meaning
+from windowseat.recall.vectors import QueryVector
 from windowseat.statements import Reader, spoken_text
 from windowseat.store import Location, StoredMessage
 from windowseat.store.records import item_id, short_id
@@ -46,7 +46,7 @@ class MemoryContext:
 
 
 def retrieve(
-    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: Meaning | None
+    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: QueryVector | None
 ) -> MemoryContext:
     """With no `need`, this is a look ahead: nothing is taken in, and nothing recalled."""
     state.sync()
@@ -99,7 +99,7 @@ def retrieve(
 
 
 def _for_guest(
-    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: Meaning | None
+    state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: QueryVector | None
 ) -> MemoryContext:
     """For a chat of another scope. Nothing of it is taken in."""
     aside = places_set_aside(state, state.log)

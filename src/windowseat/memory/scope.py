@@ -15,7 +15,7 @@ from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.retrieval import MemoryContext
 from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.recall.need import Need, need_of
-from windowseat.recall.vectors import Meaning
+from windowseat.recall.vectors import QueryVector
 from windowseat.statements import Reader
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Scope
@@ -106,7 +106,7 @@ class ScopeMemory:
         trouble = self._embedder.trouble if searches else None
         return replace(context, warnings=[*self.troubles.values(), *filter(None, [trouble])])
 
-    async def meaning(self, query: str, seconds: float = SEARCHING) -> Meaning | None:
+    async def meaning(self, query: str, seconds: float = SEARCHING) -> QueryVector | None:
         """A query's vector, if there is a model to make it. The stored vectors are then loaded too."""
         meaning = await self._embedder.meaning(query, seconds)
         while meaning is not None and await self.run(embedding.load, self._embedder.name):

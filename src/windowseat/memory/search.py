@@ -20,7 +20,7 @@ from windowseat.memory.archive import Archive
 from windowseat.memory.aside import places_set_aside, with_text
 from windowseat.memory.state import ScopeState
 from windowseat.recall.index import Query
-from windowseat.recall.vectors import Meaning
+from windowseat.recall.vectors import QueryVector
 from windowseat.store import Item, Location
 
 LEAST_SCORE = 0.006  # of a passage that is only related
@@ -66,7 +66,7 @@ class Wanted:
         return literal or [word for word in WORD.findall(text) if self._stems & keywords(word)]
 
 
-def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
+def search(state: ScopeState, query: str, meaning: QueryVector | None, limit: int) -> list[Json]:
     """For programs and models, so nothing that is set aside or was edited away. A fact is found as its message too."""
     wanted = Wanted(query)
     current, view = state.current()
@@ -83,7 +83,7 @@ def search(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -
     return [hit | {"related": rank == Rank.RELATED} for rank, hit in hits[:limit]]
 
 
-def search_all(state: ScopeState, query: str, meaning: Meaning | None, limit: int) -> list[Json]:
+def search_all(state: ScopeState, query: str, meaning: QueryVector | None, limit: int) -> list[Json]:
     """For the owner: all that is stored, and each statement once, as the entry that shows it if there is one."""
     wanted = Wanted(query)
     log = state.sync()
@@ -111,7 +111,7 @@ def search_all(state: ScopeState, query: str, meaning: Meaning | None, limit: in
 def _places(
     state: ScopeState,
     wanted: Wanted,
-    meaning: Meaning | None,
+    meaning: QueryVector | None,
     limit: int,
     hidden: Collection[bytes],
     apart: Collection[Location],

@@ -10,9 +10,9 @@ from concurrent.futures import Future
 import numpy as np
 
 from windowseat.errors import WindowseatError
-from windowseat.recall.vectors import Meaning
+from windowseat.recall.vectors import QueryVector
 from windowseat.statements import Vectors
-from windowseat.statements.networks import Floats, fitted
+from windowseat.statements.networks import Floats, trained_weights
 from windowseat.statements.reader import PROBE
 
 log = logging.getLogger("windowseat")
@@ -69,7 +69,7 @@ class Embedder:
             self._loading.cancel()
             await asyncio.wait([self._loading])
 
-    async def meaning(self, query: str, seconds: float) -> Meaning | None:
+    async def meaning(self, query: str, seconds: float) -> QueryVector | None:
         """None unless it can be had in time. It waits for a model to load, but not for its download."""
         self.start()
         deadline = min(time.monotonic() + seconds, self._loaded_by)
@@ -82,7 +82,7 @@ class Embedder:
         except Exception as error:
             self.fail(error)
             return None
-        return Meaning(vector, self._unrelated)
+        return QueryVector(vector, self._unrelated)
 
     async def vectors(self, texts: list[str]) -> Vectors:
         distinct = list(dict.fromkeys(texts))
@@ -133,7 +133,7 @@ class Embedder:
         english, korean = _unit(await model(list(PROBES))), _unit(await model(list(PROBES.values())))
         self._unrelated = unrelated_cosine(english)
         self._multilingual = bool(((korean @ english.T).argmax(axis=1) == np.arange(len(english))).all())
-        expected = fitted().probe
+        expected = trained_weights().probe
         self.suits_reader = expected.shape == english[0].shape and float(expected @ english[0]) > SAME_MODEL
 
     async def _on_server(self, texts: list[str]) -> Floats:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from windowseat.language.words import query_terms
 from windowseat.recall.postings import Postings
-from windowseat.recall.vectors import Mask, Meaning, VectorTable
+from windowseat.recall.vectors import Mask, QueryVector, VectorTable
 from windowseat.statements.networks import Floats, Network, sigmoid
 from windowseat.statements.packed import Packed
 
@@ -37,7 +37,7 @@ class Query:
     """What is searched for, and for each passage, what speaks for it apart from its words."""
 
     text: str
-    meaning: Meaning | None
+    meaning: QueryVector | None
     looks_back: float  # how likely the query is to point at earlier talk
     worth: Floats  # how likely each passage is to tell of the user's life
     prior: Floats  # log-odds that are added to each
@@ -171,7 +171,7 @@ class Index:
             whole += rarity
         return own, matched, whole or 1
 
-    def _meaning_features(self, meaning: Meaning | None, allowed: Mask) -> tuple[Mask, Floats]:
+    def _meaning_features(self, meaning: QueryVector | None, allowed: Mask) -> tuple[Mask, Floats]:
         """Which passages have a vector, and how similar each one's best statement is to the query."""
         has_vector, similarity = np.zeros(len(allowed) + 1, bool), np.zeros(len(allowed) + 1, np.float32)
         if meaning:
@@ -190,6 +190,6 @@ def _distinct(ordered: NDArray[np.int32]) -> NDArray[np.int32]:
 
 @cache
 def _score(name: str) -> Network:
-    """`make fit` makes these."""
+    """`make train` makes these."""
     layers = json.loads(files(__package__).joinpath("score.json").read_bytes())[name]
     return Network([np.array(layer, np.float32) for layer in layers])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from windowseat.conversation import Conversation
 from windowseat.language import sentences
 from windowseat.statements import Labels, Reader, Statement, spoken_text
-from windowseat.statements.frames import MAY_LEAN
+from windowseat.statements.frames import MAY_DEPEND
 from windowseat.statements.statement import LIKELY, STORY, story_share
 
 # How likely a message is to need the past, beside a question in earnest.
@@ -49,7 +49,7 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
         IN_A_STORY if is_story else 0,
         max((TELLING * (1 - statement.labels.chatter) for statement in said if statement.terms), default=0),
     )
-    is_follow_up = any(statement.labels.leans >= MAY_LEAN and _asks(statement) >= LIKELY for statement in said)
+    is_follow_up = any(statement.labels.dependent >= MAY_DEPEND and _asks(statement) >= LIKELY for statement in said)
     if is_follow_up and sum(len(statement.terms) for statement in said) <= FEW_WORDS:  # "And when is it due?"
         before = [message for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"]
         text = " ".join([*(spoken_text(message)[:TOPIC] for message in before), text])

@@ -18,8 +18,8 @@ UNWHITENED = 0.6  # brings a plain cosine to the same scale
 
 
 @dataclass(frozen=True)
-class Meaning:
-    """A query's vector."""
+class QueryVector:
+    """What the embedding model makes of a query."""
 
     vector: Floats
     unrelated: float  # the cosine that this model gives to texts with nothing in common
@@ -59,7 +59,7 @@ class VectorTable:
             self._whitening = _whitening(self.rows[sample])
             self._estimated = count
 
-    def similarity(self, meaning: Meaning, count: int) -> tuple[Mask, Floats]:
+    def similarity(self, meaning: QueryVector, count: int) -> tuple[Mask, Floats]:
         """For `count` rows: which have a vector, and about its cosine with the query."""
         filled, similarity = np.zeros(count, bool), np.zeros(count, np.float32)
         size = min(count, len(self.rows))

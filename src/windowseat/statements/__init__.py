@@ -2,7 +2,7 @@
 
     split -> read alone -> read in context -> frame -> link
 
-Nothing here does I/O, but for loading the fitted weights that come with the package.
+Nothing here does I/O, but for loading the trained weights that come with the package.
 """
 
 from windowseat.statements.reader import Reader, Vectors

@@ -1,4 +1,4 @@
-"""The features by which a user's statements are read again, with what stands around them. A change needs `make fit`."""
+"""The features by which a user's statements are read again, in their context. A change needs `make train`."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from windowseat.statements.networks import Floats
 from windowseat.statements.statement import TOPICS, Context, Labels, Statement
 
 LABELS = len(Labels._fields)
-LEANS = Labels._fields.index("leans")
+DEPENDENT = Labels._fields.index("dependent")
 HANDING_OVER = attrgetter("intro", "supposed", "job", "story", "ask", "rule", "life")
 NO_SCORES = [0.0] * (LABELS + len(TOPICS))
 NOTHING_HANDED_OVER = HANDING_OVER(Labels())
@@ -26,7 +26,7 @@ def revised_logits(said: Sequence[Statement], revisions: Floats) -> Floats:
     """The statements' logits, with what their context adds. A "she" needs its frame wherever it stands."""
     logits = logits_of(said)
     revised = logits + revisions
-    revised[:, LEANS] = np.maximum(revised[:, LEANS], logits[:, LEANS])
+    revised[:, DEPENDENT] = np.maximum(revised[:, DEPENDENT], logits[:, DEPENDENT])
     return revised
 
 

@@ -1,4 +1,4 @@
-"""What the fitted models see. A change here needs `make fit`."""
+"""What the trained models see. A change here needs `make train`."""
 
 import math
 import re
@@ -19,7 +19,7 @@ UNSPACED = re.compile(r"[\u3040-\u309f\u4e00-\u9fff]|[\u30a0-\u30ff]+")
 MARKED = "\t"  # between a mark and the token whose grams all bear it
 HELD = 1024  # texts, since each is read several times in a row
 TELLING = attrgetter(  # the labels that bear on a note's worth
-    *"keep fact rule decision todo reversal ask life plan remember done event chatter supposed leans when".split()
+    *"keep fact rule decision todo reversal ask life plan remember done event chatter supposed dependent when".split()
 )
 
 

@@ -18,9 +18,9 @@ from windowseat.statements.statement import LIKELY, Context, Place, Statement
 BULLET = re.compile(r"(?:[-*•–]|\d{1,2}[.)]) ")
 COLONS = (":", "：")
 LONGEST_LIST = 600  # characters
-MAY_LEAN = 0.25  # a needless frame costs a few tokens, and a missing one misleads
+MAY_DEPEND = 0.25  # a needless frame costs a few tokens, and a missing one misleads
 LONGEST_HANDED_OVER = 60  # statements
-LONGEST_CHAIN = 3  # statements, each of which leans on the one before
+LONGEST_CHAIN = 3  # statements, each of which depends on the one before
 
 
 class FramePart(NamedTuple):
@@ -73,26 +73,26 @@ def _heading(at: int, said: Sequence[Statement]) -> list[Statement]:
 
 
 def _antecedents(at: int, said: Sequence[Statement], context: Context) -> Iterator[FramePart]:
-    """What a statement leans on, and what that leans on in turn."""
+    """What a statement depends on, and what that depends on in turn."""
     first = max(at - LONGEST_CHAIN + 1, 0)
-    while at > first and _leans(said[at]):
+    while at > first and _is_dependent(said[at]):
         at -= 1
         yield FramePart(None, said[at])
-    if at or not _leans(said[0]):
+    if at or not _is_dependent(said[0]):
         return
     before = context("before")[-1:]
     is_answer = bool(before) and (before[0].is_question or said[0].labels.answer >= LIKELY)
     if is_answer or said[0].labels.accept >= LIKELY:
         yield from (FramePart("before", statement) for statement in before)
-    if not is_answer or _leans(before[0]):
+    if not is_answer or _is_dependent(before[0]):
         yield from (FramePart("previous", statement) for statement in context("previous")[-1:])
 
 
-def _leans(statement: Statement) -> bool:
+def _is_dependent(statement: Statement) -> bool:
     """A clause that tells a fact of its own often only lacks its "I"."""
     labels = statement.labels
     is_own_fact = labels.fact >= LIKELY and not statement.span.opens
-    return max(labels.leans, labels.answer) >= (LIKELY if is_own_fact else MAY_LEAN)
+    return max(labels.dependent, labels.answer) >= (LIKELY if is_own_fact else MAY_DEPEND)
 
 
 def _announcement(at: int, said: Sequence[Statement], context: Context) -> list[FramePart]:

@@ -1,4 +1,4 @@
-"""The fitted weights. `make fit` makes them, from the data in `training/`."""
+"""The trained weights. `make train` makes them, from the data in `training/`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -97,7 +97,7 @@ class Weights:
 
 
 @cache
-def fitted() -> Weights:
+def trained_weights() -> Weights:
     with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as arrays:
         return Weights.of(arrays)
 

@@ -1,7 +1,7 @@
 """Gives each statement its labels, and tells how two statements relate.
 
 A statement is first read alone. A user's is then read again, in its context. One with a vector is read with it.
-For any other, the light reader stands in: the same models, fitted without the vector.
+For any other, the light reader stands in: the same models, trained without the vector.
 A call to a network costs more than a row does, so many messages can be read at once.
 """
 
@@ -56,9 +56,9 @@ class Reader:
 
     @cached_property
     def weights(self) -> "Weights":
-        from windowseat.statements.networks import fitted  # a chat that fits its window needs no numpy
+        from windowseat.statements.networks import trained_weights  # a chat that fits its window needs no numpy
 
-        return self._given or fitted()
+        return self._given or trained_weights()
 
     def read(self, text: str, role: Role = "user", spans: Sequence[Span] | None = None) -> list[Statement]:
         """All that a message says but for its code, or the given spans of it, each read alone."""

@@ -1,6 +1,6 @@
 """Finds where one thought ends and the next begins, in dictated or hurried text that has no full stops.
 
-A linear model weighs the words on both sides of each space. `make fit` makes its weights.
+A linear model weighs the words on both sides of each space. `make train` makes its weights.
 """
 
 import json

@@ -47,7 +47,7 @@ class Labels(NamedTuple):
     intro: float = 0
     when: float = 0
     denies: float = 0
-    leans: float = 0
+    dependent: float = 0
     life: float = 0
     plan: float = 0
     past: float = 0

@@ -85,7 +85,7 @@ def _beside(text: str, request: Wording) -> Wording:
     counts = Counter(terms_in_order(text.replace(request.text, "")))
     wanted = terms(request.text)
     found = sum(0 < counts[term] <= RARE for term in wanted) / max(len(wanted), 1)
-    return replace(request, odds={**request.odds, "part": request.odds["part"] * ALL_FOUND**found})
+    return replace(request, weights={**request.weights, "part": request.weights["part"] * ALL_FOUND**found})
 
 
 def _without(text: str, request: str) -> str:

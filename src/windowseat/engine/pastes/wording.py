@@ -1,4 +1,4 @@
-"""Tells from a request's wording how much of a long text it needs. A change to the features needs `make fit`.
+"""Tells from a request's wording how much of a long text it needs. A change to the features needs `make train`.
 
 One linear model reads the words and the encoder's vector. Without the encoder, a light one reads the words alone.
 """
@@ -31,11 +31,11 @@ class Wording:
     """A few sentences, and what the model makes of them."""
 
     text: str
-    odds: Mapping[str, float]  # of each need
+    weights: Mapping[str, float]  # of each need
     names_text: bool  # as "the whole report" does, and "it" does not
 
     def chance(self, *needs: str) -> float:
-        return sum(self.odds[need] for need in needs) / sum(self.odds.values())
+        return sum(self.weights[need] for need in needs) / sum(self.weights.values())
 
     @property
     def is_request(self) -> bool:

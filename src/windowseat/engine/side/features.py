@@ -1,4 +1,4 @@
-"""The features by which side requests are known. A change here, or to the concepts, needs `make fit`."""
+"""The features by which side requests are known. A change here, or to the concepts, needs `make train`."""
 
 import re
 import tomllib

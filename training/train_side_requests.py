@@ -1,4 +1,4 @@
-"""Fits the model that knows a side request's wording, writes its weights, and scores it on the test lines."""
+"""Trains the model that knows a side request's wording, writes its weights, and scores it on the test lines."""
 
 import json
 import random
@@ -35,7 +35,7 @@ def strung_together(lines):
     return [(place, "\n\n".join(rng.sample(texts[place], rng.randint(2, 5)))) for place, _ in lines[::3]]
 
 
-def fit():
+def train():
     found, wanted = zip(*examples(), strict=True)
     columns = DictVectorizer()
     model = LogisticRegression(C=STRENGTH, max_iter=2000).fit(columns.fit_transform(found), wanted)
@@ -56,7 +56,7 @@ def score(weights):
 
 
 if __name__ == "__main__":
-    fitted = fit()
-    text = json.dumps(fitted, ensure_ascii=False, separators=(",", ":"))
+    trained = train()
+    text = json.dumps(trained, ensure_ascii=False, separators=(",", ":"))
     (files("windowseat.engine.side") / "weights.json").write_text(f"{text}\n", "utf-8")
-    score(fitted)
+    score(trained)

@@ -1,4 +1,4 @@
-"""Fits the models that tell how much of a long text a request needs, writes their weights, and scores them."""
+"""Trains the models that tell how much of a long text a request needs, writes their weights, and scores them."""
 
 import json
 import random
@@ -49,7 +49,7 @@ def examples():
         yield "-", False, remark, WRITTEN_WEIGHT / 4  # or its words would share the request's credit
 
 
-def fit(name, vector_of):
+def train(name, vector_of):
     """Once with all features, and again with those that weigh most."""
     needs, names, texts, weights = map(np.array, zip(*examples(), strict=True))
     columns, whole = DictVectorizer(), np.isin(needs, ["notes", "each"])
@@ -82,8 +82,8 @@ def score(name, vector_of, weights):
 if __name__ == "__main__":
     embed = default_encoder()
     vectors = {"full": lambda text: embed([text])[text].tolist(), "light": lambda _: ()}
-    fitted = {name: fit(name, vector_of) for name, vector_of in vectors.items()}
-    text = json.dumps(fitted, ensure_ascii=False, separators=(",", ":"))
+    trained = {name: train(name, vector_of) for name, vector_of in vectors.items()}
+    text = json.dumps(trained, ensure_ascii=False, separators=(",", ":"))
     (files("windowseat.engine.pastes") / "weights.json").write_text(f"{text}\n", "utf-8")
     for name, vector_of in vectors.items():
-        score(name, vector_of, fitted[name])
+        score(name, vector_of, trained[name])

@@ -1,4 +1,4 @@
-"""Fits the model that parts run-on sentences, and writes it into the package.
+"""Trains the model that parts run-on sentences, and writes it into the package.
 
 It learns from the rows of the lives' messages, and from other lines that are strung together without their marks.
 """
@@ -55,7 +55,7 @@ def examples(rows):
     return [(features_at(words, at), at in starts) for at in range(1, len(words)) if at in starts or is_whole[at]]
 
 
-def fit():
+def train():
     sources = [(rows, WRITTEN_AS_ONE) for _, rows in messages("train")] + [(rows, 1) for rows in strung_together()]
     features, wanted, weights = zip(*((*e, weight) for rows, weight in sources for e in examples(rows)), strict=True)
     vocabulary = CountVectorizer(analyzer=list, min_df=4)
@@ -78,7 +78,7 @@ def score(weights, part):
 
 
 if __name__ == "__main__":
-    fitted = fit()
-    print(score(fitted, "dev"))
+    trained = train()
+    print(score(trained, "dev"))
     path = Path(str(files("windowseat.statements") / "run_ons.json"))
-    path.write_text(json.dumps(fitted, ensure_ascii=False, separators=(",", ":")), "utf-8")
+    path.write_text(json.dumps(trained, ensure_ascii=False, separators=(",", ":")), "utf-8")

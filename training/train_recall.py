@@ -1,4 +1,4 @@
-"""Fits recall's score to the questions of the lives and of the long chats, and writes it into the package."""
+"""Trains recall's score to the questions of the lives and of the long chats, and writes it into the package."""
 
 import json
 from importlib.resources import files
@@ -12,7 +12,7 @@ from models import linear, network
 
 from windowseat.recall.embedder import PROBES, unrelated_cosine
 from windowseat.recall.index import Query
-from windowseat.recall.vectors import Meaning
+from windowseat.recall.vectors import QueryVector
 from windowseat.statements import Reader
 
 ROLES = {"U": "user", "A": "assistant"}
@@ -58,7 +58,7 @@ def examples(memories, embed):
         for number, (text, evidence) in enumerate(questions):
             worth = of_log * (number % 3 > 0)  # a chat without a user has no log at first, and the reader misses things
             looks_back = Reader().read_one(text).labels.lookback
-            for meaning in (None, Meaning(embed([text])[text], unrelated)):
+            for meaning in (None, QueryVector(embed([text])[text], unrelated)):
                 features = archive.index.features(
                     Query(text, meaning, looks_back, worth, np.zeros_like(worth)), everything
                 )
@@ -66,7 +66,7 @@ def examples(memories, embed):
                 yield ("meaning", features.by_meaning, helps) if meaning else ("keywords", features.by_keywords, helps)
 
 
-def fit(found):
+def train(found):
     """A logistic regression for keywords alone, and a small network where there are vectors too."""
     by_name = {name: [] for name in ("keywords", "meaning")}
     for name, rows, helps in found:
@@ -87,4 +87,4 @@ def fit(found):
 if __name__ == "__main__":
     embed = default_encoder()
     found = [*examples(of_lives("train", embed), embed), *list(examples(of_long_chats(embed), embed)) * LONG_CHAT]
-    Path(str(files("windowseat.recall") / "score.json")).write_text(json.dumps(fit(found)) + "\n")
+    Path(str(files("windowseat.recall") / "score.json")).write_text(json.dumps(train(found)) + "\n")

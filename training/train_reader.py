@@ -1,6 +1,6 @@
-"""Fits both readers to `train/`, and writes the package's weights.
+"""Trains both readers on `train/`, and writes the package's weights.
 
-A later model is fitted to what the earlier ones say of lines that they have not seen, as they will in use.
+A later model is trained on what the earlier ones say of lines that they have not seen, as they will in use.
 """
 
 import random
@@ -28,7 +28,7 @@ SHIFTS = (0, 0.3, 0.6, 0.9)
 NEVER_SHIFTED = ("fact", "life", "forget", "private", "retracts", "supposed", "keep")
 JOINED = 0.2  # the share of messages that also come after another line
 AFTER_A_TRAP = 0.3  # the share of unrelated earlier messages that are not the user's own words
-DEPENDENT = {"supposed", "story", "leans", "job", "intro", "retracts", "remember", "forget", "private"}
+NEEDS_CONTEXT = {"supposed", "story", "dependent", "job", "intro", "retracts", "remember", "forget", "private"}
 SINGLE = 0.4  # the weight of a line without a chat, for the model that reads the context
 
 
@@ -63,7 +63,7 @@ def best_shifts(logits, wanted, known):
     return shifts
 
 
-def fit_labels(corpus, inputs, scales):
+def train_labels(corpus, inputs, scales):
     """Gives the network, and for each line the logits of one that has not seen it."""
 
     def trained(rows, **more):
@@ -72,9 +72,9 @@ def fit_labels(corpus, inputs, scales):
     logits = np.zeros(corpus.wanted.shape, np.float32)
     for held in (corpus.folds == fold for fold in range(FOLDS)):
         logits[held] = trained(~held, members=1).logits(inputs[held])
-    fitted, shifts = trained(slice(None)), best_shifts(logits, corpus.wanted, corpus.known_alone)
-    fitted.layers[-1][-1] += shifts
-    return fitted, logits + shifts
+    model, shifts = trained(slice(None)), best_shifts(logits, corpus.wanted, corpus.known_alone)
+    model.layers[-1][-1] += shifts
+    return model, logits + shifts
 
 
 def as_statements(lines, logits, vectors):
@@ -107,10 +107,10 @@ def users_messages(corpus, read):
 def joined_messages(corpus, read):
     """People say several things at once. A message that tells of their life changes nothing of what follows it."""
     rng, by_language = random.Random(0), defaultdict(list)
-    for line in (line for line in corpus.singles if line.by_user and not line.labels & DEPENDENT):
+    for line in (line for line in corpus.singles if line.by_user and not line.labels & NEEDS_CONTEXT):
         by_language[line.language, bool(line.topics)].append(line)
     for message, said, context, job in users_messages(corpus, read):
-        if rng.random() < JOINED and job < 0.5 and not message[0].labels & DEPENDENT - {"intro"}:
+        if rng.random() < JOINED and job < 0.5 and not message[0].labels & NEEDS_CONTEXT - {"intro"}:
             language, is_single = message[0].language, message[0].span is None
             first = [rng.choice(by_language[language, is_fact]) for is_fact in (False, True)[not is_single :]]
             yield [*first, *message], [*map(read.get, first), *said], context, job
@@ -120,7 +120,7 @@ def unrelated_messages(corpus, read):
     """People change the subject. A joke or a finished translation changes nothing of a later message."""
     rng = random.Random(0)
     said = [message for chat in corpus.all_chats for message in chat.messages]
-    plain = [[line] for line in corpus.singles if line.by_user and not line.labels & DEPENDENT]
+    plain = [[line] for line in corpus.singles if line.by_user and not line.labels & NEEDS_CONTEXT]
     finished = [message for message in said if message[0].by_user and _hands_over_a_text(message)]
     finished += ([line] for line in corpus.singles if line.has("supposed") and not line.has("story"))
     replies = [
@@ -141,16 +141,16 @@ def _hands_over_a_text(message):
     return {"intro", "supposed"} <= found and not found & {"story", "job"}
 
 
-def fit_context(corpus, read):
+def train_context(corpus, read):
     """Gives the network, and the user's statements as it revises them."""
     messages = [*joined_messages(corpus, read), *unrelated_messages(corpus, read), *users_messages(corpus, read)]
     lines = [line for message, *_ in messages for line in message]
     inputs = features_in_context([(said, context, job) for _, said, context, job in messages])
     rows, singles = [corpus.rows[line] for line in lines], set(corpus.singles)
     offsets, weights = logits_of([read[line] for line in lines]), [SINGLE if line in singles else 1 for line in lines]
-    fitted = network(inputs, corpus.wanted[rows], corpus.known[rows], 2, 192, 20, offsets, weights, decay=0.15)
-    revised = labels_from(offsets + fitted.logits(inputs))
-    return fitted, {
+    model = network(inputs, corpus.wanted[rows], corpus.known[rows], 2, 192, 20, offsets, weights, decay=0.15)
+    revised = labels_from(offsets + model.logits(inputs))
+    return model, {
         line: replace(read[line], labels=found, topics=topics)
         for line, (found, topics) in zip(lines, revised, strict=True)
     }
@@ -196,7 +196,7 @@ def word_lists(lines):
     for topic in set(TOPICS) - {"other", "family"}:
         frames.update(frequent([line for line in facts if topic in line.topics], 0.2, 3))
     requests = [line for line in lines if line.has("remember") or line.has("forget")]
-    asking = {*frequent(requests, 0.04, 3), *frequent([line for line in requests if line.has("leans")], 0, 1)}
+    asking = {*frequent(requests, 0.04, 3), *frequent([line for line in requests if line.has("dependent")], 0, 1)}
     words = Counter(word for line in lines for word in set(features.TOKEN.findall(line.text)) if not word[0].isupper())
     common = {word for word, count in words.items() if count > 1 and word.isalpha()}
     told = set(frequent([line for line in facts if not (line.has("remember") or line.has("forget"))], 0, 3))
@@ -217,7 +217,7 @@ def person_terms(lines):
     return {term for term, count in of_others.items() if count >= max(2, 0.7 * of_anyone[term])}
 
 
-def fit(embed):
+def train(embed):
     corpus = Corpus()
     lines, texts = corpus.lines, [line.text for line in corpus.lines]
     lists = word_lists([line for line in lines if line.span is None]) | {"person_terms": person_terms(lines)}
@@ -226,7 +226,7 @@ def fit(embed):
     vectors = embed([PROBE, *texts, *unlabelled])
 
     bag = Bag(map(features.tokens_of, texts))
-    arrays, opinions = bag.fit("labels", corpus.wanted, corpus.known_alone, corpus.folds, 10)
+    arrays, opinions = bag.train("labels", corpus.wanted, corpus.known_alone, corpus.folds, 10)
     arrays |= {name: packed(sorted(words)) for name, words in lists.items()} | {"probe": vectors[PROBE]}
     light = np.hstack([opinions, [features.form(line.text, line.by_user) for line in lines]])
     light_scales = [OPINION_SCALE] * opinions.shape[1] + [1] * (light.shape[1] - opinions.shape[1])
@@ -236,25 +236,25 @@ def fit(embed):
     readers = {"full": (full, full_scales, vectors), "light": (light, light_scales, {})}
     read = {}
     for name, (inputs, scales, seen) in readers.items():
-        fitted, logits = fit_labels(corpus, inputs, np.array(scales))
+        model, logits = train_labels(corpus, inputs, np.array(scales))
         read[name] = as_statements(lines, logits, seen)
-        context, revised = fit_context(corpus, read[name])
-        signs, keeps = zip(*worth_examples(corpus, read[name] | revised), strict=True)
-        worth = Network([linear(np.array(signs, float), keeps, 0.5)[:, None]])
-        for head, layers in (("labels", fitted), ("context", context), ("worth", worth)):
+        context, revised = train_context(corpus, read[name])
+        rows, keeps = zip(*worth_examples(corpus, read[name] | revised), strict=True)
+        worth = Network([linear(np.array(rows, float), keeps, 0.5)[:, None]])
+        for head, layers in (("labels", model), ("context", context), ("worth", worth)):
             arrays |= layers_of(f"{name}.{head}", layers)
 
     framings = {name: with_frames(corpus, read[name]) for name in readers}
     pairs = [*written, *relations.in_lives(corpus.lives, framings["full"])]
-    pair_arrays, pair_opinions = relations.fit_grams(pairs)
+    pair_arrays, pair_opinions = relations.train_grams(pairs)
     arrays |= pair_arrays
     for name, (*_, seen) in readers.items():
         reader = Reader(lambda _, seen=seen: seen, Weights.of(arrays))
         statements = {text: reader.read_one(text) for text in unlabelled} | {s.text: s for s in read[name].values()}
-        relation = relations.fit_network(pairs, pair_opinions, statements | framings[name], lists)
+        relation = relations.train_network(pairs, pair_opinions, statements | framings[name], lists)
         arrays |= layers_of(f"{name}.relation", relation)
     return arrays
 
 
 if __name__ == "__main__":
-    np.savez_compressed(str(files("windowseat.statements") / "weights.npz"), **fit(default_encoder()))
+    np.savez_compressed(str(files("windowseat.statements") / "weights.npz"), **train(default_encoder()))
