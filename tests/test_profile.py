@@ -1,5 +1,7 @@
 """A user's profile, and adding a fact to it."""
 
+from itertools import chain
+
 from support.chats import assistant, on_disk, say, texts, user
 from support.real_ollama import MODEL
 
@@ -26,6 +28,15 @@ def test_facts_are_grouped_by_person_and_topic(person):
     you, _, sister = person.memory.profile()["people"]
     assert texts(you["topics"][0]["facts"][0]["history"]) == ["I live in Busan."]
     assert texts(sister["topics"][1]["facts"][0]["frame"]) == ["My younger sister lives in Porto."]
+
+
+def test_a_fact_that_opens_with_a_known_name_or_a_pronoun_stands_under_that_person(person):
+    leos = ["My son Leo is 7.", "He loves anything with dinosaurs.", "Leo is allergic to peanuts."]
+    claras = ["My sister Clara lives in Porto.", "Clara is expecting a baby in April."]
+    person.talks("Suggest a day out.", "Who is coming along?", " ".join(leos[:2]))
+    person.says(leos[2], *claras)
+    held = {title: {*chain(*topics.values())} for title, topics in arranged(person.memory).items()}
+    assert held == {"Leo (son)": {*leos}, "Clara (sister)": {*claras}}
 
 
 def test_each_speaker_of_a_group_has_their_own_facts(seat):

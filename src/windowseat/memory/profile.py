@@ -73,6 +73,8 @@ def profile(state: ScopeState) -> Json:
 
 def _people(state: ScopeState, view: View, facts: list[Item]) -> list[Json]:
     guesses = [_person(state, view, fact) for fact in facts]
+    names = {(one.speaker, one.name) for one in guesses if one.name}
+    guesses = [_by_name(guess, fact, names) for fact, guess in zip(facts, guesses, strict=True)]
     known = {(one.speaker, word) for one in guesses for word in (one.word, one.name.lower())}
     guesses = [_without_s(state.reader, guess, fact.text, known) for fact, guess in zip(facts, guesses, strict=True)]
     counts = Counter(guesses)
@@ -93,6 +95,7 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
     first = next(item for item in (*view.history(fact), fact) if not item.ended)
     if state.linker.statement(view.log, first).labels.third < LIKELY:
         return Person(fact.name)
+    candidates = []
     for item in (first, *view.frame(first)):
         statement = state.linker.statement(view.log, item)
         alone = state.reader.read_one(item.text)  # by its words, since its vector includes its frame
@@ -100,8 +103,21 @@ def _person(state: ScopeState, view: View, fact: Item) -> Person:
             text = item.text.removeprefix(f"{item.name}: ")
             person = Person(fact.name, *_subject(state.reader, text, statement.topic in NAMING))
             if not CONTRACTION.fullmatch(person.word):
-                return person
-    return Person(fact.name, OTHERS)
+                candidates.append(person)
+    return max(candidates, key=lambda one: _is_known(state.reader, one.word), default=Person(fact.name, OTHERS))
+
+
+def _by_name(guess: Person, fact: Item, names: set[tuple[str, str]]) -> Person:
+    """What opens with the name of one of the speaker's people is about them, whatever the reader guessed."""
+    opening = WORD.search(fact.text.removeprefix(f"{fact.name}: "))
+    if guess.word or not opening or (fact.name, opening[0]) not in names:
+        return guess
+    return Person(fact.name, opening[0].lower())
+
+
+def _is_known(reader: Reader, word: str) -> bool:
+    """Whether it is a name, or a word for a person."""
+    return bool(terms(word, "english") & reader.weights.person_terms) or reader.is_name(word)
 
 
 def _subject(reader: Reader, text: str, is_naming: bool) -> tuple[str, str]:
@@ -135,5 +151,5 @@ def _recognised(reader: Reader, guess: Person, counts: Counter[Person]) -> Perso
     if len(alike) == 1:
         return alike[0]
     is_pronoun = not terms(guess.word, "english")
-    is_known = terms(guess.word, "english") & reader.weights.person_terms or reader.is_name(guess.word)
+    is_known = _is_known(reader, guess.word)
     return guess if not is_pronoun and (is_known or counts[guess] > 1) else Person(guess.speaker, OTHERS)
