@@ -39,6 +39,11 @@ def seat(open_seat):
     return open_seat(window=4096, long_messages="excerpt")
 
 
+def test_every_tool_is_offered_while_there_is_room_for_all_in_brief(seat, prompter):
+    report = seat.chat(MODEL, [user("Good morning.")], tools=TOOLS).report
+    assert len(offered(prompter)) == len(TOOLS) and report["tokens"]["tools"] > 4096 / 3
+
+
 def test_tools_that_a_chat_never_calls_give_way_to_it_and_return_when_asked_for(seat, prompter):
     chat, reports = small_talk(40), []
     for line in ("It was a long day at work.", "How does the result look to you?", "Berth 8?"):

@@ -46,7 +46,10 @@ def new_plan(inputs: FitInput, last: Plan | None = None) -> Plan:
         return recall.with_recall(inputs, whole)
     surroundings = Surroundings(inputs, choice)
     plan = surroundings.plan(sizes_of(c for c in surroundings.candidates if c.tier < Tier.USEFUL))
-    if not recall.has_room(inputs, plan, recall.allowance(inputs)):
+    every_tool = replace(plan, tools=tuple(map(tools.brief, inputs.conversation.tools)))
+    if len(plan.tools) < len(every_tool.tools) and recall.has_room(inputs, every_tool, recall.allowance(inputs)):
+        plan = every_tool
+    elif not recall.has_room(inputs, plan, recall.allowance(inputs)):
         replayed = None if inputs.memories.has_epochs else _last_compaction(inputs, whole)
         plan = replayed or Compaction(inputs, surroundings, last=last).plan()
     return recall.with_recall(inputs, plan)
