@@ -112,6 +112,15 @@ def test_a_failure_keeps_its_assertion_and_its_summary(later):
     assert all(line in prompt for line in ("assert fare('night') == 18", "assert 12 == 18", "1 failed, 300 passed"))
 
 
+@pytest.mark.parametrize("pier", ["bergen", "genoa", "oporto"])
+def test_of_many_assertions_the_one_stays_whose_file_the_agent_has_opened(pier):
+    piers = "bergen cadiz danzig genoa hull izmir kotor lisbon malmo nantes oporto riga".split()
+    failures = {name: f"AssertionError: {n}12 != {n}18 in fares/{name}.py" for n, name in enumerate(piers)}
+    output = "".join(f"{line}\n" + "captured line of the harbour log\n" * 40 for line in failures.values())
+    opened = step("".join(source_of("python")), "r", "read", path=f"fares/{pier}.py")
+    assert failures[pier] in sent([user(TASK), *step(output, "f", "run", command="pytest"), *opened])[1]
+
+
 def test_a_failure_goes_once_the_same_call_has_gone_well_and_a_files_text_is_none():
     source = "ERROR = 1\n\ndef fail():\n    raise Exception('error: failed')\n    return 0\n"
     runs = [*step(FAILED, "f", "run", command="pytest"), *step("301 passed", "g", "run", command="pytest")]
@@ -194,6 +203,13 @@ def test_an_agent_without_tools_keeps_its_task_its_changes_and_whole_functions()
     fitted, prompt = sent(as_text(12), tools=None)
     assert TASK in prompt and len(of_kind(fitted, "changed")) == 12
     assert all(source_of("python")[n] in prompt for n in (170, 250))
+
+
+@pytest.mark.parametrize("shift", range(0, 60, 6))
+def test_a_long_file_that_raises_errors_is_no_failure_and_no_task(shift):
+    code = "".join(f"def rule_{n}(fare):\n    raise ValueError(fare * {n})\n\n" for n in range(500))
+    files = f"These are the files as they are now:\n\nfares.py\n```\n{code}{'#' * shift}\n```"
+    assert TASK in sent([*as_text(3)[:-3], user(files), assistant("I see them."), user("Go on.")], tools=None)[1]
 
 
 def test_a_file_that_the_user_gave_is_cut_anew_for_a_function_that_was_left_out(proxy, prompter):

@@ -24,7 +24,8 @@ class Tuning:
     brief_share: float = 1 / 48  # for the extract of an older message
     least_recall_share: float = 1 / 7  # for recall, before doubtful notes
     plan_share: float = 0.1  # for an agent's plan
-    failure_share: float = 0.05  # and for its last failure
+    failure_share: float = 0.05  # for its last failure
+    given_file_share: float = 0.125  # and for the files of one that has no tool to read them again
 
     # Reading time. A wait is a multiple of the setting recall_seconds.
     usual_speed: float = 200  # tokens that a server reads in a second, until it is seen to differ

@@ -88,6 +88,12 @@ class AgentRun:
         return None if at is None or any(self._repeats(later, at) for later in self.actions if later > at) else at
 
     @property
+    def given_file(self) -> int | None:
+        """The newest view that an agent sent as the user. Its model has no tool with which to read that again."""
+        views = (at for at, action in self.actions.items() if action.kind == "view")
+        return max((at for at in views if self._messages[at].role == "user"), default=None) if self._is_agents else None
+
+    @property
     def changed(self) -> dict[str, int]:
         """Each file's latest change."""
         start = min(self.tasks, default=0)

@@ -146,7 +146,8 @@ def _file_failure(result: Message, failure: str) -> str:
 @memoized
 def failure_in(text: str) -> str:
     """The line of a result that tells of a failure, if any."""
-    ends = text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{text[-ENDS:]}"
+    _, _, tail = text[-ENDS:].partition("\n")  # the rest of a line that is cut may read like an error's start
+    ends = text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{tail}"
     status = EXIT_CODE.search(f"{text[:SHORT_RESULT]}\n{text[-SHORT_RESULT:]}")
     if status and not int(status[1]):
         return ""

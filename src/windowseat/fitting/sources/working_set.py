@@ -47,6 +47,9 @@ class WorkingSet:
             yield from self._binding(Kept("plan", self.run.call_of(at)), budget.share(TUNING.plan_share))
         if self.run.failure is not None:
             yield from self._binding(Kept("failure", self.run.failure), budget.share(TUNING.failure_share))
+        if (given := self.run.given_file) is not None:
+            kept = Kept("view", given, self.run.actions[given].paths[0] or None)
+            yield from self._binding(kept, budget.share(TUNING.given_file_share))
         for view, chance in self.run.views().items():
             yield from self._stretches(view, chance)
 
@@ -56,7 +59,8 @@ class WorkingSet:
         is_result = message.role == "tool"
         has_id = is_result and any(tool.name.endswith(READ_RESULT) for tool in self._inputs.conversation.tools)
         result_id = message.digest[:ID_BYTES].hex() if has_id else ""
-        focus = Focus(self._weights, id=result_id, is_result=is_result, is_reply=message.role == "assistant")
+        weights = self._weights_of_failure if at == self.run.failure else self._weights
+        focus = Focus(weights, id=result_id, is_result=is_result, is_reply=message.role == "assistant")
         view = self.run.view_in(at)
         if view is None:
             return focus
@@ -68,11 +72,20 @@ class WorkingSet:
     @cached_property
     def _weights(self) -> dict[str, float]:
         """The words that a text is wanted by: those of the tasks, the last replies and the last failure."""
-        messages = self._inputs.messages
-        replies = [at for at in range(self.run.start, len(messages)) if messages[at].role == "assistant"][-FOCUS:]
         failed = [] if self.run.failure is None else [self.run.failure]
-        rising = [*self.run.tasks, *replies[:-1], self._inputs.latest, *failed, *replies[-1:]]
-        return weights_of([messages[at] for at in rising])
+        rising = [*self.run.tasks, *self._replies[:-1], self._inputs.latest, *failed, *self._replies[-1:]]
+        return weights_of([self._inputs.messages[at] for at in rising])
+
+    @cached_property
+    def _weights_of_failure(self) -> dict[str, float]:
+        """Of its many assertions, the one that the agent has turned to since. By its own words, all would be wanted."""
+        since = [at for at in self._replies if at > (self.run.failure or 0)]
+        return weights_of([self._inputs.messages[at] for at in since or self.run.tasks])
+
+    @cached_property
+    def _replies(self) -> list[int]:
+        messages = self._inputs.messages
+        return [at for at in range(self.run.start, len(messages)) if messages[at].role == "assistant"][-FOCUS:]
 
     def _binding(self, kept: Kept, most: int) -> Iterator[Candidate[Kept]]:
         for limit in gradually(self._inputs.budget.brief, most):
