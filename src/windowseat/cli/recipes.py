@@ -111,7 +111,7 @@ def _json(value: object) -> str:
 
 RECIPES = {
     "codex": Recipe("Codex", "0.177.3", 12_288, _codex),
-    "claude-code": Recipe("Claude Code", "2.1.358", 8192, _claude_code),
+    "claude-code": Recipe("Claude Code", "2.1.358", 10_240, _claude_code),
     "opencode": Recipe("opencode", "1.19.5", 6144, _opencode),
     "pi": Recipe("pi", "0.73.1", 4096, _pi),
     "aider": Recipe("aider", "0.86.2", 12_288, _aider),
