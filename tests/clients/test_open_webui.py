@@ -66,7 +66,8 @@ def outgrows_the_window(scene):
     for turn in range(TURNS):
         scene.says(ana, f"How do I mend plank {turn}?")
     prompt = scene.says(ana, "Where is the spare key?")
-    assert "under the third stair" in prompt and "Reply 2." not in prompt and f"Reply {TURNS + 1}." in prompt
+    turns, _, recalled = prompt.rpartition("<recalled>")
+    assert "under the third stair" in recalled and "Reply 2." not in turns and f"Reply {TURNS + 1}." in turns
     assert len(model.turns[-1]["tools"]) < 10
 
 
