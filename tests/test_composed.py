@@ -6,6 +6,7 @@ from unicodedata import normalize
 import pytest
 
 from support.chats import say, texts
+from support.stores import Backing
 from windowseat.language.periods import period_in
 from windowseat.language.secrets import MASK, masked
 from windowseat.statements import Reader
@@ -46,3 +47,8 @@ def test_a_message_is_stored_as_it_came_and_its_fact_can_be_forgotten(seat):
     assert said in texts(memory.export()["scopes"][0]["messages"])
     memory.forget(fact["id"])
     assert "부산" not in normalize("NFC", str(memory.export()))
+
+
+def test_the_full_reader_reads_it(person):
+    person.says(decomposed("저는 부산에 살아요."))
+    assert Backing(person.folder).sql("SELECT text FROM items WHERE is_provisional") == []

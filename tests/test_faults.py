@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from support.chats import small_talk, texts, user
+from support.chats import assistant, small_talk, texts, user
 from support.processes import eventually
 from support.prompter import BREAK_OFF, HANG
 from support.real_ollama import MODEL
@@ -98,6 +98,18 @@ def test_with_the_database_gone_chats_go_on_and_are_stored_later(stand_in, start
     assert "hunter2" not in str(report) + proxy.log.read_text("utf-8")
     proxy.chat([user("Hello")], ANA)
     assert store.sql("SELECT text FROM items ORDER BY number") == [("I love tea.",), ("I live in Busan.",)]
+
+
+def test_a_question_without_memory_names_that_as_the_cause_of_its_epoch(stand_in, start_proxy, postgres, data):
+    proxy = start_proxy(stand_in().url, window=4096, **Backing(data, postgres.new_database()).settings)
+    chat = [user("I love tea."), assistant("Aye."), user("What did I tell you that I love?")]
+    proxy.chat(chat[:1], ANA)
+    postgres.stop()
+    try:
+        report = proxy.report(proxy.chat(chat, ANA), ANA)
+    finally:
+        postgres.start()
+    assert report["epoch"]["reason"] == "memory was out of reach"
 
 
 @posix

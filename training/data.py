@@ -1,5 +1,7 @@
 """Reads the files that README.md describes."""
 
+import random
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -67,6 +69,19 @@ def lines(part):
     return [Line(language, text, labels - {"reply"}, "reply" not in labels) for language, text, labels in found]
 
 
+def for_one_chat(part):
+    """Each lasting instruction again, after words that bind it to one chat. They outweigh any "always"."""
+    rng, openings = random.Random(0), defaultdict(list)
+    for language, opening in rows(part, "scopes"):
+        openings[language].append(opening)
+    found = []
+    for line in (line for line in lines(part) if line.has("standing") and not line.topics):
+        text = line.text if line.text.startswith(("I ", "I'")) else line.text[0].lower() + line.text[1:]
+        opening = rng.choice(openings[line.language])
+        found.append(Line(line.language, opening.replace("…", text), line.labels - {"standing", "life"}))
+    return found
+
+
 def pairs(part):
     """Each as its language, its relation, the older text and the newer."""
     return list(rows(part, "pairs"))
@@ -101,6 +116,15 @@ def lives(part):
         elif found[-1].chats[-1].messages:
             found[-1].chats[-1].messages[-1].append(line)
     for chat in (chat for life in found for chat in life.chats):
+        _split_again(chat)
+    return found
+
+
+def questions(part):
+    """Each of the lives' questions as a chat of its own. It asks about the user's life, and tells nothing of it."""
+    asked = ((language, text) for language, role, _, text in rows(part, "lives") if role == "Q")
+    found = [Chat(language, messages=[[Line(language, text, {"ask"})]]) for language, text in asked]
+    for chat in found:
         _split_again(chat)
     return found
 

@@ -23,6 +23,7 @@ UNTOLD = {
 }
 # In a life, the absence of these says nothing.
 SELDOM_GIVEN = {"event", "denies", "decision", "bond", "feeling", "trust"}
+OF_A_QUESTION = {"lookback", "todos", "plans", "all", "lastchat", "when", "dependent", "keep"}  # and for a `Q` row
 VITAL = {"allergy", "name", "diet"}
 BY_CONTEXT = ["fact", "third", "life", "plan", "past", "todo", "supposed", "keep", *TOPIC_NAMES]
 

@@ -38,7 +38,7 @@ class Remembered:
         """Takes roles and texts. Returns the link of each, or None where it was joined to its neighbour."""
         messages = [Message(role, Message.of(role, text).parts, sources=(at,)) for at, (role, text) in enumerate(said)]
         conversation, chat = arrange(messages), ChatInfo(has_schema=has_schema)
-        links = self.state.follow(conversation, chat)
+        links = self.state.take_in(conversation, chat)
         self.state.unanswered.clear()
         self.embed_all()
         learning.record(self.state, conversation, chat, self.state.generation)

@@ -11,7 +11,7 @@ from memories import Remembered
 
 from windowseat.memory.log import INSTRUCTION
 from windowseat.statements import Labels, Reader, Span
-from windowseat.statements.reader import Unread
+from windowseat.statements.reader import Unlabelled
 from windowseat.statements.statement import LIKELY
 
 
@@ -106,7 +106,7 @@ def bare_labels(lines, embed):
     for line in lines:
         unknown = labels.complete(line, is_of_chat=False)
         (statement,) = reader.labelled(
-            [Unread(line.text, Span(0, len(line.text)), vectors.get(line.text), line.by_user)]
+            [Unlabelled(line.text, Span(0, len(line.text)), vectors.get(line.text), line.by_user)]
         )
         for label, score in zip(Labels._fields, statement.labels, strict=True):
             if label not in unknown and not (labels.needs_context(line) and label in labels.BY_CONTEXT):

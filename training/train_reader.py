@@ -36,12 +36,16 @@ class Corpus:
     """All the training lines in one list, with the chats that they stand in."""
 
     def __init__(self):
-        self.singles, self.chats, self.lives = data.lines("train"), data.chats("train"), data.lives("train")
-        self.all_chats = [*self.chats, *(chat for life in self.lives for chat in life.chats)]
+        self.singles = [*data.lines("train"), *data.for_one_chat("train")]
+        self.chats, self.lives = data.chats("train"), data.lives("train")
+        questions = data.questions("train")
+        self.all_chats = [*self.chats, *questions, *(chat for life in self.lives for chat in life.chats)]
         self.systems = {chat.system.text: chat.system for chat in self.all_chats if chat.system}
         unknown = {line: labels.complete(line, is_of_chat=False) for line in self.singles}
         unknown |= {line: labels.complete(line, is_of_chat=True) for chat in self.chats for line in chat.lines}
         unknown |= {line: labels.complete(line, is_of_chat=False) for life in self.lives for line in life.lines}
+        asking = [line for chat in questions for line in chat.lines]
+        unknown |= {line: labels.complete(line, is_of_chat=False) | labels.OF_A_QUESTION for line in asking}
         unknown |= {line: set(labels.NAMES) - {"job"} for line in self.systems.values()}
         self.lines = list(unknown)
         self.rows = {line: row for row, line in enumerate(self.lines)}

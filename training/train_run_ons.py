@@ -57,6 +57,7 @@ def examples(rows):
 
 def train():
     sources = [(rows, WRITTEN_AS_ONE) for _, rows in messages("train")] + [(rows, 1) for rows in strung_together()]
+    sources += [([text], WRITTEN_AS_ONE) for life in data.lives("train") for text, _ in life.questions]
     features, wanted, weights = zip(*((*e, weight) for rows, weight in sources for e in examples(rows)), strict=True)
     vocabulary = CountVectorizer(analyzer=list, min_df=4)
     model = LogisticRegression(C=0.15, solver="liblinear", fit_intercept=False, random_state=0)

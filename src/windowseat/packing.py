@@ -2,7 +2,7 @@
 
 Whatever may be in a prompt is a `Candidate`: a turn, a note, a tool, a stretch of a file, or room for the reply.
 Something that can be shown in several sizes is proposed once for each, the smaller with the higher value. `pack`
-takes candidates by tier, and within a tier by value. What several of them need is paid for once.
+takes candidates by priority, and within a priority by value. What several of them need is paid for once.
 """
 
 from bisect import bisect_left
@@ -17,7 +17,7 @@ Source = TypeVar("Source", bound=Hashable, covariant=True)
 Sizes = dict[Hashable, int]  # tokens, by source
 
 
-class Tier(IntEnum):
+class Priority(IntEnum):
     """A class of candidates. Each gives way entirely before the one above it does."""
 
     REQUIRED = auto()  # the system prompt, pins, the latest message, and the tools that it calls for
@@ -37,7 +37,7 @@ class Candidate(Generic[Source]):
     source: Source
     tokens: int
     value: float = 0
-    tier: Tier = Tier.USEFUL
+    priority: Priority = Priority.USEFUL
     needs: Mapping[Hashable, int] = field(default_factory=dict)
 
     @property
@@ -58,12 +58,12 @@ def pack(
     """
     chosen: list[Candidate[Source]] = []
     paid, left = Sizes(), room
-    for candidate in sorted(candidates, key=lambda candidate: (candidate.tier, -candidate.value)):
+    for candidate in sorted(candidates, key=lambda candidate: (candidate.priority, -candidate.value)):
         checkpoint()
         growth = {source: tokens for source, tokens in candidate.sizes.items() if tokens > paid.get(source, 0)}
         cost = sum(tokens - paid.get(source, 0) for source, tokens in growth.items())
-        is_worth_it = candidate.tier < Tier.USEFUL or not price or candidate.value >= price * cost
-        if (is_worth_it and cost <= max(left, 0)) or candidate.tier is Tier.REQUIRED:
+        is_worth_it = candidate.priority < Priority.USEFUL or not price or candidate.value >= price * cost
+        if (is_worth_it and cost <= max(left, 0)) or candidate.priority is Priority.REQUIRED:
             chosen.append(candidate)
             paid |= growth
             left -= cost
@@ -71,7 +71,7 @@ def pack(
     if size is None or size(sources) <= room:
         return chosen
     too_many = bisect_left(range(len(chosen)), True, key=lambda amount: size(sources[:amount]) > room)
-    required = sum(candidate.tier is Tier.REQUIRED for candidate in chosen)
+    required = sum(candidate.priority is Priority.REQUIRED for candidate in chosen)
     return chosen[: max(too_many - 1, required)]
 
 

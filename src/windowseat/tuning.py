@@ -54,7 +54,7 @@ class Tuning:
     repeated_quote: float = 0.15  # what a quote is still worth if the prefix has it. Small models read what is near.
     brevity: float = 0.35  # how far a short quote is preferred to a likelier one, as an exponent
     least_recall: int = 300  # tokens for a question, however slow the server is
-    sure_match: int = 90  # tokens for any message
+    plain_recall: int = 90  # tokens that even a message which asks nothing may recall
     timeline_refill: float = 0.9  # the share of its room to which a full timeline is chosen anew
 
 

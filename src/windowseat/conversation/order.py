@@ -30,7 +30,7 @@ class Conversation:
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
     forced_tool: str | None = None
-    tiers: Mapping[str, str] = field(default_factory=dict)
+    tiers: Mapping[str, str] = field(default_factory=dict)  # the system prompt in several lengths, by name
     repairs: tuple[str, ...] = ()
     left_out: Mapping[int, str] = field(default_factory=dict)  # why, by place in the caller's list
     system_messages: tuple[Message, ...] = ()  # all of them, as they were given
@@ -41,6 +41,11 @@ class Conversation:
         silent = {at for at, message in self.with_extras.items() if _holds_only_asides(message)}
         users = [at for at, message in enumerate(self.messages) if message.role == "user" and at not in silent]
         return users if users[:1] == [0] else [0, *users]
+
+    @property
+    def first_sent(self) -> int:
+        """The place of the first message that the client sent: 1 if `arrange` put a neutral one before it."""
+        return 0 if self.messages[0].sources else 1
 
     @cached_property
     def steps(self) -> list[int]:

@@ -72,7 +72,7 @@ async def _as_next_message(turn: Turn, last: Turn, reply: Message) -> MemoryCont
 
 async def _pack_by_chats_plan(turn: Turn, context: MemoryContext) -> bool:
     """Whether it fits so. Where the window is nearly full, the reply makes do with half its usual room."""
-    await turn.use(context)
+    await turn.prepare_inputs(context)
     if turn.epoch is None:
         return False
     plan = replace(turn.epoch.plan, reserve=turn.inputs.budget.reserve)

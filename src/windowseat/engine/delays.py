@@ -76,10 +76,10 @@ def _reading(trace: Trace) -> Cause:
     epoch = trace.full_report["epoch"]
     prompt = tokens["prompt"]
     recalled = tokens["recall"]
-    unread = prompt if trace.is_cold or trace.unread is None else trace.unread
-    afresh = unread if trace.afresh is None else trace.afresh
+    uncached = prompt if trace.is_cold or trace.uncached is None else trace.uncached
+    afresh = uncached if trace.afresh is None else trace.afresh
     noticeable = NOTICEABLE_SHARE * prompt
-    amount = f"all {prompt:,} tokens" if unread > prompt - noticeable else f"about {unread:,} of {prompt:,} tokens"
+    amount = f"all {prompt:,} tokens" if uncached > prompt - noticeable else f"about {uncached:,} of {prompt:,} tokens"
     warming = WARMING if trace.met_warm_up else ""
 
     if not trace.is_first:
@@ -88,14 +88,14 @@ def _reading(trace: Trace) -> Cause:
         if trace.is_displaced:
             cause = "Another request used the model since this chat's last turn"
             return "Re-read", f"{cause}, so the server had to read {amount} again.{warming}"
-        if epoch["new"] and unread > afresh - noticeable:
+        if epoch["new"] and uncached > afresh - noticeable:
             cause = "a compaction condensed older turns" if epoch["reason"] == "compaction" else epoch["reason"]
             return "Re-read", f"The start of the prompt changed, because {cause}. The server read {amount}.{warming}"
-        if unread > afresh + noticeable:
+        if uncached > afresh + noticeable:
             return "Re-read", f"The server's cache had lost part of this chat, so it read {amount}.{warming}"
-    if not trace.is_step and recalled > unread / 2 and recalled <= unread + noticeable:
-        part = f"{recalled:,}" if recalled < unread else "nearly all"  # the two are counted apart
+    if not trace.is_step and recalled > uncached / 2 and recalled <= uncached + noticeable:
+        part = f"{recalled:,}" if recalled < uncached else "nearly all"  # the two are counted apart
         return "Recall", f"The server read {amount}, of which {part} were recalled."
-    if trace.is_first and unread > prompt / 2:
+    if trace.is_first and uncached > prompt / 2:
         return "First reading", f"This {'chat' if trace.place else 'prompt'} was new to the model, so it read {amount}."
     return "New text", f"The server read {amount}, and had the rest cached.{warming}"

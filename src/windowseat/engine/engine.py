@@ -10,10 +10,10 @@ from typing import Self
 from windowseat.backends.fleet import Fleet
 from windowseat.backends.upstream import Model, Parts
 from windowseat.conversation import ChatRequest, Delta, End, Message
+from windowseat.engine.answering import pack_and_send
 from windowseat.engine.continuation import CachedChats
 from windowseat.engine.housekeeping import Housekeeping
 from windowseat.engine.identify import identified, is_lone, on_side_model, with_reply
-from windowseat.engine.pastes.answer import answer
 from windowseat.engine.reasoning import split_reasoning
 from windowseat.engine.server_cache import ServerCaches
 from windowseat.engine.trace import Trace
@@ -30,7 +30,7 @@ Clock = Callable[[], float]
 
 
 class Engine:
-    """What all three doors run on."""
+    """Answers requests for the proxy, the library and the command line."""
 
     def __init__(self, settings: Settings, fleet: Fleet, store: Store, embedder: Embedder, clock: Clock) -> None:
         self.settings = settings
@@ -57,8 +57,8 @@ class Engine:
             parts = await self._cached_chats.answer_side_request(turn)
             if parts is None:
                 await turn.gather()
-                parts = await answer(turn, stack, self.memories.embedder, self.settings.reasoning == "drop")
-            turn.commit(self.settings.log_text)
+                parts = await pack_and_send(turn, stack, self.memories.embedder, self.settings.reasoning == "drop")
+            turn.accept(self.settings.log_text)
             yield turn.report, self._recorded(turn, parts)
 
     async def fit(self, request: ChatRequest, caller: Caller) -> Turn:
@@ -67,7 +67,7 @@ class Engine:
             await turn.gather()
             await turn.pack()
             turn.write_report()
-            turn.commit(self.settings.log_text)
+            turn.accept(self.settings.log_text)
             return turn
 
     async def record(self, turn: Turn, reply: Message) -> None:
@@ -78,9 +78,9 @@ class Engine:
                 self._cached_chats.keep(turn, reply)
                 answered = with_reply(turn.request, turn.context.whole, reply)
                 await turn.memory.record(turn.context, answered, turn.report["warnings"].append)
-                if turn.context.memories.notices:  # the request itself asked for a change of memory
+                if turn.context.changes_memory:
                     turn.trace.note_own_revision(await turn.memory.synced_revision())
-            elif not is_lone(turn.request):  # the client of a lone prompt may go on from what the cache holds now
+            elif not (is_lone(turn.request) or turn.request.unloads):  # a lone prompt may go on from what is cached now
                 self.housekeeping.after_side_request(turn.model)
 
     async def aclose(self) -> None:
@@ -114,7 +114,7 @@ class Engine:
         async for part in split_reasoning(parts, turn.request, turn.measure.opens_think, drops_reasoning):
             turn.trace.hear(part)
             if isinstance(part, End):
-                turn.take_count(part)
+                turn.learn_from_count(part)
                 reply = Delta.joined(deltas)
                 if not turn.request.only_warms:  # its last message only holds a place
                     await self.record(turn, replace(Message.of("assistant", reply.text), calls=reply.calls))

@@ -20,7 +20,7 @@ def epoch_of(memory: ScopeMemory, model: str, context: MemoryContext) -> Epoch |
 
 def last_timeline(memory: ScopeMemory, model: str) -> TimelineChoice:
     latest = _taken(memory.epochs.latest(model))
-    return latest.plan.timeline if latest else TimelineChoice()
+    return latest.plan.timeline_choice if latest else TimelineChoice()
 
 
 def keep_epoch(memory: ScopeMemory, model: str, context: MemoryContext, epoch: Epoch) -> None:
@@ -38,7 +38,7 @@ def _as_text(epoch: Epoch) -> str:
     """The epoch as JSON, or nothing if it has a secret where memory does not look: in system text, or in a call."""
     plan = epoch.plan
     arguments = (json.dumps(short.arguments, default=str) for short in plan.shortened.values() if short.arguments)
-    texts = [epoch.instructions, *(aside for _, aside in epoch.asides), *(note.text for note in plan.notes), *arguments]
+    texts = [epoch.system_text, *(aside for _, aside in epoch.asides), *(note.text for note in plan.notes), *arguments]
     return "" if any(map(secrets_in, texts)) else json.dumps(epoch, default=_fields)
 
 

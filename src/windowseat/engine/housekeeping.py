@@ -38,21 +38,21 @@ class Housekeeping:
     def after_reply(self, turn: Turn, reply: Message) -> None:
         if not (reply.calls or turn.request.unloads):  # a tool's result follows at once
             self._last_chats[turn.model.id] = turn, reply
-            self.idle.schedule(turn.model.id, partial(self._prepare, turn, reply, is_stale=False))
+            self.idle.schedule(turn.model.id, partial(self._prepare, turn, reply, was_evicted=False))
 
     def after_side_request(self, model: Model) -> None:
         if last := self._last_chats.get(model.id):
-            self.idle.schedule(model.id, partial(self._prepare, *last, is_stale=True))
+            self.idle.schedule(model.id, partial(self._prepare, *last, was_evicted=True))
 
-    async def _prepare(self, turn: Turn, reply: Message, is_stale: bool) -> None:
+    async def _prepare(self, turn: Turn, reply: Message, was_evicted: bool) -> None:
         """Looks ahead, and once more if that had to make do with the light reader's labels."""
-        is_provisional = turn.fitting.epoch.unread or turn.memory.has_backlog
+        is_provisional = turn.fitting.epoch.without_vectors or turn.memory.has_backlog
         with suppress(ContextOverflow):  # the next message may well be shorter than we guess
-            await self._look_ahead(turn, reply, is_stale)
+            await self._look_ahead(turn, reply, was_evicted)
             if is_provisional and await turn.memory.read_all():
-                await self._look_ahead(turn, reply, is_stale=False)
+                await self._look_ahead(turn, reply, was_evicted=False)
 
-    async def _look_ahead(self, last: Turn, reply: Message, is_stale: bool) -> None:
+    async def _look_ahead(self, last: Turn, reply: Message, was_evicted: bool) -> None:
         """Packs the next turn around a stand-in message. If the cache lacks its prefix, the server reads it now."""
         if last.context is None or (last.model.hosted and not self._writer):
             return
@@ -60,8 +60,9 @@ class Housekeeping:
         context = await last.memory.look_ahead(last.context, conversation)
         if context.memories.revision != last.context.memories.revision:  # the chat may be forgotten or erased
             return
-        turn = replace(last, request=replace(last.request, format=None, must_call=False), trace=Trace())
-        await turn.use(context)
+        request = replace(last.request, format=None, must_call=False)
+        turn = replace(last, request=request, context=context, trace=Trace())
+        await turn.prepare_inputs(context)
         before = last.fitting.inputs
         budget = replace(before.budget, headroom=before.usual_message, speed=turn.cache.tokens_a_second)
         turn.inputs = replace(turn.inputs, budget=budget, is_idle=True)
@@ -69,9 +70,10 @@ class Housekeeping:
 
         # Where moved or recalled text leaves with its turn, what followed it in the cache must be read again.
         # After a first turn that is little, and a new chat may well come next.
-        has_moved_text = before.latest and (before.moved or (before.motion and before.motion.floating))
+        has_moved_text = before.latest > 0 and (before.moved or (before.motion and before.motion.floating))
         drops_recall = turn.epoch and turn.epoch.plan.recalled.keys() - draft.epoch.plan.recalled.keys()
-        warms = (is_stale or has_moved_text or drops_recall or draft.began) and self._may_warm and not turn.model.hosted
+        cache_lacks_prefix = was_evicted or has_moved_text or drops_recall or draft.began
+        warms = cache_lacks_prefix and self._may_warm and not turn.model.hosted
         if not (warms or self._writer):
             return
         await turn.pack(draft)

@@ -1,7 +1,6 @@
 """What the packer is given: a request's conversation, with a budget, a token counter and memories."""
 
 import asyncio
-from dataclasses import replace
 
 from windowseat.backends.upstream import Model
 from windowseat.conversation import ChatRequest
@@ -22,19 +21,22 @@ async def fit_input(
     speed: float = TUNING.usual_speed,
 ) -> FitInput:
     assert request.window
-    limits = request.window, request.max_tokens, model.thinks(request), model.hosted
     budget = Budget(
-        *limits,
-        model.upstream.server.max_input_tokens,
-        policy.long_messages == "excerpt",
+        request.window,
+        max_tokens=request.max_tokens,
+        thinking=model.thinks(request),
+        hosted=model.hosted,
+        max_input=model.upstream.server.max_input_tokens,
+        excerpts=policy.long_messages == "excerpt",
         speed=speed,
         seconds=policy.recall_seconds,
         drift=epoch.drift if epoch else 0,
     )
-    memories = replace(memories, sticky=not model.rewinds)
     is_script = isinstance(request, Completion) and isinstance(request.transcript, Script)
     meter = await model.meter(request)
-    return FitInput(request.conversation, budget, meter, memories, policy.tool_bias, is_script=is_script)
+    return FitInput(
+        request.conversation, budget, meter, memories, policy.tool_bias, is_script=is_script, rewinds=model.rewinds
+    )
 
 
 async def count_whole(model: Model, request: ChatRequest, inputs: FitInput) -> tuple[int, int]:

@@ -53,8 +53,8 @@ class ServerCaches(LRUCache[str, ServerCache]):
         return self[model]
 
 
-class Reading:
-    """A server's reading of one prompt. It tells the cache what it now holds, and the trace what had to be read."""
+class PromptWatch:
+    """Watches a server read one prompt. It tells the cache what it now holds, and the trace what had to be read."""
 
     def __init__(
         self, cache: ServerCache, owner: Scope, prompt: Prompt, tokens: int, meter: Meter, trace: Trace
@@ -70,7 +70,7 @@ class Reading:
         self._deltas: list[Delta] = []
         self._is_closed = False
 
-    async def watch(self, parts: Parts) -> Parts:
+    async def over(self, parts: Parts) -> Parts:
         async for part in parts:
             if isinstance(part, End):
                 self.close(part)
@@ -86,16 +86,15 @@ class Reading:
             return
         self._is_closed = True
         cache = self._cache
-        trace = self._trace
         shared, rest = _split(self._texts, cache.texts)
-        unread = min(sum(self._meter.text(text) + self._meter.message_frame for text in rest), self._tokens)
-        # How far two owners' prompts agree is nothing that either may learn.
-        trace.unread = unread if cache.owner == self._owner else self._tokens
-        if end and not trace.met_warm_up:  # which read an unknown part of it
+        uncached = min(sum(self._meter.text(text) + self._meter.message_frame for text in rest), self._tokens)
+        if end and not self._trace.met_warm_up:  # which read an unknown part of it
             if end.cached_tokens:
-                unread = trace.unread = end.prompt_tokens - end.cached_tokens
+                uncached = end.prompt_tokens - end.cached_tokens
             told = end.extra.get("prompt_eval_duration")
-            cache.add_speed_sample(unread, told / 1e9 if isinstance(told, int) else self._seconds)
+            cache.add_speed_sample(uncached, told / 1e9 if isinstance(told, int) else self._seconds)
+        # The inspector must not tell how far two owners' prompts agree.
+        self._trace.uncached = uncached if cache.owner in (self._owner, None) else self._tokens
         cache.texts = [*self._texts, Delta.joined(self._deltas).text] if end or self._deltas else shared
         cache.owner = self._owner
 

@@ -19,8 +19,8 @@ UNEXPECTED = "Windowseat itself failed. Its log has the details."
 FIGURES = ("window", "tokens", "counting", "epoch", "warnings")  # of a report, what quotes no message
 
 State = Literal["waiting", "answering", "done", "refused", "failed", "broken", "cancelled"]
-# What a request's time goes into: asking the server about the model, memory, the packer, the wait for the server's
-# first token, the rest of the reply, and the store.
+# What a request's time goes into. model: setup and counting. recall: `Turn.gather`. fitting: `Turn.pack`.
+# server: the wait for the first token. reply: the rest of the reply. storing: `Engine.record`.
 Stage = Literal["model", "recall", "fitting", "server", "reply", "storing"]
 
 
@@ -74,7 +74,7 @@ class Trace:
     is_first: bool = True  # of its chat on this model
     is_displaced: bool = False  # another request has taken its chat's place in the cache
     afresh: int | None = None  # tokens that differ from its chat's last prompt, if that is still held
-    unread: int | None = None  # tokens that the server's cache lacked
+    uncached: int | None = None  # tokens that the server's cache lacked
 
     # What came of it
     deltas: list[Delta] = field(default_factory=list)  # until it ends
@@ -167,7 +167,7 @@ class Trace:
 
     @property
     def row(self) -> Json:
-        own = ("id", "time", "model", "state", "stage", "opening", "latest", "afresh", "unread", "waited", "error")
+        own = ("id", "time", "model", "state", "stage", "opening", "latest", "afresh", "waited", "error")
         flags = ("is_step", "is_completion", "is_temporary", "is_displaced")
         return {
             **{key: getattr(self, key) for key in (*own, *flags)},
@@ -196,7 +196,7 @@ class Trace:
         tokens = self.full_report["tokens"]
         epoch = self.full_report["epoch"]
         counts.update({f"tokens.{part}": tokens[part] for part in ("original", "prompt", "memory", "notes", "recall")})
-        counts["tokens.cached"] = 0 if self.is_cold else max(tokens["prompt"] - (self.unread or 0), 0)
+        counts["tokens.cached"] = 0 if self.is_cold else max(tokens["prompt"] - (self.uncached or 0), 0)
         counts["wait_ms"] = round(1000 * (self.waited or 0))
         happened = {
             "answered": True,

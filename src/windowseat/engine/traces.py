@@ -151,12 +151,12 @@ class Traces:
         chat = trace.place and trace.place.chat
         last = next((old for old in read if old.place and old.place.chat == chat), None)
         if last is None:
-            trace.afresh = trace.unread
+            trace.afresh = trace.uncached
             return
         trace.is_first = False
         if before := self._contents.get(last.id, last.contents).fitting:
             trace.afresh = read_afresh(fitting, before)
-        lost = (trace.unread or 0) - (trace.afresh or 0)
+        lost = (trace.uncached or 0) - (trace.afresh or 0)
         trace.is_displaced = last is not read[0] and lost > NOTICEABLE_SHARE * trace.full_report["tokens"]["prompt"]
 
     def _owned(self, owner: Scope) -> list[Trace]:

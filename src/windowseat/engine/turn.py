@@ -12,7 +12,7 @@ from windowseat.conversation import ChatRequest, End, Prompt
 from windowseat.engine.epochs import epoch_of, keep_epoch, last_timeline
 from windowseat.engine.identify import is_lone
 from windowseat.engine.inputs import fit_input
-from windowseat.engine.server_cache import Reading, ServerCache
+from windowseat.engine.server_cache import PromptWatch, ServerCache
 from windowseat.engine.trace import Contents, Trace
 from windowseat.errors import ContextOverflow, PromptRefused
 from windowseat.evidence import Memories
@@ -35,7 +35,7 @@ SIDE_REQUEST = "This is taken for a program's side request, such as for a summar
 
 @dataclass(eq=False)
 class Turn:
-    """A request, and all that has been worked out for it so far."""
+    """One request in progress, with all that has been worked out for it so far."""
 
     request: ChatRequest
     caller: Caller
@@ -55,7 +55,7 @@ class Turn:
     fitting: Fitting = field(init=False)
     prompt: Prompt = field(init=False)
     measure: Measure = field(init=False)
-    cautious_inputs: FitInput | None = None  # those by which it did not fit, if the server is to judge that
+    cautious_inputs: FitInput | None = None  # the inputs before `pack_to_send` lowered their estimate
 
     @property
     def report(self) -> Report:
@@ -75,9 +75,9 @@ class Turn:
         )
         self.trace.enter("recall")
         self.context = await self.memory.retrieve(self.request.conversation, chat)
-        await self.use(self.context)
+        await self.prepare_inputs(self.context)
 
-    async def use(self, context: MemoryContext) -> None:
+    async def prepare_inputs(self, context: MemoryContext) -> None:
         """Makes the packer's inputs from what memory gave."""
         self.trace.enter("model")
         self.request = replace(self.request, conversation=context.conversation)
@@ -107,7 +107,7 @@ class Turn:
         raise ContextOverflow(inputs.budget.window, parts, "Shorten the latest message or raise the window.")
 
     async def pack_to_send(self) -> None:
-        """As `pack`, but an estimate runs high. Where it alone would refuse, a server that never cuts is the judge."""
+        """Packs. If only an estimate overflows, and the server refuses what is too long, packs with a lower one."""
         try:
             return await self.pack()
         except ContextOverflow as overflow:
@@ -123,7 +123,7 @@ class Turn:
         return await self.pack()
 
     async def _pack_smaller(self, refusal: PromptRefused) -> None:
-        """A refusal without figures proves only that the prompt is too long, not by how much."""
+        """Packs again after a refusal: by the server's figures if it gave any, or else to a share of the prompt."""
         inputs = self.cautious_inputs or self.fitting.inputs
         budget = replace(inputs.budget, window=min(inputs.budget.window, refusal.window or inputs.budget.window))
         room = budget.room(budget.reserve)
@@ -162,14 +162,14 @@ class Turn:
         """One call of the model with the packed prompt. It tells the server's cache and the trace what was read."""
         self.trace.enter("server")
         meter = self.fitting.inputs.meter
-        reading = Reading(self.cache, self.caller.scope, self.prompt, self.measure.tokens, meter, self.trace)
+        watch = PromptWatch(self.cache, self.caller.scope, self.prompt, self.measure.tokens, meter, self.trace)
         try:
             async with self.model.chat(replace(self.request, max_tokens=max_tokens), self.prompt) as parts:
-                yield reading.watch(parts)
+                yield watch.over(parts)
         finally:
-            reading.close()
+            watch.close()
 
-    # Record
+    # Report
 
     def write_report(self) -> None:
         """Tells the trace of the packed prompt."""
@@ -183,7 +183,7 @@ class Turn:
         self.trace.model_id = self.model.id
         self.trace.revision = self.inputs.memories.revision
 
-    def commit(self, logs_text: bool) -> None:
+    def accept(self, logs_text: bool) -> None:
         """Completes the report, keeps the epoch and logs the request, once the server has accepted its prompt."""
         self.report["warnings"] += [*self.warnings, *self._went_without()]
         if self.context:
@@ -192,7 +192,7 @@ class Turn:
         text = f", {latest.text[:200]!r}" if logs_text and not self.memory.is_temporary else ""
         log.info("%s: %s, report %s%s", self.model.name, summary(self.report), self.trace.id, text)
 
-    def take_count(self, end: End) -> None:
+    def learn_from_count(self, end: End) -> None:
         """Learns from the server's own count of the prompt."""
         if end.prompt_tokens + (self.max_tokens or 0) > self.fitting.inputs.budget.window:
             self.report["warnings"].append("The server counted more than we did. The next request allows for it.")

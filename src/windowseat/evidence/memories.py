@@ -19,11 +19,10 @@ class Memories:
     notices: tuple[str, ...] = ()  # what the model must be told of memory itself, such as that it was out of reach
     today: str = ""  # the weekday and the date
     is_of_this_chat: Callable[[Quote], bool] = lambda _: False
-    recall: float = 0.0  # the share of the budget for recall that this chat may use
+    recall_share: float = 0.0  # the share of the budget for recall that this chat may use
     chance: float = 1  # that this message needs recall at all
     top_k: int = 0
-    sticky: bool = False  # the model cannot rewind its cache, so recalled text stays for the epoch
     has_epochs: bool = False  # the plan is kept for the next turn. Otherwise the last compaction is replayed.
-    revision: object = None  # changes when something is corrected or forgotten
+    revision: object = None  # changes when something is corrected or forgotten. None while memory is out of reach.
     extractor: NoteExtractor = LIGHT_EXTRACTOR
     for_notes: NoteContext = field(default_factory=NoteContext)

@@ -25,7 +25,7 @@ class Budget:
     hosted: bool = False
     max_input: int | None = None
     excerpts: bool | None = None  # whether a message larger than the window is cut to fit. `fit()` has no such setting.
-    headroom: int = 0  # kept free for a message that has not come yet
+    headroom: int = 0  # kept free: for a message yet to come, or after a server's refusal
     speed: float = TUNING.usual_speed
     seconds: float = RECALL_SECONDS  # that a reply may wait while recalled text is read
     drift: int = 0  # what the server counts beyond the meter
@@ -48,6 +48,7 @@ class Budget:
 
     @property
     def scale(self) -> float:
+        """The span as a multiple of the usual window, within limits."""
         return min(max(self.span / USUAL_WINDOW, 0.25), 1.0 if self.hosted else 2.0)
 
     @cached_property

@@ -20,7 +20,7 @@ from windowseat.fitting.sources.turns import Turns
 from windowseat.fitting.sources.working_set import WorkingSet, with_stretches, working_set
 from windowseat.notes import Note
 from windowseat.notes.source import names
-from windowseat.packing import Candidate, Sizes, Tier, gradually, pack, sizes_of, total
+from windowseat.packing import Candidate, Priority, Sizes, gradually, pack, sizes_of, total
 from windowseat.tuning import TUNING
 
 MOST_COMPACTIONS_A_TURN = 0.5
@@ -38,24 +38,31 @@ Chosen = Sequence[Candidate[Hashable]]
 
 
 def new_plan(inputs: FitInput, last: Plan | None = None) -> Plan:
-    """The first that fits of: all of the chat, all its turns with less around them, and a compaction."""
+    """A plan made afresh: the first of these that leaves room for recall.
+
+    1. The whole chat.
+    2. Every turn, with a lean timeline and every tool in brief.
+    3. Every turn, with only the essential tools.
+    4. Where no epoch is kept, the last compaction, replayed.
+    5. A compaction.
+    """
     choice = timeline.choose(inputs)
     memory = timeline.quotes_of(timeline.chosen_by(choice, inputs.memories.timeline))
-    whole = replace(inputs.untouched(), timeline=choice, memory=memory)
+    whole = replace(inputs.untouched(), timeline_choice=choice, memory=memory)
     if recall.has_room(inputs, whole, recall.allowance(inputs)):
         return recall.with_recall(inputs, whole)
     surroundings = Surroundings(inputs, choice)
-    plan = surroundings.plan(sizes_of(c for c in surroundings.candidates if c.tier < Tier.USEFUL))
+    plan = surroundings.plan(sizes_of(c for c in surroundings.candidates if c.priority < Priority.USEFUL))
     every_tool = replace(plan, tools=tuple(map(tools.brief, inputs.conversation.tools)))
     if len(plan.tools) < len(every_tool.tools) and recall.has_room(inputs, every_tool, recall.allowance(inputs)):
         plan = every_tool
     elif not recall.has_room(inputs, plan, recall.allowance(inputs)):
-        replayed = None if inputs.memories.has_epochs else _last_compaction(inputs, whole)
+        replayed = None if inputs.memories.has_epochs else _replayed_compaction(inputs, whole)
         plan = replayed or Compaction(inputs, surroundings, last=last).plan()
     return recall.with_recall(inputs, plan)
 
 
-def lack_of(inputs: FitInput, plan: Plan, length: int) -> str | None:
+def what_is_missing(inputs: FitInput, plan: Plan, length: int) -> str | None:
     """What the request needs that a plan left out, which was made when the chat had `length` messages."""
     if inputs.latest >= length:  # a model can call a tool again, but cannot ask for more of a file that the user gave
         given = [at for at in plan.shortened if at < inputs.latest and inputs.messages[at].role == "user"]
@@ -69,8 +76,8 @@ def lack_of(inputs: FitInput, plan: Plan, length: int) -> str | None:
     return f"the tool {min(needed)} is needed" if needed else None
 
 
-def _last_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
-    """Its plan, if that still serves. Where no epoch is kept, compactions fall where the chat alone decides."""
+def _replayed_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
+    """The last compaction's plan, if it still serves. Without epochs, the chat alone decides where they fall."""
     usage, budget, messages = inputs.usage(whole), inputs.budget, inputs.messages
     free = budget.room(whole.reserve) - usage["system"] - min(usage["tools"], budget.share(TUNING.tools_share))
     growth = int(free * (1 - TUNING.most_filled))
@@ -84,8 +91,10 @@ def _last_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
             grown = 0
     then = replace(inputs, conversation=replace(inputs.conversation, messages=messages[:length]))
     with suppress(ContextOverflow):
-        plan = replace(Compaction(then, Surroundings(then, whole.timeline), growth).plan(), reserve=whole.reserve)
-        if inputs.spare(plan) >= 0 and not lack_of(inputs, plan, length):
+        plan = replace(
+            Compaction(then, Surroundings(then, whole.timeline_choice), growth).plan(), reserve=whole.reserve
+        )
+        if inputs.spare(plan) >= 0 and not what_is_missing(inputs, plan, length):
             return plan
     return None
 
@@ -101,10 +110,10 @@ class Surroundings:
         *fuller_prompts, least_prompt = self._system_sizes.values()
         least_reserve, *fuller_reserves = gradually(LEAST_RESERVE, inputs.budget.reserve)
         self.candidates: Chosen = [
-            Candidate(SYSTEM_PROMPT, least_prompt, tier=Tier.REQUIRED),
-            Candidate(RESERVE, least_reserve, tier=Tier.REQUIRED),
-            *(Candidate(SYSTEM_PROMPT, tokens, 1, Tier.NEWEST) for tokens in fuller_prompts),
-            *(Candidate(RESERVE, tokens, tier=Tier.REPLY) for tokens in fuller_reserves),
+            Candidate(SYSTEM_PROMPT, least_prompt, priority=Priority.REQUIRED),
+            Candidate(RESERVE, least_reserve, priority=Priority.REQUIRED),
+            *(Candidate(SYSTEM_PROMPT, tokens, 1, Priority.NEWEST) for tokens in fuller_prompts),
+            *(Candidate(RESERVE, tokens, priority=Priority.REPLY) for tokens in fuller_reserves),
             *tools.candidates(inputs),
             *timeline.candidates(inputs, choice),
         ]
@@ -115,7 +124,7 @@ class Surroundings:
             tier=next(tier for tier, tokens in self._system_sizes.items() if tokens <= sizes[SYSTEM_PROMPT]),
             tools=tools.chosen(self._inputs, sizes),
             reserve=sizes[RESERVE],
-            timeline=self._timeline,
+            timeline_choice=self._timeline,
             memory=timeline.quotes_of(source for source in sizes if isinstance(source, Evidence)),
             is_compacted=True,
         )
@@ -137,7 +146,7 @@ class Compaction:
         """
         inputs, budget, around = self._inputs, self._inputs.budget, self._surroundings.candidates
         room = budget.span - budget.headroom - budget.drift - inputs.meter.prompt_frame
-        room_for_latest = room - total(candidate for candidate in around if candidate.tier <= Tier.REPLY)
+        room_for_latest = room - total(candidate for candidate in around if candidate.priority <= Priority.REPLY)
         candidates: Chosen = [
             *around,
             *self._turns.candidates(room_for_latest),
@@ -151,17 +160,18 @@ class Compaction:
             excess = -inputs.spare(plan)
             if excess <= 0:
                 return plan
-            if total(chosen) == total(candidate for candidate in chosen if candidate.tier is Tier.REQUIRED):
+            if total(chosen) == total(candidate for candidate in chosen if candidate.priority is Priority.REQUIRED):
                 raise _overflow(inputs, plan)
-            room = min(room, total(chosen)) - sizes_of(chosen).get(recall.ROOM, 0) - excess
+            overrun = sizes_of(chosen).get(recall.ROOM, 0) + excess  # the plan has used up recall's room too
+            room = min(room, total(chosen)) - overrun
 
     def _packed(self, candidates: Chosen, room: int) -> Chosen:
-        """The upper tiers, and then what is useful enough to be read again at each compaction.
+        """The higher priorities, and then what is useful enough to be read again at each compaction.
 
         The longer the turns are, the sooner the next one comes, so the higher that price is.
         """
-        essential = pack((candidate for candidate in candidates if candidate.tier < Tier.USEFUL), room)
-        useful = [candidate for candidate in candidates if candidate.tier is Tier.USEFUL]
+        essential = pack((candidate for candidate in candidates if candidate.priority < Priority.USEFUL), room)
+        useful = [candidate for candidate in candidates if candidate.priority is Priority.USEFUL]
         free = max(room - total(essential), 1)
         growth = max(free * (1 - TUNING.most_filled), min(self._growth, free * TUNING.most_filled))
         compactions_a_turn = min(self._turns.usual_step() / free, MOST_COMPACTIONS_A_TURN)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from windowseat.conversation import Conversation, Prompt
 from windowseat.errors import WindowseatError, log_bug
 from windowseat.evidence import Memories
-from windowseat.fitting.compaction import lack_of, new_plan
+from windowseat.fitting.compaction import new_plan, what_is_missing
 from windowseat.fitting.cutting import EXCERPTED
 from windowseat.fitting.motion import Motion
 from windowseat.fitting.plain import plain_plan
@@ -19,7 +19,7 @@ from windowseat.fitting.sources import recall
 from windowseat.tokens import Counting
 from windowseat.tuning import TUNING
 
-FEW_UNREAD = 500  # messages, whose notes take about a second
+FEW_MESSAGES = 500  # messages, whose notes take about a second
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Epoch:
     plan: Plan
     length: int  # how many messages it has seen
     window: int
-    instructions: str
+    system_text: str
     asides: tuple[tuple[int, str], ...]  # the system messages in its history
-    offered: str  # a hash of the caller's tools
+    tools_hash: str
     revision: object
     room_for_recall: int
     drift: int
-    unread: int  # how many of the condensed messages awaited their vectors
-    condensed: int  # the tokens before the turn of its cut, so that later turns need not count them again
+    without_vectors: int  # how many of the condensed messages awaited their vectors
+    condensed_tokens: int  # the tokens before the turn of its cut, so that later turns need not count them again
     announced: bool = True  # false until a request has reported its beginning
     motion: Motion | None = None
 
@@ -67,7 +67,7 @@ class Fitting:
     def original_tokens(self) -> int:
         """Those of the request as it came."""
         since_cut = replace(self.inputs.untouched(), cut=self.inputs.opener(self.epoch.plan.cut))
-        return self.epoch.condensed + self.inputs.tokens(since_cut)
+        return self.epoch.condensed_tokens + self.inputs.tokens(since_cut)
 
     @property
     def recalled(self) -> Recalled:
@@ -93,15 +93,16 @@ def fit_conversation(inputs: FitInput, epoch: Epoch | None = None) -> Fitting:
 
 
 def _fit(inputs: FitInput, epoch: Epoch | None) -> Fitting:
+    """Keeps the epoch's plan while nothing outside has changed and it fits."""
     if epoch is None:
         return _begin(inputs, new_plan(inputs), None, "first request")
     if reason := _outside_change(inputs, epoch):
         return _begin(inputs, new_plan(inputs), epoch, reason)
     carried = replace(epoch.plan, reserve=inputs.budget.reserve, recalled=recall.carried(inputs, epoch.plan))
-    in_tool_loop = inputs.latest < epoch.length
-    for_recall = 0 if in_tool_loop else int(epoch.room_for_recall * TUNING.recall_kept_free)
+    has_seen_latest = inputs.latest < epoch.length  # a step of a tool loop, or a second try
+    for_recall = 0 if has_seen_latest else int(epoch.room_for_recall * TUNING.recall_kept_free)
     if inputs.conversation.is_step(carried.cut) and recall.has_room(inputs, carried, for_recall):
-        plan = carried if in_tool_loop else recall.with_recall(inputs, carried)
+        plan = carried if has_seen_latest else recall.with_recall(inputs, carried)
     else:
         plan = new_plan(inputs, carried)
         if _prefix(plan, epoch.length) != _prefix(carried, epoch.length):  # with the same prefix, the epoch goes on
@@ -117,14 +118,14 @@ def _begin(inputs: FitInput, plan: Plan, last: Epoch | None, reason: str) -> Fit
         plan,
         length=_length(inputs, plan),
         window=inputs.budget.window,
-        instructions=_instructions(inputs.conversation),
+        system_text=_system_text(inputs.conversation),
         asides=_asides(inputs),
-        offered=_hash_of_tools(inputs.conversation),
+        tools_hash=_hash_of_tools(inputs.conversation),
         revision=inputs.memories.revision,
         room_for_recall=0 if plan.fallback else min(recall.allowance(inputs), inputs.spare(replace(plan, recalled={}))),
         drift=inputs.budget.drift,
-        unread=_unread(inputs, plan),
-        condensed=sum(map(inputs.size, range(inputs.opener(plan.cut)))),
+        without_vectors=_without_vectors(inputs, plan),
+        condensed_tokens=sum(map(inputs.size, range(inputs.opener(plan.cut)))),
         motion=inputs.motion,
     )
     return Fitting(inputs, epoch, began=True)
@@ -136,8 +137,8 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
         return "the last fit was a plain one"
     if inputs.budget.window != epoch.window:
         return f"the window changed from {epoch.window}"
-    if (instructions := _instructions(inputs.conversation)) != epoch.instructions:
-        same = takewhile(lambda pair: pair[0] == pair[1], zip(instructions, epoch.instructions, strict=False))
+    if (system_text := _system_text(inputs.conversation)) != epoch.system_text:
+        same = takewhile(lambda pair: pair[0] == pair[1], zip(system_text, epoch.system_text, strict=False))
         return f"the system prompt changed at character {len(list(same))}"
     now, then = set(_asides(inputs)), set(epoch.asides)
     if then - now or any(at < inputs.opener(epoch.length - 1) for at, _ in now - then):
@@ -147,18 +148,19 @@ def _outside_change(inputs: FitInput, epoch: Epoch) -> str | None:
     if reason := _change_of_memory(inputs.memories, epoch):
         return reason
     # An agent leaves no idle time, and a user should not wait while a long history's notes are taken again.
-    has_time = inputs.is_idle or (epoch.unread <= FEW_UNREAD and not epoch.plan.working_set)
-    if epoch.unread and has_time and not _unread(inputs, epoch.plan):
+    has_time = inputs.is_idle or (epoch.without_vectors <= FEW_MESSAGES and not epoch.plan.working_set)
+    if epoch.without_vectors and has_time and not _without_vectors(inputs, epoch.plan):
         return "the history has been read in full"
-    if _hash_of_tools(inputs.conversation) != epoch.offered:
+    if _hash_of_tools(inputs.conversation) != epoch.tools_hash:
         return "the caller's tools changed"
-    return lack_of(inputs, epoch.plan, epoch.length)
+    return what_is_missing(inputs, epoch.plan, epoch.length)
 
 
 def _change_of_memory(memories: Memories, epoch: Epoch) -> str | None:
     """News can wait for the next epoch, unless it is a pin, or is about something that this prompt shows."""
     if memories.revision != epoch.revision:
-        return "a memory was corrected or forgotten"
+        was_unreachable = None in (memories.revision, epoch.revision)
+        return "memory was out of reach" if was_unreachable else "a memory was corrected or forgotten"
     shown = {quote.key: quote for quote in epoch.plan.memory}
     pins = (evidence.quotes[0] for evidence in memories.timeline if evidence.is_required)
     if any(shown.get(pin.key) != pin for pin in pins):
@@ -188,11 +190,11 @@ def _hash_of_tools(conversation: Conversation) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _unread(inputs: FitInput, plan: Plan) -> int:
-    return sum(at < plan.cut for at in inputs.memories.for_notes.unread)
+def _without_vectors(inputs: FitInput, plan: Plan) -> int:
+    return sum(at < plan.cut for at in inputs.memories.for_notes.without_vectors)
 
 
-def _instructions(conversation: Conversation) -> str:
+def _system_text(conversation: Conversation) -> str:
     return "".join([*conversation.tiers.values(), conversation.system.text if conversation.system else ""])
 
 

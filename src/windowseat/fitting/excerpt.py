@@ -10,7 +10,7 @@ from windowseat.language.elements import after_elements
 from windowseat.language.sentences import Range, sentence_ranges, trimmed
 from windowseat.language.stems import language_of
 from windowseat.language.words import keywords, query_terms, words
-from windowseat.packing import Candidate, Tier, pack
+from windowseat.packing import Candidate, Priority, pack
 from windowseat.tokens import Count
 
 NOTICE = "(This text is too long to show whole. You see only part of it. If the request needs the rest, say so.)\n\n"
@@ -92,7 +92,7 @@ def _cut(text: str, sentences: list[Range], whole: set[int], scores: list[float]
         if at not in whole and offered > limit * 1.5:  # a long text's other sentences need not be counted
             break
         tokens = count(text[slice(*sentences[at])]) + 1
-        candidates.append(Candidate(at, tokens, scores[at], Tier.REQUIRED if at in whole else Tier.USEFUL))
+        candidates.append(Candidate(at, tokens, scores[at], Priority.REQUIRED if at in whole else Priority.USEFUL))
         if tokens <= limit:
             offered += tokens
     chosen = pack(candidates, limit, size=lambda some: count(_joined(text, sentences, some)))

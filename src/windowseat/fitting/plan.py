@@ -81,10 +81,10 @@ class Plan:
     notes: tuple[Note, ...] = ()
     shortened: Mapping[int, Shortened] = field(default_factory=dict)
     omitted: OmittedNotes = OmittedNotes()
-    timeline: TimelineChoice = TimelineChoice()  # at its full size
+    timeline_choice: TimelineChoice = TimelineChoice()  # at its full size
     memory: tuple[Quote, ...] = ()  # what this prompt holds of it
     recalled: Mapping[int, Recalled] = field(default_factory=dict)  # by the user message that it precedes
-    is_compacted: bool = False
+    is_compacted: bool = False  # something gave way, if only the tools or the timeline
     fallback: str = ""  # the warning, if a bug made this a plain fit
 
 
@@ -134,6 +134,7 @@ class FitInput:
     last_timeline: TimelineChoice = TimelineChoice()  # what this model was last shown, in any chat
     is_idle: bool = False  # whether nobody waits for this fitting
     is_script: bool = False  # the prompt is written as a story's named lines, where an instruction has no place
+    rewinds: bool = True  # whether the server can cut its cache back. If not, recalled text stays for the epoch.
     _sizes: dict[int, int] = field(default_factory=dict, init=False, compare=False)
 
     # The conversation

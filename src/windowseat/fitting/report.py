@@ -62,7 +62,7 @@ def _stages(inputs: FitInput, plan: Plan) -> list[str]:
     """The parts that gave way."""
     whole, remembered = inputs.untouched(), {quote.key for quote in plan.memory}
     gave_way = {
-        "timeline": not remembered.issuperset(plan.timeline.chosen),
+        "timeline": not remembered.issuperset(plan.timeline_choice.chosen),
         "old_turns": plan.cut > 0,
         "long_messages": bool(plan.shortened),
         "tools": plan.tools != whole.tools,

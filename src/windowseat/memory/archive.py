@@ -12,13 +12,14 @@ from windowseat.conversation import Message
 from windowseat.language.patterns import opens_role_play
 from windowseat.memory.secrets import Secrets
 from windowseat.memory.tombstones import Tombstones
-from windowseat.memory.tree import OPENING, MessageTree
+from windowseat.memory.tree import ONE_CHAT, MessageTree
 from windowseat.recall.index import NONE, Index
 from windowseat.recall.vectors import Mask, from_stored
-from windowseat.statements import Vectors, spoken_text
+from windowseat.statements import Span, Vectors, spoken_text
 from windowseat.statements.packed import is_current, pack, unpack
 from windowseat.statements.reader import PREFIX
 from windowseat.statements.split import storable
+from windowseat.statements.statement import plain
 from windowseat.store import Location, StoredMessage, Vector
 
 MESSAGE_BYTES, STATEMENT_BYTES = 900, 1800
@@ -38,8 +39,8 @@ class Archive(MessageTree):
         self.size = 0  # about bytes
         self.redacted: set[bytes] = set()  # the links that the tombstones reach
         # By link:
-        self.unread: dict[bytes, set[int]] = {}  # the statements that await their vectors
-        self._unread_of_user: dict[bytes, None] = {}  # an ordered set
+        self.without_vectors: dict[bytes, set[int]] = {}  # the statements that await their vectors
+        self._users_without_vectors: dict[bytes, None] = {}  # an ordered set
         self._covered: dict[bytes, int] = {}  # for a message that went whole, how many turns go with it
         self._statements: dict[bytes, range] = {}
         self._places: dict[bytes, int] = {}  # in the order of arrival
@@ -67,7 +68,7 @@ class Archive(MessageTree):
             if link in self.messages:
                 continue
             parent = self.messages[links[at - 1]] if at else None
-            goes_on = message.role != "user" or any(islice(self.path(parent), OPENING - 1, OPENING))
+            goes_on = message.role != "user" or len(list(islice(self.path(parent), ONE_CHAT))) == ONE_CHAT
             inherited = parent.chat if parent and goes_on and parent.chat.startswith(whose) else ""
             chat = name or inherited or whose + link.hex()[:12]
             text = spoken_text(message) if message.sources or at else ""
@@ -133,9 +134,9 @@ class Archive(MessageTree):
         self._speakers.append(self._speaker_numbers.setdefault(speaker, len(self._speaker_numbers)))
         self._chats.append(self._chat_numbers.setdefault((message.chat, self._roots[link]), len(self._chat_numbers)))
         if numbers:
-            self.unread[link] = set(numbers)
+            self.without_vectors[link] = set(numbers)
             if message.role == "user":
-                self._unread_of_user[link] = None
+                self._users_without_vectors[link] = None
         self.size += MESSAGE_BYTES + len(message.text) + STATEMENT_BYTES * len(numbers)
         return packed
 
@@ -199,20 +200,20 @@ class Archive(MessageTree):
         allowed: Mask = (chats != own) & (chats != NONE) & elsewhere & (np.array(self._is_hosted, bool) | sees_local)
         allowed[[self._entries[link] for link in hidden if link in self._entries]] = False
         allowed[list(map(self._entries.__getitem__, shown))] = True
-        return allowed.take(np.array(self.index.message_of))
+        return allowed.take(np.array(self.index.entry_of))
 
     def said_by(self, names: Iterable[str]) -> Mask:
         """Marks the passages of the speakers with these names, where a chat has several people."""
         numbers = [self._speaker_numbers[name] for name in names if name in self._speaker_numbers]
-        return np.isin(self._speakers, numbers).take(np.array(self.index.message_of))
+        return np.isin(self._speakers, numbers).take(np.array(self.index.entry_of))
 
     def said_between(self, first: float, last: float) -> Mask:
-        times = np.array(self._times).take(np.array(self.index.message_of))
+        times = np.array(self._times).take(np.array(self.index.entry_of))
         return (first <= times) & (times < last)
 
     def last_chat(self, allowed: Mask, own: Collection[bytes]) -> Mask:
         """Marks the passages of the latest chat among the allowed ones, but for the chat of `own`."""
-        entries = np.array(self.index.message_of)
+        entries = np.array(self.index.entry_of)
         others = entries[allowed & ~np.isin(entries, [self._entries[link] for link in own])][::-1]
         if not len(others):
             return np.zeros_like(allowed)
@@ -222,20 +223,24 @@ class Archive(MessageTree):
 
     def awaiting_vectors(self) -> Iterator[Location]:
         """The statements without vectors. What the reader needs comes first: the user's, newest first."""
-        yield from (at for link in reversed(self._unread_of_user) for at in self.awaited_by_reader(link))
-        others = (link for link in reversed(self.unread) if link not in self._unread_of_user)
-        yield from (self._location(number) for link in others for number in sorted(self.unread[link]))
+        yield from (at for link in reversed(self._users_without_vectors) for at in self.awaited_by_reader(link))
+        others = (link for link in reversed(self.without_vectors) if link not in self._users_without_vectors)
+        yield from (self._location(number) for link in others for number in sorted(self.without_vectors[link]))
 
     def awaited_by_reader(self, link: bytes) -> list[Location]:
         """The statement before this message, which it may answer, and its own, as far as they have no vectors."""
         parent = self.messages[link].parent or b""
-        last = [number for number in self._statements.get(parent, ())[-1:] if number in self.unread.get(parent, ())]
-        return list(map(self._location, [*last, *sorted(self.unread.get(link, ()))]))
+        last = [
+            number for number in self._statements.get(parent, ())[-1:] if number in self.without_vectors.get(parent, ())
+        ]
+        return list(map(self._location, [*last, *sorted(self.without_vectors.get(link, ()))]))
 
     def take_vectors(self, vectors: Iterable[Vector]) -> list[Vector]:
         """Returns those that it took: none of a statement that was forgotten since, or that a damaged model made."""
         by_number = ((self._number(vector.at), vector) for vector in vectors)
-        awaited = [(number, vector) for number, vector in by_number if number in self.unread.get(vector.at.link, ())]
+        awaited = [
+            (number, vector) for number, vector in by_number if number in self.without_vectors.get(vector.at.link, ())
+        ]
         if not awaited:
             return []
         rows = from_stored(b"".join(vector.data for _, vector in awaited)).reshape(len(awaited), -1)
@@ -246,8 +251,8 @@ class Archive(MessageTree):
         for number, vector in taken.items():
             link = vector.at.link
             self._by_text[self.messages[link].text] = link
-            self.unread[link].discard(number)
-            if not self.unread[link]:
+            self.without_vectors[link].discard(number)
+            if not self.without_vectors[link]:
                 self._await_no_vectors(link)
         return list(taken.values())
 
@@ -256,14 +261,14 @@ class Archive(MessageTree):
         numbers = self._statements.get(self._by_text.get(text, b""), range(0))
         rows = self.index.vectors.rows[numbers.start : numbers.stop].copy()
         filled = ((n, row) for n, row in zip(numbers, rows, strict=False) if row.any())
-        return {" ".join(text[self.index.starts[n] : self.index.stops[n]].split()): row for n, row in filled}
+        return {plain(text, Span(self.index.starts[n], self.index.stops[n])): row for n, row in filled}
 
     def _await_no_vectors(self, link: bytes) -> None:
-        self.unread.pop(link, None)
-        self._unread_of_user.pop(link, None)
+        self.without_vectors.pop(link, None)
+        self._users_without_vectors.pop(link, None)
 
     def _link_of(self, statement: int) -> bytes:
-        return self._links[self.index.message_of[self.index.passage_of[statement]]]
+        return self._links[self.index.entry_of[self.index.passage_of[statement]]]
 
     def _location(self, statement: int) -> Location:
         return Location(self._link_of(statement), self.index.starts[statement], self.index.stops[statement])

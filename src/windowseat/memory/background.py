@@ -112,6 +112,8 @@ class Background:
             self.troubles["store"] = f"The embeddings are not stored yet. {error}"
         except Exception as error:
             self.troubles["reader"] = log_bug(error, "some messages were not read for the timeline")
+        else:
+            self.troubles.pop("reader", None)
 
     async def _step(self) -> bool:
         """False once there is nothing left to do."""

@@ -29,7 +29,7 @@ def stamp(state: ScopeState) -> int:
     """A number that changes whenever the overview may have."""
     state.sync()
     answered = len(state.archive.messages) - len(state.unanswered)
-    is_read = state.archive.unread.keys() <= state.unanswered
+    is_read = state.archive.without_vectors.keys() <= state.unanswered
     return hash((state.revision, state.edition, answered, is_read))
 
 

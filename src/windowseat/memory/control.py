@@ -6,7 +6,7 @@ from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
 from windowseat.language.secrets import masked
 from windowseat.memory import echoes, views
-from windowseat.memory.entries import Entry, slot_of
+from windowseat.memory.entries import NewItem, slot_of
 from windowseat.memory.ids import statements_named
 from windowseat.memory.log import Log, View
 from windowseat.memory.state import ScopeState
@@ -32,7 +32,7 @@ def add(state: ScopeState, text: str) -> Json:
     with state.writing() as (_, log):
         item = _item_saying(state.view(log), new.text) or new
         if item is new:
-            state.enter(log, Entry(new))
+            state.enter(log, NewItem(new))
         return views.as_listed(log.items[item.id], state.view(log))
 
 

@@ -47,7 +47,7 @@ def is_ready_for_reader(state: ScopeState) -> bool:
 def latest(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> Batch:
     """What the full reader needs for the user's latest message."""
     state.sync()
-    link = state.follow(conversation, chat)[conversation.turns[-1]]
+    link = state.take_in(conversation, chat)[conversation.turns[-1]]
     return {at: state.archive.text_at(at) for at in state.archive.awaited_by_reader(link)[:READ_AHEAD]}
 
 

@@ -20,7 +20,7 @@ SIDES = ("bond", "feeling", "trust")
 
 
 @dataclass(frozen=True)
-class Entry:
+class NewItem:
     """An item for the log, with the items of its frame."""
 
     item: Item
@@ -28,10 +28,10 @@ class Entry:
     needs_link: bool = False  # it is worth its place only if it changes something
 
 
-def life_in(reading: Reading) -> list[Entry]:
+def life_in(reading: Reading) -> list[NewItem]:
     """What the user tells of their life, and how they always want to be answered."""
     found = []
-    for at, statement in enumerate(reading.said):
+    for at, statement in enumerate(reading.in_context):
         labels = statement.labels
         may_change = (
             max(labels.reversal, labels.done, labels.life, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
@@ -44,17 +44,17 @@ def life_in(reading: Reading) -> list[Entry]:
     return found
 
 
-def relationship_in(reading: Reading) -> Iterator[Entry]:
+def relationship_in(reading: Reading) -> Iterator[NewItem]:
     for statement in reading.alone:
         scores = {side: getattr(statement.labels, side) for side in SIDES}
         side = max(scores, key=scores.__getitem__)
         if scores[side] >= MAY_BE and statement.span.voice != "pasted" and not statement.is_question:
-            yield Entry(replace(reading.item("relationship", *statement.span[:2]), slot=side))
+            yield NewItem(replace(reading.item("relationship", *statement.span[:2]), slot=side))
 
 
-def _entry(reading: Reading, at: int, kind: ItemKind) -> Entry:
-    statement = reading.said[at]
-    parts = [(message, part) for message, part in reading.frame(at, reading.said) if part.span.voice != "pasted"]
+def _entry(reading: Reading, at: int, kind: ItemKind) -> NewItem:
+    statement = reading.in_context[at]
+    parts = [(message, part) for message, part in reading.frame(at, reading.in_context) if part.span.voice != "pasted"]
     frame = tuple(reading.item("statement", *part.span[:2], message) for message, part in parts)
     vector = framed(statement, [FramePart(None, part) for _, part in parts]).vector
     item = replace(
@@ -66,7 +66,7 @@ def _entry(reading: Reading, at: int, kind: ItemKind) -> Entry:
         is_dated=statement.labels.when >= LIKELY,
         is_provisional=statement.vector is None,
     )
-    return Entry(item, frame, needs_link=not _is_told(statement))
+    return NewItem(item, frame, needs_link=not _is_told(statement))
 
 
 def slot_of(statement: Statement) -> str:
@@ -101,4 +101,5 @@ def _worth(statement: Statement) -> float:
 
 def _instructs(statement: Statement) -> bool:
     labels = statement.labels
-    return labels.standing >= max(LASTING, labels.fact) and labels.dependent < LIKELY and not statement.is_question
+    is_lasting_rule = labels.rule >= LIKELY and labels.standing >= max(LASTING, labels.fact)
+    return is_lasting_rule and labels.dependent < LIKELY and not statement.is_question

@@ -38,7 +38,7 @@ class Epochs:
         self._lock = Lock()
 
     def find(self, model: str, conversation: Conversation) -> Held | None:
-        """The same history again may be a new chat with the same opening, so only shorter ones count."""
+        """The epoch of the longest shorter history that this one continues. An equal one may be a new chat."""
         with self._lock:
             known = {link: held for (its_model, link), held in self._held.items() if its_model == model}
         return next((known[link] for link in reversed(conversation.chain[:-1]) if link in known), None)

@@ -10,7 +10,7 @@ from itertools import filterfalse, islice
 from windowseat.conversation import Conversation
 from windowseat.memory import requests
 from windowseat.memory.branches import left_behind
-from windowseat.memory.entries import Entry, life_in, relationship_in
+from windowseat.memory.entries import NewItem, life_in, relationship_in
 from windowseat.memory.log import Log
 from windowseat.memory.reading import Reading
 from windowseat.memory.state import ChatInfo, ScopeState
@@ -27,20 +27,20 @@ def record(state: ScopeState, conversation: Conversation, chat: ChatInfo, genera
         state.sync()
     finally:  # if the store is down, the exchange waits in RAM
         if generation == state.generation:
-            _take_in(state, conversation, chat)
+            _mark_answered(state, conversation, chat)
     return store_due(state) if state.store and generation == state.generation else []
 
 
 def store_due(state: ScopeState) -> list[str]:
     """Stores every finished exchange that is not stored yet."""
-    return read(state, [link for link in state.arrived if link not in state.unanswered])
+    return read_and_store(state, _due(state))
 
 
 def store_unread(state: ScopeState) -> None:
     """Stores them without reading them, so that a bug in reading does not recur with every later exchange."""
-    for link in [link for link in state.arrived if link not in state.unanswered]:
+    for link in _due(state):
         state.mark_read(link, FULL)
-    read(state, [])
+    read_and_store(state, [])
 
 
 def read_more(state: ScopeState) -> bool:
@@ -48,12 +48,15 @@ def read_more(state: ScopeState) -> bool:
     due = (link for link, last in state.readers.items() if last < _reader_for(state, link))
     links = list(islice((link for link in due if link not in state.unanswered), READ_AT_ONCE))
     if links:
-        read(state, links)
+        read_and_store(state, links)
     return bool(links)
 
 
-def read(state: ScopeState, links: Sequence[bytes]) -> list[str]:
-    """Reads messages into the log. The reader works before the transaction, which holds the store's lock."""
+def read_and_store(state: ScopeState, links: Sequence[bytes]) -> list[str]:
+    """Reads messages into the log, and stores them with all else that is unsaved. Returns the last notice, if any.
+
+    The reader works before the transaction, which holds the store's lock.
+    """
     notices = []
     readings = list(map(state.reading, links))
     for reading in readings:
@@ -95,13 +98,18 @@ def obey(state: ScopeState, log: Log, reading: Reading) -> list[str]:
     return notices + requests.set_aside(state, log, reading) if state.was_latest[link] else notices
 
 
+def _due(state: ScopeState) -> list[bytes]:
+    """The user's new messages that have been answered."""
+    return [link for link in state.arrived if link not in state.unanswered]
+
+
 def _reader_for(state: ScopeState, link: bytes) -> int:
     return FULL if state.reads_vectors and not state.archive.awaited_by_reader(link) else LIGHT
 
 
-def _take_in(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> None:
+def _mark_answered(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> None:
     """Marks a chat as answered, and notes what `store_due` has to do for it."""
-    links = state.follow(conversation, chat)
+    links = state.take_in(conversation, chat)
     archive = state.archive
     state.unanswered.difference_update(links)
     if state.unanswered:  # a failed request may have brought what the client has trimmed since
@@ -119,7 +127,7 @@ def _settle_branches(state: ScopeState, rows: ScopeTransaction, path: Sequence[b
         state.set_branches((state.abandoned | left) - resumed)
 
 
-def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[Entry]) -> None:
+def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[NewItem]) -> None:
     """The items of a message become those that this reading finds, but for what the owner has touched."""
     link, is_forgotten = reading.message.link, state.archive.tombstones.reaches
     _withdraw(log, (item for item in log.of_message(link) if item.is_provisional))
@@ -142,7 +150,7 @@ def _apply_retraction(state: ScopeState, log: Log, reading: Reading) -> None:
         _withdraw(log, (item for item in log.of_message(previous.message.link) if item.id not in standing))
 
 
-def _entries(state: ScopeState, reading: Reading) -> list[Entry]:
+def _entries(state: ScopeState, reading: Reading) -> list[NewItem]:
     if requests.off_the_record(reading)[0]:  # an earlier release stored it
         return []
     found = life_in(reading) if state.policy.facts else []

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cachetools import LRUCache
 
 from windowseat.language import terms
-from windowseat.memory.entries import Entry
+from windowseat.memory.entries import NewItem
 from windowseat.memory.log import Log
 from windowseat.recall.vectors import from_stored
 from windowseat.statements import Reader, Statement
@@ -27,7 +27,8 @@ class Linker:
         self._statements: LRUCache[tuple[str, bytes | None], Statement] = LRUCache(HELD)
         self._seen = 0  # of the log's journal
 
-    def enter(self, log: Log, entry: Entry, is_visible: Callable[[Item], bool]) -> None:
+    def enter(self, log: Log, entry: NewItem, is_visible: Callable[[Item], bool]) -> None:
+        """Adds an item and its frame, and links it to its rivals. A link is stored on the later item of its pair."""
         for part in entry.frame:
             if part.id not in log.items:
                 log.add(part)
@@ -39,10 +40,11 @@ class Linker:
         log.add(item)
         for id, relation in relations.items():
             earlier, later = sorted((log.items[id], log.items[item.id]), key=lambda linked: linked.order)
-            cut = [link for link in later.links if link.earlier == earlier.id and not link.strength]  # by the owner
+            if any(link.earlier == earlier.id and not link.strength for link in later.links):
+                continue  # the owner has cut this link
             others = [link for link in later.links if link.earlier != earlier.id]
             link = Link(earlier.id, round(relation.repeats, 3), round(relation.changes, 3))
-            log.put(replace(later, links=(*others, *(cut or [link]))))
+            log.put(replace(later, links=(*others, link)))
 
     def statement(self, log: Log, item: Item) -> Statement:
         """The item as the reader sees it, with the terms of its frame."""

@@ -17,7 +17,7 @@ from windowseat.store import Item, Link
 from windowseat.tokens import Estimate
 
 MOST_LATER = 3  # of a statement's links. More would make it too long to be shown at all.
-PIN_FRAME = 6  # tokens that a prompt adds to a pin
+PIN_OVERHEAD = 6  # tokens that a prompt adds to a pin
 INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always wants to be answered
 
 
@@ -38,7 +38,9 @@ class Log:
 
     def copy(self) -> "Log":
         log = copy(self)
-        log.items, log.changed, log.dropped = dict(self.items), {}, set()
+        log.items = dict(self.items)
+        log.changed = {}
+        log.dropped = set()
         return log
 
     def of_message(self, link: bytes) -> list[Item]:
@@ -199,7 +201,7 @@ class View:
         return sorted(filter(self.is_current, self.items.values()), key=lambda item: item.order)
 
     def check_quota(self, quota: int) -> None:
-        tokens = sum(Estimate()(self._all[id].text) + PIN_FRAME for id in self.pins)
+        tokens = sum(Estimate()(self._all[id].text) + PIN_OVERHEAD for id in self.pins)
         if tokens > quota:
             raise InvalidRequest(
                 f"That pin would bring the pins to about {tokens} tokens, and their quota is {quota}. "

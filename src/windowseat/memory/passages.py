@@ -24,6 +24,7 @@ from windowseat.store.records import short_id
 BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly shares a word with the message
 SHORT_PASSAGE = 100  # characters. A longer one says enough without the message before it.
 ITEM_SHARE, PASSAGE_SHARE = 0.6, 0.5  # of a passage's chance: for one of its items, and for the whole of it
+REPLY_SHARE = 0.5  # and for the reply to it
 MAY_REFUSE = 0.3
 HOUR = 3600
 
@@ -35,7 +36,7 @@ class Sight:
     allowed: Mask  # the passages that it may recall
     sent: Mapping[bytes, int]  # the places of the messages that its client sent
     own: Collection[bytes]  # those, and the ones that the client has trimmed
-    aside: Collection[Location]
+    set_aside: Collection[Location]
     cast: frozenset[str]  # the characters of a group chat
     speed: float  # tokens that its model reads in a second
 
@@ -64,8 +65,8 @@ class Quoter:
         self._terms = terms(need.query)
 
     def of_passage(self, passage: int) -> Iterator[Evidence]:
-        """What a passage of another chat tells of the user's life can come without the talk around it."""
-        if not (places := [at for at in self._archive.in_passage(passage) if not self._is_aside(at)]):
+        """The evidence in a passage: each item of another chat alone, and the whole if it says more."""
+        if not (places := [at for at in self._archive.in_passage(passage) if not self._is_set_aside(at)]):
             return
         reading = self._state.readings.of(self._archive.messages[places[0].link], around=places[0].start)
         told = []
@@ -78,9 +79,20 @@ class Quoter:
         share = PASSAGE_SHARE if told else 1
         if len(places) > len(told) and (score * share >= BY_MEANING_ALONE or not self._is_far_fetched(whole)):
             parts.append((whole, share))
-        for part, share in parts:
-            if evidence := self._evidence(part, score * share):
+        for part, its_share in parts:
+            if evidence := self._evidence(part, score * its_share):
                 yield evidence
+        if places and reading.message.role == "user" and any(map(_asks, reading.alone)):
+            yield from self._of_reply(whole, score * REPLY_SHARE)
+
+    def _of_reply(self, asked: Passage, score: float) -> Iterator[Evidence]:
+        """The reply to a passage. Advice is sought again by the words of the trouble, which it seldom repeats."""
+        if not (answer := self._answer(asked.reading)):
+            return
+        reply = self._state.readings.of(self._archive.messages[answer[0].link], around=answer[0].start)
+        if evidence := self._evidence(Passage(reply, answer), score):
+            request = (self._quote(asked.reading, at, score) for at in asked.places)
+            yield replace(evidence, frame=(*evidence.frame, *request), later=self._later(asked.places, score))
 
     def of_item(self, item: Item, value: float) -> Evidence:
         frame = self._timeline.view.frame(item)
@@ -92,13 +104,16 @@ class Quoter:
         context = self._context(passage)
         if context is None:
             return None
-        items = [item for at in (*places, *(at for at, _ in context)) for item in self._items_at(at)]
         return Evidence(
             tuple(self._quote(reading, at, score) for at in places),
             score * self._need.chance,
             tuple(self._quote(its_reading, at, score) for at, its_reading in context if at not in places),
-            self._quotes(self._timeline.view.later(*items), score),
+            self._later([*places, *(at for at, _ in context)], score),
         )
+
+    def _later(self, places: Iterable[Location], score: float) -> tuple[Quote, ...]:
+        items = [item for at in places for item in self._items_at(at)]
+        return self._quotes(self._timeline.view.later(*items), score)
 
     def _is_far_fetched(self, passage: Passage) -> bool:
         """Other chats always hold some request or reply that is a little like the message."""
@@ -127,7 +142,7 @@ class Quoter:
         if message.role == "user" and _was_refused(reading) and all(s.labels.life < LIKELY for s in statements):
             return None
         is_short = sum(len(statement.text) for statement in statements) <= SHORT_PASSAGE
-        as_read = reading.said if self._may_be_handed_over(passage) else reading.alone
+        as_read = reading.in_context if self._may_be_handed_over(passage) else reading.alone
         parts = [
             (its_message, part)
             for at in passage.said
@@ -139,6 +154,8 @@ class Quoter:
             if not (answer := self._answer(reading)):
                 return None
             context += answer
+        elif message.role == "user" and any(statement.labels.ask >= LIKELY for statement in statements):
+            context += self._answer(reading)
         elif statements and statements[-1].is_question and (reply := reading.message_at("reply")):
             opening = reading.context("reply")[:1]
             context += (Location(reply.link, *s.span[:2]) for s in opening if s.labels.answer >= MAY_DEPEND)
@@ -214,15 +231,18 @@ class Quoter:
 
     def _may_see(self, at: Location) -> bool:
         passage = self._archive.passage_at(at)
-        return passage != NONE and bool(self._sight.allowed[passage]) and not self._is_aside(at)
+        return passage != NONE and bool(self._sight.allowed[passage]) and not self._is_set_aside(at)
 
-    def _is_aside(self, at: Location) -> bool:
-        return any(map(at.overlaps, self._sight.aside))
+    def _is_set_aside(self, at: Location) -> bool:
+        return any(map(at.overlaps, self._sight.set_aside))
+
+
+def _asks(statement: Statement) -> bool:
+    return statement.is_question or statement.labels.ask >= LIKELY
 
 
 def _only_asks(statement: Statement) -> bool:
-    labels = statement.labels
-    return (statement.is_question or labels.ask >= LIKELY) and max(labels.life, labels.rule) < LIKELY / 2
+    return _asks(statement) and max(statement.labels.life, statement.labels.rule) < LIKELY / 2
 
 
 def _is_greeting(statement: Statement) -> bool:

@@ -26,7 +26,7 @@ def character_of(archive: Archive, conversation: Conversation, links: Sequence[b
     if known and any(islice(archive.path(known), UNDER_WAY - 1, None)):
         return _character(known.chat)
     card = conversation.system.text[:LONGEST_CARD] if conversation.system else ""
-    has_greeting = not conversation.messages[0].sources and len(links) > 1
+    has_greeting = conversation.first_sent == 1 and len(links) > 1
     answers = archive.children.get(links[1], ()) if has_greeting else ()
     greeters = (_character(archive.messages[link].chat).removesuffix("@") for link in answers)
     name = ", ".join(sorted(cast_of(conversation))) or next((name for name in greeters if name and name in card), "")

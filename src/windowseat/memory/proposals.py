@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from windowseat.memory.entries import Entry
+from windowseat.memory.entries import NewItem
 from windowseat.memory.state import ScopeState
 from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind, Location
@@ -37,4 +37,4 @@ def enter(state: ScopeState, labels: Iterable[tuple[ItemKind, Location]]) -> Non
         if item.mark in state.archive.tombstones.marks or (kind == "fact" and reading.is_role_play()):
             continue
         with state.writing() as (_, log):
-            state.enter(log, Entry(item))
+            state.enter(log, NewItem(item))

@@ -29,7 +29,7 @@ class ScopeQueue:
         self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> "asyncio.Future[T]":
         """Queues a job at once. It runs even if nobody waits for it."""
-        self.state.reads_vectors = self.embedder.suits_reader
+        self.state.reads_vectors = self.embedder.suits_reader  # it may have finished loading since the last job
         done: Future[T] = Future()
         done.set_running_or_notify_cancel()
         with self._lock:

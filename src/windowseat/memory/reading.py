@@ -12,7 +12,7 @@ from windowseat.memory.archive import Archive
 from windowseat.statements import Reader, Span, Statement, split
 from windowseat.statements.frames import frame_of
 from windowseat.statements.reader import PREFIX
-from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Place, announces, story_share
+from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Neighbour, announces, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 from windowseat.store.records import item_id
 
@@ -60,25 +60,25 @@ class Readings:
         return self._spans[key]
 
     def statements(self, message: StoredMessage, spans: Sequence[Span]) -> list[Statement]:
-        key = message.text, message.role, tuple(spans), len(self.archive.unread.get(message.link, ()))
+        key = message.text, message.role, tuple(spans), len(self.archive.without_vectors.get(message.link, ()))
         if key not in self._statements:
             self._statements[key] = self.reader.read(message.text, message.role, spans)
         return self._statements[key]
 
 
 class Reading:
-    """One message. `alone` has its statements as each reads by itself."""
+    """A stored message with its statements, and the messages around it. `alone` has each as it reads by itself."""
 
     def __init__(self, message: StoredMessage, alone: list[Statement], readings: Readings) -> None:
         self.message, self.alone, self._readings = message, alone, readings
         self.archive, self.reader = readings.archive, readings.reader
 
     @cached_property
-    def said(self) -> list[Statement]:
+    def in_context(self) -> list[Statement]:
         """The user's statements, as they read in their context."""
         return self.reader.in_context(self.alone, self.context, self.message.job)
 
-    def message_at(self, place: Place) -> StoredMessage | None:
+    def message_at(self, place: Neighbour) -> StoredMessage | None:
         message, path = self.message, self.archive.path(self.message)
         match place:
             case "before":
@@ -98,13 +98,13 @@ class Reading:
                 )
                 return next((older for older in own if announces(self._readings.start_of(older))), None)
 
-    def context(self, place: Place) -> list[Statement]:
+    def context(self, place: Neighbour) -> list[Statement]:
         """Of the messages just before this one their end, and of any other its start."""
         if not (message := self.message_at(place)):
             return []
         return self._readings.end_of(message) if place in ("before", "previous") else self._readings.start_of(message)
 
-    def beside(self, place: Place) -> "Reading | None":
+    def beside(self, place: Neighbour) -> "Reading | None":
         message = self.message_at(place)
         return self._readings.of(message) if message and message.text else None
 

@@ -58,8 +58,8 @@ class Recall:
         """To find a passage's frame takes longer than the whole search, so only those that may find room get one."""
         sight = self._sight
         in_time = max(sight.speed * self._state.policy.recall_seconds, TUNING.least_recall) * self._need.chance
-        longest = max(OVERFETCH * in_time, TUNING.sure_match) - AROUND_QUOTES
-        tokens_left = OVERFETCH * max(in_time, TUNING.sure_match)
+        longest = max(OVERFETCH * in_time, TUNING.plain_recall) - AROUND_QUOTES
+        tokens_left = OVERFETCH * max(in_time, TUNING.plain_recall)
         first_recent = max(len(sight.sent) - 2 * TUNING.recent_turns, 0)
         for passage in best_first:
             places = self._archive.in_passage(passage)
@@ -79,10 +79,11 @@ class Recall:
             prior += np.where(theirs, NAMED_SPEAKER / 2, -NAMED_SPEAKER / 2)
         if self._need.is_story:
             prior += ALLUDED_TO
-        if (then := self._period()) is not None and then.any():
-            rarity = math.log(self._sight.allowed.sum() / then.sum())
-            prior += then * rarity * max(labels.lookback, LIKELY)
-            prior += then * self._archive.index.by_user * IN_THE_PERIOD * labels.lookback
+        in_period = self._period()
+        if in_period is not None and in_period.any():
+            rarity = math.log(self._sight.allowed.sum() / in_period.sum())
+            prior[in_period] += rarity * max(labels.lookback, LIKELY)
+            prior[in_period] += self._archive.index.by_user[in_period] * IN_THE_PERIOD * labels.lookback
         return prior
 
     def _period(self) -> Mask | None:

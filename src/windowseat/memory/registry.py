@@ -65,8 +65,9 @@ class MemoryRegistry:
             log.warning("%s", error)
 
     def of(self, scope: Scope, root: bytes = b"", temporary: bool = False) -> ScopeMemory:
-        """With no user, chats that open alike share a memory. It has no store, and shows each only its own path.
+        """The memory of a scope, made on first use.
 
+        With no user, chats that open alike share one. It has no store, and shows each only its own path.
         A user's temporary chats are held in the same way.
         """
         user = "" if temporary else scope.user

@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 from windowseat.errors import InvalidRequest
 from windowseat.language import terms
 from windowseat.language.secrets import MASK
-from windowseat.memory.entries import Entry, slot_of
+from windowseat.memory.entries import NewItem, slot_of
 from windowseat.memory.log import Log, View
 from windowseat.memory.reading import Reading
 from windowseat.memory.state import ScopeState
@@ -44,8 +44,8 @@ def off_the_record(reading: Reading) -> tuple[Tombstones, list[str]]:
     before, after, throughout = (
         max(getattr(s.labels, way) for s in requests) for way in ("before", "after", "throughout")
     )
-    is_bare = all(s.labels.life < LIKELY for s in reading.said) and all(
-        s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.said
+    is_bare = all(s.labels.life < LIKELY for s in reading.in_context) and all(
+        s in requests or s.labels.chatter >= LIKELY or len(s.terms) < 2 for s in reading.in_context
     )
     marks = {link}
     earlier = Tombstones()
@@ -120,11 +120,11 @@ def _enter_pin(state: ScopeState, log: Log, pin: Item, same: Item | None) -> Non
     if same and same.kind != "statement":
         log.put(replace(same, pin=pin.id, is_provisional=False))
     else:
-        state.enter(log, Entry(pin))
+        state.enter(log, NewItem(pin))
 
 
 def _sincere(reading: Reading) -> list[Statement]:
-    return [s for s in reading.said if s.span.voice == "own" and s.labels.supposed < LIKELY]
+    return [s for s in reading.in_context if s.span.voice == "own" and s.labels.supposed < LIKELY]
 
 
 def _is_bare(request: Statement, reading: Reading) -> bool:
@@ -133,7 +133,7 @@ def _is_bare(request: Statement, reading: Reading) -> bool:
 
 def _pins(reading: Reading) -> Iterator[Item]:
     """A bare "Remember this:" means what follows it, and "Remember that" what came before. An errand is no pin."""
-    said = reading.said
+    said = reading.in_context
     for request in _sincere(reading):
         labels = request.labels
         if labels.remember < max(SURE, labels.lookback, labels.forget, labels.private, labels.todo):

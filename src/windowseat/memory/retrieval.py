@@ -25,7 +25,7 @@ from windowseat.notes import Note, NoteContext, NoteExtractor
 from windowseat.recall.need import Need, in_full
 from windowseat.recall.vectors import QueryVector
 from windowseat.statements import Reader, spoken_text
-from windowseat.store import Location, StoredMessage
+from windowseat.store import Location, Store, StoredMessage
 from windowseat.store.records import item_id, short_id
 
 TRIMMED_NOTES = 24
@@ -43,27 +43,31 @@ class MemoryContext:
     links: Sequence[bytes] = ()  # one for each message of that
     warnings: list[str] = field(default_factory=list)
     has_secrets: bool = False
+    changes_memory: bool = False  # the latest message asks to remember, forget or not save something
 
 
 def retrieve(
     state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: QueryVector | None
 ) -> MemoryContext:
-    """With no `need`, this is a look ahead: nothing is taken in, and nothing recalled."""
+    """Takes a request's new messages into the archive, and returns the timeline and what was found for it.
+
+    With no `need`, this is a look ahead: nothing is taken in, and nothing recalled.
+    """
     state.sync()
     if need and meaning and state.reads_vectors:
         need = in_full(need, state.reader.read_one(need.query, meaning.vector))
     if chat.is_guest:
         return _for_guest(state, whole, chat, need, meaning)
     archive = state.archive
-    links = state.follow(whole, chat) if need else state.links_of(whole)
+    links = state.take_in(whole, chat) if need else state.links_of(whole)
     session = session_of(archive, whole, links, state.policy)
     path = [link for link in archive.with_trimmed(whole, links) if link in archive.messages]
     latest = path[-1] if path else b""
     own = set(path)
     abandoned = (state.abandoned - own).union(left_behind(archive, path, bool(chat.name)))
     log, notices = _as_asked(state, links[whole.turns[-1]]) if need and need.is_about_memory else (state.log, [])
-    aside = places_set_aside(state, log)
-    timeline = _timeline(state, log, latest, own, abandoned, aside, chat)
+    set_aside = places_set_aside(state, log)
+    timeline = _timeline(state, log, latest, own, abandoned, set_aside, chat)
     trimmed = [link for link in session.trimmed if chat.sees_local or archive.messages[link].is_hosted]
     cast = cast_of(whole)
     found: tuple[Evidence, ...] | None = () if need else None
@@ -77,16 +81,16 @@ def retrieve(
             elsewhere=bool(state.scope.user),
             sees_local=chat.sees_local,
         )
-        sight = Sight(allowed, dict(zip(session.links, count())), own, aside, cast, chat.speed)
+        sight = Sight(allowed, dict(zip(session.links, count())), own, set_aside, cast, chat.speed)
         found = tuple(Recall(state, timeline, need, sight).candidates(meaning))
-    for_notes = partial(note_context, state, timeline=timeline, aside=aside, cast=cast)
+    for_notes = partial(note_context, state, timeline=timeline, set_aside=set_aside, cast=cast)
     memories = Memories(
         timeline=(*timeline.candidates, *_on_trimmed(state, trimmed, for_notes(trimmed))) if state.store else (),
         found=found,
         notices=tuple(notices),
         today=_today(state),
         is_of_this_chat=lambda quote: any(short_id(link) == quote.message for link in reversed(session.links)),
-        recall=state.policy.recall,
+        recall_share=state.policy.recall,
         chance=need.chance if need else 1,
         has_epochs=True,
         top_k=state.policy.top_k,
@@ -95,28 +99,28 @@ def retrieve(
         for_notes=for_notes(session.links),
     )
     has_secrets = bool(archive.secrets and archive.secrets.links & own)
-    return MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links, [], has_secrets)
+    context = MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links)
+    return replace(context, has_secrets=has_secrets, changes_memory=bool(notices))
 
 
 def _for_guest(
     state: ScopeState, whole: Conversation, chat: ChatInfo, need: Need | None, meaning: QueryVector | None
 ) -> MemoryContext:
     """For a chat of another scope. Nothing of it is taken in."""
-    aside = places_set_aside(state, state.log)
-    timeline = _timeline(state, state.log, b"", (), state.abandoned, aside, chat)
+    set_aside = places_set_aside(state, state.log)
+    timeline = _timeline(state, state.log, b"", (), state.abandoned, set_aside, chat)
     memories = Memories(timeline=timeline.candidates, revision=state.revision)
     if need and need.chance and state.archive.messages and not state.has_playthroughs:
         hidden = [*state.unanswered, *state.abandoned]
         allowed = state.archive.within((), hidden, beside=None, elsewhere=True, sees_local=chat.sees_local)
-        recall = Recall(state, timeline, need, Sight(allowed, {}, (), aside, frozenset(), chat.speed))
+        recall = Recall(state, timeline, need, Sight(allowed, {}, (), set_aside, frozenset(), chat.speed))
         memories = replace(memories, found=tuple(recall.candidates(meaning)))
     return MemoryContext(whole, chat, state.generation, whole, memories)
 
 
-def at_a_glance(state: ScopeState, whole: Conversation, chat: ChatInfo) -> MemoryContext:
+def at_a_glance(state: ScopeState, store: Store, whole: Conversation, chat: ChatInfo) -> MemoryContext:
     """The timeline alone, straight from the store, for when the scope's queue is busy."""
-    assert state.store
-    with state.store.reading(state.scope) as rows:
+    with store.reading(state.scope) as rows:
         log, abandoned = Log(map(without_secrets, rows.items())), rows.abandoned()
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
     own = set(whole.chain) if state.has_playthroughs else None
@@ -147,14 +151,14 @@ def note_context(
     state: ScopeState,
     links: Sequence[bytes],
     timeline: Timeline,
-    aside: Collection[Location],
+    set_aside: Collection[Location],
     cast: frozenset[str] = frozenset(),
 ) -> NoteContext:
     archive, messages = state.archive, state.archive.messages
-    touched, redacted = archive.redacted | {at.link for at in aside}, {}
+    touched, redacted = archive.redacted | {at.link for at in set_aside}, {}
     places = dict(zip(links, range(len(links)), strict=True))
     for link in places.keys() & touched:
-        redacted[places[link]] = with_gaps(messages[link].text, (at[1:] for at in aside if at.link == link))
+        redacted[places[link]] = with_gaps(messages[link].text, (at[1:] for at in set_aside if at.link == link))
     for at in [at for at in redacted if messages[links[at]].role == "user"]:  # its turn's calls may repeat it
         turn = list(
             takewhile(
@@ -168,7 +172,9 @@ def note_context(
         redacted=redacted,
         withheld=timeline.corrected,
         later_elsewhere=partial(timeline.later, own=places) if state.store else lambda _: (),
-        unread=frozenset(compress(count(), map(archive.unread.__contains__, links)) if archive.unread else ()),
+        without_vectors=frozenset(
+            compress(count(), map(archive.without_vectors.__contains__, links)) if archive.without_vectors else ()
+        ),
         date_of=lambda at: day(messages[links[at]].time),
         cast=cast,
     )
@@ -202,18 +208,18 @@ def _timeline(
     latest: bytes,
     own: Collection[bytes],
     abandoned: set[bytes],
-    aside: Collection[Location],
+    set_aside: Collection[Location],
     chat: ChatInfo,
 ) -> Timeline:
     """Most chats see what the owner does, and that is at hand."""
     is_usual = (
-        state.store and log is state.log and abandoned == state.abandoned and not (aside or state.has_playthroughs)
+        state.store and log is state.log and abandoned == state.abandoned and not (set_aside or state.has_playthroughs)
     )
     view = state.timeline().view if is_usual else state.view(log, latest, abandoned)
     if is_usual and chat.sees_local and _for_chat(state, view, chat) is view:
         return state.timeline()
-    if aside:
-        view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in aside))
+    if set_aside:
+        view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in set_aside))
     if not state.store:
         view = view.narrowed(lambda item: item.message in own)
     return Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)

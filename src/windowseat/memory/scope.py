@@ -70,7 +70,7 @@ class ScopeMemory:
     # A request's way
 
     async def retrieve(self, conversation: Conversation, chat: ChatInfo) -> MemoryContext:
-        """A question waits for its memory, up to the setting `memory_wait`."""
+        """Memory's context for a request, or a reduced one if memory fails or is busy beyond `memory_wait`."""
         need = Need()
         try:
             need = need_of(conversation, Reader())
@@ -82,16 +82,25 @@ class ScopeMemory:
             cause = str(error) or "It is busy or still loading."
         except Exception as error:
             cause = log_bug(error, "memory could not be searched")
-        try:
-            glance = asyncio.to_thread(retrieval.at_a_glance, self._state, conversation, chat)
-            context = await asyncio.wait_for(glance, GLANCE)
-            warning = f"This reply went without memory, but for pins and facts. {cause}"
-        except Exception:
-            context = retrieval.without_memory(self._state, conversation, chat)
-            warning = f"This reply went without memory. {cause}"
+        context = await self._at_a_glance(conversation, chat)
+        warning = f"This reply went without memory{', but for pins and facts' if context else ''}. {cause}"
+        context = context or retrieval.without_memory(self._state, conversation, chat)
         log.warning("%s", warning)
         memories = replace(context.memories, notices=(WITHOUT_RECALL,) if need.chance >= LIKELY else ())
         return replace(context, memories=memories, warnings=[*self.troubles.values(), warning])
+
+    async def _at_a_glance(self, conversation: Conversation, chat: ChatInfo) -> MemoryContext | None:
+        """The timeline straight from the store, or None if that fails too."""
+        if not self._state.store:
+            return None
+        try:
+            glance = asyncio.to_thread(retrieval.at_a_glance, self._state, self._state.store, conversation, chat)
+            return await asyncio.wait_for(glance, GLANCE)
+        except (TimeoutError, StoreError):
+            return None
+        except Exception as error:
+            log_bug(error, "the timeline could not be read")
+            return None
 
     async def _retrieve(self, conversation: Conversation, chat: ChatInfo, need: Need, seconds: float) -> MemoryContext:
         searches = need.by_meaning and self._is_worth_embedding(conversation)

@@ -22,7 +22,6 @@ class Session:
 
 def session_of(tree: MessageTree, conversation: Conversation, links: list[bytes], policy: Policy) -> Session:
     """The rules apply to the whole chat, however much of it the client sends."""
-    first = 0 if conversation.messages[0].sources else 1
     whole = tree.with_trimmed(conversation, links)
     if len(whole) == len(links) and not (policy.idle_reset or policy.max_messages):
         return Session(conversation, links, (), ())
@@ -31,7 +30,8 @@ def session_of(tree: MessageTree, conversation: Conversation, links: list[bytes]
     openers = {links[at] for at in conversation.turns}
     turns = [at for at, link in enumerate(whole) if (link in openers if link in sent else seen[link].role == "user")]
     times = [seen[link].time for link in whole if link in seen] if policy.idle_reset else []
-    start, reason = _start(len(whole), turns, policy, _last_gap(turns[first + 1 :], times, policy.idle_reset))
+    gap = _last_gap(turns[conversation.first_sent + 1 :], times, policy.idle_reset)
+    start, reason = _start(len(whole), turns, policy, gap)
     closed = sum(link in sent for link in whole[:start])
     opening = next(at for at in conversation.turns if at >= closed)
     trimmed = [link for link in whole[start:] if link not in sent]

@@ -57,6 +57,6 @@ def _joined(agents: MemoryContext, users: MemoryContext) -> MemoryContext:
         timeline=(*own.timeline, *(entry for entry in told if entry.quotes[0].kind != "relationship")),
         found=None if own.found is None else tuple(found),
         notices=tuple(dict.fromkeys([*own.notices, *other.notices])),
-        revision=f"{own.revision}{other.revision}",
+        revision=None if None in (own.revision, other.revision) else f"{own.revision}{other.revision}",
     )
     return replace(agents, memories=memories, warnings=list(dict.fromkeys([*agents.warnings, *users.warnings])))

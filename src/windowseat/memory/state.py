@@ -11,7 +11,7 @@ from windowseat.language.secrets import masked
 from windowseat.language.sentences import sentences
 from windowseat.memory import echoes
 from windowseat.memory.archive import Archive
-from windowseat.memory.entries import Entry
+from windowseat.memory.entries import NewItem
 from windowseat.memory.epochs import Epochs
 from windowseat.memory.linking import Linker
 from windowseat.memory.log import Log, View
@@ -62,12 +62,12 @@ class Unsaved:
 class ScopeState:
     """A scope's messages (`archive`) and what they told (`log`).
 
-    Each job begins with `sync` or `writing`, which is how it learns of another process's changes.
+    A job that answers or writes begins with `sync` or `writing`, which is how it learns of another process's changes.
     """
 
     def __init__(self, scope: Scope, policy: Policy, store: Store | None, clock: Callable[[], float]) -> None:
         self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
-        self.reads_vectors = False  # whether they are those of the encoder that the reader was fitted to
+        self.reads_vectors = False  # whether they are those of the encoder that the reader was trained on
         self.reader = Reader(self._vectors_of)
         self.generation = 0  # each erasure begins another
         self.reset()
@@ -82,10 +82,11 @@ class ScopeState:
         self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
         self.unsaved = Unsaved()
         self._still_shown: list[tuple[str, frozenset[bytes]]] = []  # forgotten while these messages awaited a reply
-        # Of the user's messages that the full reader has yet to read:
-        self.readers: dict[bytes, int] = {}  # which reader has
-        self.arrived: dict[bytes, None] = {}  # those that are new, as an ordered set
-        self.was_latest: dict[bytes, bool] = {}  # those that came in a chat, and whether as its latest
+        # The user's messages that the full reader has yet to read, by link:
+        self.readers: dict[bytes, int] = {}  # the best reader so far: none, or the light one
+        self.arrived: dict[bytes, None] = {}  # new in a request, and not read into the log yet (an ordered set)
+        # Absent: imported or loaded, so nothing in it is obeyed. False: history, which may pin. True: or forget.
+        self.was_latest: dict[bytes, bool] = {}
         # How far RAM has caught up with the store:
         self._stored_id: int | None = None
         self._stored_revision = self.edition = self._last_message = self.last_vector = 0
@@ -207,12 +208,12 @@ class ScopeState:
         if self.store:
             self.unsaved.messages[message.link] = packed
 
-    def follow(self, conversation: Conversation, chat: ChatInfo) -> list[bytes]:
+    def take_in(self, conversation: Conversation, chat: ChatInfo) -> list[bytes]:
         """Takes in the messages that are new, and returns the link of each."""
         archive, links = self.archive, self.links_of(conversation)
         near = self._recognise_secrets(conversation, links)  # the messages whose secrets a new one may repeat
         whose = character_of(archive, conversation, links) if self.has_playthroughs else ""
-        job = self._job(conversation, chat)
+        job = self._program_score(conversation, chat)
         new = []
         for message in archive.unseen(conversation.messages, links, chat.name, [self.clock()] * len(links), whose):
             self.take(replace(message, is_hosted=chat.is_hosted, job=job), near)
@@ -223,7 +224,7 @@ class ScopeState:
         self.unanswered.update(new)
         latest = links[conversation.turns[-1]]
         to_read = [link for link in new if archive.messages[link].role == "user"]
-        if len(conversation.turns) == (1 if conversation.messages[0].sources else 2):
+        if len(conversation.turns) == conversation.first_sent + 1:
             to_read.append(latest)  # a new chat may open as an old one
         for link in to_read:
             self.arrived[link] = None
@@ -232,7 +233,7 @@ class ScopeState:
             self.blank_mentions([*self._still_sent(conversation, links), *self._shown_to(links)], new)
         return links
 
-    def enter(self, log: Log, entry: Entry) -> None:
+    def enter(self, log: Log, entry: NewItem) -> None:
         """Adds an item to the log, linked to those that its chat can see."""
         own = self.playthrough(entry.item.message)
         self.linker.enter(log, entry, lambda item: is_in_playthrough(item, log, own))
@@ -264,7 +265,7 @@ class ScopeState:
     def _vectors_of(self, text: str) -> Vectors:
         return self.archive.vectors_of(text) if self.reads_vectors else {}
 
-    def _job(self, conversation: Conversation, chat: ChatInfo) -> float:
+    def _program_score(self, conversation: Conversation, chat: ChatInfo) -> float:
         """How far a request looks like a program's job, and not the user's own talk."""
         text = conversation.system.text[:JOB_SAMPLE] if conversation.system else ""
         return round(job_score(self.readings.of_system_prompt(text) if text else None, chat.has_schema), 2)

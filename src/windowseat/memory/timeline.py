@@ -14,8 +14,9 @@ from windowseat.store.records import NO_TIME, short_id
 VITAL = frozenset("name home address job employer allergy health diet partner family".split())
 WEIGHTS = {"fact": 0.65, "todo": 0.9, "plan": 0.8, "news": 0.6}  # of what is not vital, against 1
 FADING_DAYS = 90  # after which a todo, a plan or news is worth half
-HISTORY = 0.1  # what a statement is still worth once it has surely changed
-BENEFIT = 1.6  # of the doubt. A weak link takes nothing from a statement.
+CHANGED = 0.1  # what a statement is still worth once it has surely changed
+BENEFIT_OF_DOUBT = 1.6  # so that a weak link takes nothing from a statement
+ABOVE_ANY_CHANCE = 2  # the value of a pin, a rule, or a word on the relationship
 MOST_SAYINGS = 2  # of one thing. The first stays so that the prefix does, and the second in case the link is wrong.
 DAY = 24 * 3600
 
@@ -64,9 +65,9 @@ class Timeline:
         return [item for item in items if item.id not in beyond]
 
     def value(self, item: Item) -> float:
-        """Name, home, work, health and family outlast trivia."""
+        """How much an item deserves its room. Name, home, work, health and family outlast trivia."""
         if self._label(item):
-            return 2
+            return ABOVE_ANY_CHANCE
         if item.pin_id or item.kind == "relationship" or (item.kind == "fact" and item.slot in VITAL):
             weight = 1.0
         elif item.kind == "fact" and not item.is_dated:
@@ -75,10 +76,11 @@ class Timeline:
             weight = WEIGHTS[item.kind] / (1 + max(self._now - item.time, 0) / (FADING_DAYS * DAY)) ** 0.5
         history = self.view.history(item)
         if history and item.kind == "news" and all(old.kind == "todo" for old in history):
-            return HISTORY * weight * item.worth  # a todo's end needs no room without the todo
+            return CHANGED * weight * item.worth  # a todo's end needs no room without the todo
         worth = max([item.worth, *(old.worth for old in history)])  # a change matters as much as what it changes
         weight = 1.0 if any(old.slot in VITAL for old in history) else weight
-        return weight * worth * min(max(self.view.chance_of_holding(self._last_saying(item)) * BENEFIT, HISTORY), 1)
+        holds = self.view.chance_of_holding(self._last_saying(item)) * BENEFIT_OF_DOUBT
+        return weight * worth * min(max(holds, CHANGED), 1)
 
     def candidate(self, item: Item, value: float) -> Evidence:
         parts = [part for part in self.view.frame(item) if not part.ended]
@@ -116,7 +118,8 @@ class Timeline:
         if item.id not in self._last_sayings:
             latest = self.view.latest(item)
             sayings = self._sayings(latest) if latest is not item else []
-            self._last_sayings[item.id] = latest if sayings[MOST_SAYINGS - 1 : MOST_SAYINGS] == [item] else item
+            is_last_shown = len(sayings) >= MOST_SAYINGS and sayings[MOST_SAYINGS - 1] == item
+            self._last_sayings[item.id] = latest if is_last_shown else item
         return self._last_sayings[item.id]
 
     def _sayings(self, item: Item) -> list[Item]:
@@ -125,7 +128,7 @@ class Timeline:
         return self._known_sayings[item.id]
 
     def _label(self, item: Item) -> str:
-        """What has probably changed binds the model no more. It stands by its date, like the rest."""
+        """The label under which an item stands above the dates, if any. What has probably changed has none."""
         if item.id in self.view.pins:
             return "pinned"
         if not self.view.is_current(self._last_saying(item)):

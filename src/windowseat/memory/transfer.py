@@ -8,7 +8,7 @@ from windowseat.conversation import Json
 from windowseat.imports import Chat, ExportedScope
 from windowseat.imports.own import ExportedItem, ExportedMessage
 from windowseat.memory import learning, views
-from windowseat.memory.entries import Entry
+from windowseat.memory.entries import NewItem
 from windowseat.memory.log import Log, View
 from windowseat.memory.secrets import without_secrets
 from windowseat.memory.state import ScopeState
@@ -51,7 +51,7 @@ def take_chats(state: ScopeState, chats: Sequence[Chat]) -> Counter[str]:
             taken.append(message)
     told = [message.link for message in sorted(taken, key=lambda message: message.time) if message.role == "user"]
     state.arrived |= dict.fromkeys(told)
-    learning.read(state, told)
+    learning.read_and_store(state, told)
     return _news(state, before, len(taken))
 
 
@@ -107,7 +107,7 @@ def _merge(state: ScopeState, log: Log, items: Iterable[Item]) -> None:
                 links = {link.earlier: link for link in (*known.links, *item.links)}
                 log.put(replace(item, number=known.number, vector=known.vector, links=tuple(links.values())))
         elif here and item.kind != "statement" and not item.ended and item.origin != "manual":
-            state.linker.enter(log, Entry(item), lambda other: other.id in here)
+            state.linker.enter(log, NewItem(item), lambda other: other.id in here)
         else:
             log.add(item)
 

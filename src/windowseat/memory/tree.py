@@ -12,7 +12,7 @@ from windowseat.conversation import Conversation
 from windowseat.conversation.order import linked
 from windowseat.store import StoredMessage
 
-OPENING = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
+ONE_CHAT = 3  # so many equal messages are one chat; fewer may be two chats that both open with "Hi"
 TRIED = 8  # places that hold the same two messages
 TELLING = 80  # characters
 EXCHANGE = 2  # messages; if no more are missing from the middle, the user deleted or edited them
@@ -29,7 +29,7 @@ class MessageTree:
         self._replies: dict[bytes, bytes] = {}  # by digest, those too long to be said twice. Greetings are none.
 
     def join(self, message: StoredMessage) -> StoredMessage | None:
-        """Returns its parent."""
+        """Adds a message to the tree, and returns its parent."""
         self.messages[message.link] = message
         if parent := self.messages.get(message.parent or b""):
             self._pairs[parent.digest + message.digest].append(parent.link)
@@ -48,8 +48,9 @@ class MessageTree:
             message = self.messages.get(message.parent or b"")
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
+        """Each message's link: its own hash, or that of the stored message which it rejoins."""
         chain = conversation.chain
-        if len(chain) > OPENING + EXCHANGE and chain[-EXCHANGE - 1] in self.messages:  # too few are new to rejoin
+        if len(chain) > ONE_CHAT + EXCHANGE and chain[-EXCHANGE - 1] in self.messages:  # too few are new to rejoin
             return chain
         links = list(takewhile(self.messages.__contains__, chain))
         digests = [message.digest for message in conversation.messages]
@@ -57,7 +58,7 @@ class MessageTree:
         for at in range(len(links), len(digests)):
             link = linked(links[-1], digests[at]) if at else digests[0]
             if link not in self.messages:
-                is_all_that_is_left = at == 1 and not conversation.messages[0].sources and len(digests) == OPENING
+                is_all_that_is_left = at == 1 and conversation.first_sent == 1 and len(digests) == ONE_CHAT
                 lone = self._replies.get(digests[at]) if is_all_that_is_left else None
                 link = self._rejoined(digests, at, taken) or lone or link
             links.append(link)
@@ -68,14 +69,13 @@ class MessageTree:
         """The conversation's links, and between them those that the client left out."""
         if links[-1] == conversation.chain[-1]:  # it rejoined nothing
             return links
-        first = 0 if conversation.messages[0].sources else 1
         whole: list[bytes] = []
         sent = set(links)
         for at, link in enumerate(links):
             if (message := self.messages.get(link)) and message.parent and message.parent not in sent:
                 before = (older.link for older in islice(self.path(message), 1, None))
                 missing = list(takewhile(lambda older: older not in sent, before))
-                if at == first or len(missing) > EXCHANGE:
+                if at == conversation.first_sent or len(missing) > EXCHANGE:
                     whole += reversed(missing)
                 sent.update(missing)
             whole.append(link)
@@ -83,7 +83,7 @@ class MessageTree:
 
     def _rejoined(self, digests: Sequence[bytes], at: int, taken: set[bytes]) -> bytes | None:
         """The stored message from which the most of `digests[at:]` follow. Of equals, the latest."""
-        needed = min(OPENING, len(digests) - at - 1)  # the last message is usually new
+        needed = min(ONE_CHAT, len(digests) - at - 1)  # the last message is usually new
         starts = self._pairs.get(b"".join(digests[at : at + 2]), [])[-TRIED:] if needed >= EXCHANGE else []
         overlaps = {start: self._overlap(start, digests, at) for start in reversed(starts) if start not in taken}
         return max((start for start in overlaps if overlaps[start] >= needed), key=overlaps.__getitem__, default=None)

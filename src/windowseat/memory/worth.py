@@ -18,7 +18,7 @@ class PassageWorth:
 
     def of(self, log: Log) -> Floats:
         archive = self._archive
-        self._worth = np.pad(self._worth, (0, len(archive.index.message_of) - len(self._worth)))
+        self._worth = np.pad(self._worth, (0, len(archive.index.entry_of) - len(self._worth)))
         changed = {item.message for item in log.journal[self._seen :] if item.message}
         self._seen = len(log.journal)
         for link in filter(archive.messages.__contains__, changed):

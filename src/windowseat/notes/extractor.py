@@ -41,7 +41,7 @@ class NoteContext:
     redacted: Mapping[int, str] = field(default_factory=dict)  # what may be shown of a message, if not all
     withheld: tuple[str, ...] = ()  # statements that the owner has corrected or set aside
     later_elsewhere: Callable[[str], Sequence[Later]] = lambda _: ()  # what other chats have said of a note's text
-    unread: frozenset[int] = frozenset()  # those that await their vectors
+    without_vectors: frozenset[int] = frozenset()  # those that await their vectors
     date_of: Callable[[int], str] = lambda _: ""
     cast: frozenset[str] = frozenset()  # the characters of a group chat
 
@@ -62,7 +62,7 @@ class NoteExtractor:
         messages = list(conversation.messages[: cut + 1])
         for at in context.redacted.keys() & range(len(messages)):
             messages[at] = Message.of(messages[at].role, context.redacted[at])
-        blocks = self._blocks(messages, cut, bool(conversation.tools), context.unread)
+        blocks = self._blocks(messages, cut, bool(conversation.tools), context.without_vectors)
 
         drafts = [_placed(draft, messages, context) for draft in _worthy(blocks, cut) if context.allows(draft.note)]
         spoken = with_later(drafts, [change for block in blocks for change in block.changes], self._reader)
@@ -71,13 +71,15 @@ class NoteExtractor:
         merged = _merged(_with_other_chats(note, context) for note in notes)
         return tuple(_best_first(_varied(merged)))
 
-    def _blocks(self, messages: Sequence[Message], cut: int, with_tools: bool, unread: frozenset[int]) -> list[Block]:
+    def _blocks(
+        self, messages: Sequence[Message], cut: int, with_tools: bool, without_vectors: frozenset[int]
+    ) -> list[Block]:
         padded = [Message("assistant"), *messages]  # so that each has one before it
         blocks: list[Block] = []
         for start in range(0, cut, BLOCK):
             checkpoint()
             own = padded[start : start + BLOCK + 2]
-            key = _digest(own), start, with_tools, unread.intersection(range(start - 1, start + len(own) - 1))
+            key = _digest(own), start, with_tools, without_vectors.intersection(range(start - 1, start + len(own) - 1))
             with self._lock:
                 cached = self._cache.get(key)
             opening = blocks[-1].ending if blocks else []

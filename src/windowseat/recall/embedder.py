@@ -42,7 +42,7 @@ class Embedder:
     def __init__(self, name: str, on_server: Callable[[str, list[str]], Awaitable[list[list[float]]]]) -> None:
         self.name, self._embed_on_server = name, on_server
         self.trouble: str | None = None
-        self.suits_reader = False  # whether it is the encoder that the reader was fitted to
+        self.suits_reader = False  # whether it is the encoder that the reader was trained on
         self.background = asyncio.Lock()  # one scope reads at a time, so that it takes one core
         self._model: Embed | None = None
         self._loading: asyncio.Task[None] | None = None

@@ -61,7 +61,7 @@ class Index:
         # For each statement:
         self.starts, self.stops, self.passage_of = array("I"), array("I"), array("i")
         # For each passage:
-        self.message_of, self._by_user = array("i"), array("b")
+        self.entry_of, self._by_user = array("i"), array("b")
         self._firsts = array("i")  # its first statement
         self._before = array("i")  # the passage before it in its chat
         self._keywords = array("i")  # how many it has
@@ -78,7 +78,7 @@ class Index:
             if opened is None or (is_long and opens and start - opened >= SHORTEST_PASSAGE):
                 self._before.append(before if opened is None else len(self._firsts) - 1)
                 self._firsts.append(number)
-                self.message_of.append(message)
+                self.entry_of.append(message)
                 self._by_user.append(by_user)
                 self._is_part.append(is_long)
                 self._keywords.append(0)

@@ -18,7 +18,9 @@ from windowseat.errors import WindowseatError, for_caller
 from windowseat.memory import Caller
 from windowseat.server.hangup import unless_hung_up
 
-HEADERS = TOKENS, REPORT = "X-Windowseat-Tokens", "X-Windowseat-Report"
+TOKENS = "X-Windowseat-Tokens"
+REPORT = "X-Windowseat-Report"
+HEADERS = TOKENS, REPORT
 
 
 class ReplyWriter(Protocol):
@@ -96,8 +98,7 @@ class ReplyResponse(Response):
         try:
             await write(self._writer.opening(answer.prompt_tokens))
             async for part in answer.parts:
-                if part:
-                    await write(self._writer.part(part))
+                await write(self._writer.part(part))
         except Exception as error:
             await write(self._writer.failure(for_caller(error)))
         await send({"type": "http.response.body"})

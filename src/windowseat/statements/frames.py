@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from windowseat.statements.statement import LIKELY, Context, Place, Statement
+from windowseat.statements.statement import LIKELY, Context, Neighbour, Statement
 
 BULLET = re.compile(r"(?:[-*•–]|\d{1,2}[.)]) ")
 COLONS = (":", "：")
@@ -26,7 +26,7 @@ LONGEST_CHAIN = 3  # statements, each of which depends on the one before
 class FramePart(NamedTuple):
     """A statement of a frame, and the message that it stands in. None is the framed statement's own."""
 
-    place: Place | None
+    place: Neighbour | None
     statement: Statement
 
 

@@ -30,18 +30,19 @@ class Neighbours(Generic[K]):
     def __init__(self) -> None:
         self._keys: list[K] = []
         self._rows: dict[K, int] = {}
-        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._holders: defaultdict[str, set[int]] = defaultdict(set)
         self._vectors: Floats = np.zeros((0, 0), np.float32)
 
     def add(self, key: K, subjects: Collection[str], vector: Floats | None) -> None:
-        """A key that is there already only gains its vector."""
+        """A key that is there already gains any new subjects, and its vector."""
         if key not in self._rows:
             self._rows[key] = len(self._keys)
             self._keys.append(key)
-            for subject in subjects:
-                self._holders[subject].append(self._rows[key])
+        row = self._rows[key]
+        for subject in subjects:
+            self._holders[subject].add(row)
         if vector is not None:
-            row, held = self._rows[key], len(self._vectors)
+            held = len(self._vectors)
             if row >= held:
                 self._vectors = np.pad(self._vectors.reshape(held, len(vector)), ((0, 2 * row + 16 - held), (0, 0)))
             self._vectors[row] = vector
@@ -55,7 +56,7 @@ class Neighbours(Generic[K]):
         count = len(self._keys)
         similarity, whole = np.zeros(count, np.float32), 0.0
         for subject in subjects_of(statement):
-            holders = self._holders.get(subject, [])
+            holders = list(self._holders.get(subject, ()))
             rarity = math.log(1 + (count + 20) / (len(holders) + 1))
             similarity[holders] += rarity
             whole += rarity**2

@@ -7,6 +7,7 @@ from zlib import crc32
 from windowseat.conversation import Role
 from windowseat.language.stems import FUNCTION_WORDS, language_of
 from windowseat.language.words import keywords, words
+from windowseat.statements import run_ons
 from windowseat.statements.split import split
 
 SAMPLE = (
@@ -38,8 +39,13 @@ def _numbers(text: str, role: Role) -> list[int]:
     return [len(spans), *places, *map(len, hashes), *(number for some in hashes for number in some)]
 
 
-# It changes with what a statement or a keyword is.
-RECIPE = crc32(repr((_numbers(SAMPLE, "user"), list(map(sorted, FUNCTION_WORDS.values())))).encode())
+def _recipe() -> int:
+    """A checksum that changes with what a statement or a keyword is."""
+    rules = _numbers(SAMPLE, "user"), list(map(sorted, FUNCTION_WORDS.values()))
+    return crc32(repr(rules).encode() + run_ons.WEIGHTS.read_bytes().strip())
+
+
+RECIPE = _recipe()
 
 
 def pack(text: str, role: Role) -> bytes:

@@ -38,7 +38,7 @@ class Relation(NamedTuple):
     changes: float
 
 
-class Unread(NamedTuple):
+class Unlabelled(NamedTuple):
     """A statement that has no labels yet."""
 
     text: str
@@ -65,8 +65,8 @@ class Reader:
         return self.read_all([(text, role, split(text, role) if spans is None else spans)])[0]
 
     def read_all(self, messages: Sequence[tuple[str, Role, Sequence[Span]]]) -> list[list[Statement]]:
-        unread = [list(self._unread(*message)) for message in messages]
-        labelled = _grouped_like(unread, self.labelled([line for lines in unread for line in lines]))
+        unlabelled = [list(self._unlabelled(*message)) for message in messages]
+        labelled = _grouped_like(unlabelled, self.labelled([line for lines in unlabelled for line in lines]))
         return [
             _with_dialogue(list(_voiced(statements, text)) if role == "user" else statements)
             for (text, role, _), statements in zip(messages, labelled, strict=True)
@@ -74,10 +74,10 @@ class Reader:
 
     def read_one(self, text: str, vector: "Floats | None" = None) -> Statement:
         """A text of the user's that counts as one statement, such as a pin."""
-        vector = self.vectors_of(text).get(text) if vector is None else vector
-        return self.labelled([Unread(text, Span(0, len(text)), vector, by_user=True)])[0]
+        vector = self.vectors_of(text).get(plain(text, Span(0, len(text)))) if vector is None else vector
+        return self.labelled([Unlabelled(text, Span(0, len(text)), vector, by_user=True)])[0]
 
-    def labelled(self, lines: Sequence[Unread]) -> list[Statement]:
+    def labelled(self, lines: Sequence[Unlabelled]) -> list[Statement]:
         from windowseat.statements.networks import label_inputs
 
         if not lines:
@@ -161,12 +161,12 @@ class Reader:
 
         return by_either(head(self.weights.full), head(self.weights.light), rows, have_vectors)
 
-    def _unread(self, text: str, role: Role, spans: Sequence[Span]) -> Iterator[Unread]:
+    def _unlabelled(self, text: str, role: Role, spans: Sequence[Span]) -> Iterator[Unlabelled]:
         vectors = self.vectors_of(text)
         for span in spans:
             if span.voice != "code":
                 said = plain(text, span)
-                yield Unread(said, span, vectors.get(said), role == "user")
+                yield Unlabelled(said, span, vectors.get(said), role == "user")
 
     def _without_speaker(self, text: str) -> str:
         """With its colon, any line of a group chat would look like "Remember this: …"."""

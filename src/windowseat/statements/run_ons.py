@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from windowseat.language.sentences import Range
 
+WEIGHTS = files(__package__) / "run_ons.json"
 WORD = re.compile(r"\S+")
 SHORTEST_RUN_ON, SHORTEST_PART = 50, 16  # bytes
 SURE = 0.5  # log-odds. A thought that is cut in two may lose its meaning, and two that stay joined only take room.
@@ -22,7 +23,7 @@ def thought_ranges(text: str, start: int, stop: int, weights: Mapping[str, float
     if not is_run_on(text[start:stop]):
         yield start, stop
         return
-    weights = weights or _fitted()
+    weights = weights or _trained_weights()
     found = list(WORD.finditer(text, start, stop))
     words = [word[0].lower() for word in found]
     scores = {
@@ -67,5 +68,5 @@ def _size(text: str) -> int:
 
 
 @cache
-def _fitted() -> dict[str, float]:
-    return dict(json.loads(files(__package__).joinpath("run_ons.json").read_bytes()))
+def _trained_weights() -> dict[str, float]:
+    return dict(json.loads(WEIGHTS.read_bytes()))

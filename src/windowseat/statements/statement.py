@@ -91,8 +91,8 @@ class Statement:
 
 # The messages around one: that before it, the reply to it, its speaker's previous and next, the user's first, and the
 # speaker's latest to announce something, such as a translation or a mock interview.
-Place = Literal["before", "reply", "previous", "next", "opening", "announcement"]
-Context = Callable[[Place], Sequence[Statement]]  # gives the statements there, or none
+Neighbour = Literal["before", "reply", "previous", "next", "opening", "announcement"]
+Context = Callable[[Neighbour], Sequence[Statement]]  # gives the statements there, or none
 
 
 def context_in(said: Sequence[Sequence[Statement]], roles: Sequence[str], at: int) -> Context:

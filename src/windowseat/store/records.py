@@ -116,7 +116,7 @@ class Item:
 
     id: str
     kind: ItemKind
-    slot: str  # its topic, such as "home"
+    slot: str  # a fact's topic, such as "home"; a relationship's side; or "instruction"
     text: str
     time: float
     origin: Origin
@@ -124,7 +124,7 @@ class Item:
     digest: bytes | None = None
     chat: str | None = None
     ended: Ending | None = None
-    number: int = 0
+    number: int = 0  # its order of entry into the log
     start: int | None = None  # None if its place in a message is not known
     stop: int | None = None
     pin: str | None = None  # if a fact is pinned, the id of that pin
@@ -133,7 +133,7 @@ class Item:
     is_provisional: bool = False  # the light reader found it, and the full one will look again
     role: Role = "user"
     place: int = 0  # of its message among the scope's, which orders those of one time
-    worth: float = 1  # how likely it is to be of the user's life
+    worth: float = 1  # the chance that it is needed again
     is_hosted: bool = False
     edited: float | None = None  # when the owner last changed it
     links: tuple[Link, ...] = ()

@@ -46,7 +46,7 @@ FROM_NOTES = (
 Reply = AsyncGenerator[Delta | End, None]
 
 
-class Reading:
+class PartByPart:
     """One task, in as many calls as it takes. Each call packs the turn anew, so its report is of the last."""
 
     def __init__(self, turn: Turn, task: Task, drops_reasoning: bool) -> None:
@@ -176,7 +176,7 @@ class Reading:
 
 async def read_in_parts(turn: Turn, task: Task, drops_reasoning: bool, stack: AsyncExitStack) -> Reply:
     """The reply, which lasts as long as the stack. A text past the limit is refused before the first call."""
-    reading = await asyncio.to_thread(Reading, turn, task, drops_reasoning)
+    reading = await asyncio.to_thread(PartByPart, turn, task, drops_reasoning)
     await reading.report_first_call()
     turn.report["warnings"] = [f"The text is too long to show at once, so it is read in {len(reading.parts)} parts."]
     turn.measure = replace(turn.measure, opens_think=False)  # each call's reasoning comes apart already

@@ -13,7 +13,7 @@ from windowseat.notes import Note
 from windowseat.notes.extractor import instruction_notes
 from windowseat.notes.note import CHANGED, EVEN_ODDS
 from windowseat.notes.steps import UNNAMED
-from windowseat.packing import Candidate, Sizes, Tier, pack, total
+from windowseat.packing import Candidate, Priority, Sizes, pack, total
 from windowseat.tokens import Count
 from windowseat.tuning import TUNING
 
@@ -90,7 +90,10 @@ def _grown(offered: list[Candidate[Note]], last: Plan) -> list[Candidate[Note]]:
     bar = last.notes[-1].score  # they are in the order of their worth
     held = [candidate for candidate in offered if candidate.source.text in texts]
     new = (c for c in offered if c.source.text not in texts and c.source.sources[-1] >= last.cut)
-    return [*held, *(candidate for candidate in new if candidate.source.score >= bar or candidate.tier is Tier.RULE)]
+    return [
+        *held,
+        *(candidate for candidate in new if candidate.source.score >= bar or candidate.priority is Priority.RULE),
+    ]
 
 
 def _holds_whole(text: str, identifier: str) -> bool:
@@ -113,12 +116,12 @@ def _candidate(note: Note, count: Count) -> Candidate[Note]:
     return Candidate(note, 0, value, _tier(note), needs)
 
 
-def _tier(note: Note) -> Tier:
+def _tier(note: Note) -> Priority:
     if note.speaker == "tool":
         is_likely = note.field != UNNAMED or note.score >= SURE
-        return Tier.BINDING if note.field and is_likely else Tier.USEFUL
+        return Priority.BINDING if note.field and is_likely else Priority.USEFUL
     if note.score < EVEN_ODDS or note.is_probably_changed:
-        return Tier.NOTE
+        return Priority.NOTE
     if note.rule:
-        return Tier.RULE
-    return Tier.BINDING if note.score >= SURE else Tier.NOTE
+        return Priority.RULE
+    return Priority.BINDING if note.score >= SURE else Priority.NOTE

@@ -11,7 +11,7 @@ from windowseat.evidence import Evidence, Quote, explained, in_runs
 from windowseat.fitting.plan import FitInput, Plan
 from windowseat.fitting.quoting import Recalled
 from windowseat.fitting.sources.timeline import candidate_for
-from windowseat.packing import Candidate, Tier, gradually, pack
+from windowseat.packing import Candidate, Priority, gradually, pack
 from windowseat.tuning import TUNING
 
 ROOM = "room for recall"
@@ -20,26 +20,26 @@ SURE_NEED = 2 / 3  # a message that is this likely to need recall waits the full
 
 
 def allowance(inputs: FitInput) -> int:
-    return int(inputs.budget.recall * inputs.memories.recall)
+    return int(inputs.budget.recall * inputs.memories.recall_share)
 
 
 def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
-    """A compaction keeps room free for it. Only a user's message recalls, so an agent's steps need less."""
+    """The room to keep free for recall, in several sizes. Only a user's message recalls, so an agent needs less."""
     steps = inputs.conversation.steps[-TUNING.recent_turns :]
     asking = sum(inputs.opener(at) == at for at in steps) / len(steps)
     most = int(allowance(inputs) * asking * TUNING.recall_kept_free)  # the rest it borrows from the turns to come
     least = min(most, max(inputs.budget.share(TUNING.least_recall_share), TUNING.least_recall))
-    yield Candidate(ROOM, least, tier=Tier.NEWEST)
+    yield Candidate(ROOM, least, priority=Priority.NEWEST)
     for tokens in gradually(least, most) if most else ():
         yield Candidate(ROOM, tokens, TUNING.recall_room * min(AMPLE / tokens, 1))
 
 
 def carried(inputs: FitInput, plan: Plan) -> dict[int, Recalled]:
-    """Recalled text leaves with its turn, unless reading that turn again costs more than the room that it takes."""
+    """The earlier turns' recalled text that stays: where reading its turn again would cost more than its room."""
     return {
         at: recalled
         for at, recalled in plan.recalled.items()
-        if inputs.memories.sticky
+        if not inputs.rewinds
         or at == inputs.latest
         or not recalled.quotes
         or inputs.recall_size(recalled) < sum(map(inputs.size, range(at, min(at + 2, len(inputs.messages)))))
@@ -90,7 +90,7 @@ def _in_time(inputs: FitInput, plan: Plan) -> int:
     """The tokens that this message waits for. One that is unlikely to need recall waits less."""
     wait = TUNING.long_chat_wait if plan.cut else 1
     need = min(inputs.memories.chance / SURE_NEED, 1)
-    return max(int(inputs.budget.read_in_time * wait * need), TUNING.sure_match)
+    return max(int(inputs.budget.read_in_time * wait * need), TUNING.plain_recall)
 
 
 def _worth_their_wait(inputs: FitInput, plan: Plan) -> Iterator[Evidence]:

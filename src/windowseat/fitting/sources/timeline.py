@@ -11,7 +11,7 @@ from zlib import crc32
 from windowseat.evidence import Evidence, Quote, explained
 from windowseat.fitting.plan import FitInput, TimelineChoice
 from windowseat.fitting.quoting import MEMORY_FOOT, MEMORY_HEAD, date_line, line_of, quote
-from windowseat.packing import Candidate, Sizes, Tier, pack
+from windowseat.packing import Candidate, Priority, Sizes, pack
 from windowseat.tokens import Count
 from windowseat.tuning import TUNING
 
@@ -46,7 +46,7 @@ def candidates(inputs: FitInput, timeline: TimelineChoice) -> list[Candidate[Evi
 
 
 def candidate_for(evidence: Evidence, count: Count, brevity: float = TUNING.brevity) -> Candidate[Evidence]:
-    """It needs all its quotes. Those of one message share their speaker's name, and those of one day its date."""
+    """Evidence as a candidate. Its quotes share a speaker's name within a message, and a date within a day."""
     needs = Sizes()
     for part in evidence.whole:
         needs[part.key] = count(quote(part.text))
@@ -55,7 +55,7 @@ def candidate_for(evidence: Evidence, count: Count, brevity: float = TUNING.brev
             needs[part.date] = count(date_line(part.date)) + 1
     length = sum(len(part.text.encode()) + 20 for part in evidence.whole) / 4
     value = evidence.value * (USUAL_QUOTE / length) ** brevity
-    return Candidate(evidence, 0, value, Tier.REQUIRED if evidence.is_required else Tier.BINDING, needs)
+    return Candidate(evidence, 0, value, Priority.REQUIRED if evidence.is_required else Priority.BINDING, needs)
 
 
 def quotes_of(chosen: Iterable[Evidence]) -> tuple[Quote, ...]:
@@ -66,7 +66,7 @@ def quotes_of(chosen: Iterable[Evidence]) -> tuple[Quote, ...]:
 
 def _within(offered: Sequence[Evidence], room: int, count: Count) -> list[Candidate[Evidence]]:
     """Pins come on top of the room."""
-    pins = [Candidate(evidence, 0, tier=Tier.REQUIRED) for evidence in offered if evidence.is_required]
+    pins = [Candidate(evidence, 0, priority=Priority.REQUIRED) for evidence in offered if evidence.is_required]
     return pack([*pins, *(candidate_for(evidence, count) for evidence in offered if not evidence.is_required)], room)
 
 

@@ -10,7 +10,7 @@ from windowseat.conversation import Conversation, Tool, compact
 from windowseat.fitting.excerpt import documents_in
 from windowseat.fitting.plan import FitInput
 from windowseat.language import sentences, terms
-from windowseat.packing import Candidate, Sizes, Tier, pack
+from windowseat.packing import Candidate, Priority, Sizes, pack
 from windowseat.tuning import TUNING
 
 FRAME, WHOLE = "the frame of the tools", "all tools in full"
@@ -37,7 +37,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[object]]:
             ("tool", tool.name),
             meter.tool(brief(tool)),
             scores[tool.name],
-            Tier.REQUIRED if tool.name in needed else Tier.TOOL,
+            Priority.REQUIRED if tool.name in needed else Priority.TOOL,
             needs={FRAME: meter.tools_frame},
         )
         for tool in conversation.tools
@@ -45,7 +45,7 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[object]]:
     yield from pack(briefs, budget.share(TUNING.idle_tools_share if is_idle else TUNING.tools_share))
     whole: Sizes = {FRAME: meter.tools_frame, **{("tool", tool.name): meter.tool(tool) for tool in conversation.tools}}
     if sum(whole.values()) <= budget.share(TUNING.idle_tools_share):
-        yield Candidate(WHOLE, 0, -1, Tier.TOOL, whole)
+        yield Candidate(WHOLE, 0, -1, Priority.TOOL, whole)
     elif not is_idle:
         yield Candidate(WHOLE, 0, TUNING.whole_tools, needs=whole)
 

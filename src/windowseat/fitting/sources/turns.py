@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from statistics import median_low
 
 from windowseat.fitting.plan import FitInput
-from windowseat.packing import Candidate, Sizes, Tier, gradually
+from windowseat.packing import Candidate, Priority, Sizes, gradually
 from windowseat.tuning import TUNING
 
 MARK = 12  # tokens, for the line that says what was left out
@@ -37,9 +37,9 @@ class Turns:
             if step.stop <= newest.start and self._could_fit(step):
                 yield from self._older(step, age)
 
-    def candidate(self, at: int, limit: int, value: float, tier: Tier = Tier.USEFUL) -> Candidate[int]:
+    def candidate(self, at: int, limit: int, value: float, priority: Priority = Priority.USEFUL) -> Candidate[int]:
         """The message with up to `limit` tokens of its text."""
-        return Candidate(at, self._size(at, limit), value, tier, self.needed_by(at))
+        return Candidate(at, self._size(at, limit), value, priority, self.needed_by(at))
 
     def needed_by(self, at: int, limit: int | None = None) -> Sizes:
         """The rest of its step, and both ends of its turn, each with up to `limit` tokens of its text."""
@@ -73,16 +73,16 @@ class Turns:
         inputs, at = self._inputs, self._inputs.latest
         message = inputs.messages[at]
         if inputs.size(at) <= room or not (inputs.budget.excerpts or message.last_from):
-            yield Candidate(at, inputs.size(at), tier=Tier.REQUIRED)
+            yield Candidate(at, inputs.size(at), priority=Priority.REQUIRED)
             return
         last_message = replace(message, parts=message.parts[message.last_from :])
         uncut = self.overhead(at) if inputs.budget.excerpts else inputs.meter.message(last_message)
         least = max(uncut, self.overhead(at)) + self._brief
         half = max(room // 2, least)
-        yield Candidate(at, least, tier=Tier.REQUIRED)
-        yield from (Candidate(at, tokens, tier=Tier.REPLY) for tokens in gradually(least, half))
+        yield Candidate(at, least, priority=Priority.REQUIRED)
+        yield from (Candidate(at, tokens, priority=Priority.REPLY) for tokens in gradually(least, half))
         if inputs.budget.excerpts:
-            yield from (Candidate(at, tokens, tier=Tier.NEWEST) for tokens in gradually(half, max(room, half)))
+            yield from (Candidate(at, tokens, priority=Priority.NEWEST) for tokens in gradually(half, max(room, half)))
 
     def _newest(self, step: range) -> Iterator[Candidate[int]]:
         """The last reply or results. Their sizes take turns, so that many results share the room fairly."""
@@ -91,13 +91,13 @@ class Turns:
         needs = self.needed_by(step.start, limit=0) if step and not is_under_way else {}
         for at in (at for at in step if at != inputs.latest):
             is_paste = inputs.messages[at].role == "user" and inputs.size(at) > inputs.budget.span
-            is_left_to_recall = is_paste and inputs.memories.recall > 0
+            is_left_to_recall = is_paste and inputs.memories.recall_share > 0
             limits = [self._brief] if is_left_to_recall else [*gradually(MARK, most), inputs.size(at)]
             if is_under_way:
-                yield Candidate(at, self._size(at, 0), tier=Tier.REQUIRED)
+                yield Candidate(at, self._size(at, 0), priority=Priority.REQUIRED)
             for limit in limits:
-                tier = Tier.REPLY if is_under_way and limit <= 2 * self._brief else Tier.NEWEST
-                yield Candidate(at, self._size(at, limit), 1 / limit, tier, needs)
+                priority = Priority.REPLY if is_under_way and limit <= 2 * self._brief else Priority.NEWEST
+                yield Candidate(at, self._size(at, limit), 1 / limit, priority, needs)
 
     def _older(self, step: range, age: int) -> Iterator[Candidate[int]]:
         """An older step, first in brief. A whole message is worth less the longer it is."""
@@ -105,10 +105,10 @@ class Turns:
         value = min(TUNING.recent_turn * TUNING.recent_turns / age, 1) if age else 1
         if any(inputs.messages[at].calls for at in step):
             value *= TUNING.answered_step
-        tier = Tier.NOTE if age == 1 else Tier.USEFUL  # an agent must see what led to its newest step
+        priority = Priority.NOTE if age == 1 else Priority.USEFUL  # an agent must see what led to its newest step
         for at in (at for at in step if at != inputs.latest):
             brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
-            yield self.candidate(at, brief, value, tier)
+            yield self.candidate(at, brief, value, priority)
             if self._size(at, brief) < inputs.size(at):
                 yield self.candidate(at, inputs.size(at), value * brief / inputs.size(at))
 

@@ -13,7 +13,7 @@ from windowseat.fitting.plan import FitInput, Kept
 from windowseat.fitting.shorten_source import weighed
 from windowseat.fitting.sources.turns import Turns
 from windowseat.notes.source import ID_BYTES, lines_of
-from windowseat.packing import Candidate, Sizes, Tier, gradually
+from windowseat.packing import Candidate, Priority, Sizes, gradually
 from windowseat.tuning import TUNING
 
 DAMPING = 0.6  # twice the shared words do not make a stretch twice as likely
@@ -90,7 +90,7 @@ class WorkingSet:
     def _binding(self, kept: Kept, most: int) -> Iterator[Candidate[Kept]]:
         for limit in gradually(self._inputs.budget.brief, most):
             needs = {} if kept.at == self._inputs.latest else self._turns.candidate(kept.at, limit, 0).sizes
-            yield Candidate(kept, 0, self._inputs.budget.brief * 4 / limit, Tier.BINDING, needs)
+            yield Candidate(kept, 0, self._inputs.budget.brief * 4 / limit, Priority.BINDING, needs)
 
     def _stretches(self, view: int, chance: float) -> Iterator[Candidate[Stretch]]:
         """Those of all files compete for the room, so that a long view of little use crowds out no other."""

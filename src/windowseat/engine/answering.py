@@ -1,4 +1,4 @@
-"""Sends a turn: whole if it fits, or else with an excerpt of its paste, or part by part."""
+"""Packs a turn and sends it: whole if it fits, or else with an excerpt of its paste, or part by part."""
 
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -16,20 +16,20 @@ HOSTED = 'To have this hosted model read it in parts, with a paid call for each,
 SHORTEN = "Split the text, ask about a part of it, or raise the window."
 
 
-async def answer(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_reasoning: bool) -> Parts:
+async def pack_and_send(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_reasoning: bool) -> Parts:
     """The reply, which lasts as long as the stack."""
     if turn.inputs.messages[turn.inputs.latest].last_from and _may_cut(turn):  # it would be cut, and not refused
         _allow_excerpt(turn)
     try:
-        return await _pack_and_send(turn, stack, embedder, drops_reasoning)
+        return await _attempt(turn, stack, embedder, drops_reasoning)
     except ContextOverflow as overflow:
         if not _may_cut(turn) or overflow.parts.get("latest message") != max(overflow.parts.values()):
             raise
     _allow_excerpt(turn)
-    return await _pack_and_send(turn, stack, embedder, drops_reasoning)
+    return await _attempt(turn, stack, embedder, drops_reasoning)
 
 
-async def _pack_and_send(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_reasoning: bool) -> Parts:
+async def _attempt(turn: Turn, stack: AsyncExitStack, embedder: Embedder, drops_reasoning: bool) -> Parts:
     await turn.pack_to_send()
     inputs = turn.inputs
     at = _paste(turn)
