@@ -28,10 +28,13 @@ class Log:
         self.items: dict[str, Item] = {}  # in the order of entry
         self.changed: dict[str, Item] = {}
         self.dropped: set[str] = set()
+        self._maybe_unused: set[str] = set()  # the ids that `drop_unused` has yet to look at
         # Its copies share these, which only grow. So they may name items that this log lacks, or has otherwise.
         self.journal: list[Item] = []  # each that was put or dropped. An index keeps up by reading on in it.
         self._by_message: dict[bytes, dict[str, None]] = defaultdict(dict)  # ordered sets of ids
         self._by_earlier: dict[str, dict[str, None]] = defaultdict(dict)
+        self._by_frame: dict[str, dict[str, None]] = defaultdict(dict)
+        self._marked: dict[str, None] = {}  # pinned or ended
         self._last_number = 0
         for item in items:
             self._hold(item)
@@ -41,6 +44,7 @@ class Log:
         log.items = dict(self.items)
         log.changed = {}
         log.dropped = set()
+        log._maybe_unused = set(self._maybe_unused)
         return log
 
     def of_message(self, link: bytes) -> list[Item]:
@@ -50,8 +54,13 @@ class Log:
     def may_link_to(self, id: str) -> list[str]:
         return list(self._by_earlier.get(id, ()))
 
+    def marked(self) -> list[Item]:
+        """The few items that the owner has pinned or ended, in the order of entry."""
+        held = filter(None, map(self.items.get, list(self._marked)))
+        return sorted((item for item in held if item.pin_id or item.ended), key=lambda item: item.number)
+
     def set_aside(self) -> list[Item]:
-        return [item for item in self.items.values() if item.ended == "set_aside"]
+        return [item for item in self.marked() if item.ended == "set_aside"]
 
     def wordings(self, item: Item) -> list[Item]:
         """The item, and those that were corrected into it."""
@@ -64,7 +73,7 @@ class Log:
 
     def add(self, item: Item) -> Item:
         """Enters an item as the newest."""
-        self.items.pop(item.id, None)
+        self._release(item.id)
         return self.put(replace(item, number=self._last_number + 1))
 
     def put(self, item: Item) -> Item:
@@ -79,19 +88,30 @@ class Log:
         return self.put(aside) if item.id in self.items else self.add(aside)
 
     def drop(self, item: Item) -> None:
-        if self.items.pop(item.id, None):
+        if self._release(item.id):
             self.changed.pop(item.id, None)
             self.dropped.add(item.id)
             self.journal.append(item)
 
     def drop_unused(self) -> None:
         """Drops the plain statements that are no item's frame, and that the owner has not ended."""
-        in_frames = {id for item in self.items.values() for id in item.frame}
-        for item in list(self.items.values()):
-            if item.kind == "statement" and item.id not in in_frames and not item.ended:
+        for item in list(filter(None, map(self.items.get, self._maybe_unused))):
+            framed = filter(None, map(self.items.get, self._by_frame.get(item.id, ())))
+            if item.kind == "statement" and not item.ended and not any(item.id in other.frame for other in framed):
                 self.drop(item)
+        self._maybe_unused.clear()
+
+    def _release(self, id: str) -> Item | None:
+        """Takes an item out, which may leave its frame unused."""
+        if item := self.items.pop(id, None):
+            self._maybe_unused.update(item.frame)
+        return item
 
     def _hold(self, item: Item) -> None:
+        if old := self.items.get(item.id):
+            self._maybe_unused.update(old.frame)
+        if item.kind == "statement":
+            self._maybe_unused.add(item.id)
         self.items[item.id] = item
         self.journal.append(item)
         self._last_number = max(self._last_number, item.number)
@@ -99,6 +119,10 @@ class Log:
             self._by_message[item.message][item.id] = None
         for link in item.links:
             self._by_earlier[link.earlier][item.id] = None
+        for id in item.frame:
+            self._by_frame[id][item.id] = None
+        if item.pin_id or item.ended:
+            self._marked[item.id] = None
 
 
 class View:
@@ -107,6 +131,7 @@ class View:
     def __init__(self, log: Log, is_visible: Callable[[Item], bool]) -> None:
         self.log, self._is_visible = log, is_visible
         self._all = dict(log.items)  # as they are now, though a transaction goes on to change the log
+        self.marked = log.marked()
         self._later = cache(self._links_to)
 
     @cached_property
@@ -182,7 +207,7 @@ class View:
     def pins(self) -> dict[str, str]:
         """The id of each item's pin, by the item's. A pin follows its item to what probably holds now."""
         followed: dict[str, str] = {}
-        for item in self._all.values():
+        for item in self.marked:
             if (pin := item.pin_id) and self.get(item.id):
                 last = self.latest(item)
                 if not last.ended:

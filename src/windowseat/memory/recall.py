@@ -65,9 +65,10 @@ class Recall:
             places = self._archive.in_passage(passage)
             sizes = [len(self._archive.text_at(at).encode(errors="replace")) / BYTES_PER_TOKEN for at in places]
             comes_whole = places[0].link in sight.own
-            if (sum(sizes) if comes_whole else min(sizes)) <= longest:
+            is_recent = sight.sent.get(places[0].link, -1) >= first_recent  # and so most likely in the prompt already
+            if (sum(sizes) if comes_whole else min(sizes)) <= longest and (self._need.by_meaning or not is_recent):
                 yield passage
-            if sight.sent.get(places[0].link, -1) < first_recent:  # a recent turn is in the prompt already
+            if not is_recent:
                 tokens_left -= sum(sizes)
             if tokens_left <= 0:
                 return

@@ -61,7 +61,9 @@ def retrieve(
     archive = state.archive
     links = state.take_in(whole, chat) if need else state.links_of(whole)
     session = session_of(archive, whole, links, state.policy)
-    path = [link for link in archive.with_trimmed(whole, links) if link in archive.messages]
+    path = archive.with_trimmed(whole, links)
+    if not need:  # a look ahead has taken nothing in
+        path = [link for link in path if link in archive.messages]
     latest = path[-1] if path else b""
     own = set(path)
     abandoned = (state.abandoned - own).union(left_behind(archive, path, bool(chat.name)))
@@ -196,7 +198,7 @@ def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
         return state.log, []
     log, reading = state.log.copy(), state.reading(link)
     tombstones, notices = requests.off_the_record(reading)
-    for item in list(filter(tombstones.reaches, log.items.values())):
+    for item in list(filter(tombstones.reaches, log.items.values())) if tombstones else ():
         log.drop(item)
     notices = notices or learning.obey(state, log, reading)
     return log if log.changed or log.dropped else state.log, notices  # whose timeline is at hand

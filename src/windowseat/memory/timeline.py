@@ -45,7 +45,7 @@ class Timeline:
     @cached_property
     def corrected(self) -> tuple[str, ...]:
         """The wordings that the owner has corrected, and that have not been said again since."""
-        ended = [item.text for item in self.view.log.items.values() if item.ended and self.view.get(item.id)]
+        ended = [item.text for item in self.view.marked if item.ended and self.view.get(item.id)]
         held = {item.text for item in self.view.items.values() if not item.ended} if ended else ()
         return tuple(text for text in ended if text not in held)
 

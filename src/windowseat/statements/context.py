@@ -12,7 +12,8 @@ from windowseat.statements.networks import Floats
 from windowseat.statements.statement import TOPICS, Context, Labels, Statement
 
 LABELS = len(Labels._fields)
-DEPENDENT = Labels._fields.index("dependent")
+DEPENDENT, ANSWER, LIFE, FACT = map(Labels._fields.index, ("dependent", "answer", "life", "fact"))
+MAY_DEPEND, MOST_GAINED = -1, 1.5  # log-odds
 HANDING_OVER = attrgetter("intro", "supposed", "job", "story", "ask", "rule", "life")
 NO_SCORES = [0.0] * (LABELS + len(TOPICS))
 NOTHING_HANDED_OVER = HANDING_OVER(Labels())
@@ -23,10 +24,15 @@ def logits_of(said: Sequence[Statement]) -> Floats:
 
 
 def revised_logits(said: Sequence[Statement], revisions: Floats) -> Floats:
-    """The statements' logits, with what their context adds. A "she" needs its frame wherever it stands."""
+    """The statements' logits, with what their context adds.
+
+    A "she" needs its frame wherever it stands. Words that need none, and tell nothing alone, tell little beside a fact.
+    """
     logits = logits_of(said)
     revised = logits + revisions
     revised[:, DEPENDENT] = np.maximum(revised[:, DEPENDENT], logits[:, DEPENDENT])
+    claims = np.ix_(np.maximum(revised[:, DEPENDENT], revised[:, ANSWER]) < MAY_DEPEND, [LIFE, FACT])
+    revised[claims] = np.minimum(revised[claims], logits[claims] + MOST_GAINED)
     return revised
 
 
