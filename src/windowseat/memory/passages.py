@@ -86,10 +86,11 @@ class Quoter:
             yield from self._of_reply(whole, score * REPLY_SHARE)
 
     def _of_reply(self, asked: Passage, score: float) -> Iterator[Evidence]:
-        """The reply to a passage. Advice is sought again by the words of the trouble, which it seldom repeats."""
-        if not (answer := self._answer(asked.reading)):
+        """A short reply to a passage. Advice is sought again by the words of the trouble, which it seldom repeats."""
+        answer = self._answer(asked.reading)
+        if not answer or len(set(self._archive.passages_of(answer[0].link))) > 1:  # a long reply has words of its own
             return
-        reply = self._state.readings.of(self._archive.messages[answer[0].link], around=answer[0].start)
+        reply = self._state.reading(answer[0].link)
         if evidence := self._evidence(Passage(reply, answer), score):
             request = (self._quote(asked.reading, at, score) for at in asked.places)
             yield replace(evidence, frame=(*evidence.frame, *request), later=self._later(asked.places, score))
@@ -154,7 +155,7 @@ class Quoter:
             if not (answer := self._answer(reading)):
                 return None
             context += answer
-        elif message.role == "user" and any(statement.labels.ask >= LIKELY for statement in statements):
+        elif message.role == "user" and is_short and any(statement.labels.ask >= LIKELY for statement in statements):
             context += self._answer(reading)
         elif statements and statements[-1].is_question and (reply := reading.message_at("reply")):
             opening = reading.context("reply")[:1]

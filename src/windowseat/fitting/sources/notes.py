@@ -110,13 +110,13 @@ def _candidate(note: Note, count: Count) -> Candidate[Note]:
     needs: Sizes = {HEAD: count(f"{HEAD}\n{FOOT}") + 2}
     if note.field:
         needs["field", note.field] = count(f"- {note.field}:") + 1
-        return Candidate(note, count(f" {note.text}"), value, _tier(note), needs)
+        return Candidate(note, count(f" {note.text}"), value, _priority(note), needs)
     needs |= {("line", later.text): count(later_line(later)) + 1 for later in note.later}
     needs["line", note.text] = count(note_line(note)) + 1
-    return Candidate(note, 0, value, _tier(note), needs)
+    return Candidate(note, 0, value, _priority(note), needs)
 
 
-def _tier(note: Note) -> Priority:
+def _priority(note: Note) -> Priority:
     if note.speaker == "tool":
         is_likely = note.field != UNNAMED or note.score >= SURE
         return Priority.BINDING if note.field and is_likely else Priority.USEFUL

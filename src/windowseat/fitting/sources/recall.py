@@ -9,9 +9,10 @@ from itertools import filterfalse
 
 from windowseat.evidence import Evidence, Quote, explained, in_runs
 from windowseat.fitting.plan import FitInput, Plan
-from windowseat.fitting.quoting import Recalled
+from windowseat.fitting.quoting import RECALL_TITLE, Recalled
 from windowseat.fitting.sources.timeline import candidate_for
 from windowseat.packing import Candidate, Priority, gradually, pack
+from windowseat.statements.split import RECALL_LEAD
 from windowseat.tuning import TUNING
 
 ROOM = "room for recall"
@@ -77,6 +78,8 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
     # In a small room the likeliest quote must be there. In a large one it will be, and many short ones hold more.
     brevity = min(TUNING.brevity * max(room / SMALL_ROOM, 1), 1)
     worthy = [candidate_for(evidence, inputs.meter.text, brevity) for evidence in _worth_their_wait(inputs, plan)]
+    around = inputs.recall_size(recalled(())) + inputs.meter.text(RECALL_TITLE + RECALL_LEAD) if worthy else 0
+    worthy = [replace(candidate, needs={**candidate.needs, RECALL_TITLE: around}) for candidate in worthy]
     chosen = pack(worthy, room, size=lambda some: inputs.recall_size(recalled(some)))
     if chosen:
         likeliest = sorted((candidate.source for candidate in chosen), key=lambda evidence: -evidence.value)
