@@ -25,7 +25,7 @@ BY_MEANING_ALONE = 0.1  # the least chance of another chat's passage that hardly
 SHORT_PASSAGE = 100  # characters. A longer one says enough without the message before it.
 ITEM_SHARE, PASSAGE_SHARE = 0.6, 0.5  # of a passage's chance: for one of its items, and for the whole of it
 REPLY_SHARE = 0.5  # and for the reply to it
-MAY_REFUSE = 0.3
+MAY_BIND, MAY_REFUSE = 0.25, 0.3
 HOUR = 3600
 
 
@@ -77,12 +77,13 @@ class Quoter:
         whole, score = Passage(reading, places), self._scores[passage]
         parts = [(Passage(reading, [at]), ITEM_SHARE if len(places) > 1 else 1) for at in told]
         share = PASSAGE_SHARE if told else 1
-        if len(places) > len(told) and (score * share >= BY_MEANING_ALONE or not self._is_far_fetched(whole)):
+        if len(places) > len(told) and not self._is_far_fetched(whole, score * share):
             parts.append((whole, share))
         for part, its_share in parts:
             if evidence := self._evidence(part, score * its_share):
                 yield evidence
-        if places and reading.message.role == "user" and any(map(_asks, reading.alone)):
+        is_request = places and reading.message.role == "user" and any(map(_asks, reading.alone))
+        if is_request and not self._is_far_fetched(whole, score * REPLY_SHARE):
             yield from self._of_reply(whole, score * REPLY_SHARE)
 
     def _of_reply(self, asked: Passage, score: float) -> Iterator[Evidence]:
@@ -116,10 +117,10 @@ class Quoter:
         items = [item for at in places for item in self._items_at(at)]
         return self._quotes(self._timeline.view.later(*items), score)
 
-    def _is_far_fetched(self, passage: Passage) -> bool:
+    def _is_far_fetched(self, passage: Passage, score: float) -> bool:
         """Other chats always hold some request or reply that is a little like the message."""
         message, said = passage.reading.message, passage.said.values()
-        if message.link in self._sight.own or self._need.labels.lookback >= LIKELY:
+        if score >= BY_MEANING_ALONE or message.link in self._sight.own or self._need.labels.lookback >= LIKELY:
             return False
         is_told = message.role == "user" and all(max(s.labels.ask, s.labels.rule) < LIKELY / 2 for s in said)
         shared = self._terms & {term for at in passage.places for term in terms(self._archive.text_at(at))}
@@ -130,7 +131,7 @@ class Quoter:
         labels, need = statement.labels, self._need
         is_asked_for = need.labels.lookback >= LIKELY or len(statement.terms & self._terms) > 1
         reaches_further = max(labels.standing, labels.life) >= LIKELY
-        return labels.rule >= LIKELY and not reaches_further and not is_asked_for
+        return labels.rule >= MAY_BIND and not reaches_further and not is_asked_for
 
     def _context(self, passage: Passage) -> list[tuple[Location, Reading]] | None:
         """The frame of a passage, and the answer if it is a question. None if it is no evidence of anything."""
