@@ -142,7 +142,7 @@ def test_things_give_way_in_the_stated_order(stride):
             "tools in full": fitted.tools == tools,
             "old turns": small_talk(1)[0] in fitted.messages,
             "recent turns": small_talk(1, start=54)[0] in fitted.messages,
-            "doubtful notes": "11 metres" in prompt,
+            "notes": "11 metres" in prompt,
             "newest result": "a new line\n" * 150 in prompt,
             "reserve": fitted.report["tokens"]["reserve"] == 1638,
             "rule": "pier 9" in prompt,
@@ -161,7 +161,8 @@ def test_things_give_way_in_the_stated_order(stride):
             lost_at = losses(size, size + stride) | lost_at
         for size in range(7400, 8192, 20):  # here the last things go, one soon after another
             lost_at = losses(size, size + 20) | lost_at
-    sizes = [lost_at[name] for name in intact(1)]
+    assert lost_at["recent turns"] < lost_at["notes"] <= lost_at["reserve"]  # a sure one outlasts the newest result
+    sizes = [lost_at[name] for name in intact(1) if name != "notes"]
     assert sizes == sorted(sizes) and len(set(sizes)) >= len(sizes) - 1
 
 

@@ -1,5 +1,7 @@
 """Facts, pins, relationships and sessions, and their control."""
 
+import time
+
 import pytest
 
 from support.chats import assistant, on_disk, say, small_talk, step, system, texts, user
@@ -121,6 +123,16 @@ def test_a_side_request_neither_reads_nor_writes_and_the_chat_is_warmed_again(se
     say(seat, task)
     assert prompter.prompt == task and "Task" not in str(seat.memory("ana").export())
     assert eventually(lambda: prompter.warm_ups)[-1]["messages"][0]["content"] == "I live in Busan."
+
+
+def test_a_side_request_that_unloads_the_model_is_followed_by_no_warm_up(proxy, prompter):
+    task = "### Task:\nGenerate a concise title.\n<chat_history>\nUSER: Hi\n</chat_history>"
+    proxy.chat([user("Which knot holds best?")])
+    proxy.chat([user(task)], keep_alive=0)
+    time.sleep(0.5)
+    assert not prompter.warm_ups
+    proxy.chat([user(task)])
+    assert eventually(lambda: prompter.warm_ups)
 
 
 def test_a_chat_starts_afresh_after_two_idle_hours(open_seat, prompter, clock):

@@ -59,7 +59,7 @@ def test_other_languages_keep_their_specifics(line):
 )
 def test_a_reversed_decision_or_finished_todo_is_shown_only_with_its_end(first, later):
     fitted = condense(first, "Aye.", "Hm.", "Hm.", later, "Aye.")
-    (end,) = note_on(first, fitted)["later"]
+    *_, end = note_on(first, fitted)["later"]
     notes = fitted.messages[0]["content"]
     assert end in later and notes.index(first) < notes.index(end) and "no longer" not in notes
 

@@ -174,6 +174,22 @@ def test_a_pasted_text_comes_as_a_document_and_floods_no_other_chat(seat, prompt
     assert 0 < prompter.prompt.count("lets a holder") <= 3 and all(line.startswith("document") for line in lines)
 
 
+def test_advice_is_found_by_the_words_of_the_trouble(seat, prompter):
+    prompter.script = ["Rub a candle along both runners."]
+    say(seat, "My kitchen drawer keeps sticking. Is there a trick for that?")
+    prompter.script = ["Aye."]
+    say(seat, "What did you suggest when the drawer was sticking?")
+    assert "Rub a candle" in prompter.prompt and "Is there a trick" in prompter.prompt
+
+
+def test_a_fact_amid_a_question_is_kept_and_an_earnest_question_after_a_greeting_recalls(person):
+    person.says("I work nights at the cannery, so when should I eat my main meal?")
+    person.says("The boiler's service code is on a sticker inside the airing cupboard.")
+    assert "nights at the cannery" in person.sees("Hello.")
+    asked = person.sees("Morning, hope you are well! Where is the service code for the boiler?")
+    assert "airing cupboard" in asked.rpartition("<recalled>")[2]
+
+
 def test_the_frames_of_pasted_passages_count_against_their_cap(seat, prompter):
     say(seat, " ".join(f"It also covers the return of parcel {n} by courier, at rate {n}." for n in range(60)))
     say(seat, "How do I return a parcel by courier?")

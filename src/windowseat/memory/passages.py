@@ -82,14 +82,18 @@ class Quoter:
         for part, its_share in parts:
             if evidence := self._evidence(part, score * its_share):
                 yield evidence
-        is_request = places and reading.message.role == "user" and any(map(_asks, reading.alone))
-        if is_request and not self._is_far_fetched(whole, score * REPLY_SHARE):
+        is_request = reading.message.role == "user" and any(map(_asks, whole.said.values()))
+        if (
+            is_request
+            and self._is_one_passage(reading.message.link)
+            and not self._is_far_fetched(whole, score * REPLY_SHARE)
+        ):
             yield from self._of_reply(whole, score * REPLY_SHARE)
 
     def _of_reply(self, asked: Passage, score: float) -> Iterator[Evidence]:
         """A short reply to a passage. Advice is sought again by the words of the trouble, which it seldom repeats."""
         answer = self._answer(asked.reading)
-        if not answer or len(set(self._archive.passages_of(answer[0].link))) > 1:  # a long reply has words of its own
+        if not answer or not self._is_one_passage(answer[0].link):  # a long reply has words of its own
             return
         reply = self._state.reading(answer[0].link)
         if evidence := self._evidence(Passage(reply, answer), score):
@@ -141,7 +145,8 @@ class Quoter:
             return None
         if statements and all(map(_is_greeting, statements)):
             return None
-        if message.role == "user" and _was_refused(reading) and all(s.labels.life < LIKELY for s in statements):
+        is_request = message.role == "user" and any(map(_asks, reading.alone))
+        if is_request and _was_refused(reading) and all(s.labels.life < LIKELY for s in statements):
             return None
         is_short = sum(len(statement.text) for statement in statements) <= SHORT_PASSAGE
         as_read = reading.in_context if self._may_be_handed_over(passage) else reading.alone
@@ -230,6 +235,9 @@ class Quoter:
         age = self._now - message.time
         is_apart = age >= HOUR or message.link not in self._sight.own
         return f"{datetime.fromtimestamp(message.time):%H:%M}" if is_apart and age < DAY else ""
+
+    def _is_one_passage(self, link: bytes) -> bool:
+        return len(set(self._archive.passages_of(link))) == 1
 
     def _may_see(self, at: Location) -> bool:
         passage = self._archive.passage_at(at)

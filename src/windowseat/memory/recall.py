@@ -21,11 +21,11 @@ from windowseat.statements.statement import LIKELY
 from windowseat.tuning import TUNING
 
 MOST_CANDIDATES = 180
+FEW_CANDIDATES = 3  # for a message that hardly needs the past
 OVERFETCH = 3.0  # times the text that a reply would wait for, since frames add to it and the prompt has some already
 BYTES_PER_TOKEN = 4
 AROUND_QUOTES = 40  # tokens at least, for the tags, the title and the dates
 LEAST_CHANCE = 0.005
-SURE_MATCH = 0.6  # the least score for a message that hardly needs the past
 # What speaks for a passage apart from its words, as log-odds:
 WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
 NAMED_SPEAKER = 1.5  # for the words of somebody whom the question names, against those of others
@@ -47,8 +47,8 @@ class Recall:
         worth, labels = self._state.passage_worth.of(self._state.log), self._need.labels
         query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))
         hits = self._archive.index.search(query, self._sight.allowed)
-        least = LEAST_CHANCE / self._need.chance if self._need.by_meaning else SURE_MATCH
-        scores = {passage: score for passage, score in hits[:MOST_CANDIDATES] if score >= least}
+        best = hits[: MOST_CANDIDATES if self._need.by_meaning else FEW_CANDIDATES]
+        scores = {passage: score for passage, score in best if score * self._need.chance >= LEAST_CHANCE}
         quoter = Quoter(self._state, self._timeline, self._need, self._sight, scores)
         quoted = (evidence for passage in self._worth_quoting(scores) for evidence in quoter.of_passage(passage))
         found = self._few_of_each_paste(list(self._distinct([*self._listed(quoter), *quoted])))

@@ -226,7 +226,7 @@ def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
     """Marks as pasted what the user announces as such, and the middle of a long message."""
     last_paragraph = text.rfind("\n\n")
     has_own_end = last_paragraph > 0 and len(text) - last_paragraph <= OWN_PARAGRAPH
-    own_until = _end_of_own_opening(text, has_own_end)
+    own_until = _end_of_own_opening(statements, text, has_own_end)
     for at, statement in enumerate(statements):
         span = statement.span
         is_request = has_own_end and span.start > last_paragraph and statement.labels.ask >= LIKELY
@@ -237,13 +237,16 @@ def _voiced(statements: list[Statement], text: str) -> Iterator[Statement]:
         yield statement
 
 
-def _end_of_own_opening(text: str, has_own_end: bool) -> int:
+def _end_of_own_opening(statements: Sequence[Statement], text: str, has_own_end: bool) -> int:
+    """A long block has an opening of the user's only if no request follows it, and it begins as a user would."""
     if len(text) <= LONG_MESSAGE:
         return len(text)
     first_line = text.partition("\n")[0]
-    if has_own_end and len(first_line) > LONG_MESSAGE:  # the request comes after the text
-        return -1
-    return min(len(first_line), OWN_PARAGRAPH)
+    if len(first_line) <= LONG_MESSAGE:
+        return min(len(first_line), OWN_PARAGRAPH)
+    opening = (statement.labels for statement in statements if statement.span.start <= OWN_PARAGRAPH)
+    sounds_own = any(max(labels.ask, labels.intro, labels.fact, labels.remember) >= LIKELY for labels in opening)
+    return OWN_PARAGRAPH if sounds_own and not has_own_end else -1
 
 
 def _start_of_unmarked_text(intro: Statement, following: Sequence[Statement], text: str) -> int:
