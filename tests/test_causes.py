@@ -14,6 +14,7 @@ from support.llama_server import llama_server
 from support.processes import eventually
 from support.proxy import Proxy, running_proxy
 from support.real_ollama import MODEL, RealOllama, real_ollama
+from windowseat.backends.ollama_window import JUST_USED
 
 pytestmark = pytest.mark.slow
 BRIEF = {"num_predict": 4, "temperature": 0}
@@ -128,6 +129,7 @@ def test_a_load_is_named_only_when_there_was_one(ollama, start_proxy):
         if unloads:
             httpx2.post(f"{ollama.url}/api/chat", json={"model": MODEL, "keep_alive": 0}, timeout=60)
             eventually(lambda: not httpx2.get(f"{ollama.url}/api/ps").json()["models"])
+            time.sleep(JUST_USED)
         loads = ollama.loads
         told = str(scene.delays(scene.say(chat, "And now?")))
         assert ("Model load" in told) == ("just loaded" in told) == (ollama.loads > loads) == unloads

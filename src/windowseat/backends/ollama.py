@@ -261,6 +261,7 @@ class OllamaModel(Model):
         async with self._api.chat(body, route, request.dialect == "ollama") as parts:
             self.window.hold(request.window or 0)  # only a window that did load is worth holding
             yield parts
+        self.window.note_use(0 if request.unloads else request.window or 0)
 
     async def _template(self, request: ChatRequest, with_system: bool) -> Template:
         key = (with_system, request.think)

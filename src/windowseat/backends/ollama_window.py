@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from dataclasses import dataclass, replace
 
 from windowseat.backends.ollama_api import OllamaApi
@@ -29,6 +30,7 @@ log = logging.getLogger("windowseat")
 
 OUT_OF_MEMORY = re.compile(r"memory|allocat|resource limitations|signal: killed", re.IGNORECASE)
 DEFAULT_BY_VRAM = {47 * GIB: 262_144, 23 * GIB: 32_768}
+JUST_USED = 1.0  # seconds. An agent's next step comes sooner, and need not ask whether its model is still loaded.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class WindowSizer:
         self._is_sizable = shape is not None and not hosted
         self._planned = 0  # what the arithmetic last allowed
         self._sized = 0  # what then did load
+        self._last_used = 0, -JUST_USED  # the window that the last reply left loaded, and when
         self._held = 0  # the largest other window that did
 
     async def choose(self, request: ChatRequest, setting: int | None) -> tuple[int, str]:
@@ -87,11 +90,17 @@ class WindowSizer:
 
     async def loaded(self) -> int | None:
         """The window that the model is loaded with now, or 0. None if the server does not tell."""
+        window, since = self._last_used
+        if time.monotonic() - since < JUST_USED:
+            return window
         try:
             runner, _ = await self._runners()
         except UpstreamError:  # a gateway may pass on the chat routes alone
             return None
         return (runner.window or None) if runner else 0
+
+    def note_use(self, window: int) -> None:
+        self._last_used = window, time.monotonic()
 
     def hold(self, window: int) -> None:
         if window != self._sized:

@@ -119,6 +119,8 @@ class Trace:
             self.is_listed = False
 
     def end(self, error: BaseException | None) -> None:
+        if self.ended:
+            return
         self.ended = self._close_stage()
         if not isinstance(error, Exception):  # a hang-up cancels the request's task
             self.state = "cancelled" if error else "done"

@@ -61,19 +61,21 @@ class Traces:
         try:
             yield trace
         except BaseException as error:
-            self._end(trace, error)
+            trace.end(error)
             raise
+        finally:
+            self._account_for(trace)  # only now, so that no reply waits for it
 
     async def until_end(self, trace: Trace, parts: Parts) -> Parts:
         """The same parts. The trace has ended by the time that the client sees the last."""
         try:
             async for part in parts:
                 if isinstance(part, End):
-                    self._end(trace, None)
+                    trace.end(None)
                 yield part
         except Exception as cause:  # in a stream, it goes no further than the client
             error = for_caller(cause)
-            self._end(trace, error)
+            trace.end(error)
             log.warning("%s: the reply broke off, %s.", trace.model, error.code)
             raise error from None
 
@@ -81,7 +83,8 @@ class Traces:
         """Lists a request that could not be read."""
         trace = Trace(scope, is_listed=True)
         self._traces[trace.id] = trace
-        self._end(trace, error)
+        trace.end(error)
+        self._account_for(trace)
 
     # For their owners
 
@@ -97,7 +100,7 @@ class Traces:
             raise NotFound(
                 "No such request. The latest are held until a restart, or until a memory is corrected or forgotten."
             )
-        if trace.ended or trace.is_temporary:
+        if trace.is_temporary or (trace.ended and not trace.contents.fitting):
             return trace, self._contents.get(id, Contents())
         return trace, replace(trace.contents, reply=trace.reply)
 
@@ -109,10 +112,8 @@ class Traces:
                 return trace.full_report
         raise NotFound("No such report. Only the latest are held, each for the user who made the request.")
 
-    def _end(self, trace: Trace, error: BaseException | None) -> None:
-        if trace.ended:
-            return
-        trace.end(error)
+    def _account_for(self, trace: Trace) -> None:
+        """Works out an ended request's delays, keeps its contents, and adds it to the stats."""
         self._place_new()
         earlier = self._before(trace)
         self._compare_with_last_turn(trace, earlier)

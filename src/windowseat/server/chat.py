@@ -84,9 +84,9 @@ class ReplyResponse(Response):
                 await self._stream(answer, send)
                 return
             *deltas, end = [part async for part in answer.parts]
-        assert isinstance(end, End)
-        whole = self._writer.whole(Delta.joined([part for part in deltas if isinstance(part, Delta)]), end)
-        await json_response(whole, headers=answer.headers)(scope, receive, send)
+            assert isinstance(end, End)
+            whole = self._writer.whole(Delta.joined([part for part in deltas if isinstance(part, Delta)]), end)
+            await json_response(whole, headers=answer.headers)(scope, receive, send)
 
     async def _stream(self, answer: Answer, send: Send) -> None:
         async def write(text: str) -> None:
