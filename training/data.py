@@ -69,16 +69,17 @@ def lines(part):
     return [Line(language, text, labels - {"reply"}, "reply" not in labels) for language, text, labels in found]
 
 
-def for_one_chat(part):
-    """Each lasting instruction again, after words that bind it to one chat. They outweigh any "always"."""
+def scoped(part):
+    """Each lasting instruction again, after words that bind it to one chat, and after words that name all chats."""
     rng, openings = random.Random(0), defaultdict(list)
-    for language, opening in rows(part, "scopes"):
-        openings[language].append(opening)
+    for language, reach, opening in rows(part, "scopes"):
+        openings[language, reach].append(opening)
     found = []
     for line in (line for line in lines(part) if line.has("standing") and not line.topics):
         text = line.text if line.text.startswith(("I ", "I'")) else line.text[0].lower() + line.text[1:]
-        opening = rng.choice(openings[line.language])
-        found.append(Line(line.language, opening.replace("…", text), line.labels - {"standing", "life"}))
+        for reach, labels in (("one", line.labels - {"standing", "life"}), ("all", line.labels)):
+            opening = rng.choice(openings[line.language, reach])
+            found.append(Line(line.language, opening.replace("…", text), set(labels)))
     return found
 
 

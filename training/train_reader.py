@@ -36,7 +36,7 @@ class Corpus:
     """All the training lines in one list, with the chats that they stand in."""
 
     def __init__(self):
-        self.singles = [*data.lines("train"), *data.for_one_chat("train")]
+        self.singles = [*data.lines("train"), *data.scoped("train")]
         self.chats, self.lives = data.chats("train"), data.lives("train")
         questions = data.questions("train")
         self.all_chats = [*self.chats, *questions, *(chat for life in self.lives for chat in life.chats)]

@@ -14,7 +14,7 @@ from windowseat.store import Item, ItemKind
 WORTH_ENTERING = 0.2  # a doubtful one is the first to go when room is short, so it costs little
 MAY_BE = 0.3  # so likely a todo, a plan or a word on a relationship is taken for one
 MAY_CHANGE = 0.25  # so likely a change enters if it turns out to have a link
-LASTING = 0.66  # for an instruction, which every later chat would obey
+LASTING = 0.6  # for an instruction, which every later chat would obey
 SURE_JOB = 0.9
 SIDES = ("bond", "feeling", "trust")
 

@@ -153,6 +153,8 @@ class Reader:
         is_of_another = bool(old_people and new_people) and old_people.isdisjoint(new_people)
         if is_of_another or (_is_allergy(old) and self.value_of(old.text) != self.value_of(new.text)):
             return Relation(*(min(chance, LIKELY / 2) for chance in relation))  # too risky to take as history
+        if abs(old.labels.third - new.labels.third) >= LIKELY:  # "My mother lives there" does not repeat "I do"
+            return relation._replace(repeats=0)
         return relation
 
     def _logits(self, head: Callable[["Heads"], "Network"], rows: "Rows", have_vectors: Sequence[bool]) -> "Floats":
