@@ -151,3 +151,21 @@ def test_until_the_encoder_is_there_the_light_reader_stands_in_and_the_report_sa
     say(seat, "I live in Busan.")
     assert "the light reader stands in" in str(say(seat, "Where do I live?").report["warnings"])
     assert texts(seat.memory("ana").facts()) == ["I live in Busan."]
+
+
+def test_a_relative_who_lives_in_the_same_town_leaves_the_users_home_listed(person):
+    said = ["I live in Tartu.", "My aunt lives in Tartu and her landline is 555 0142."]
+    assert said[0] in person.says(*said)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "reaches_further"),
+    [
+        ("In all our conversations, give wind speeds in knots.", True),
+        ("Dans toutes nos discussions, donne le vent en knots.", True),
+        ("For our conversation today, always give wind speeds in knots.", False),
+    ],
+)
+def test_its_opening_decides_how_far_an_instruction_reaches(person, instruction, reaches_further):
+    person.says(instruction)
+    assert ("knots" in person.sees("How long do lentils need?")) == reaches_further
