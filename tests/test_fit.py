@@ -161,7 +161,7 @@ def test_things_give_way_in_the_stated_order(stride):
             lost_at = losses(size, size + stride) | lost_at
         for size in range(7400, 8192, 20):  # here the last things go, one soon after another
             lost_at = losses(size, size + 20) | lost_at
-    assert lost_at["recent turns"] < lost_at["notes"] <= lost_at["reserve"]  # a sure one outlasts the newest result
+    assert lost_at["recent turns"] < lost_at["notes"] <= lost_at["rule"]  # where, depends on how sure the note is
     sizes = [lost_at[name] for name in intact(1) if name != "notes"]
     assert sizes == sorted(sizes) and len(set(sizes)) >= len(sizes) - 1
 

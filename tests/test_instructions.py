@@ -95,4 +95,4 @@ def test_with_no_user_an_instruction_is_a_note_that_outlasts_decisions():
     chat = [message for line in (EUROS, TABLES, *decisions) for message in (user(line), assistant("Noted."))]
     fitted = fit([*chat, *small_talk(60), user("Well?")], window=2048)
     assert EUROS in fitted.messages[0]["content"] and TABLES in fitted.messages[0]["content"]
-    assert fitted.report["notes_left_out"] > 50
+    assert fitted.messages[0]["content"].count("We decided") < 50

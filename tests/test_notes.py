@@ -97,7 +97,7 @@ def test_a_short_answer_keeps_its_question():
 def test_a_rule_outlasts_any_number_of_facts_and_decisions():
     rest = [line for n in range(200) for line in (f"We decided on {n} bolts of type K{n}x for Frame{n}.", "Noted.")]
     fitted = condense("Never sand the keel.", "Aye.", *rest, window=2048)
-    assert note_on("Never sand the keel.", fitted) and fitted.report["notes_left_out"] > 100
+    assert note_on("Never sand the keel.", fitted) and fitted.messages[0]["content"].count("We decided") < 100
 
 
 def test_reasoning_never_becomes_a_note():

@@ -153,6 +153,11 @@ def test_until_the_encoder_is_there_the_light_reader_stands_in_and_the_report_sa
     assert texts(seat.memory("ana").facts()) == ["I live in Busan."]
 
 
+def test_a_plain_introduction_is_not_doubted_without_a_cue(seat):
+    say(seat, "I live in Tromsø and work at Polar Rope.")
+    assert texts(seat.memory("ana").facts()) == ["I live in Tromsø", "work at Polar Rope."]
+
+
 def test_a_relative_who_lives_in_the_same_town_leaves_the_users_home_listed(person):
     said = ["I live in Tartu.", "My aunt lives in Tartu and her landline is 555 0142."]
     assert said[0] in person.says(*said)

@@ -33,9 +33,7 @@ def life_in(reading: Reading) -> list[NewItem]:
     found = []
     for at, statement in enumerate(reading.in_context):
         labels = statement.labels
-        may_change = (
-            max(labels.reversal, labels.done, labels.life, labels.keep / 2) * (1 - labels.supposed) >= MAY_CHANGE
-        )
+        may_change = _chance_of_a_change(statement) >= MAY_CHANGE
         is_request = max(labels.forget, labels.private) >= LIKELY
         if statement.span.voice == "own" and not is_request and (_is_told(statement) or may_change):
             found.append(_entry(reading, at, _kind(statement)))
@@ -75,6 +73,13 @@ def slot_of(statement: Statement) -> str:
     return statement.topic if statement.labels.fact >= LIKELY else ""
 
 
+def _chance_of_a_change(statement: Statement) -> float:
+    """How likely it is to change something. A rule for one chat does so only by taking something back."""
+    labels = statement.labels
+    tells = max(labels.life, labels.keep / 2) * (1 - max(labels.rule - labels.standing, 0))
+    return max(labels.reversal, labels.done, tells) * (1 - labels.supposed)
+
+
 def _is_told(statement: Statement) -> bool:
     """Whether it may tell of the user's life. A question may do so too, as in "I'm on nights, so when do I eat?"."""
     worth, labels = _worth(statement), statement.labels
@@ -88,7 +93,8 @@ def _kind(statement: Statement) -> ItemKind:
     if _instructs(statement):
         return "fact"
     kinds: dict[ItemKind, float] = {"news": MAY_BE, "todo": labels.todo, "plan": labels.plan}
-    if _is_told(statement) and not statement.is_question and min(labels.fact, labels.life) >= LIKELY:
+    is_fact = labels.fact >= LIKELY and labels.life >= MAY_BE
+    if is_fact and _is_told(statement) and not statement.is_question:
         kinds["fact"] = min(labels.fact, labels.life)
     return max(kinds, key=kinds.__getitem__)
 

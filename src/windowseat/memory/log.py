@@ -17,7 +17,6 @@ from windowseat.store import Item, Link
 from windowseat.tokens import Estimate
 
 MOST_LATER = 3  # of a statement's links. More would make it too long to be shown at all.
-REPLACED = 0.4  # so strong a link lists the earlier statement as history
 PIN_OVERHEAD = 6  # tokens that a prompt adds to a pin
 INSTRUCTION = "instruction"  # the slot of a fact that tells how the user always wants to be answered
 
@@ -179,11 +178,11 @@ class View:
         return 0 if item.ended else 1 - max((link.strength for _, link in self._later(item.id)), default=0)
 
     def is_current(self, item: Item) -> bool:
-        return item.kind != "statement" and self.chance_of_holding(item) > 1 - REPLACED
+        return item.kind != "statement" and self.chance_of_holding(item) > LIKELY
 
     def successor(self, item: Item) -> Item | None:
         """The statement that probably took its place."""
-        likely = [(later, link) for later, link in self._later(item.id) if link.strength >= REPLACED]
+        likely = [(later, link) for later, link in self._later(item.id) if link.strength >= LIKELY]
         return max(likely, key=lambda pair: (pair[1].strength, pair[0].order))[0] if likely else None
 
     def latest(self, item: Item) -> Item:
@@ -242,4 +241,4 @@ class View:
         return [(item, link) for item in linking for link in item.links if link.earlier == id]
 
     def _replaced_by(self, item: Item) -> Iterator[Item]:
-        return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= REPLACED))
+        return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))

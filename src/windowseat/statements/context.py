@@ -12,8 +12,11 @@ from windowseat.statements.networks import Floats
 from windowseat.statements.statement import TOPICS, Context, Labels, Statement
 
 LABELS = len(Labels._fields)
-DEPENDENT, ANSWER, LIFE, FACT = map(Labels._fields.index, ("dependent", "answer", "life", "fact"))
-MAY_DEPEND, MOST_GAINED = -1, 1.5  # log-odds
+DEPENDENT, ANSWER, SUPPOSED = map(Labels._fields.index, ("dependent", "answer", "supposed"))
+LIFE, FACT = map(Labels._fields.index, ("life", "fact"))
+MAY_DEPEND, MOST_REVISED = -1, 1.5  # log-odds
+CUES = attrgetter("intro", "supposed", "job", "story", "retracts")
+MAY_BE_A_CUE = 0.1
 HANDING_OVER = attrgetter("intro", "supposed", "job", "story", "ask", "rule", "life")
 NO_SCORES = [0.0] * (LABELS + len(TOPICS))
 NOTHING_HANDED_OVER = HANDING_OVER(Labels())
@@ -23,17 +26,28 @@ def logits_of(said: Sequence[Statement]) -> Floats:
     return _logits(_scores(said))
 
 
-def revised_logits(said: Sequence[Statement], revisions: Floats) -> Floats:
-    """The statements' logits, with what their context adds.
+def revised_logits(said: Sequence[Statement], revisions: Floats, may_be_doubted: Sequence[bool]) -> Floats:
+    """The statements' logits, with what their context adds, within three limits.
 
     A "she" needs its frame wherever it stands. Words that need none, and tell nothing alone, tell little beside a fact.
+    And what is plainly told is hardly doubted without a cue.
     """
     logits = logits_of(said)
     revised = logits + revisions
     revised[:, DEPENDENT] = np.maximum(revised[:, DEPENDENT], logits[:, DEPENDENT])
-    claims = np.ix_(np.maximum(revised[:, DEPENDENT], revised[:, ANSWER]) < MAY_DEPEND, [LIFE, FACT])
-    revised[claims] = np.minimum(revised[claims], logits[claims] + MOST_GAINED)
+    stands_alone = np.maximum(revised[:, DEPENDENT], revised[:, ANSWER]) < MAY_DEPEND
+    most_gained = np.where(stands_alone, MOST_REVISED, np.inf)
+    most_doubted = np.where(may_be_doubted, np.inf, MOST_REVISED)
+    for claim in (LIFE, FACT):
+        revised[:, claim] = logits[:, claim] + revisions[:, claim].clip(-most_doubted, most_gained)
+    revised[:, SUPPOSED] = logits[:, SUPPOSED] + np.minimum(revisions[:, SUPPOSED], most_doubted)
     return revised
+
+
+def has_cue_for_doubt(said: Sequence[Statement], context: Context, job: float) -> bool:
+    """Whether anything in or around a message speaks of a handed-over text, a story, a joke or a program's job."""
+    around = [*said, *context("before"), *context("previous"), *context("opening"), *context("next")]
+    return max(job, *(max(CUES(statement.labels)) for statement in around)) >= MAY_BE_A_CUE
 
 
 def features_in_context(messages: Sequence[tuple[Sequence[Statement], Context, float]]) -> Floats:

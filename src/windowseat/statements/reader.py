@@ -99,7 +99,7 @@ class Reader:
     def all_in_context(
         self, messages: Sequence[tuple[Sequence[Statement], Context]], job: float = 0
     ) -> list[list[Statement]]:
-        from windowseat.statements.context import features_in_context, revised_logits
+        from windowseat.statements.context import features_in_context, has_cue_for_doubt, revised_logits
 
         alone = [statement for said, _ in messages for statement in said]
         if not alone:
@@ -108,9 +108,12 @@ class Reader:
             [(part, context, job) for said, context in messages if said for part in _parts(said)]
         )
         have_vectors: list[bool] = []
-        for said, _ in messages:  # one reader reads a whole message
+        may_be_doubted: list[bool] = []
+        for said, context in messages:  # one reader reads a whole message
             have_vectors += [all(statement.vector is not None for statement in said)] * len(said)
-        logits = revised_logits(alone, self._logits(lambda heads: heads.context, rows, have_vectors))
+            may_be_doubted += [has_cue_for_doubt(said, context, job)] * len(said) if said else []
+        revisions = self._logits(lambda heads: heads.context, rows, have_vectors)
+        logits = revised_logits(alone, revisions, may_be_doubted)
         revised = [statement.with_labels(*found) for statement, found in zip(alone, labels_from(logits), strict=True)]
         return _grouped_like((said for said, _ in messages), revised)
 
