@@ -174,6 +174,18 @@ def test_a_pasted_text_comes_as_a_document_and_floods_no_other_chat(seat, prompt
     assert 0 < prompter.prompt.count("lets a holder") <= 3 and all(line.startswith("document") for line in lines)
 
 
+def test_a_named_time_does_not_crowd_out_a_sure_match_of_another_day(seat, prompter, clock):
+    prompter.script = ["The Halvorsen tribunal ruled against the builder in its second hearing."]
+    say(seat, "What came of the Halvorsen tribunal?")
+    clock.advance(days=9)
+    prompter.script = ["Aye."]
+    for n in range(40):
+        say(seat, f"Crate {n} went down to the quay on barrow {n + 50} before the rain set in.")
+    clock.advance(days=1)
+    say(seat, "Yesterday I tried to recall what you told me about the Halvorsen tribunal. What was it?")
+    assert "second hearing" in prompter.prompt
+
+
 def test_advice_is_found_by_the_words_of_the_trouble(seat, prompter):
     prompter.script = ["Rub a candle along both runners."]
     say(seat, "My kitchen drawer keeps sticking. Is there a trick for that?")

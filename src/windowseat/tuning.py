@@ -30,6 +30,7 @@ class Tuning:
     # Reading time. A wait is a multiple of the setting recall_seconds.
     usual_speed: float = 200  # tokens that a server reads in a second, until it is seen to differ
     timeline_wait: float = 10 / 3  # on a cold server, which is rare, since the timeline is nearly always cached
+    short_chat_wait: float = 1.08  # for recall, which seldom fills all its room
     long_chat_wait: float = 1.55  # for recall in a chat that has lost turns, which nothing else makes up for
 
     # A compaction
@@ -37,6 +38,7 @@ class Tuning:
     worth_a_rereading: float = 7.0  # the value for which a server may spend a second a turn on reading again
     recall_kept_free: float = 0.8  # the next is due when less than this share of the room for recall is left
     notes_refill: float = 0.7  # the share of their room to which full notes are chosen anew
+    binding_notes: float = 0.35  # the share of their room that notes keep against the last reply and recall
     recent_turns: int = 8  # normally stay word for word
 
     # Values at a compaction

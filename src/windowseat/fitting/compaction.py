@@ -91,9 +91,8 @@ def _replayed_compaction(inputs: FitInput, whole: Plan) -> Plan | None:
             grown = 0
     then = replace(inputs, conversation=replace(inputs.conversation, messages=messages[:length]))
     with suppress(ContextOverflow):
-        plan = replace(
-            Compaction(then, Surroundings(then, whole.timeline_choice), growth).plan(), reserve=whole.reserve
-        )
+        compaction = Compaction(then, Surroundings(then, whole.timeline_choice), growth)
+        plan = replace(compaction.plan(), reserve=whole.reserve)
         if inputs.spare(plan) >= 0 and not what_is_missing(inputs, plan, length):
             return plan
     return None

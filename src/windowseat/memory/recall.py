@@ -31,6 +31,7 @@ WHEN_ALL_ARE_ASKED_FOR = 1.0  # if it tells of the user's life
 NAMED_SPEAKER = 1.5  # for the words of somebody whom the question names, against those of others
 ALLUDED_TO = 2.5  # in a story, which refers to its past in other words
 IN_THE_PERIOD = 3.0  # for the user's words, on top of how little else was said then
+MOST_OF_A_PERIOD = 4  # passages that are expected to help
 DOCUMENT_DECAY = 0.3  # what a passage is worth after one more of the same document from another chat
 MOST_OF_A_DOCUMENT = 3  # passages, with those of their frames
 
@@ -45,8 +46,11 @@ class Recall:
     def candidates(self, meaning: QueryVector | None) -> list[Evidence]:
         """The best first."""
         worth, labels = self._state.passage_worth.of(self._state.log), self._need.labels
-        query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth))
+        in_period = self._period()
+        query = Query(self._need.query, meaning, labels.lookback, worth, self._prior(worth, in_period))
         hits = self._archive.index.search(query, self._sight.allowed)
+        if in_period is not None:
+            hits = _with_few_from(in_period, hits)
         best = hits[: MOST_CANDIDATES if self._need.by_meaning else FEW_CANDIDATES]
         scores = {passage: score for passage, score in best if score * self._need.chance >= LEAST_CHANCE}
         quoter = Quoter(self._state, self._timeline, self._need, self._sight, scores)
@@ -73,14 +77,13 @@ class Recall:
             if tokens_left <= 0:
                 return
 
-    def _prior(self, worth: Floats) -> Floats:
+    def _prior(self, worth: Floats, in_period: Mask | None) -> Floats:
         labels = self._need.labels
         prior = worth * np.float32(WHEN_ALL_ARE_ASKED_FOR * labels.all if labels.all >= LIKELY else 0)
         if self._need.chance >= LIKELY and (theirs := self._archive.said_by(words(self._need.query))).any():
             prior += np.where(theirs, NAMED_SPEAKER / 2, -NAMED_SPEAKER / 2)
         if self._need.is_story:
             prior += ALLUDED_TO
-        in_period = self._period()
         if in_period is not None and in_period.any():
             rarity = math.log(self._sight.allowed.sum() / in_period.sum())
             prior[in_period] += rarity * max(labels.lookback, LIKELY)
@@ -135,3 +138,14 @@ class Recall:
         view = self._timeline.view
         if len(evidence.quotes) == 1 and (item := view.get(evidence.quotes[0].id)):
             yield from (saying.id for saying in view.sayings(item))
+
+
+def _with_few_from(period: Mask, hits: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """Not all that was said at a time can help. Its odds fall until few do, so a sure match of another day stays."""
+    scores = dict(hits)
+    inside = [passage for passage in scores if period[passage]]
+    chances = np.array([scores[passage] for passage in inside]).clip(max=0.9999)
+    while chances.sum() > MOST_OF_A_PERIOD:
+        chances /= 2 - chances  # halves the odds
+    scores |= zip(inside, chances.tolist(), strict=True)
+    return sorted(scores.items(), key=lambda hit: -hit[1])

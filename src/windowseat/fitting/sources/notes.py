@@ -32,7 +32,11 @@ class Notes:
         self._all = [_candidate(note, inputs.meter.text) for note in _extracted(inputs, run)]
 
     def candidates(self) -> list[Candidate[Note]]:
-        return pack([*self._instructions(kept=()), *self._all], self._inputs.budget.notes)
+        """Only the best few of the sure notes on speech bind, or a long reply would leave recall no room."""
+        room = self._inputs.budget.notes
+        chosen = pack([*self._instructions(kept=()), *self._all], room)
+        best = {candidate.source for candidate in pack(chosen, int(room * TUNING.binding_notes))}
+        return [candidate if candidate.source in best else _as_doubtful(candidate) for candidate in chosen]
 
     def added_to(self, plan: Plan, room: int) -> Plan:
         """The plan with the best notes that tell what the rest of its prompt does not."""
@@ -114,6 +118,11 @@ def _candidate(note: Note, count: Count) -> Candidate[Note]:
     needs |= {("line", later.text): count(later_line(later)) + 1 for later in note.later}
     needs["line", note.text] = count(note_line(note)) + 1
     return Candidate(note, 0, value, _priority(note), needs)
+
+
+def _as_doubtful(candidate: Candidate[Note]) -> Candidate[Note]:
+    is_sure_speech = candidate.priority is Priority.BINDING and candidate.source.speaker != "tool"
+    return replace(candidate, priority=Priority.NOTE) if is_sure_speech else candidate
 
 
 def _priority(note: Note) -> Priority:

@@ -30,7 +30,8 @@ def candidates(inputs: FitInput) -> Iterator[Candidate[str]]:
     asking = sum(inputs.opener(at) == at for at in steps) / len(steps)
     most = int(allowance(inputs) * asking * TUNING.recall_kept_free)  # the rest it borrows from the turns to come
     least = min(most, max(inputs.budget.share(TUNING.least_recall_share), TUNING.least_recall))
-    yield Candidate(ROOM, least, priority=Priority.NEWEST)
+    for tokens in gradually(min(TUNING.plain_recall, least), least):  # a long reply may leave only a part of it
+        yield Candidate(ROOM, tokens, priority=Priority.NEWEST)
     for tokens in gradually(least, most) if most else ():
         yield Candidate(ROOM, tokens, TUNING.recall_room * min(AMPLE / tokens, 1))
 
@@ -91,7 +92,7 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
 
 def _in_time(inputs: FitInput, plan: Plan) -> int:
     """The tokens that this message waits for. One that is unlikely to need recall waits less."""
-    wait = TUNING.long_chat_wait if plan.cut else 1
+    wait = TUNING.long_chat_wait if plan.cut else TUNING.short_chat_wait
     need = min(inputs.memories.chance / SURE_NEED, 1)
     return max(int(inputs.budget.read_in_time * wait * need), TUNING.plain_recall)
 
