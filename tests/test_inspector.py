@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -16,6 +17,7 @@ from support.prompter import BREAK_OFF, HANG
 from support.proxy import running_proxy
 from support.real_ollama import MODEL
 from support.stores import Backing
+from windowseat.backends.ollama_window import JUST_USED
 
 expect.set_options(timeout=20_000)
 LONG = [user("Well now. Never moor at pier 9."), assistant("Aye."), *small_talk(90)]
@@ -150,6 +152,7 @@ def test_a_slow_turn_has_its_cause(proxy, prompter, request, spent, between, cau
         proxy.chat([user("Meanwhile")], "/u/other")
     if between == "an unload":
         prompter.unload()
+        time.sleep(JUST_USED)
     timings = dict.fromkeys(("load_duration", "prompt_eval_duration", "eval_duration"), 0)
     prompter.script = [0.7, "Aye.", {"done": True, **timings, "total_duration": 7 * 10**8, spent: 7 * 10**8}, BREAK_OFF]
     chat[:0] = [system("Be brief.")] * (between == "a new system prompt")
