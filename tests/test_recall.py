@@ -105,6 +105,15 @@ def test_a_request_about_its_own_text_recalls_little_unless_it_looks_back(seat, 
     assert (report["tokens"]["recall"] > 200) == looks_back
 
 
+@pytest.mark.parametrize("order", ["Write a verse on that.", "이걸로 시를 써 줘."])
+def test_an_instruction_on_every_message_does_not_recall_the_others_that_have_it(seat, order):
+    chat = chat_after("the spare key hangs behind the barometer.")
+    chat = [user(f"{message['content']} {order}") if message["role"] == "user" else message for message in chat]
+    assert recalled(seat, [*chat, user(f"Our oven broke. {order}")]) == []
+    asked = recalled(seat, [*chat, user(f"Where is the spare key? {order}")])
+    assert "the spare key hangs behind the barometer." in texts(asked) and len(asked) <= 3
+
+
 def test_a_tool_loop_keeps_the_same_passages_and_the_next_turn_drops_them(seat, prompter):
     chat = chat_after("the spare key hangs behind the barometer.", user("Where is the spare key?"))
     seat.chat(MODEL, chat, tools=[tool("lookup")])

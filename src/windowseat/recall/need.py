@@ -44,6 +44,9 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
         return Need()
     labels = Labels(*map(max, zip(*(statement.labels for statement in said), strict=True)))
     is_story = _is_story(conversation, said, reader)
+    if routine := _routine(conversation, said):  # it would only find the earlier messages that have it too
+        text = " ".join(statement.text for statement in said if statement not in routine)
+        said = [statement for statement in said if statement not in routine or statement.is_question]
     chance = max(
         _chance_of_a_request(said),
         IN_A_STORY if is_story else 0,
@@ -62,6 +65,17 @@ def in_full(need: Need, query: Statement) -> Need:
     is_short = len(query.text) <= SHORT and len(sentences(query.text)) == 1
     chance = max(need.chance, _asks(query), labels.lookback) if is_short else need.chance
     return replace(need, chance=chance, labels=labels)
+
+
+def _routine(conversation: Conversation, said: list[Statement]) -> list[Statement]:
+    """What the user adds to every message, as a standing instruction, beside something new."""
+    earlier = [conversation.messages[at].own_text for at in conversation.turns[-3:-1]]
+    if len(earlier) < 2:
+        return []
+    repeated = [statement for statement in said if all(statement.text in text for text in earlier)]
+    if len(repeated) == len(said):
+        return []
+    return [statement for statement in repeated if statement.labels.lookback < LIKELY]
 
 
 def _chance_of_a_request(said: list[Statement]) -> float:
