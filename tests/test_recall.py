@@ -111,7 +111,7 @@ def test_an_instruction_on_every_message_does_not_recall_the_others_that_have_it
     chat = [user(f"{message['content']} {order}") if message["role"] == "user" else message for message in chat]
     assert recalled(seat, [*chat, user(f"Our oven broke. {order}")]) == []
     asked = recalled(seat, [*chat, user(f"Where is the spare key? {order}")])
-    assert "the spare key hangs behind the barometer." in texts(asked) and len(asked) <= 3
+    assert max(asked, key=lambda passage: passage["score"])["text"] == "the spare key hangs behind the barometer."
 
 
 def test_a_tool_loop_keeps_the_same_passages_and_the_next_turn_drops_them(seat, prompter):

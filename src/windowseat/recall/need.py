@@ -44,9 +44,8 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
         return Need()
     labels = Labels(*map(max, zip(*(statement.labels for statement in said), strict=True)))
     is_story = _is_story(conversation, said, reader)
-    if routine := _routine(conversation, said):  # it would only find the earlier messages that have it too
-        text = " ".join(statement.text for statement in said if statement not in routine)
-        said = [statement for statement in said if statement not in routine or statement.is_question]
+    routine = _routine(conversation, said)
+    said = [statement for statement in said if statement not in routine or statement.is_question]
     chance = max(
         _chance_of_a_request(said),
         IN_A_STORY if is_story else 0,
@@ -56,6 +55,8 @@ def need_of(conversation: Conversation, reader: Reader) -> Need:
     if is_follow_up and sum(len(statement.terms) for statement in said) <= FEW_WORDS:  # "And when is it due?"
         before = [message for message in messages[conversation.turns[-2:][0] : latest] if message.role != "tool"]
         text = " ".join([*(spoken_text(message)[:TOPIC] for message in before), text])
+    for statement in routine:  # it would only find the earlier messages that have it too
+        text = text.replace(statement.text, "").strip()
     return Need(text, chance, labels, is_story)
 
 
