@@ -58,6 +58,7 @@ def overhead(server, stories, args):
                 store, search = Backing(proxy.data), KeywordSearch(model)
                 search.fit([*chat, user("Hm.")])
                 added = {TRIM: [], SEARCH: [], OURS: []}
+                eventually((proxy.data / "memory.sqlite").exists, 300)  # a long history is stored after its reply
                 eventually(lambda: store.sql("SELECT count(*) FROM vectors")[0][0] > length or time.sleep(1), 900)  # noqa: B023
                 for turn in range(30):
                     chat += [user(chatter(rng) if turn % 3 else "What did my aunt say?"), assistant("Aye.")]
