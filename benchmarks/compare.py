@@ -55,10 +55,10 @@ def overhead(server, stories, args):
             chat = [SYSTEM, *(m for n in range(length // 2) for m in exchange(rng, f"{chatter(rng)} That makes {n}."))]
             with lab.folder() as folder, running_proxy(folder, prompter.url, window=model.window) as proxy:
                 proxy.chat([*chat, user("Hm.")], "/u/me")
+                proxy.http.get("/u/me/windowseat/memory").raise_for_status()  # waits until the history is stored
                 store, search = Backing(proxy.data), KeywordSearch(model)
                 search.fit([*chat, user("Hm.")])
                 added = {TRIM: [], SEARCH: [], OURS: []}
-                eventually((proxy.data / "memory.sqlite").exists, 300)  # a long history is stored after its reply
                 eventually(lambda: store.sql("SELECT count(*) FROM vectors")[0][0] > length or time.sleep(1), 900)  # noqa: B023
                 for turn in range(30):
                     chat += [user(chatter(rng) if turn % 3 else "What did my aunt say?"), assistant("Aye.")]

@@ -70,6 +70,19 @@ def test_it_only_grows_until_it_is_full_and_then_trivia_gives_way(open_seat, pro
     assert len(seat.memory("ana").export()["scopes"][0]["items"]) > prefixes[-1].count("user: ")
 
 
+def test_the_oldest_of_much_news_is_left_to_recall(seat, prompter, clock, monkeypatch):
+    monkeypatch.setattr("windowseat.memory.timeline.NEWS_OFFERED", 2)
+    monkeypatch.setattr("windowseat.memory.timeline.NEWS_STEP", 2)
+    news = ["I passed my forklift test today.", "We sold the caravan yesterday.", "I won the raffle this morning."]
+    over_days(seat, clock, "I live in Busan.", *news)
+    say(seat, "Good morning.")
+    assert all(line in prefix(prompter) for line in news)
+    over_days(seat, clock, "I finished the quilt last night.")
+    say(seat, "When did I pass my forklift test?")
+    assert [line in prefix(prompter) for line in ("I live in Busan.", *news)] == [True, False, False, True]
+    assert news[0] in tail(prompter)
+
+
 def test_it_gives_way_before_a_chats_own_turns_do(open_seat, prompter, clock):
     seat = open_seat()
     over_days(seat, clock, "I'm allergic to walnuts.", *(f"I collect {n}-cent stamps." for n in range(25)), days=1)

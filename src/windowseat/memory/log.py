@@ -133,6 +133,7 @@ class View:
         self._all = dict(log.items)  # as they are now, though a transaction goes on to change the log
         self.marked = log.marked()
         self._later = cache(self._links_to)
+        self._latest: dict[str, Item] = {}  # by id. A long chain of successors is walked once.
 
     @cached_property
     def items(self) -> dict[str, Item]:
@@ -166,13 +167,6 @@ class View:
         found = {part.id: part for change in changes for part in (change, *self.frame(change)) if not part.ended}
         return sorted((part for part in found.values() if part not in items), key=lambda part: part.order)
 
-    def sayings(self, item: Item) -> list[Item]:
-        """The item and its history, if it has only ever been repeated. Otherwise just the item."""
-        said = [*self.history(item), item]
-        ids = {saying.id for saying in said}
-        has_changed = any(to.changes > to.repeats and to.earlier in ids for saying in said for to in saying.links)
-        return [item] if has_changed else said
-
     def chance_of_holding(self, item: Item) -> float:
         """The chance that no later statement has changed it, or taken its place by saying it again."""
         return 0 if item.ended else 1 - max((link.strength for _, link in self._later(item.id)), default=0)
@@ -188,16 +182,22 @@ class View:
     def latest(self, item: Item) -> Item:
         """The last of its successors, or else itself."""
         passed = {item.id}
-        while (later := self.successor(item)) and later.id not in passed:
+        while item.id not in self._latest and (later := self.successor(item)) and later.id not in passed:
             item = later
             passed.add(item.id)
-        return item
+        last = self._latest.get(item.id, item)
+        self._latest.update(dict.fromkeys(passed, last))
+        return last
+
+    def replaced_by(self, item: Item) -> Iterator[Item]:
+        """The statements whose place it probably took, without those whose place they took."""
+        return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))
 
     def history(self, item: Item) -> list[Item]:
         """The statements whose place it probably took, oldest first."""
         found, waiting = {item.id: item}, [item]
         while waiting:
-            replaced = [old for old in self._replaced_by(waiting.pop()) if old.id not in found]
+            replaced = [old for old in self.replaced_by(waiting.pop()) if old.id not in found]
             found |= {old.id: old for old in replaced}
             waiting += replaced
         del found[item.id]
@@ -239,6 +239,3 @@ class View:
             return []
         linking = [item for item in map(self.get, self.log.may_link_to(id)) if item and item.kind != "statement"]
         return [(item, link) for item in linking for link in item.links if link.earlier == id]
-
-    def _replaced_by(self, item: Item) -> Iterator[Item]:
-        return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))

@@ -135,9 +135,8 @@ class Recall:
 
     def _sayings(self, evidence: Evidence) -> Iterator[str]:
         """Where it is one item that was said more than once, the ids of its sayings."""
-        view = self._timeline.view
-        if len(evidence.quotes) == 1 and (item := view.get(evidence.quotes[0].id)):
-            yield from (saying.id for saying in view.sayings(item))
+        if len(evidence.quotes) == 1 and (item := self._timeline.view.get(evidence.quotes[0].id)):
+            yield from (saying.id for saying in self._timeline.sayings(item))
 
 
 def _with_few_from(period: Mask, hits: list[tuple[int, float]]) -> list[tuple[int, float]]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 
 from windowseat.evidence import UNDATED, Evidence, Quote
+from windowseat.memory.histories import MOST_SAYINGS, NO_HISTORY, History, histories
 from windowseat.memory.log import INSTRUCTION, View
 from windowseat.notes.note import Later
 from windowseat.store import Item
@@ -17,7 +18,7 @@ FADING_DAYS = 90  # after which a todo, a plan or news is worth half
 CHANGED = 0.1  # what a statement is still worth once it has surely changed
 BENEFIT_OF_DOUBT = 1.6  # so that a weak link takes nothing from a statement
 ABOVE_ANY_CHANCE = 2  # the value of a pin, a rule, or a word on the relationship
-MOST_SAYINGS = 2  # of one thing. The first stays so that the prefix does, and the second in case the link is wrong.
+NEWS_OFFERED, NEWS_STEP = 1_000, 500  # items. No prefix holds so many, and each step moves the prefix once.
 DAY = 24 * 3600
 
 
@@ -32,14 +33,13 @@ class Timeline:
     def __init__(self, view: View, now: float, most: int = 0) -> None:
         self.view, self._now, self._most = view, now, most
         self._quotes: dict[str, Quote] = {}
-        # By id. An item's history can be most of the log, and many items share their latest.
-        self._known_sayings: dict[str, list[Item]] = {}
-        self._last_sayings: dict[str, Item] = {}
 
     @cached_property
     def candidates(self) -> tuple[Evidence, ...]:
         items = [item for item in self.view.items.values() if item.kind != "statement" and not item.ended]
-        items = [item for item in items if item.id in self.view.pins or len(self._sayings(item)) <= MOST_SAYINGS]
+        items = [item for item in items if item.id in self.view.pins or len(self.sayings(item)) <= MOST_SAYINGS]
+        old_news = self._old_news(items)
+        items = [item for item in items if item.id not in old_news]
         return tuple(self.candidate(item, self.value(item)) for item in self.limited(items))
 
     @cached_property
@@ -74,11 +74,11 @@ class Timeline:
             weight = WEIGHTS["fact"]
         else:
             weight = WEIGHTS[item.kind] / (1 + max(self._now - item.time, 0) / (FADING_DAYS * DAY)) ** 0.5
-        history = self.view.history(item)
-        if history and item.kind == "news" and all(old.kind == "todo" for old in history):
+        history = self._histories.get(item.id, NO_HISTORY)
+        if item.kind == "news" and history.kinds == {"todo"}:
             return CHANGED * weight * item.worth  # a todo's end needs no room without the todo
-        worth = max([item.worth, *(old.worth for old in history)])  # a change matters as much as what it changes
-        weight = 1.0 if any(old.slot in VITAL for old in history) else weight
+        worth = max(item.worth, history.worth)  # a change matters as much as what it changes
+        weight = 1.0 if history.slots & VITAL else weight
         holds = self.view.chance_of_holding(self._last_saying(item)) * BENEFIT_OF_DOUBT
         return weight * worth * min(max(holds, CHANGED), 1)
 
@@ -113,19 +113,28 @@ class Timeline:
         later = self.view.later(self.by_text[text]) if text in self.by_text else ()
         return [Later(item.text, day(item.time)) for item in later if item.message not in own]
 
+    def sayings(self, item: Item) -> list[Item]:
+        """The item, after its first few sayings if it has only ever been repeated."""
+        history = self._histories.get(item.id, NO_HISTORY)
+        return [item] if history.has_changed else [*history.first, item]
+
+    @cached_property
+    def _histories(self) -> dict[str, History]:
+        return histories(self.view)
+
+    def _old_news(self, items: list[Item]) -> set[str]:
+        """The ids of the news that is left to recall, so that years of it slow no turn. What ended a fact stays."""
+        news = [item for item in items if item.kind == "news" and item.id not in self.view.pins]
+        news = [item for item in news if self._histories.get(item.id, NO_HISTORY).kinds <= {"news"}]
+        steps = max(len(news) - NEWS_OFFERED, 0) // NEWS_STEP
+        return {item.id for item in sorted(news, key=lambda item: item.order)[: steps * NEWS_STEP]}
+
     def _last_saying(self, item: Item) -> Item:
         """The item itself, unless it stands for later sayings of the same thing, which are not shown."""
-        if item.id not in self._last_sayings:
-            latest = self.view.latest(item)
-            sayings = self._sayings(latest) if latest is not item else []
-            is_last_shown = len(sayings) >= MOST_SAYINGS and sayings[MOST_SAYINGS - 1] == item
-            self._last_sayings[item.id] = latest if is_last_shown else item
-        return self._last_sayings[item.id]
-
-    def _sayings(self, item: Item) -> list[Item]:
-        if item.id not in self._known_sayings:
-            self._known_sayings[item.id] = self.view.sayings(item)
-        return self._known_sayings[item.id]
+        latest = self.view.latest(item)
+        sayings = self.sayings(latest)
+        is_last_shown = len(sayings) >= MOST_SAYINGS and sayings[MOST_SAYINGS - 1].id == item.id
+        return latest if is_last_shown else item
 
     def _label(self, item: Item) -> str:
         """The label under which an item stands above the dates, if any. What has probably changed has none."""
