@@ -87,8 +87,8 @@ OF_CHANGES = {
 }
 OF_DAYS = {
     "as in use": in_use,
-    "without today's date": lambda said: re.sub(r"Today is .*\n", "", in_use(said)),
-    "yesterday marked": lambda said: marked(said, 1, "yesterday"),
+    "yesterday not marked": lambda said: in_use(said).replace(" (yesterday)", ""),
+    "nor today's date given": lambda said: re.sub(r"Today is .*\n| \(yesterday\)", "", in_use(said)),
 }
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import groupby
 
@@ -27,11 +28,18 @@ class Recalled:
     """What stands before one message of the user's."""
 
     quotes: tuple[Quote, ...] = ()  # in runs
-    today: str = ""
+    today: str = ""  # the weekday and the date
     notices: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.quotes or self.today or self.notices)
+
+    @property
+    def yesterday(self) -> str:
+        """Its date is marked, since small models cannot work it out."""
+        if not self.today:
+            return ""
+        return f"{datetime.fromisoformat(self.today.split()[-1]) - timedelta(days=1):%Y-%m-%d}"
 
     def lines(self, with_lead: bool) -> list[str]:
         """Each with its line break."""
@@ -39,7 +47,7 @@ class Recalled:
             return []
         lines = [RECALL_HEAD]
         if self.quotes:
-            lines += [RECALL_TITLE, *dated_lines(self.quotes, newest_first=True)]
+            lines += [RECALL_TITLE, *dated_lines(self.quotes, newest_first=True, yesterday=self.yesterday)]
         if self.today:
             lines.append(f"Today is {self.today}.")
         lines += [*self.notices, f"{RECALL_FOOT}\n"]
@@ -53,19 +61,21 @@ def memory_block(quotes: tuple[Quote, ...]) -> str:
     return "\n".join([MEMORY_HEAD, *dated_lines(quotes), MEMORY_FOOT]) if quotes else ""
 
 
-def dated_lines(quotes: Sequence[Quote], newest_first: bool = False) -> list[str]:
+def dated_lines(quotes: Sequence[Quote], newest_first: bool = False, yesterday: str = "") -> list[str]:
     """What binds the model comes first, and then each day's quotes under their date."""
     runs = in_runs(quotes)
     lines = [line_of(run) for run in runs if run.label]
     dated = [run for run in runs if not run.label]
     days = [(date, list(of_the_day)) for date, of_the_day in groupby(dated, key=lambda run: run.date)]
     for date, of_the_day in reversed(days) if newest_first else days:
-        lines += [date_line(date), *map(line_of, of_the_day)]
+        lines += [date_line(date, yesterday), *map(line_of, of_the_day)]
     return lines
 
 
-def date_line(date: str) -> str:
-    return "Undated:" if date == UNDATED else f"On {date}:"
+def date_line(date: str, yesterday: str = "") -> str:
+    if date == UNDATED:
+        return "Undated:"
+    return f"On {date} (yesterday):" if date == yesterday else f"On {date}:"
 
 
 def when_said(date: str) -> str:
