@@ -1,6 +1,5 @@
-"""Sums up the history of every item in one pass, since a single history can be most of the log."""
+"""Sums up items' histories. One history can be most of the log, so each builds on those of the items before it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from windowseat.memory.log import View
@@ -22,22 +21,40 @@ class History(NamedTuple):
 NO_HISTORY = History()
 
 
-def histories(view: View) -> dict[str, History]:
-    """By id, for the items that have one."""
-    found: dict[str, History] = {}
-    for item in sorted((item for item in view.items.values() if item.links), key=lambda item: item.order):
-        if replaced := list(view.replaced_by(item)):
-            found[item.id] = _joined(item, replaced, [found.get(old.id, NO_HISTORY) for old in replaced])
-    return found
+class Histories:
+    """The histories of a view's items. A request pays only for those that it asks about."""
 
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._known: dict[str, History] = {}
 
-def _joined(item: Item, replaced: Sequence[Item], theirs: Sequence[History]) -> History:
-    earlier = {old.id: old for old in (*(old for history in theirs for old in history.first), *replaced)}
-    changes_one = any(link.changes > link.repeats and link.earlier in earlier for link in item.links)
-    return History(
-        first=tuple(sorted(earlier.values(), key=lambda old: old.order)[:MOST_SAYINGS]),
-        has_changed=changes_one or any(history.has_changed for history in theirs),
-        worth=max(*(old.worth for old in replaced), *(history.worth for history in theirs)),
-        kinds=frozenset(old.kind for old in replaced).union(*(history.kinds for history in theirs)),
-        slots=frozenset(old.slot for old in replaced).union(*(history.slots for history in theirs)),
-    )
+    def of(self, item: Item) -> History:
+        if item.id not in self._known:
+            for unknown in self._unknown_up_to(item):
+                self._known[unknown.id] = self._summed_up(unknown)
+        return self._known[item.id]
+
+    def _unknown_up_to(self, item: Item) -> list[Item]:
+        """The item, and those before it that are not yet summed up, oldest first."""
+        found, waiting = {item.id: item}, [item]
+        while waiting:
+            for old in self._view.replaced_by(waiting.pop()):
+                if old.id not in found and old.id not in self._known:
+                    found[old.id] = old
+                    waiting.append(old)
+        return sorted(found.values(), key=lambda old: (old.order, old.number))
+
+    def _summed_up(self, item: Item) -> History:
+        replaced = list(self._view.replaced_by(item))
+        if not replaced:
+            return NO_HISTORY
+        theirs = [self._known.get(old.id, NO_HISTORY) for old in replaced]
+        earlier = {old.id: old for history in theirs for old in history.first} | {old.id: old for old in replaced}
+        changes_one = any(link.changes > link.repeats and link.earlier in earlier for link in item.links)
+        return History(
+            first=tuple(sorted(earlier.values(), key=lambda old: old.order)[:MOST_SAYINGS]),
+            has_changed=changes_one or any(history.has_changed for history in theirs),
+            worth=max(*(old.worth for old in replaced), *(history.worth for history in theirs)),
+            kinds=frozenset(old.kind for old in replaced).union(*(history.kinds for history in theirs)),
+            slots=frozenset(old.slot for old in replaced).union(*(history.slots for history in theirs)),
+        )

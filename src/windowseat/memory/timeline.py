@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 
 from windowseat.evidence import UNDATED, Evidence, Quote
-from windowseat.memory.histories import MOST_SAYINGS, NO_HISTORY, History, histories
+from windowseat.memory.histories import MOST_SAYINGS, Histories
 from windowseat.memory.log import INSTRUCTION, View
 from windowseat.notes.note import Later
 from windowseat.store import Item
@@ -33,6 +33,7 @@ class Timeline:
     def __init__(self, view: View, now: float, most: int = 0) -> None:
         self.view, self._now, self._most = view, now, most
         self._quotes: dict[str, Quote] = {}
+        self._histories = Histories(view)
 
     @cached_property
     def candidates(self) -> tuple[Evidence, ...]:
@@ -74,7 +75,7 @@ class Timeline:
             weight = WEIGHTS["fact"]
         else:
             weight = WEIGHTS[item.kind] / (1 + max(self._now - item.time, 0) / (FADING_DAYS * DAY)) ** 0.5
-        history = self._histories.get(item.id, NO_HISTORY)
+        history = self._histories.of(item)
         if item.kind == "news" and history.kinds == {"todo"}:
             return CHANGED * weight * item.worth  # a todo's end needs no room without the todo
         worth = max(item.worth, history.worth)  # a change matters as much as what it changes
@@ -115,17 +116,13 @@ class Timeline:
 
     def sayings(self, item: Item) -> list[Item]:
         """The item, after its first few sayings if it has only ever been repeated."""
-        history = self._histories.get(item.id, NO_HISTORY)
+        history = self._histories.of(item)
         return [item] if history.has_changed else [*history.first, item]
-
-    @cached_property
-    def _histories(self) -> dict[str, History]:
-        return histories(self.view)
 
     def _old_news(self, items: list[Item]) -> set[str]:
         """The ids of the news that is left to recall, so that years of it slow no turn. What ended a fact stays."""
         news = [item for item in items if item.kind == "news" and item.id not in self.view.pins]
-        news = [item for item in news if self._histories.get(item.id, NO_HISTORY).kinds <= {"news"}]
+        news = [item for item in news if self._histories.of(item).kinds <= {"news"}]
         steps = max(len(news) - NEWS_OFFERED, 0) // NEWS_STEP
         return {item.id for item in sorted(news, key=lambda item: item.order)[: steps * NEWS_STEP]}
 
