@@ -154,7 +154,7 @@ def test_a_time_selects_by_date(open_seat, prompter, clock, question, wanted):
 
 
 def test_recall_marks_yesterday_and_the_prefix_does_not(seat, prompter, clock):
-    over_days(seat, clock, "The spare key is in the shed.", "I live in Busan. The spare key is in the van.", days=1)
+    over_days(seat, clock, "Our spare key is in the kiln.", "I live in Busan. The spare key is in the van.", days=1)
     say(seat, "Where is the spare key?")
     assert "On 2030-03-15 (yesterday):" in tail(prompter) and "On 2030-03-14:" in tail(prompter)
     assert "On 2030-03-15:" in prefix(prompter)
