@@ -17,6 +17,7 @@ from support.processes import eventually, free_port, listening, program
 from support.prompter import serving
 from support.proxy import running_proxy
 from support.saboteur import Saboteur
+from windowseat.backends.ollama_window import JUST_USED
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -87,6 +88,7 @@ def test_a_request_to_a_cold_model_is_listed_at_once_and_the_load_is_named(page,
     for name in loaded():  # an earlier test's model stays for five minutes, and has a runner too
         httpx2.post(f"{server.url}/api/generate", json={"model": name, "keep_alive": 0}, timeout=60)
     eventually(lambda: not loaded())
+    time.sleep(JUST_USED)  # for so long after the last test's reply, the proxy takes the model to be loaded
     page.goto("/u/cold/windowseat/")
     ollama = next(child for child in psutil.Process().children() if server.binary in child.cmdline())
     with ThreadPoolExecutor() as pool:
