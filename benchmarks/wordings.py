@@ -12,7 +12,7 @@ from headline import SMALL_WINDOW
 from rivals import Model
 
 from support.chats import system, user
-from windowseat.evidence import Quote
+from windowseat.evidence import Quote, Today
 from windowseat.fitting.quoting import Recalled
 from windowseat.statements.split import RECALL_LEAD
 
@@ -66,7 +66,7 @@ def day(ago):
 
 def in_use(said):
     quotes = (Quote(text, text, 0, len(text), "user", text, day(ago), (at, 0)) for at, (ago, text) in enumerate(said))
-    return "".join(Recalled(tuple(quotes), f"{TODAY:%A}, {TODAY}").lines(with_lead=True))
+    return "".join(Recalled(tuple(quotes), Today(f"{TODAY:%A}", day(0), day(1))).lines(with_lead=True))
 
 
 def oldest_first(block):
@@ -74,8 +74,9 @@ def oldest_first(block):
     return block.replace("".join(of_days), "".join(reversed(of_days))).replace("newest day", "oldest day")
 
 
-def marked(said, ago, mark):
-    return in_use(said).replace(f"On {day(ago)}:", f"On {day(ago)} ({mark}):")
+def with_latest(said):
+    newest = day(said[-1][0])
+    return in_use(said).replace(f"On {newest}:", f"On {newest} (latest):")
 
 
 OF_CHANGES = {
@@ -83,7 +84,7 @@ OF_CHANGES = {
     "oldest first": lambda said: oldest_first(in_use(said)),
     "the date on each line": lambda said: re.sub(r"On (\S+):\nuser:", r"[\1] user:", in_use(said)),
     "another line before the message": lambda said: in_use(said).replace(RECALL_LEAD, OTHER_LEAD),
-    "the newest date marked as latest": lambda said: marked(said, said[-1][0], "latest"),
+    "the newest date marked as latest": with_latest,
 }
 OF_DAYS = {
     "as in use": in_use,

@@ -11,13 +11,22 @@ LIGHT_EXTRACTOR = NoteExtractor(Reader())  # for fit(), which has no memory to k
 
 
 @dataclass(frozen=True)
+class Today:
+    """The day of a request, in the words of a prompt. Fitting reads no clock."""
+
+    weekday: str
+    date: str
+    yesterday: str  # its date, which small models cannot work out
+
+
+@dataclass(frozen=True)
 class Memories:
     """All that memory has for one request."""
 
     timeline: tuple[Evidence, ...] = ()  # for the prefix: pins, instructions, and what the user told of their life
     found: tuple[Evidence, ...] | None = ()  # for this message, best first. None for a message that is yet to come.
     notices: tuple[str, ...] = ()  # what the model must be told of memory itself, such as that it was out of reach
-    today: str = ""  # the weekday and the date
+    today: Today | None = None
     is_of_this_chat: Callable[[Quote], bool] = lambda _: False
     recall_share: float = 0.0  # the share of the budget for recall that this chat may use
     chance: float = 1  # that this message needs recall at all

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import groupby
 
-from windowseat.evidence import UNDATED, Quote, in_runs
+from windowseat.evidence import UNDATED, Quote, Today, in_runs
 from windowseat.language.secrets import MASKED
 from windowseat.statements.split import RECALL_LEAD
 
@@ -28,18 +27,11 @@ class Recalled:
     """What stands before one message of the user's."""
 
     quotes: tuple[Quote, ...] = ()  # in runs
-    today: str = ""  # the weekday and the date
+    today: Today | None = None
     notices: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.quotes or self.today or self.notices)
-
-    @property
-    def yesterday(self) -> str:
-        """Its date is marked, since small models cannot work it out."""
-        if not self.today:
-            return ""
-        return f"{datetime.fromisoformat(self.today.split()[-1]) - timedelta(days=1):%Y-%m-%d}"
 
     def lines(self, with_lead: bool) -> list[str]:
         """Each with its line break."""
@@ -47,9 +39,10 @@ class Recalled:
             return []
         lines = [RECALL_HEAD]
         if self.quotes:
-            lines += [RECALL_TITLE, *dated_lines(self.quotes, newest_first=True, yesterday=self.yesterday)]
+            yesterday = self.today.yesterday if self.today else ""
+            lines += [RECALL_TITLE, *dated_lines(self.quotes, newest_first=True, yesterday=yesterday)]
         if self.today:
-            lines.append(f"Today is {self.today}.")
+            lines.append(f"Today is {self.today.weekday}, {self.today.date}.")
         lines += [*self.notices, f"{RECALL_FOOT}\n"]
         if self.quotes and with_lead:
             lines.append(RECALL_LEAD)

@@ -30,19 +30,9 @@ class Histories:
 
     def of(self, item: Item) -> History:
         if item.id not in self._known:
-            for unknown in self._unknown_up_to(item):
+            for unknown in (*self._view.history(item, up_to=self._known), item):
                 self._known[unknown.id] = self._summed_up(unknown)
         return self._known[item.id]
-
-    def _unknown_up_to(self, item: Item) -> list[Item]:
-        """The item, and those before it that are not yet summed up, oldest first."""
-        found, waiting = {item.id: item}, [item]
-        while waiting:
-            for old in self._view.replaced_by(waiting.pop()):
-                if old.id not in found and old.id not in self._known:
-                    found[old.id] = old
-                    waiting.append(old)
-        return sorted(found.values(), key=lambda old: (old.order, old.number))
 
     def _summed_up(self, item: Item) -> History:
         replaced = list(self._view.replaced_by(item))

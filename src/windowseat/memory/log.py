@@ -4,7 +4,7 @@ A `View` is the log as one reader may see it. It says what probably holds now, w
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
@@ -193,15 +193,15 @@ class View:
         """The statements whose place it probably took, without those whose place they took."""
         return filter(None, (self.get(to.earlier) for to in item.links if to.strength >= LIKELY))
 
-    def history(self, item: Item) -> list[Item]:
-        """The statements whose place it probably took, oldest first."""
+    def history(self, item: Item, up_to: Container[str] = ()) -> list[Item]:
+        """The statements whose place it probably took, oldest first. The walk stops before the ids in `up_to`."""
         found, waiting = {item.id: item}, [item]
         while waiting:
-            replaced = [old for old in self.replaced_by(waiting.pop()) if old.id not in found]
+            replaced = [old for old in self.replaced_by(waiting.pop()) if old.id not in found and old.id not in up_to]
             found |= {old.id: old for old in replaced}
             waiting += replaced
         del found[item.id]
-        return sorted(found.values(), key=lambda old: old.order)
+        return sorted(found.values(), key=lambda old: (old.order, old.number))
 
     @cached_property
     def pins(self) -> dict[str, str]:

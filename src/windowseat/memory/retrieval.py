@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, timedelta
 from functools import partial
 from itertools import compress, count, takewhile
 
 from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of
-from windowseat.evidence import Evidence, Memories, Quote
+from windowseat.evidence import Evidence, Memories, Quote, Today
 from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
 from windowseat.memory.branches import left_behind
@@ -188,8 +188,9 @@ def notes_on(path: Sequence[StoredMessage], extractor: NoteExtractor, context: N
     return extractor.extract(Conversation(None, (*messages, Message("user"))), len(path), context)
 
 
-def _today(state: ScopeState) -> str:
-    return f"{datetime.fromtimestamp(state.clock()):%A, %Y-%m-%d}"
+def _today(state: ScopeState) -> Today:
+    today = date.fromtimestamp(state.clock())
+    return Today(f"{today:%A}", today.isoformat(), (today - timedelta(days=1)).isoformat())
 
 
 def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
@@ -254,9 +255,9 @@ def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext)
         said = [(note.speaker, note.text), ("user", note.answer), *(("user", later.text) for later in note.later)]
         # A note has no span, so it counts as a message of its own, whose parts lie too far apart to be joined.
         quote = partial(Quote, id=short_id(message.link), message=item_id(message.link, note.text), kind="fact")
-        date, order = day(message.time), (message.time, state.archive.place_of(message.link))
+        said_on, order = day(message.time), (message.time, state.archive.place_of(message.link))
         quotes = tuple(
-            quote(start=10 * at, stop=10 * at + 1, speaker=speaker, text=text, date=date, order=order)
+            quote(start=10 * at, stop=10 * at + 1, speaker=speaker, text=text, date=said_on, order=order)
             for at, (speaker, text) in enumerate(said)
             if text
         )

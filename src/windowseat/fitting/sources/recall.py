@@ -87,7 +87,7 @@ def _chosen(inputs: FitInput, plan: Plan, room: int) -> Recalled:
         return recalled(likeliest[: memories.top_k or None])
     shows_dates = plan.memory or any(note.date for note in plan.notes)
     is_told = any(earlier.today == memories.today for earlier in plan.recalled.values())
-    return Recalled((), memories.today if shows_dates and not is_told else "", memories.notices)
+    return Recalled((), memories.today if shows_dates and not is_told else None, memories.notices)
 
 
 def _in_time(inputs: FitInput, plan: Plan) -> int:
