@@ -25,10 +25,11 @@ class Network:
     layers: Sequence[Floats]  # each with its biases as the last row
 
     def logits(self, inputs: Any) -> Floats:
-        values = np.asarray(inputs, np.float32)
+        """Row by row. BLAS would share a batch among threads, which takes ten times as long on a busy machine."""
+        values = np.asarray(inputs, np.float32)[:, None]
         for depth, layer in enumerate(self.layers):
             values = (np.maximum(values, 0) if depth else values) @ layer[:-1] + layer[-1]
-        return values
+        return values[:, 0]
 
 
 class GramScores:
