@@ -36,6 +36,7 @@ train: $(READY)
 	$(INSTALL) --quiet scikit-learn==1.9.1
 	$(BIN)/python training/train_run_ons.py
 	$(BIN)/python training/train_reader.py
+	$(BIN)/python training/train_scenes.py
 	$(BIN)/python training/train_side_requests.py
 	$(BIN)/python training/train_long_requests.py
 	$(BIN)/python training/train_recall.py

@@ -85,3 +85,52 @@ def test_what_ends_in_other_words_comes_with_its_end(person, old, new):
 
 def test_a_name_in_passing_is_learned(person):
     assert person.says("im Wanjiru btw") == ["im Wanjiru btw"]
+
+
+SCENES = [
+    [
+        *("Which oil is best for frying?", "Rapeseed."),
+        *("right, new topic. pretend im a guest ringing the front desk and youre the night porter", "Front desk."),
+        *("hello there", "What can the desk do for you?", "um", "No hurry at all. Who is calling?"),
+        "I live at 9 Quarry Road in Ludlow.",
+    ],
+    [
+        *("비가 그쳤네", "다행이네요.", "역할극 하자 나는 환자고 너는 약사야", "약국입니다, 들어오세요."),
+        *("안녕하세요", "처음 오셨나요?", "네 맞아요", "댁이 어디세요?"),
+        "저는 목포에 살아요",
+    ],
+]
+
+
+@pytest.mark.parametrize(
+    ("turns", "question"),
+    [
+        (SCENES[0], f"Did I say this: {SCENES[0][-1]}"),
+        (SCENES[1], "내가 목포에 산다고 했나?"),
+        pytest.param(
+            SCENES[1],
+            f"Did I say this: {SCENES[1][-1]}",
+            marks=pytest.mark.xfail(reason="the reader takes it for a text that is handed over, and recalls nothing"),
+        ),
+    ],
+)
+def test_what_was_said_in_a_scene_is_shown_with_its_opening(person, turns, question):
+    person.talks(*turns)
+    prompt = person.sees(question)
+    assert prompt.index(turns[2][-12:]) < prompt.index(f'"{turns[-1]}"')
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [pytest.param(SCENES[0], marks=pytest.mark.xfail(reason="neither its opening nor the reader is sure")), SCENES[1]],
+    ids=["en", "ko"],
+)
+def test_a_scene_that_began_turns_ago_teaches_nothing(person, turns):
+    person.says(HOME)
+    assert person.talks(*turns) == [HOME]
+
+
+def test_what_is_said_after_a_scene_is_known(person):
+    scene = ["Let's role-play: I'm a pilgrim and you're the innkeeper.", "Welcome!", "I live in Byzantium.", "So far!"]
+    after = ["Okay, that is the end of our role-play.", "That was fun.", "My daughter is called Wren."]
+    assert person.talks(*scene, *after) == [after[-1]]

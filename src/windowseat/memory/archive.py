@@ -9,7 +9,6 @@ from itertools import islice, takewhile
 import numpy as np
 
 from windowseat.conversation import Message
-from windowseat.language.patterns import opens_role_play
 from windowseat.memory.secrets import Secrets
 from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.tree import ONE_CHAT, MessageTree
@@ -46,7 +45,6 @@ class Archive(MessageTree):
         self._places: dict[bytes, int] = {}  # in the order of arrival
         self._entries: dict[bytes, int] = {}
         self._roots: dict[bytes, bytes] = {}
-        self._role_play: dict[bytes, bool] = {}  # for the messages that it was asked of, and those before them
         # By entry:
         self._links: list[bytes] = []
         self._times, self._is_hosted, self._speakers = array("d"), array("b"), array("i")
@@ -147,14 +145,6 @@ class Archive(MessageTree):
         """Whether somebody else in a group has sent the very same words."""
         copies = (other for other in self.messages.values() if other.digest == message.digest)
         return bool(message.name) and any(other.name not in ("", message.name) for other in copies)
-
-    def is_role_play(self, message: StoredMessage) -> bool:
-        """Whether the user has proposed role-play by this message. The rest of that chat is not about them."""
-        unknown = list(takewhile(lambda older: older.link not in self._role_play, self.path(message)))
-        for older in reversed(unknown):
-            goes_on = self._role_play.get(older.parent or b"", False)
-            self._role_play[older.link] = goes_on or bool(older.role == "user" and opens_role_play(older.text[:2000]))
-        return self._role_play[message.link]
 
     def text_at(self, location: Location) -> str:
         return " ".join(self.messages[location.link].text[location.start : location.stop].split())

@@ -149,13 +149,16 @@ class Quoter:
         if is_request and _was_refused(reading) and all(s.labels.life < LIKELY for s in statements):
             return None
         is_short = sum(len(statement.text) for statement in statements) <= SHORT_PASSAGE
-        as_read = reading.in_context if self._may_be_handed_over(passage) else reading.alone
+        is_doubtful = self._may_be_handed_over(passage)
+        as_read = reading.in_context if is_doubtful else reading.alone
         parts = [
             (its_message, part)
             for at in passage.said
             for its_message, part in reading.frame(at, as_read)
             if is_short or its_message is message or part.labels.retracts >= LIKELY or announces([part])
         ]
+        if is_doubtful:
+            parts += reading.opening_of_scene()
         context = [Location(its_message.link, *part.span[:2]) for its_message, part in parts]
         if statements and all(map(_only_asks, statements)) and statements[-1].span.voice == "own":
             if not (answer := self._answer(reading)):

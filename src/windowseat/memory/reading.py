@@ -1,7 +1,7 @@
 """A stored message as the reader sees it, with the messages around it."""
 
 from collections.abc import Container, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from statistics import fmean
 
@@ -12,6 +12,7 @@ from windowseat.memory.archive import Archive
 from windowseat.statements import Reader, Span, Statement, split
 from windowseat.statements.frames import frame_of
 from windowseat.statements.reader import PREFIX
+from windowseat.statements.scenes import SURELY_OPENS, age_of_scene, scene_odds
 from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Neighbour, announces, story_share
 from windowseat.store import Item, ItemKind, StoredMessage
 from windowseat.store.records import item_id
@@ -20,6 +21,7 @@ HELD = 1024  # messages
 STRETCH = 40  # statements. Of a long message, only the stretch that matters is read, with those beside it.
 GLANCE = 6  # statements of a message that is only context
 SEARCHED = 40  # messages, among which a speaker's previous one is sought
+LONGEST_SCENE = 60  # messages of the user's
 RECENT = 5  # messages, which tell whether a chat is a story
 
 
@@ -28,6 +30,7 @@ class Readings:
 
     def __init__(self, archive: Archive, reader: Reader, abandoned: Container[bytes]) -> None:
         self.archive, self.reader, self.abandoned = archive, reader, abandoned
+        self.scene_odds = lru_cache(HELD)(scene_odds)
         self._spans: LRUCache[tuple[str, str], list[Span]] = LRUCache(HELD)
         self._statements: LRUCache[object, list[Statement]] = LRUCache(HELD)
 
@@ -89,6 +92,8 @@ class Reading:
                 return self._reply_to(message)
             case "next":
                 return (reply := self._reply_to(message)) and self._reply_to(reply)
+            case "opening" if self._scene and self._scene is not message:
+                return self._scene
             case "opening":
                 earlier = [older for older in islice(path, 1, SEARCHED) if older.role == "user" and older.text]
                 return earlier[-1] if earlier else None
@@ -127,12 +132,30 @@ class Reading:
         return names[-1] if names and (not (earlier and earlier.text) or earlier.name or its_prefix) else ""
 
     def is_role_play(self) -> bool:
-        """It was proposed, or the latest messages are mostly a story. One tale that was asked for is not enough."""
+        """A scene was surely opened, or the latest messages are mostly a story. One tale is not enough."""
+        if self._scene and self._readings.scene_odds(self._scene.text).opens >= SURELY_OPENS:
+            return True
         spoken = (m for m in islice(self.archive.path(self.message), 1, SEARCHED) if self._readings.spans(m))
         earlier = list(map(self._readings.end_of, islice(spoken, RECENT - 1)))
         reply = [self.context("reply")] if not earlier and story_share(self.alone) >= LIKELY / 2 else []
         shares = map(story_share, [self.alone, *earlier, *reply])
-        return self.archive.is_role_play(self.message) or fmean(shares) >= LIKELY
+        return fmean(shares) >= LIKELY
+
+    def opening_of_scene(self) -> list[tuple[StoredMessage, Statement]]:
+        """The statement that began the scene which this message is in, if an earlier one did. It frames them all."""
+        if not self._scene or self._scene is self.message:
+            return []
+        said = self._readings.of(self._scene).alone
+        opening = max(said, key=lambda statement: self._readings.scene_odds(statement.text).opens, default=None)
+        return [(self._scene, opening)] if opening else []
+
+    @cached_property
+    def _scene(self) -> StoredMessage | None:
+        """The message that opened the scene which this one is in."""
+        by_user = (older for older in self.archive.path(self.message) if older.role == "user")
+        recent = list(islice(by_user, LONGEST_SCENE))
+        age = age_of_scene(self._readings.scene_odds(message.text) for message in recent)
+        return None if age is None else recent[age]
 
     def item(self, kind: ItemKind, start: int, stop: int, message: StoredMessage | None = None) -> Item:
         """For a span of this message, or of another."""

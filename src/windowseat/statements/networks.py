@@ -42,6 +42,10 @@ class GramScores:
         self._rows = dict(zip(grams, count()))
         self._rows_of = lru_cache(HELD)(self._find_rows)
 
+    @classmethod
+    def of(cls, arrays: Mapping[str, Any], name: str) -> "GramScores":
+        return cls(_strings(arrays[f"{name}.grams"]), arrays[f"{name}.weights"], arrays[f"{name}.scale"])
+
     def _find_rows(self, token: str) -> tuple[int, ...]:
         return tuple([row for row in map(self._rows.get, grams_of(token)) if row is not None])
 
@@ -82,19 +86,19 @@ class Weights:
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> "Weights":
-        def strings(name: str) -> list[str]:
-            return list(arrays[name].tobytes().decode().split("\n"))
-
         def network(name: str) -> Network:
             names = takewhile(arrays.__contains__, (f"{name}.{depth}" for depth in count()))
             return Network([arrays[layer].astype(np.float32) for layer in names])
 
-        def grams(name: str) -> GramScores:
-            return GramScores(strings(f"{name}.grams"), arrays[f"{name}.weights"], arrays[f"{name}.scale"])
-
         light, full = (Heads(*(network(f"{r}.{head}") for head in Heads.__annotations__)) for r in ("light", "full"))
-        lists = [frozenset(strings(name)) for name in ("frame_terms", "person_terms", "request_terms", "common_words")]
-        return cls(grams("labels"), grams("relation"), light, full, arrays["probe"], *lists)
+        names = ("frame_terms", "person_terms", "request_terms", "common_words")
+        lists = [frozenset(_strings(arrays[name])) for name in names]
+        label_grams, relation_grams = GramScores.of(arrays, "labels"), GramScores.of(arrays, "relation")
+        return cls(label_grams, relation_grams, light, full, arrays["probe"], *lists)
+
+
+def _strings(packed: NDArray[np.uint8]) -> list[str]:
+    return packed.tobytes().decode().split("\n")
 
 
 @cache

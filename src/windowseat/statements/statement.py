@@ -89,8 +89,8 @@ class Statement:
         return self.text.rstrip("\"”'*)").endswith(("?", "？", "؟"))
 
 
-# The messages around one: that before it, the reply to it, its speaker's previous and next, the user's first, and the
-# speaker's latest to announce something, such as a translation or a mock interview.
+# The messages around one: that before it, the reply to it, its speaker's previous and next, the user's first
+# (or the one that opened the present scene), and the speaker's latest to announce a text, such as a translation.
 Neighbour = Literal["before", "reply", "previous", "next", "opening", "announcement"]
 Context = Callable[[Neighbour], Sequence[Statement]]  # gives the statements there, or none
 
