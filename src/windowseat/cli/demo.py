@@ -19,8 +19,7 @@ from windowseat.conversation import Delta, Json, Message
 from windowseat.engine import Engine
 from windowseat.errors import UpstreamError
 from windowseat.fitting import Budget, FitInput, Fitting, fit_conversation
-from windowseat.fitting.pieces import read_afresh
-from windowseat.fitting.truncation import plain_cut
+from windowseat.fitting.pieces import read_afresh, truncated_at
 from windowseat.memory import Caller, ChatInfo
 from windowseat.settings import Settings
 from windowseat.store import Scope
@@ -43,7 +42,7 @@ def run(settings: Settings, model: str | None) -> None:
     chat = sample_chat()
     before, fitted = asyncio.run(_fit_two_turns(settings, chat))
     inputs = fitted.inputs
-    kept = inputs.messages[plain_cut(inputs) :]
+    kept = inputs.messages[truncated_at(inputs) :]
     table = _sides("Said early in the chat")
     for words in SAMPLE["agreements"]:
         table.add_row(Text(words), _verdict(words, kept), _verdict(words, fitted.prompt.messages))

@@ -60,7 +60,7 @@ def _paste(turn: Turn) -> int | None:
     # No character takes more than four tokens, so most of a history need not be counted.
     long = (at for at in reversed(inputs.conversation.turns) if 4 * len(inputs.messages[at].text) > half)
     at = next((at for at in long if inputs.size(at) > half), None)
-    return at if at is not None and (at in plan.shortened or not inputs.is_kept(plan, at)) else None
+    return at if at is not None and (at in plan.shortened or at not in inputs.kept(plan)) else None
 
 
 def _may_cut(turn: Turn) -> bool:

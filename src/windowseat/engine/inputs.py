@@ -42,6 +42,6 @@ async def fit_input(
 async def count_whole(model: Model, request: ChatRequest, inputs: FitInput) -> tuple[int, int]:
     """The tokens of a request before any fitting: by the meter, and as the server will count them."""
     plan = inputs.untouched()
-    predicted = sum((await asyncio.to_thread(inputs.usage, plan)).values())
+    predicted = await asyncio.to_thread(inputs.tokens, plan)
     measure = await model.measure(request, inputs.prompt(plan), predicted)
     return predicted, measure.tokens

@@ -1,4 +1,7 @@
-"""A rendered prompt as JSON, for the inspector. The texts of a message's pieces add up to the text that was sent."""
+"""A rendered prompt for the inspector: as JSON, and compared with the last prompt and with plain truncation.
+
+The texts of a message's pieces add up to the text that was sent.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +11,6 @@ from windowseat.fitting.epoch import Fitting
 from windowseat.fitting.notes_block import note_lines
 from windowseat.fitting.plan import SYSTEM, FitInput, Piece, Plan, Rendered
 from windowseat.fitting.quoting import line_of
-from windowseat.fitting.truncation import plain_cut
 
 
 def labelled(fitting: Fitting) -> Json:
@@ -79,6 +81,16 @@ def read_afresh(fitting: Fitting, before: Fitting) -> int:
     return min(sum(tokens for _, tokens in now[shared:]), fitting.tokens) if shared else fitting.tokens
 
 
+def truncated_at(inputs: FitInput) -> int:
+    """The first message that Ollama would keep by itself: it drops the oldest until the rest fits."""
+    cut = 0
+    tokens = inputs.tokens(inputs.untouched())
+    while tokens > inputs.budget.window and cut < len(inputs.messages) - 1:
+        tokens -= inputs.size(cut)
+        cut += 1
+    return cut
+
+
 def _stretches(fitting: Fitting) -> Iterator[tuple[object, int]]:
     """What each stretch of a prompt says, and its tokens."""
     inputs, plan = fitting.inputs, fitting.epoch.plan
@@ -140,7 +152,7 @@ def _passage(inputs: FitInput, run: Quote) -> Json:
 def _truncation(fitting: Fitting) -> Json:
     """What only this prompt holds, and to be fair, what only a plainly truncated one would."""
     inputs, plan = fitting.inputs, fitting.epoch.plan
-    cut = plain_cut(inputs)
+    cut = truncated_at(inputs)
     lost = list(map(_remembered, plan.memory))
     for note in sorted(plan.notes, key=lambda note: (not note.rule, note.kind == "fact", note.sources)):
         if note.sources[0] < cut:
@@ -155,5 +167,5 @@ def _truncation(fitting: Fitting) -> Json:
         "tokens": tokens,
         "reply_room": inputs.budget.window - inputs.tokens(inputs.untouched()) + tokens,
         "lost": list({entry["quotes"][0]: entry for entry in lost if entry["quotes"][0] not in left}.values()),
-        "kept_instead": sum(not inputs.is_kept(plan, at) for at in range(cut, len(inputs.messages))),
+        "kept_instead": len(set(range(cut, len(inputs.messages))) - set(inputs.kept(plan))),
     }

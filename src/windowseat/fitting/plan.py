@@ -96,11 +96,6 @@ class Piece(NamedTuple):
     parts: tuple[Text, ...]
     tokens: int
 
-    @property
-    def leads(self) -> bool:
-        """Whether it stands before the message's own words."""
-        return self.origin in ("moved", "recall")
-
 
 class Rendered(NamedTuple):
     """One message of a prompt: its own words with their tokens, and the pieces around them."""
@@ -114,7 +109,7 @@ class Rendered(NamedTuple):
     @property
     def message(self) -> Message:
         if not (self.before or self.after):
-            return self.own
+            return self.own  # which has its text and digest cached
         before = (part for piece in self.before for part in piece.parts)
         after = (part for piece in self.after for part in piece.parts)
         return replace(self.own, parts=(*before, *self.own.parts, *after))
@@ -182,11 +177,9 @@ class FitInput:
         return Plan(tiers[0] if tiers else None, self.conversation.tools, self.budget.reserve)
 
     def kept(self, plan: Plan) -> list[int]:
+        """The places of the messages in its prompt, in order."""
         before_cut = {*plan.earlier, self.opener(plan.cut)} - {plan.cut}
         return [*sorted(before_cut), *range(plan.cut, len(self.messages))]
-
-    def is_kept(self, plan: Plan, at: int) -> bool:
-        return at >= plan.cut or at == self.opener(plan.cut) or at in plan.earlier
 
     def shown(self, plan: Plan, at: int) -> Message:
         return plan.shortened[at].applied_to(self.messages[at]) if at in plan.shortened else self.messages[at]
@@ -198,9 +191,11 @@ class FitInput:
 
     def render(self, plan: Plan) -> list[Rendered]:
         """The prompt's messages, in order."""
-        before, after = defaultdict[int, list[Piece]](list), defaultdict[int, list[Piece]](list)
+        before: defaultdict[int, list[Piece]] = defaultdict(list)
+        after: defaultdict[int, list[Piece]] = defaultdict(list)
         for piece in self._pieces(plan):
-            (before if piece.leads else after)[piece.at].append(piece)
+            side = before if piece.origin in ("moved", "recall") else after
+            side[piece.at].append(piece)
         rendered = [
             Rendered(at, self.shown(plan, at), self.shown_size(plan, at), before[at], after[at])
             for at in self.kept(plan)
