@@ -10,7 +10,8 @@ from windowseat.notes.actions import strings_in
 from windowseat.notes.source import names
 
 READ_RESULT = "read_result"  # the MCP server's tool
-FADING, FADED, NAME = 0.6, 0.25, 2.0
+FADING, FADED = 0.6, 0.25  # how a word's weight falls with each later message, and how far
+NAME = 2.0  # the weight of a name in code, against a plain word's
 LONGEST = 20_000  # characters
 
 
@@ -37,8 +38,8 @@ def weights_of(messages: Sequence[Message]) -> dict[str, float]:
     """The words of the messages that a text is wanted by. The last one counts most."""
     weights: dict[str, float] = {}
     for age, message in enumerate(reversed(messages)):
-        own = _words(" ".join(texts_of(message))[:LONGEST])
-        weights = {word: weight * max(FADING**age, FADED) for word, weight in own.items()} | weights
+        for word, weight in _words(" ".join(texts_of(message))[:LONGEST]).items():
+            weights.setdefault(word, weight * max(FADING**age, FADED))
     return weights
 
 

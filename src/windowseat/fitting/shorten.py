@@ -1,4 +1,7 @@
-"""Cuts a text to size. What stays is verbatim, JSON stays valid, and a mark says what is missing."""
+"""Cuts a text to size. What stays is verbatim, JSON stays valid, and a mark says what is missing.
+
+Source code goes to `shorten_source`. All else is split into fragments, of which the best stay.
+"""
 
 import json
 import re
@@ -20,12 +23,13 @@ from windowseat.notes.source import is_source, line_numbers
 from windowseat.packing import Candidate, pack
 from windowseat.tokens import Count
 
-PIECE = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
+FRAGMENT = re.compile(r"[^\n]{0,240}(?:\n|\Z)|[^\n]{1,240}(?<=[.,;。] )|[^\n]{1,240}(?<= )|[^\n]{240}")
 LEFT_OUT = "lines left out"
 REST_LEFT_OUT = " [...the rest is left out]"
 NUMBER = "\uffff"  # a non-character. Decimals travel as marked strings, so that 19.90 keeps its digits.
 MARKED_NUMBER = re.compile(f'"{NUMBER}([^"]*){NUMBER}"')
-DEEPEST, MOST_PIECES = 24, 20_000
+DEEPEST = 24  # levels of JSON
+MOST_FRAGMENTS = 20_000
 SUMMARY = 3  # lines, since a harness may add its exit code
 ARGUMENT, LONGEST_LINE = 200, 1_000  # characters
 ASSERTION = re.compile(r"^(?:E {2,}|> )|\b(?:assert\w*|expected|received|actual)\b", re.IGNORECASE)
@@ -35,8 +39,8 @@ FAILS, ASSERTS = "!", "=="  # cues that are no words
 Path = tuple[str | int, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Piece:
+@dataclass(frozen=True, slots=True)
+class Fragment:
     """A JSON value, or a line of a string. Plain text is a string with an empty path."""
 
     path: Path
@@ -82,9 +86,8 @@ def _shorten_call(call: Call, limit: int, count: Count, focus: Focus) -> Call:
     old = {key: f"[{len(text.splitlines())} {LEFT_OUT}]" for key, text in texts.items() if is_old_text(key)}
     new = {key: text for key, text in texts.items() if key not in old}
     share = _fair_share(map(as_json, new.values()), max(limit - rest - sum(map(as_json, old.values())), 0))
-    return call.with_arguments(
-        call.arguments | old | {key: shorten(text, share, as_json, focus) for key, text in new.items()}
-    )
+    shortened = {key: shorten(text, share, as_json, focus) for key, text in new.items()}
+    return call.with_arguments(call.arguments | old | shortened)
 
 
 def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
@@ -101,30 +104,28 @@ def shorten(text: str, limit: int, count: Count, focus: Focus) -> str:
 
 
 def _shorten_lines(text: str, limit: int, count: Count, focus: Focus) -> str:
-    pieces = list(_pieces(text, ()))
-    lines = pieces[0].lines
+    fragments = list(_fragments(text, ()))
+    lines = fragments[0].lines
     numbers = _numbers(text, lines) if focus.id else []
 
-    def keeping(kept: Iterable[Piece]) -> str:
+    def keeping(kept: list[Fragment]) -> str:
         return _with_marks(lines, kept, focus.remedy, numbers)
 
-    kept = _best(pieces, limit, focus, lambda some: count(keeping(some)))
+    kept = _best(fragments, limit, focus, lambda some: count(keeping(some)))
     if not kept and (opening := _opening(text, limit - count(REST_LEFT_OUT), count)):
         return opening + REST_LEFT_OUT  # a row of replies that are only a mark would be imitated
     return keeping(kept)
 
 
 def _shorten_json(value: Any, limit: int, count: Count, focus: Focus) -> str:
-    order = {piece: at for at, piece in enumerate(_pieces(value, ()))}
-
-    def keeping(kept: Iterable[Piece]) -> str:
-        rebuilt = _rebuilt(value, sorted(kept, key=order.__getitem__), depth=0)
+    def keeping(kept: list[Fragment]) -> str:
+        rebuilt = _rebuilt(value, kept, depth=0)
         if focus.id:
             remedy = {READ_RESULT: focus.id}
             rebuilt = rebuilt | remedy if isinstance(rebuilt, dict) else [*rebuilt, remedy]
         return MARKED_NUMBER.sub(r"\1", compact(rebuilt))
 
-    return keeping(_best(list(order), limit, focus, lambda some: count(keeping(some))))
+    return keeping(_best(list(_fragments(value, ())), limit, focus, lambda some: count(keeping(some))))
 
 
 def _opening(text: str, limit: int, count: Count) -> str:
@@ -137,7 +138,7 @@ def _opening(text: str, limit: int, count: Count) -> str:
 def _has_stretches(text: str, focus: Focus) -> bool:
     """A traceback is laid out like source, and minified source has no lines."""
     lines = text.count("\n") + 1
-    is_laid_out = lines < MOST_PIECES and len(text) < lines * LONGEST_LINE
+    is_laid_out = lines < MOST_FRAGMENTS and len(text) < lines * LONGEST_LINE
     return is_laid_out and (focus.is_file or (is_source(text) and not (focus.is_result and failure_in(text))))
 
 
@@ -150,76 +151,91 @@ def _parsed(text: str) -> Any:
     return value if isinstance(value, dict | list) else None
 
 
-def _pieces(value: Any, path: Path) -> Iterator[Piece]:
+def _fragments(value: Any, path: Path) -> Iterator[Fragment]:
     if isinstance(value, str):
         # For a huge text, `findall` would hold up every other thread.
-        lines = [line[0] for line in PIECE.finditer(value) if line[0]] or [""]
-        yield from (Piece(path, lines, line) for line in range(len(lines)))
+        lines = [line[0] for line in FRAGMENT.finditer(value) if line[0]] or [""]
+        yield from (Fragment(path, lines, line) for line in range(len(lines)))
     elif value and isinstance(value, dict | list) and len(path) < DEEPEST:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _pieces(item, (*path, key))
+            yield from _fragments(item, (*path, key))
     else:
-        yield Piece(path, [compact(value)])
+        yield Fragment(path, [compact(value)])
 
 
-def _likeliest(pieces: list[Piece], task: set[str]) -> list[Piece]:
+def _likeliest(fragments: list[Fragment], task: set[str]) -> list[Fragment]:
     """A rough first choice: both ends, and of each cue the first and the last few that show it."""
-    edge, chosen = MOST_PIECES // 4, set[int]()
-    texts, words = [piece.text.lower() for piece in pieces], sorted(task)[:32]
-    shown = ([at for at, text in enumerate(texts) if word in text] for word in words)
-    for places in (*shown, [at for at, text in enumerate(texts) if reports_error(text)]):
+    texts = [fragment.text.lower() for fragment in fragments]
+    by_cue = [[at for at, text in enumerate(texts) if word in text] for word in sorted(task)[:32]]
+    by_cue.append([at for at, text in enumerate(texts) if reports_error(text)])
+    edge = MOST_FRAGMENTS // 4
+    chosen = {*range(edge), *range(len(texts) - edge, len(texts))}
+    for places in by_cue:
         chosen.update(places[:200], places[-200:])
-    return [piece for at, piece in enumerate(pieces) if at in chosen or not edge <= at < len(pieces) - edge]
+    return [fragments[at] for at in sorted(chosen)]
 
 
-def _best(pieces: list[Piece], limit: int, focus: Focus, size: Callable[[Sequence[Piece]], int]) -> list[Piece]:
-    """Those that fit, by their cues and their neighbours', by new identifiers, and by how near they are to an end."""
+def _best(fragments: list[Fragment], limit: int, focus: Focus, size: Callable[[list[Fragment]], int]) -> list[Fragment]:
+    """The best that fit, in the order of the text."""
     task = set(focus.weights)
-    if len(pieces) > MOST_PIECES:
-        pieces = _likeliest(pieces, task)
-    cues = [_cues(piece, task) for piece in pieces]
+    if len(fragments) > MOST_FRAGMENTS:
+        fragments = _likeliest(fragments, task)
+    cues = [_cues(fragment, task) for fragment in fragments]
+    scores = _scores(fragments, cues, focus)
+
+    # A run's summary and its failure come first, however many lines share words with the task.
+    first: set[int] = set()
+    if fragments[-1].line and not focus.is_reply:
+        summary = [at for at, fragment in enumerate(fragments) if any(map(str.isalnum, fragment.text))][-SUMMARY:]
+        failed = (at for at, found in enumerate(cues) if ASSERTS in found)
+        first = {*summary, *nlargest(1, failed, key=scores.__getitem__)}
+    best = nlargest(limit, range(len(fragments)), key=lambda at: (at in first, scores[at]))
+
+    def in_order(places: Iterable[int]) -> list[Fragment]:
+        return [fragments[at] for at in sorted(places)]
+
+    chosen = pack((Candidate(at, 1) for at in best), limit, size=lambda some: size(in_order(some)))
+    return in_order(candidate.source for candidate in chosen)
+
+
+def _scores(fragments: list[Fragment], cues: list[dict[str, float]], focus: Focus) -> list[float]:
+    """By their cues and their neighbours', by new identifiers, and by how near they are to an end."""
     frequency = Counter(cue for found in cues for cue in found)  # "error" on every line singles out none
     own = [sum(weight / frequency[cue] ** 0.3 for cue, weight in found.items()) for found in cues]
-    records: defaultdict[Path, float] = defaultdict(float)
-    for piece, score in zip(pieces, own, strict=True):
-        records[piece.path[:-1]] = max(records[piece.path[:-1]], score)
-    scores: dict[Piece, float] = {}
+    records: defaultdict[Path, float] = defaultdict(float)  # the best score in each JSON object or list
+    for fragment, score in zip(fragments, own, strict=True):
+        records[fragment.path[:-1]] = max(records[fragment.path[:-1]], score)
+    scores = []
     seen: set[str] = set()
-    for at, piece in enumerate(pieces):
-        fresh = set(identifiers(piece.text)) - seen
+    for at, fragment in enumerate(fragments):
+        fresh = set(identifiers(fragment.text)) - seen
         seen |= fresh
-        near = max(own[max(at - 1, 0) : at + 2]) if len(piece.lines) > 1 else records[piece.path[:-1]]
-        from_an_end = at if focus.is_reply else min(at, 3 * (len(pieces) - 1 - at))
+        near = max(own[max(at - 1, 0) : at + 2]) if len(fragment.lines) > 1 else records[fragment.path[:-1]]
+        from_an_end = at if focus.is_reply else min(at, 3 * (len(fragments) - 1 - at))
         edge = EDGE / (1 + from_an_end / 3)
-        scores[piece] = own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(piece.path) / 10
-    # A run's summary and its failure come first, however many lines share words with the task.
-    first: set[Piece] = set()
-    if pieces[-1].line and not focus.is_reply:
-        summary = [piece for piece in pieces if any(map(str.isalnum, piece.text))][-SUMMARY:]
-        failed = (piece for piece, found in zip(pieces, cues, strict=True) if ASSERTS in found)
-        first = {*summary, *nlargest(1, failed, key=scores.__getitem__)}
-    best = nlargest(limit, pieces, key=lambda piece: (piece in first, scores[piece]))
-    return [candidate.source for candidate in pack((Candidate(piece, 1) for piece in best), limit, size=size)]
+        scores.append(own[at] + near / 3 + (IDENTIFIER if fresh else 0) + edge - len(fragment.path) / 10)
+    return scores
 
 
-def _cues(piece: Piece, task: set[str]) -> dict[str, float]:
-    """What speaks for a piece, each with its weight: words of the task, an error, and an assertion."""
-    key = str(piece.path[-1]) if piece.path else ""
-    cues = dict.fromkeys(sorted(terms(piece.text) & task), TASK) | dict.fromkeys(sorted(terms(key) & task), TASK / 4)
-    if piece.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {piece.text}"):
+def _cues(fragment: Fragment, task: set[str]) -> dict[str, float]:
+    """What speaks for a fragment, each with its weight: words of the task, an error, and an assertion."""
+    key = str(fragment.path[-1]) if fragment.path else ""
+    cues = dict.fromkeys(sorted(terms(fragment.text) & task), TASK)
+    cues |= dict.fromkeys(sorted(terms(key) & task), TASK / 4)
+    if fragment.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {fragment.text}"):
         cues[FAILS] = 2 * ERROR
-    if len(piece.lines) > 1 and ASSERTION.search(piece.text):
+    if len(fragment.lines) > 1 and ASSERTION.search(fragment.text):
         cues[ASSERTS] = 2 * ERROR
     return cues
 
 
-def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
-    """A JSON value with only these of its pieces, and a count of the others."""
+def _rebuilt(value: Any, kept: list[Fragment], depth: int) -> Any:
+    """A JSON value with only these of its fragments, and a count of the others."""
     if isinstance(value, str):
         return _with_marks(kept[0].lines, kept)
     if kept and len(kept[0].path) == depth:
         return value
-    by_child = groupby(kept, key=lambda piece: piece.path[depth])
+    by_child = groupby(kept, key=lambda fragment: fragment.path[depth])
     children = {key: _rebuilt(value[key], list(group), depth + 1) for key, group in by_child}
     missing = len(value) - len(children)
     if isinstance(value, list):
@@ -229,13 +245,14 @@ def _rebuilt(value: Any, kept: list[Piece], depth: int) -> Any:
 
 def _numbers(text: str, lines: Sequence[str]) -> list[int]:
     """The number of each line in the text. One that was too long has several of `lines`."""
-    numbers, ends = line_numbers(text), (line.endswith("\n") for line in lines[:-1])
-    return [numbers[at] for at in accumulate(ends, initial=0)]
+    numbers = line_numbers(text)
+    breaks = (line.count("\n") for line in lines[:-1])
+    return [numbers[at] for at in accumulate(breaks, initial=0)]
 
 
-def _with_marks(lines: Sequence[str], kept: Iterable[Piece], remedy: str = "", numbers: Sequence[int] = ()) -> str:
+def _with_marks(lines: Sequence[str], kept: list[Fragment], remedy: str = "", numbers: Sequence[int] = ()) -> str:
     """With `numbers`, a mark says which lines to ask for. Only the last one gives the remedy."""
-    places = sorted(piece.line for piece in kept)
+    places = [fragment.line for fragment in kept]
     gaps = [range(before + 1, at) for before, at in pairwise([-1, *places, len(lines)])]
     last = next((gap for gap in reversed(gaps) if gap), None)
     out = ""

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from windowseat.fitting.focus import Focus
 from windowseat.language import terms
@@ -14,14 +14,15 @@ from windowseat.tokens import Count
 
 PRIOR = 4  # unseen stretches and lines, so that in a short text no word looks common
 SHORTEST, LONGEST = 200, 2400  # characters, beyond which a stretch is divided
-DEFINED, NEIGHBOUR, FIRST = 3.0, 0.3, 1.0
+DEFINED = 3.0  # the weight of a word that a stretch defines, against one that it uses
+NEIGHBOUR, FIRST = 0.3, 1.0  # what a stretch gains from the best score around it, and from opening a file
 OUTLINE = 0.12  # of the limit, for naming the definitions that are left out
 
 
 def weighed(text: str, whole: int, count: Count, focus: Focus) -> list[tuple[float, int]]:
     """The value and the tokens of each stretch. A text of up to `whole` tokens is one."""
     lines = lines_of(text)
-    found = list(stretches(lines, range(len(lines)), len(text) if count(text) <= whole else LONGEST))
+    found = list(stretches(lines, len(text) if count(text) <= whole else LONGEST))
     costs = (count("".join(lines[at].shown for at in stretch)) for stretch in found)
     return list(zip(_values(lines, found, focus), costs, strict=True))
 
@@ -29,17 +30,19 @@ def weighed(text: str, whole: int, count: Count, focus: Focus) -> list[tuple[flo
 def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
     """The best stretches. A mark gives the lines of each gap, and the likeliest definitions in it."""
     lines, numbers = lines_of(text), line_numbers(text)
-    found = list(stretches(lines, range(len(lines)), min(max(limit * 2, SHORTEST), LONGEST)))
-    values, edited = _values(lines, found, focus), _edited(lines, focus.replaced)
-    definitions = [defined_in(lines[stretch.start : stretch.stop]) for stretch in found]
-    named = (
-        Candidate((at, name), count(f" {name},"), values[at]) for at, own in enumerate(definitions) for name in own
-    )
-    outlined = sorted(candidate.source for candidate in pack(named, int(limit * OUTLINE)))
+    found = list(stretches(lines, min(max(limit * 2, SHORTEST), LONGEST)))
+    values = _values(lines, found, focus)
+    edited = _edited(lines, focus.replaced)
+    definitions = [
+        Candidate((stretch.start, name), count(f" {name},"), value)
+        for stretch, value in zip(found, values, strict=True)
+        for name in defined_in(lines[stretch.start : stretch.stop])
+    ]
+    outlined = sorted(candidate.source for candidate in pack(definitions, int(limit * OUTLINE)))
 
-    def keeping(chosen: Sequence[int]) -> str:
+    def keeping(chosen: Sequence[range]) -> str:
         fates = ["left out"] * len(lines)
-        for at in (at for number in chosen for at in found[number]):
+        for at in chain(*chosen):
             fates[at] = "edited since" if at in edited else "kept"
         out: list[str] = []
         for fate, places in groupby(range(len(lines)), fates.__getitem__):
@@ -47,14 +50,16 @@ def shorten_source(text: str, limit: int, count: Count, focus: Focus) -> str:
             if fate == "kept":
                 out += (lines[at].shown for at in run)
                 continue
-            inside = [name for number, name in outlined if run[0] <= found[number].start <= run[-1]]
+            inside = [name for start, name in outlined if run[0] <= start <= run[-1]]
             outline = f" ({', '.join(inside)})" if inside and fate == "left out" else ""
             out.append(f"[lines {numbers[run[0]]}-{numbers[run[-1]]} {fate}{outline}{focus.remedy}]\n")
         return "".join(out)
 
     marks = count(keeping(()))
-    texts = ("".join(lines[at].shown for at in stretch if at not in edited) for stretch in found)
-    candidates = (Candidate(number, count(text), values[number]) for number, text in enumerate(texts))
+    candidates = [
+        Candidate(stretch, count("".join(lines[at].shown for at in stretch if at not in edited)), value)
+        for stretch, value in zip(found, values, strict=True)
+    ]
     chosen = pack(candidates, limit - marks, size=lambda some: count(keeping(some)) - marks)
     return keeping([candidate.source for candidate in chosen])
 
@@ -63,7 +68,8 @@ def _edited(lines: Sequence[Line], replaced: Sequence[str]) -> set[int]:
     """The lines that later edits took out."""
     code = [line.code.strip() for line in lines]
     edited: set[int] = set()
-    for old in ([line.strip() for line in text.strip().splitlines()] for text in replaced):
+    for text in replaced:
+        old = [line.strip() for line in text.strip().splitlines()]
         starts = [at for at, line in enumerate(code) if old and line == old[0] and code[at : at + len(old)] == old]
         if len(starts) == 1:
             edited.update(range(starts[0], starts[0] + len(old)))
@@ -81,9 +87,8 @@ def _values(lines: Sequence[Line], found: Sequence[range], focus: Focus) -> list
     """By the rare words that it shares with the task and the last steps, most of all in what it defines."""
     matches = []
     for stretch in found:
-        own = lines[stretch.start : stretch.stop]
-        shared = _words("\n".join(line.code for line in own))
-        matches.append({word: shared[word] * focus.weights[word] for word in shared.keys() & focus.weights.keys()})
+        own = _words("\n".join(lines[at].code for at in stretch))
+        matches.append({word: own[word] * focus.weights[word] for word in own.keys() & focus.weights.keys()})
     frequency = Counter(word for match in matches for word in match)
     rarity = {word: math.log(1 + (len(found) + PRIOR) / holders) for word, holders in frequency.items()}
     scores = [

@@ -75,13 +75,14 @@ def defined_in(lines: Sequence[Line]) -> list[str]:
     return [found[1] or found[2] for line in lines if (found := DEFINITION.search(line.code[:200]))]
 
 
-def stretches(lines: Sequence[Line], within: range, longest: int) -> Iterator[range]:
+def stretches(lines: Sequence[Line], longest: int, within: range | None = None) -> Iterator[range]:
     """Definitions or paragraphs. One of more than `longest` characters falls into those inside it."""
+    within = within or range(len(lines))
     if len(within) < 2 or sum(len(lines[at].shown) for at in within) <= longest:
         yield within
         return
     for start, stop in pairwise([within.start, *_outermost_starts(lines, within), within.stop]):
-        yield from stretches(lines, range(start, stop), longest)
+        yield from stretches(lines, longest, range(start, stop))
 
 
 def _outermost_starts(lines: Sequence[Line], within: range) -> list[int]:
