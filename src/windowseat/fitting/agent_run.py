@@ -11,15 +11,17 @@ from windowseat.conversation import Json, compact
 from windowseat.fitting.focus import texts_of
 from windowseat.fitting.plan import FitInput
 from windowseat.memo import memoized
-from windowseat.notes.actions import Action, action_in_text, action_of, template_of
+from windowseat.notes.actions import Action, action_in_text, action_of
 from windowseat.notes.source import is_source, names, paths
 from windowseat.tuning import TUNING
 
-STEPS_READ, VIEWS, PLANNING_CALLS = 60, 16, 16
+STEPS_READ, VIEWS, PLANNING_CALLS = 60, 16, 16  # the most of each that count
 IDLE_TURNS = 2  # without a call, after which what came before is another piece of work
 UNTOUCHED, OLDER_VIEW = 0.3, 0.7  # how fast a view loses its worth
 PASTED = 0.2  # and what it is worth if a person pasted it, who mostly goes on to something else
-NAMES, FADING, OWN_USE = 400, 0.95, 4
+NAMES = 400  # the most that are offered
+FADING, OWN_USE = 0.95, 4  # what a name's use is worth with each later message, and outside a tool's result
+TEMPLATE = 20  # characters, in which the messages that a program writes open alike
 LONGEST, LONGEST_FILE = 5_000, 50_000  # characters
 
 
@@ -43,8 +45,10 @@ class AgentRun:
             if idle >= TUNING.recent_turns:
                 break
         self.start = self._turns[-1].start
-        self._templates = Counter(template_of(self._messages[turn.start]) for turn in self._turns)
+        self._templates = Counter(self._messages[turn.start].own_text[:TEMPLATE] for turn in self._turns)
         self.actions = {at: found[at] for at in sorted(found) if found[at].paths or not self._is_typed(at)}
+        # Whether an agent did any of the work. A file that a person pastes is in play, but sets no task.
+        self._is_agents = not all(map(self._is_typed, self.actions))
 
     @cached_property
     def requests(self) -> list[tuple[int, bool]]:
@@ -52,11 +56,13 @@ class AgentRun:
 
         So a nudge in any language leaves the task standing, and a new task of some length takes its place.
         """
+        if not self._is_agents:
+            return []
         requests: list[tuple[int, bool]] = []
         said: set[str] = set()
         since = 0  # the characters of it
         idle = 0
-        for turn in self._turns if self._is_agents else ():
+        for turn in self._turns:
             at, text = turn.start, self._messages[turn.start].own_text.strip()
             if self._inputs.conversation.tools or any(self._messages[later].calls for later in turn):
                 idle = 0 if any(later in self.actions for later in turn) else idle + 1
@@ -106,7 +112,7 @@ class AgentRun:
 
     def views(self) -> dict[int, float]:
         """The views, each with how likely it is to be needed. A file is in play while calls or failures name it."""
-        newest_first = list(self.actions)[: -STEPS_READ - 1 : -1]
+        newest_first = list(reversed(self.actions))[:STEPS_READ]
         said = [compact(self._arguments(at))[:LONGEST] + self._failure_text(at) for at in newest_first]
         weights: dict[int, float] = {}
         for path, views in self._current_views().items():
@@ -121,7 +127,8 @@ class AgentRun:
         if not (self._is_agents and any(action.paths for action in self.actions.values())):
             return []
         end = len(self._messages)
-        uses, latest = defaultdict[str, float](float), dict[str, int]()
+        uses: defaultdict[str, float] = defaultdict(float)
+        latest: dict[str, int] = {}
         for at in range(max(end - 2 * STEPS_READ, self.start), end):
             if at not in self._forgotten:
                 message = self._messages[at]
@@ -157,11 +164,6 @@ class AgentRun:
         paths = self.actions[view].paths
         return [at for at, action in self.actions.items() if at > view and action.paths == paths and not action.failure]
 
-    @property
-    def _is_agents(self) -> bool:
-        """Whether an agent did any of the work. A file that a person pastes is in play, but sets no task."""
-        return any(not self._is_typed(at) for at in self.actions)
-
     def _action(self, at: int) -> Action | None:
         message = self._messages[at]
         if at in self._forgotten:
@@ -173,20 +175,22 @@ class AgentRun:
     def _is_typed(self, at: int) -> bool:
         """Whether a person wrote it. An agent with no tools sends its results as the user, and opens them alike."""
         message = self._messages[at]
-        return message.role == "user" and self._templates[template_of(message)] < 2
+        return message.role == "user" and self._templates[message.own_text[:TEMPLATE]] < 2
 
     def _current_views(self) -> dict[str, list[int]]:
         """Newest first. A reading of the whole file outdates all before it, and any call its own earlier result."""
         views: dict[str, list[int]] = {}
         read_whole: set[str] = set()
         for at, action in reversed(self.actions.items()):
-            if action.paths and not action.failure and (path := action.paths[0]) not in read_whole:
-                newer, arguments = views.setdefault(path, []), self._arguments(at)
-                if len(newer) < VIEWS and all(self._arguments(other) != arguments for other in newer):
-                    newer.append(at)
-                has_range = any(type(value) in (int, list) for value in arguments.values())
-                if action.kind == "view" and path in arguments.values() and not has_range:
-                    read_whole.add(path)
+            if not action.paths or action.failure or action.paths[0] in read_whole:
+                continue
+            path, arguments = action.paths[0], self._arguments(at)
+            newer = views.setdefault(path, [])
+            if len(newer) < VIEWS and arguments not in map(self._arguments, newer):
+                newer.append(at)
+            has_range = any(type(value) in (int, list) for value in arguments.values())
+            if action.kind == "view" and path in arguments.values() and not has_range:
+                read_whole.add(path)
         return views
 
     def _repeats(self, later: int, at: int) -> bool:

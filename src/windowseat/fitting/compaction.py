@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from windowseat.errors import ContextOverflow
 from windowseat.evidence import Evidence
+from windowseat.fitting.agent_run import AgentRun
 from windowseat.fitting.budget import LEAST_RESERVE
 from windowseat.fitting.cutting import cut_to
 from windowseat.fitting.plan import FitInput, Plan, TimelineChoice
@@ -135,8 +136,9 @@ class Compaction:
     def __init__(self, inputs: FitInput, surroundings: Surroundings, growth: int = 0, last: Plan | None = None) -> None:
         self._inputs, self._surroundings, self._growth = inputs, surroundings, growth
         self._turns = Turns(inputs)
-        self._working_set = WorkingSet(inputs, self._turns)
-        self._notes = Notes(inputs, self._working_set.run, last)
+        run = AgentRun(inputs)
+        self._working_set = WorkingSet(inputs, self._turns, run)
+        self._notes = Notes(inputs, run, last)
 
     def plan(self) -> Plan:
         """The plan of the best choice.

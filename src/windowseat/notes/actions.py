@@ -34,7 +34,6 @@ EDIT_BLOCK = re.compile(r"^([^\s`]+)\n(?:```.*\n)?<{5,9} SEARCH", re.MULTILINE)
 ANNOUNCEMENT = re.compile(r"[\w<\[].{0,200}\n")
 SHORT_RESULT = 300  # characters
 ENDS = 10_000  # characters at each end of a result, in which a failure is sought
-TEMPLATE = 20  # characters
 OUTPUT_LINES = 12
 
 
@@ -53,8 +52,9 @@ def action_of(result: Message) -> Action:
     call = result.answers or Call("", {})
     strings = [(set(words(key)), value) for key, value in strings_in(call.arguments)]
     verb = {*words(call.name), *(value for _, value in strings if value in CHANGING)}
-    if str(call.arguments.get("command", "")).isidentifier():  # one tool for all file work
-        verb = set(words(str(call.arguments["command"])))
+    command = str(call.arguments.get("command", ""))
+    if command.isidentifier():  # one tool for all file work
+        verb = set(words(command))
     named = tuple(value for key, value in strings if key & PATH_KEYS and key.isdisjoint({"text", *NEW_TEXT}))
     failure = failure_in(result.text)
     if not failure and result.extra.get("is_error"):
@@ -66,7 +66,8 @@ def action_of(result: Message) -> Action:
 
     replaced = tuple(value for key, value in strings if key & OLD_TEXT)
     written = "\n\n".join(value for key, value in strings if "\n" in value and not key & OLD_TEXT)
-    if scripted := tuple(path for _, value in strings for path in _written_by(value) if not named):
+    scripted = () if named else tuple(path for _, value in strings for path in _written_by(value))
+    if scripted:
         return Action("change", scripted, failure, written=written)
     if (named or replaced) and (verb & CHANGING or any(key & NEW_TEXT for key, _ in strings)):
         return Action("change", named or _first_path(result.text), _file_failure(result, failure), replaced, written)
@@ -84,10 +85,6 @@ def action_in_text(message: Message) -> Action | None:
         return Action("change", changed) if changed else None
     is_output = text.count("\n", 0, ENDS) >= OUTPUT_LINES and ANNOUNCEMENT.match(text)
     return _view_or_other(text, _first_path(text) or ("",), failure_in(text)) if is_output else None
-
-
-def template_of(message: Message) -> str:
-    return message.own_text[:TEMPLATE]
 
 
 def is_old_text(key: str) -> bool:

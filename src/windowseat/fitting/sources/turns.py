@@ -37,9 +37,9 @@ class Turns:
             if step.stop <= newest.start and self._could_fit(step):
                 yield from self._older(step, age)
 
-    def candidate(self, at: int, limit: int, value: float, priority: Priority = Priority.USEFUL) -> Candidate[int]:
-        """The message with up to `limit` tokens of its text."""
-        return Candidate(at, self._size(at, limit), value, priority, self.needed_by(at))
+    def sizes(self, at: int, limit: int) -> Sizes:
+        """What it takes to show the message with up to `limit` tokens of its text."""
+        return self.needed_by(at) | {at: self._size(at, limit)}
 
     def needed_by(self, at: int, limit: int | None = None) -> Sizes:
         """The rest of its step, and both ends of its turn, each with up to `limit` tokens of its text."""
@@ -75,9 +75,10 @@ class Turns:
         if inputs.size(at) <= room or not (inputs.budget.excerpts or message.last_from):
             yield Candidate(at, inputs.size(at), priority=Priority.REQUIRED)
             return
-        last_message = replace(message, parts=message.parts[message.last_from :])
-        uncut = self.overhead(at) if inputs.budget.excerpts else inputs.meter.message(last_message)
-        least = max(uncut, self.overhead(at)) + self._brief
+        uncut = self.overhead(at)
+        if not inputs.budget.excerpts:  # what the user added to the refused message stays whole
+            uncut = max(uncut, inputs.meter.message(replace(message, parts=message.parts[message.last_from :])))
+        least = uncut + self._brief
         half = max(room // 2, least)
         yield Candidate(at, least, priority=Priority.REQUIRED)
         yield from (Candidate(at, tokens, priority=Priority.REPLY) for tokens in gradually(least, half))
@@ -108,9 +109,10 @@ class Turns:
         priority = Priority.NOTE if age == 1 else Priority.USEFUL  # an agent must see what led to its newest step
         for at in (at for at in step if at != inputs.latest):
             brief = 2 * self._brief if inputs.messages[at].role == "user" else self._brief
-            yield self.candidate(at, brief, value, priority)
+            needs = self.needed_by(at)
+            yield Candidate(at, self._size(at, brief), value, priority, needs)
             if self._size(at, brief) < inputs.size(at):
-                yield self.candidate(at, inputs.size(at), value * brief / inputs.size(at))
+                yield Candidate(at, inputs.size(at), value * brief / inputs.size(at), needs=needs)
 
     @cached_property
     def _steps(self) -> list[range]:
