@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from windowseat.conversation import Message, Text
 from windowseat.language.elements import after_elements
@@ -100,19 +100,13 @@ def _cut(text: str, sentences: list[Range], whole: set[int], scores: list[float]
 
 
 def _joined(text: str, sentences: list[Range], chosen: Sequence[int]) -> str:
-    pieces = []
-    previous = -1
-    for at in sorted(chosen):
-        start, stop = sentences[at]
-        if at > previous + 1:
-            pieces.append(GAP)
-        elif at:  # neighbours keep the white space between them
-            start = sentences[previous][1]
-        pieces.append(text[start:stop])
-        previous = at
-    if previous < len(sentences) - 1:
-        pieces.append(GAP)
-    return "".join(pieces)
+    """Neighbours keep the white space between them."""
+    kept = set(chosen)
+    parts = []
+    for is_kept, places in groupby(range(len(sentences)), key=lambda at: at in kept):
+        run = [sentences[at] for at in places]
+        parts.append(text[run[0][0] : run[-1][1]] if is_kept else GAP)
+    return "".join(parts)
 
 
 def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[str, float]) -> list[float]:

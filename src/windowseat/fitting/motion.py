@@ -77,7 +77,8 @@ def next_motion(
         within = LONG_AGO if is_group or opening == before.opening else NEVER
         is_lone = all(block.message == 0 for block in blocks.values())
         earlier = before.slots if is_lone else _present(before.slots)  # a message that comes back is new
-        slots = _followed(earlier, values, int(turn != before.turn), AT_ONCE if at_first_change else within)
+        turns_since = 0 if turn == before.turn else 1
+        slots = _followed(earlier, values, turns_since, AT_ONCE if at_first_change else within)
     # A note that is rewritten on each turn comes under a new hash, so what is new floats if another has gone.
     arrived = {key for _, key in places - set(before.places)}
     floating = arrived if set(before.places) - places else before.floating

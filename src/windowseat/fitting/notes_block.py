@@ -26,8 +26,9 @@ def note_lines(notes: Sequence[Note]) -> dict[str, list[Note]]:
             fields.setdefault(note.field, []).append(note)
             continue
         placed.append(((note.sources[0], note.start), note_line(note), note))
-        for later in (later for later in note.later if later.text not in texts):
-            placed.append(((math.inf if later.at is None else later.at, later.start), later_line(later), note))
+        for later in note.later:
+            if later.text not in texts:
+                placed.append(((math.inf if later.at is None else later.at, later.start), later_line(later), note))
     lines = {line: [note] for _, line, note in sorted(placed, key=lambda entry: entry[0])}
     return lines | {quote(f"- {field}: {' '.join(n.text for n in same)}"): same for field, same in fields.items()}
 

@@ -191,11 +191,12 @@ class FitInput:
 
     def render(self, plan: Plan) -> list[Rendered]:
         """The prompt's messages, in order."""
-        before: defaultdict[int, list[Piece]] = defaultdict(list)
-        after: defaultdict[int, list[Piece]] = defaultdict(list)
+        before, after = defaultdict(list), defaultdict(list)
         for piece in self._pieces(plan):
-            side = before if piece.origin in ("moved", "recall") else after
-            side[piece.at].append(piece)
+            if piece.origin in ("moved", "recall"):
+                before[piece.at].append(piece)
+            else:
+                after[piece.at].append(piece)
         rendered = [
             Rendered(at, self.shown(plan, at), self.shown_size(plan, at), before[at], after[at])
             for at in self.kept(plan)
