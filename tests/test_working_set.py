@@ -83,6 +83,7 @@ PATH = "/srv/ferry/a-rather-long-name-for-a-folder/and-another-one-below-it/fare
     [
         {"name": "Edit", "replace_all": False, "file_path": PATH, "old_string": "1", "new_string": "2"},
         {"name": "files", "command": "create", "path": PATH, "file_text": "x = 1"},
+        {"name": "delete_file", "command": None, "path": PATH},
         {"name": "mutate", "target_file": PATH, "edits": [{"oldText": "1", "newText": "2"}]},
         {"name": "exec", "cmd": f"apply_patch <<'END'\n*** Begin Patch\n*** Update File: {PATH}\n-1\n+2\nEND"},
         {"name": "shell", "command": ["bash", "-c", f"sed -i 's/1/2/' {PATH}"]},

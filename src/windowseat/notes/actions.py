@@ -52,8 +52,8 @@ def action_of(result: Message) -> Action:
     call = result.answers or Call("", {})
     strings = [(set(words(key)), value) for key, value in strings_in(call.arguments)]
     verb = {*words(call.name), *(value for _, value in strings if value in CHANGING)}
-    command = str(call.arguments.get("command", ""))
-    if command.isidentifier():  # one tool for all file work
+    command = call.arguments.get("command")
+    if isinstance(command, str) and command.isidentifier():  # one tool for all file work
         verb = set(words(command))
     named = tuple(value for key, value in strings if key & PATH_KEYS and key.isdisjoint({"text", *NEW_TEXT}))
     failure = failure_in(result.text)
