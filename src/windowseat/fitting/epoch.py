@@ -11,9 +11,8 @@ from windowseat.errors import WindowseatError, log_bug
 from windowseat.evidence import Memories
 from windowseat.fitting.compaction import new_plan, what_is_missing
 from windowseat.fitting.cutting import EXCERPTED
-from windowseat.fitting.motion import Motion
 from windowseat.fitting.plain import plain_plan
-from windowseat.fitting.plan import FitInput, Plan
+from windowseat.fitting.plan import FitInput, Motion, Plan
 from windowseat.fitting.quoting import Recalled
 from windowseat.fitting.sources import recall
 from windowseat.tokens import Counting

@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 from windowseat.conversation import Call, Conversation, Json, Message, Part, Prompt, Text, Tool
 from windowseat.evidence import Memories, Quote
 from windowseat.fitting.budget import Budget
-from windowseat.fitting.motion import Motion
 from windowseat.fitting.notes_block import notes_block
 from windowseat.fitting.quoting import Recalled, memory_block
 from windowseat.notes import Note
@@ -66,6 +65,25 @@ class TimelineChoice:
     chosen: tuple[tuple[str, int], ...] = ()  # the key of each one's first quote
     newest: int = 0  # the highest number among those offered, chosen or not
     checksum: int = 0  # of them all
+
+
+class Slot(NamedTuple):
+    """The history of the blocks that have had one label."""
+
+    value: str
+    age: int  # turns since it changed
+    is_volatile: bool = False
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What a request's system text was, for the next one to be compared with. It is stored, so texts go by hashes."""
+
+    opening: str = ""
+    turn: int = 0
+    slots: Mapping[str, Slot] = field(default_factory=dict)
+    places: tuple[tuple[int, str], ...] = ()  # of the system messages in mid-chat
+    floating: tuple[str, ...] = ()  # those of them that change their place or their words
 
 
 @dataclass(frozen=True)
