@@ -1,11 +1,11 @@
 """Cuts a message that is larger than the window down to its question, and the passages that the question needs."""
 
-import math
 import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from windowseat.conversation import Message, Text
+from windowseat.fitting.focus import rarity
 from windowseat.language.elements import after_elements
 from windowseat.language.sentences import Range, sentence_ranges, trimmed
 from windowseat.language.stems import language_of
@@ -124,7 +124,7 @@ def _scores(text: str, sentences: list[Range], whole: set[int], questions: dict[
             holders = [at for at, found in held.items() if not wanted.isdisjoint(found)]
             shares = {at + step: share for step, share in NEARBY.items() for at in holders}  # the nearest match wins
             for at in shares.keys() & held.keys():
-                scores[at] += weight * shares[at] * math.log(1 + len(sentences) / len(holders)) ** 1.5
+                scores[at] += weight * shares[at] * rarity(len(holders), len(sentences)) ** 1.5
     return scores
 
 

@@ -1,5 +1,7 @@
-"""What a shortened text is wanted for."""
+"""What a text is wanted for, and how well it matches that."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
@@ -41,6 +43,17 @@ def weights_of(messages: Sequence[Message]) -> dict[str, float]:
         for word, weight in _words(" ".join(texts_of(message))[:LONGEST]).items():
             weights.setdefault(word, weight * max(FADING**age, FADED))
     return weights
+
+
+def rarity(holders: int, texts: int) -> float:
+    """How far a word singles out the texts that hold it. "Error" on every line singles out none."""
+    return math.log((texts + 1) / holders)
+
+
+def by_rarity(matches: Sequence[Mapping[str, float]], texts: int) -> list[float]:
+    """A score for each match, which holds the weights of the wanted words in one of the texts."""
+    holders = Counter(word for match in matches for word in match)
+    return [math.fsum(weight * rarity(holders[word], texts) for word, weight in match.items()) for match in matches]
 
 
 def texts_of(message: Message) -> list[str]:

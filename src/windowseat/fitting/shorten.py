@@ -6,7 +6,7 @@ Source code goes to `shorten_source`. All else is split into fragments, of which
 import json
 import re
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
@@ -14,7 +14,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 from windowseat.conversation import Call, Message, Text, compact
-from windowseat.fitting.focus import READ_RESULT, Focus
+from windowseat.fitting.focus import READ_RESULT, Focus, by_rarity, rarity
 from windowseat.fitting.shorten_source import shorten_source
 from windowseat.language import identifiers, terms
 from windowseat.language.patterns import reports_error
@@ -200,8 +200,7 @@ def _best(fragments: list[Fragment], limit: int, focus: Focus, size: Callable[[l
 
 def _scores(fragments: list[Fragment], cues: list[dict[str, float]], focus: Focus) -> list[float]:
     """By their cues and their neighbours', by new identifiers, and by how near they are to an end."""
-    frequency = Counter(cue for found in cues for cue in found)  # "error" on every line singles out none
-    own = [sum(weight / frequency[cue] ** 0.3 for cue, weight in found.items()) for found in cues]
+    own = [score / rarity(1, len(cues)) for score in by_rarity(cues, len(cues))]
     records: defaultdict[Path, float] = defaultdict(float)  # the best score in each JSON object or list
     for fragment, score in zip(fragments, own, strict=True):
         records[fragment.path[:-1]] = max(records[fragment.path[:-1]], score)
@@ -220,8 +219,8 @@ def _scores(fragments: list[Fragment], cues: list[dict[str, float]], focus: Focu
 def _cues(fragment: Fragment, task: set[str]) -> dict[str, float]:
     """What speaks for a fragment, each with its weight: words of the task, an error, and an assertion."""
     key = str(fragment.path[-1]) if fragment.path else ""
-    cues = dict.fromkeys(sorted(terms(fragment.text) & task), TASK)
-    cues |= dict.fromkeys(sorted(terms(key) & task), TASK / 4)
+    cues = dict.fromkeys(terms(fragment.text) & task, TASK)
+    cues |= dict.fromkeys(terms(key) & task, TASK / 4)
     if fragment.text not in ("", "null", "false", "0", "[]") and reports_error(f"{key} {fragment.text}"):
         cues[FAILS] = 2 * ERROR
     if len(fragment.lines) > 1 and ASSERTION.search(fragment.text):

@@ -1,11 +1,9 @@
 """Cuts source code in whole stretches, since an edit must quote its old text exactly."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, groupby
 
-from windowseat.fitting.focus import Focus
+from windowseat.fitting.focus import Focus, by_rarity
 from windowseat.language import terms
 from windowseat.memo import memoized
 from windowseat.notes.source import Line, defined_in, line_numbers, lines_of, names, stretches
@@ -89,12 +87,8 @@ def _values(lines: Sequence[Line], found: Sequence[range], focus: Focus) -> list
     for stretch in found:
         own = _words("\n".join(lines[at].code for at in stretch))
         matches.append({word: own[word] * focus.weights[word] for word in own.keys() & focus.weights.keys()})
-    frequency = Counter(word for match in matches for word in match)
-    rarity = {word: math.log(1 + (len(found) + PRIOR) / holders) for word, holders in frequency.items()}
-    scores = [
-        math.fsum(weight * rarity[word] for word, weight in match.items()) / (len(stretch) + PRIOR) ** 0.5
-        for match, stretch in zip(matches, found, strict=True)
-    ]
+    totals = by_rarity(matches, len(found) + PRIOR)
+    scores = [total / (len(stretch) + PRIOR) ** 0.5 for total, stretch in zip(totals, found, strict=True)]
     values = []
     for at, stretch in enumerate(found):
         code = [lines[number].code.strip() for number in stretch if lines[number].code]

@@ -1,13 +1,13 @@
 """The caller's tools. Each is shown whole or in brief, or left out if the chat is unlikely to need it."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from windowseat.conversation import Conversation, Tool, compact
 from windowseat.fitting.excerpt import documents_in
+from windowseat.fitting.focus import by_rarity, rarity
 from windowseat.fitting.plan import FitInput
 from windowseat.language import sentences, terms
 from windowseat.packing import Candidate, Priority, Sizes, pack
@@ -125,12 +125,10 @@ def _named(conversation: Conversation) -> set[str]:
 
 
 def _matches(texts: dict[str, str], weights: dict[str, float]) -> dict[str, float]:
-    described = {name: terms(text) for name, text in texts.items()}
-    frequency = Counter(term for found in described.values() for term in found)
-    rarity = {term: 1 - math.log(count) / math.log(len(texts) + 1) for term, count in frequency.items()}
-    return {
-        name: math.fsum(
-            weights[term] * rarity[term] * (2 if term in terms(name) else 1) for term in found & weights.keys()
-        )
-        for name, found in described.items()
-    }
+    """Each tool's score. A word that no other tool has counts its full weight, and double in the tool's name."""
+    matches = [
+        {term: weights[term] * (2 if term in terms(name) else 1) for term in terms(text) & weights.keys()}
+        for name, text in texts.items()
+    ]
+    scores = by_rarity(matches, len(texts))
+    return {name: score / rarity(1, len(texts)) for name, score in zip(texts, scores, strict=True)}
