@@ -1,6 +1,7 @@
 """Takes a life through memory as the product does, with no server and no disk."""
 
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 from windowseat.conversation import Message, arrange
 from windowseat.memory import ChatInfo, embedding, learning
@@ -16,8 +17,8 @@ class Remembered:
 
     def __init__(self, embed, policy=None):
         self.embed, self.now = embed, FIRST_DAY.timestamp()
-        self.state = ScopeState(Scope("someone"), policy or Policy(), Store(None), lambda: self.now)
-        self.state.reads_vectors = bool(embed)
+        embedder = SimpleNamespace(name="encoder", suits_reader=bool(embed))
+        self.state = ScopeState(Scope("someone"), policy or Policy(), Store(None), embedder, lambda: self.now)
         self.places = {}  # of each line
 
     def live(self, life):
@@ -47,7 +48,7 @@ class Remembered:
 
     def embed_all(self):
         while self.embed and (batch := embedding.waiting(self.state)):
-            embedding.attach(self.state, "encoder", batch, self.embed(list(batch.values())))
+            embedding.attach(self.state, batch, self.embed(list(batch.values())))
 
     def item_of(self, line):
         at = self.places.get(line)

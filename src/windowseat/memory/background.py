@@ -1,10 +1,9 @@
-"""One scope's work between requests: embedding, storing what a fault held back, and leases on work that is shared."""
+"""One scope's work between requests: embedding, reading in full, and storing what a fault held back."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 
 from windowseat.conversation import Conversation
 from windowseat.errors import StoreError, log_bug
@@ -13,7 +12,7 @@ from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.statements import Vectors
 
-LEASE_SECONDS = 15
+LEASE, LEASE_SECONDS = "embed", 15
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 3
 
@@ -24,73 +23,45 @@ class Background:
     def __init__(self, queue: ScopeQueue, quiet: Callable[[], Awaitable[None]]) -> None:
         self.troubles: dict[str, str] = {}  # by cause, for the reports, until each has passed
         self._run = queue.run
-        self._embedder = queue.embedder
-        self._is_shared = queue.state.keeps_transcripts  # other processes see the results
+        self._embedder = queue.state.embedder
         self._quiet = quiet
-        self._unreleased: set[str] = set()  # jobs whose leases are still ours, since the store failed as they ended
-        self._embedding: asyncio.Task[None] | None = None
-        self._retrying: asyncio.Task[None] | None = None
-        self._reading_ahead: asyncio.Task[None] | None = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}  # the latest of each kind
+        self._has_lease = False  # it stays true if the store fails at the release
 
     def read_ahead(self, conversation: Conversation, chat: ChatInfo, known: Vectors) -> asyncio.Task[None]:
         """The user's latest words are embedded while the model answers, so that they are read in full at its end."""
-        if self._reading_ahead:
-            self._reading_ahead.cancel()
-        self._reading_ahead = asyncio.create_task(self._read_ahead(conversation, chat, known))
-        return self._reading_ahead
+        if "read ahead" in self._tasks:
+            self._tasks["read ahead"].cancel()
+        self._tasks["read ahead"] = asyncio.create_task(self._read_ahead(conversation, chat, known))
+        return self._tasks["read ahead"]
 
     def embed(self) -> asyncio.Task[None]:
-        if self._embedding is None or self._embedding.done():
-            self._embedding = asyncio.create_task(self._embed())
-        return self._embedding
+        return self._ensure_running("embed", self._embed)
 
     def keep_trying(self) -> None:
         """To store what is due. The user may have left, so no later exchange would make up for it."""
-        if self._retrying is None or self._retrying.done():
-            self._retrying = asyncio.create_task(self._retry())
-
-    @asynccontextmanager
-    async def leased(self, job: str, seconds: float) -> AsyncIterator[bool]:
-        """Whether this process may do a job whose result all of them will see."""
-
-        def lease(state: ScopeState) -> None:
-            with state.writing(durable=False) as (rows, _):
-                won.append(rows.lease(job, time.time(), seconds) or job in self._unreleased)
-
-        def release(state: ScopeState) -> None:
-            if any(won):
-                self._unreleased.add(job)
-                with state.writing(durable=False) as (rows, _):
-                    rows.release(job)
-                self._unreleased.remove(job)
-
-        won: list[bool] = []
-        try:
-            if self._is_shared:
-                await self._run(lease)
-            yield all(won)
-        finally:
-            self._run(release)
+        self._ensure_running("retry", self._retry)
 
     def stop(self) -> None:
-        for task in self._tasks:
+        for task in self._tasks.values():
             task.cancel()
 
     async def aclose(self) -> None:
         self.stop()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
         if "store" in self.troubles:
             await self._store_due()
 
-    @property
-    def _tasks(self) -> "list[asyncio.Task[Any]]":
-        return [task for task in (self._embedding, self._reading_ahead, self._retrying) if task]
+    def _ensure_running(self, kind: str, work: Callable[[], Coroutine[None, None, None]]) -> asyncio.Task[None]:
+        if kind not in self._tasks or self._tasks[kind].done():
+            self._tasks[kind] = asyncio.create_task(work())
+        return self._tasks[kind]
 
     async def _read_ahead(self, conversation: Conversation, chat: ChatInfo, known: Vectors) -> None:
         with suppress(Exception):  # the light reader stands in, and `embed` says what is wrong
             batch = await self._run(embedding.latest, conversation, chat)
             vectors = await self._embedder.vectors([text for text in batch.values() if text not in known])
-            await self._run(embedding.attach, self._embedder.name, batch, {**known, **vectors})
+            await self._run(embedding.attach, batch, {**known, **vectors})
 
     async def _retry(self) -> None:
         while "store" in self.troubles:
@@ -117,26 +88,47 @@ class Background:
 
     async def _step(self) -> bool:
         """False once there is nothing left to do."""
-        embedder = self._embedder
         run = self._run
-        is_ready = await embedder.ready()
-        if is_ready and await run(embedding.load, embedder.name):
+        is_ready = await self._embedder.ready()
+        if is_ready and await run(embedding.load):
             return True
         if (not is_ready or await run(embedding.is_ready_for_reader)) and await run(learning.read_more):
             return True
         if not is_ready or not await run(embedding.has_work):
             return False
-        async with embedder.background, self.leased("embed", LEASE_SECONDS) as is_ours:
-            if is_ours and not await run(embedding.load, embedder.name):
-                batch = await run(embedding.waiting)
-                items = await run(embedding.items_without_vectors)
-                try:
-                    vectors = await embedder.vectors([*batch.values(), *items])
-                except Exception as error:
-                    embedder.fail(error)
-                    return False
-                await run(embedding.attach, embedder.name, batch, vectors)
-                await run(embedding.attach_to_items, {text: vectors[text] for text in items})
-        if not is_ours:
-            await asyncio.sleep(POLL_SECONDS)
+        async with self._embedder.background:
+            try:
+                if await run(self._lease):
+                    return await run(embedding.load) or await self._embed_batch()
+            finally:
+                run(self._release)
+        await asyncio.sleep(POLL_SECONDS)
         return True
+
+    async def _embed_batch(self) -> bool:
+        """False if the model fails."""
+        batch = await self._run(embedding.waiting)
+        items = await self._run(embedding.items_without_vectors)
+        try:
+            vectors = await self._embedder.vectors([*batch.values(), *items])
+        except Exception as error:
+            self._embedder.fail(error)
+            return False
+        await self._run(embedding.attach, batch, vectors)
+        await self._run(embedding.attach_to_items, {text: vectors[text] for text in items})
+        return True
+
+    def _lease(self, state: ScopeState) -> bool:
+        """Whether this process may embed. Where vectors are stored, all processes get those that one has made."""
+        if not state.keeps_transcripts:
+            return True
+        with state.writing(durable=False) as (rows, _):
+            if rows.lease(LEASE, time.time(), LEASE_SECONDS):
+                self._has_lease = True
+        return self._has_lease
+
+    def _release(self, state: ScopeState) -> None:
+        if self._has_lease:
+            with state.writing(durable=False) as (rows, _):
+                rows.release(LEASE)
+            self._has_lease = False

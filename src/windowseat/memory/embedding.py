@@ -16,15 +16,15 @@ LOADED_AT_ONCE = 2_000  # a request may be waiting in the scope's queue
 Batch = dict[Location, str]
 
 
-def load(state: ScopeState, embedder: str) -> bool:
-    """Loads some of the stored vectors that this model made. True while there are more."""
+def load(state: ScopeState) -> bool:
+    """Loads some of the stored vectors that the present model made. True while there are more."""
     if not (state.store and state.keeps_transcripts):
         return False
     with state.store.reading(state.scope) as rows:
         batch = list(islice(rows.vectors(after=state.last_vector), LOADED_AT_ONCE))
     if batch:
         state.sync()  # their messages were stored before them
-        state.archive.take_vectors(vector for _, vector in batch if vector.embedder == embedder)
+        state.archive.take_vectors(vector for _, vector in batch if vector.embedder == state.embedder.name)
         state.last_vector = batch[-1][0]
     return len(batch) == LOADED_AT_ONCE
 
@@ -41,7 +41,7 @@ def has_work(state: ScopeState) -> bool:
 def is_ready_for_reader(state: ScopeState) -> bool:
     """Whether the oldest unread message has its vectors. The reader begins with it, and the encoder ends with it."""
     oldest = next((link for link in state.readers if link not in state.unanswered), None)
-    return not (oldest and state.reads_vectors and state.archive.awaited_by_reader(oldest))
+    return not (oldest and state.embedder.suits_reader and state.archive.awaited_by_reader(oldest))
 
 
 def latest(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> Batch:
@@ -55,12 +55,13 @@ def items_without_vectors(state: ScopeState) -> list[str]:
     """Pins, and the items whose messages are not held. The rest get theirs when they are read in full."""
     lacking = (item for item in state.log.items.values() if not item.vector and item.kind != "statement")
     texts = (item.text for item in lacking if item.message not in state.readers)
-    return list(islice(texts, EMBEDDED_AT_ONCE)) if state.reads_vectors else []
+    return list(islice(texts, EMBEDDED_AT_ONCE)) if state.embedder.suits_reader else []
 
 
-def attach(state: ScopeState, embedder: str, batch: Batch, vectors: Vectors) -> None:
+def attach(state: ScopeState, batch: Batch, vectors: Vectors) -> None:
     """Gives statements their vectors, which are stored with the next write."""
-    taken = state.archive.take_vectors(Vector(at, embedder, as_stored(vectors[text])) for at, text in batch.items())
+    made = (Vector(at, state.embedder.name, as_stored(vectors[text])) for at, text in batch.items())
+    taken = state.archive.take_vectors(made)
     if state.keeps_transcripts:
         state.unsaved.vectors += taken
 

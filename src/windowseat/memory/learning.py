@@ -104,7 +104,7 @@ def _due(state: ScopeState) -> list[bytes]:
 
 
 def _reader_for(state: ScopeState, link: bytes) -> int:
-    return FULL if state.reads_vectors and not state.archive.awaited_by_reader(link) else LIGHT
+    return FULL if state.embedder.suits_reader and not state.archive.awaited_by_reader(link) else LIGHT
 
 
 def _mark_answered(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> None:

@@ -9,7 +9,6 @@ from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from windowseat.memory.state import ScopeState
-from windowseat.recall.embedder import Embedder
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,18 +17,14 @@ T = TypeVar("T")
 class ScopeQueue:
     """A state, and the jobs that wait for it. It holds a thread only while there are any."""
 
-    def __init__(self, state: ScopeState, pool: Executor, embedder: Embedder) -> None:
+    def __init__(self, state: ScopeState, pool: Executor) -> None:
         self.state = state
-        self.embedder = embedder
         self._pool = pool
         self._lock = Lock()
         self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()  # the first is running
 
-    def run(
-        self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
+    def run(self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Queues a job at once. It runs even if nobody waits for it."""
-        self.state.reads_vectors = self.embedder.suits_reader  # it may have finished loading since the last job
         done: Future[T] = Future()
         done.set_running_or_notify_cancel()
         with self._lock:

@@ -77,8 +77,8 @@ class MemoryRegistry:
                 check_name(what, name, self._settings.max_name_length)
             policy = self._settings.policy(scope.agent)
             store = self._ram if policy.keep == "nothing" else self.disk
-            state = ScopeState(Scope(user, scope.agent), policy, store if user else None, self._clock)
-            parts = scope, ScopeQueue(state, self._pool, self.embedder), self._quiet, temporary
+            state = ScopeState(Scope(user, scope.agent), policy, store if user else None, self.embedder, self._clock)
+            parts = scope, ScopeQueue(state, self._pool), self._quiet, temporary
             shares = user and scope.agent and policy.read_user_memory
             held[key] = SharingMemory(partial(self.of, Scope(user)), *parts) if shares else ScopeMemory(*parts)
         held.move_to_end(key)

@@ -54,7 +54,7 @@ def retrieve(
     With no `need`, this is a look ahead: nothing is taken in, and nothing recalled.
     """
     state.sync()
-    if need and meaning and state.reads_vectors:
+    if need and meaning and state.embedder.suits_reader:
         need = in_full(need, state.reader.read_one(need.query, meaning.vector))
     if chat.is_guest:
         return _for_guest(state, whole, chat, need, meaning)

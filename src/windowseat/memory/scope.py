@@ -44,7 +44,7 @@ class ScopeMemory:
         self.background = Background(queue, quiet)
         self.troubles = self.background.troubles
         self._state = queue.state
-        self._embedder = queue.embedder
+        self._embedder = queue.state.embedder
         self._recording: set[asyncio.Task[None]] = set()
 
     @property
@@ -118,7 +118,7 @@ class ScopeMemory:
     async def meaning(self, query: str, seconds: float = SEARCHING) -> QueryVector | None:
         """A query's vector, if there is a model to make it. The stored vectors are then loaded too."""
         meaning = await self._embedder.meaning(query, seconds)
-        while meaning is not None and await self.run(embedding.load, self._embedder.name):
+        while meaning is not None and await self.run(embedding.load):
             pass
         return meaning
 

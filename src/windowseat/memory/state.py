@@ -22,6 +22,7 @@ from windowseat.memory.timeline import Timeline
 from windowseat.memory.tombstones import Tombstones
 from windowseat.memory.worth import PassageWorth
 from windowseat.notes import NoteExtractor
+from windowseat.recall.embedder import Embedder
 from windowseat.settings import Policy
 from windowseat.statements import Reader, Vectors, spoken_text
 from windowseat.statements.reader import job_score
@@ -65,9 +66,10 @@ class ScopeState:
     A job that answers or writes begins with `sync` or `writing`, which is how it learns of another process's changes.
     """
 
-    def __init__(self, scope: Scope, policy: Policy, store: Store | None, clock: Callable[[], float]) -> None:
-        self.scope, self.policy, self.store, self.clock = scope, policy, store, clock
-        self.reads_vectors = False  # whether they are those of the encoder that the reader was trained on
+    def __init__(
+        self, scope: Scope, policy: Policy, store: Store | None, embedder: Embedder, clock: Callable[[], float]
+    ) -> None:
+        self.scope, self.policy, self.store, self.embedder, self.clock = scope, policy, store, embedder, clock
         self.reader = Reader(self._vectors_of)
         self.generation = 0  # each erasure begins another
         self.reset()
@@ -263,7 +265,7 @@ class ScopeState:
         return masked(self.archive.text_at(at)) if at and at.link in self.archive.messages else masked_alone(pin)
 
     def _vectors_of(self, text: str) -> Vectors:
-        return self.archive.vectors_of(text) if self.reads_vectors else {}
+        return self.archive.vectors_of(text) if self.embedder.suits_reader else {}
 
     def _program_score(self, conversation: Conversation, chat: ChatInfo) -> float:
         """How far a request looks like a program's job, and not the user's own talk."""
