@@ -53,7 +53,7 @@ def examples(memories, embed):
     unrelated = unrelated_cosine(np.array(list(embed(list(PROBES)).values())))
     for memory, questions in memories:
         archive = memory.state.archive
-        everything = archive.within((), (), beside=None, elsewhere=True)
+        everything = archive.within(hidden=())
         of_log = memory.state.passage_worth.of(memory.state.log)
         for number, (text, evidence) in enumerate(questions):
             worth = of_log * (number % 3 > 0)  # a chat without a user has no log at first, and the reader misses things

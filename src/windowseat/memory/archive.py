@@ -20,6 +20,7 @@ from windowseat.statements.reader import PREFIX
 from windowseat.statements.split import storable
 from windowseat.statements.statement import plain
 from windowseat.store import Location, StoredMessage, Vector
+from windowseat.store.records import short_id
 
 MESSAGE_BYTES, STATEMENT_BYTES = 900, 1800
 LONGEST_NAME = 64
@@ -31,10 +32,12 @@ class Archive(MessageTree):
     The index knows a message as an *entry*. A redaction gives the message a new one, and leaves the old one unused.
     """
 
-    def __init__(self, masks: bool = False) -> None:
+    def __init__(self, masks: bool) -> None:
         super().__init__()
-        self.index, self.tombstones = Index(), Tombstones()
-        self.secrets = Secrets() if masks else None
+        self.index = Index()
+        self.tombstones = Tombstones()
+        self.secrets = Secrets()
+        self._masks = masks  # whether secrets are sought at all
         self.size = 0  # about bytes
         self.redacted: set[bytes] = set()  # the links that the tombstones reach
         # By link:
@@ -66,7 +69,7 @@ class Archive(MessageTree):
             if link in self.messages:
                 continue
             parent = self.messages[links[at - 1]] if at else None
-            goes_on = message.role != "user" or len(list(islice(self.path(parent), ONE_CHAT))) == ONE_CHAT
+            goes_on = message.role != "user" or self.is_at_least(ONE_CHAT, parent)
             inherited = parent.chat if parent and goes_on and parent.chat.startswith(whose) else ""
             chat = name or inherited or whose + link.hex()[:12]
             text = spoken_text(message) if message.sources or at else ""
@@ -74,14 +77,14 @@ class Archive(MessageTree):
             before = parent.link if parent else None
             yield StoredMessage(link, before, message.digest, chat, message.role, text, times[at], speaker)
 
-    def add(self, message: StoredMessage, packed: bytes = b"", chat: Container[bytes] = ()) -> bytes:
+    def add(self, message: StoredMessage, packed: bytes, chat: Container[bytes]) -> bytes:
         """Returns the message's packed statements: those given, if they can still be used."""
         given = message.text
         parent = self.messages.get(message.parent or b"")
         if self.tombstones and (text := self.tombstones.text_left(message, self._covered)) is not None:
             self.redacted.add(message.link)
             message = replace(message, text=text)
-        if self.secrets:
+        if self._masks:
             message = self.secrets.masked(message, parent, chat)
         self.join(message)
         self._roots[message.link] = self._roots[parent.link] if parent else message.link
@@ -108,8 +111,7 @@ class Archive(MessageTree):
             if text != message.text:
                 self._chats[self._entries[link]] = NONE
                 self._by_text.pop(message.text, None)
-                if self.secrets:
-                    self.secrets.originals.pop(link, None)
+                self.secrets.originals.pop(link, None)
                 self._await_no_vectors(link)
                 self.messages[link] = replace(message, text=text)
                 changed[link] = self._enter(self.messages[link], b"")
@@ -152,6 +154,19 @@ class Archive(MessageTree):
     def statements_of(self, link: bytes) -> list[Location]:
         return list(map(self._location, self._statements[link]))
 
+    def named(self, id: str) -> Location | None:
+        """A whole message, by its id, or a run of its statements, by `MESSAGE-START-STOP`."""
+        message_id, *span = id.split("-")
+        message = next((m for link, m in self.messages.items() if m.text and short_id(link) == message_id), None)
+        if message is None:
+            return None
+        if not span:
+            return Location(message.link, 0, len(message.text))
+        statements = self.statements_of(message.link)
+        first = next((at for at in statements if str(at.start) == span[0]), None)
+        last = next((at for at in statements if str(at.stop) == span[-1]), None)
+        return first._replace(stop=last.stop) if first and last and first.start < last.stop else None
+
     def passages_of(self, link: bytes) -> list[int]:
         """For each of a message's statements, the number of its passage."""
         return [self.index.passage_of[number] for number in self._statements[link]]
@@ -164,9 +179,8 @@ class Archive(MessageTree):
 
     def passage_at(self, location: Location) -> int:
         """The passage of the first statement that begins there or later in its message, or else NONE."""
-        numbers = self._statements.get(location.link, range(0))
-        number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
-        return self.index.passage_of[number] if number in numbers else NONE
+        number = self._first_from(location)
+        return NONE if number == NONE else self.index.passage_of[number]
 
     def next_start(self, location: Location) -> int | None:
         """Where the message's next statement begins, if there is one."""
@@ -178,13 +192,13 @@ class Archive(MessageTree):
 
     def within(
         self,
-        shown: Iterable[bytes],
         hidden: Iterable[bytes],
-        beside: StoredMessage | None,
-        elsewhere: bool,
+        shown: Iterable[bytes] = (),
+        beside: StoredMessage | None = None,
+        elsewhere: bool = True,
         sees_local: bool = True,
     ) -> Mask:
-        """Marks the passages of `shown` and, if asked, those of every chat but the one of `beside`."""
+        """Marks the passages of `shown` and, if `elsewhere`, the unhidden ones outside the chat of `beside`."""
         own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
         chats = np.array(self._chats)
         allowed: Mask = (chats != own) & (chats != NONE) & elsewhere & (np.array(self._is_hosted, bool) | sees_local)
@@ -220,9 +234,7 @@ class Archive(MessageTree):
     def awaited_by_reader(self, link: bytes) -> list[Location]:
         """The statement before this message, which it may answer, and its own, as far as they have no vectors."""
         parent = self.messages[link].parent or b""
-        last = [
-            number for number in self._statements.get(parent, ())[-1:] if number in self.without_vectors.get(parent, ())
-        ]
+        last = self.without_vectors.get(parent, set()).intersection(self._statements.get(parent, ())[-1:])
         return list(map(self._location, [*last, *sorted(self.without_vectors.get(link, ()))]))
 
     def take_vectors(self, vectors: Iterable[Vector]) -> list[Vector]:
@@ -264,7 +276,11 @@ class Archive(MessageTree):
         return Location(self._link_of(statement), self.index.starts[statement], self.index.stops[statement])
 
     def _number(self, location: Location) -> int:
+        """The statement that lies just there, or else NONE."""
+        number = self._first_from(location)
+        return number if number != NONE and self._location(number) == location else NONE
+
+    def _first_from(self, location: Location) -> int:
         numbers = self._statements.get(location.link, range(0))
         number = bisect_left(self.index.starts, location.start, numbers.start, numbers.stop)
-        is_there = number in numbers and self.index.starts[number] == location.start
-        return number if is_there and self.index.stops[number] == location.stop else NONE
+        return number if number in numbers else NONE

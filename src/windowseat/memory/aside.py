@@ -5,7 +5,6 @@ from dataclasses import replace
 from windowseat.conversation import Json
 from windowseat.errors import InvalidRequest, NotFound
 from windowseat.memory import echoes, views
-from windowseat.memory.ids import statements_named
 from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
 from windowseat.store import Item, Location
@@ -57,7 +56,6 @@ def restore(state: ScopeState, id: str) -> Json:
         view = state.view(log)
         if item.pin_id:
             view.check_quota(state.policy.pin_quota)
-        log.drop_unused()
         rows.revise()
         return views.as_listed(with_text(state, item), view)
 
@@ -65,7 +63,7 @@ def restore(state: ScopeState, id: str) -> Json:
 def _named(state: ScopeState, log: Log, id: str) -> list[Item]:
     if item := state.view(log).named(id):
         return [item]
-    at = statements_named(state.archive, id)
+    at = state.archive.named(id)
     if at is None or "-" not in id:
         raise NotFound(f"No memory has the id {id!r}. Search for it to see its id.")
     reading = state.reading(at.link, at.start)
@@ -73,7 +71,7 @@ def _named(state: ScopeState, log: Log, id: str) -> list[Item]:
     own = [s.span for s in reading.alone if s.span.voice == "own" and at.start <= s.span.start < at.stop]
     if not own or reading.message.role != "user":
         raise InvalidRequest("Only the user's own words can be set aside. The user can wipe the rest in the inspector.")
-    items = [reading.item("news", span.start, span.stop) for span in own]
+    items = [reading.item("news", span) for span in own]
     if state.policy.keep == "facts" and any(item.id not in log.items for item in items):
         raise InvalidRequest("The setting keep is `facts`, so only a fact or a pin can be set aside.")
     return [log.items.get(item.id, item) for item in items]

@@ -9,7 +9,6 @@ from windowseat.errors import NotFound
 from windowseat.language.secrets import MASKED
 from windowseat.language.sentences import sentences
 from windowseat.memory import aside, chats, views
-from windowseat.memory.ids import statements_named
 from windowseat.memory.profile import profile
 from windowseat.memory.retrieval import note_context, notes_on
 from windowseat.memory.scope import ScopeMemory
@@ -45,7 +44,7 @@ def source(state: ScopeState, id: str) -> list[Json]:
     item = log.items.get(id) or state.view(log).named(id)
     if item and not item.message:
         raise NotFound("This was entered directly, so no message is its source.")
-    at = statements_named(state.archive, short_id(item.message) if item and item.message else id)
+    at = state.archive.named(short_id(item.message) if item and item.message else id)
     if at is None:
         raise NotFound("That message is no longer held. It was forgotten, or the setting keep left it off the disk.")
     found = state.archive.messages[at.link]
@@ -64,7 +63,7 @@ def _lists(state: ScopeState, notes: list[Json]) -> Json:
 def _secrets(state: ScopeState) -> list[Json]:
     """The statements in which one is masked, newest first."""
     archive = state.archive
-    links = sorted(archive.secrets.links if archive.secrets else (), key=archive.place_of, reverse=True)
+    links = sorted(archive.secrets.links, key=archive.place_of, reverse=True)
     places = (at for link in links if link not in state.unanswered for at in archive.statements_of(link))
     said = [views.of_statement(archive.messages[at.link], at) for at in places if MASKED.search(archive.text_at(at))]
     unkept = (item for item in state.timeline().view.current() if item.message not in archive.messages)
@@ -76,7 +75,7 @@ def _branches(state: ScopeState) -> Iterator[Branch]:
     places = aside.places_set_aside(state, state.sync())
     seen: set[str] = set()
     for last in sorted(state.archive.messages.values(), key=lambda message: message.time)[::-1]:
-        if last.chat not in seen and last.link not in state.abandoned and last.link not in state.unanswered:
+        if last.chat not in seen and last.link not in state.archive.abandoned and last.link not in state.unanswered:
             path = list(state.archive.path(last))[::-1]
             seen.update(message.chat for message in path)
             yield path, note_context(state, [message.link for message in path], state.timeline(), places)

@@ -7,7 +7,6 @@ from windowseat.errors import InvalidRequest, NotFound
 from windowseat.language.secrets import masked
 from windowseat.memory import echoes, views
 from windowseat.memory.entries import NewItem, slot_of
-from windowseat.memory.ids import statements_named
 from windowseat.memory.log import Log, View
 from windowseat.memory.state import ScopeState
 from windowseat.statements.split import storable
@@ -138,11 +137,11 @@ def _as_pin(state: ScopeState, id: str) -> Item:
     voices = {said.span.voice for said in reading.alone if at.overlaps(Location(at.link, *said.span[:2]))}
     if reading.message.role == "tool" or "pasted" in voices:
         raise InvalidRequest("A pasted text or a tool's result cannot be pinned. Add a pin in your own words.")
-    return reading.item("pin", at.start, at.stop)
+    return reading.item("pin", at)
 
 
 def _located(state: ScopeState, id: str) -> Location:
-    if not (at := statements_named(state.archive, id)):
+    if not (at := state.archive.named(id)):
         raise NotFound(f"No current memory has the id {id!r}. List or search them to see their ids.")
     return at
 

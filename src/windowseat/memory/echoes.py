@@ -90,9 +90,8 @@ def mentions(texts: Collection[str], among: Collection[bytes], readings: Reading
 
 def as_item(at: Location, readings: Readings) -> Item:
     """An item for a statement that is not in the log."""
-    return replace(
-        readings.of(readings.archive.messages[at.link], at.start).item("statement", at.start, at.stop), worth=0
-    )
+    reading = readings.of(readings.archive.messages[at.link], at.start)
+    return replace(reading.item("statement", at), worth=0)
 
 
 def _may_echo(reply: StoredMessage, text: str, item: Item, value: frozenset[str]) -> bool:

@@ -47,17 +47,17 @@ def relationship_in(reading: Reading) -> Iterator[NewItem]:
         scores = {side: getattr(statement.labels, side) for side in SIDES}
         side = max(scores, key=scores.__getitem__)
         if scores[side] >= MAY_BE and statement.span.voice != "pasted" and not statement.is_question:
-            yield NewItem(replace(reading.item("relationship", *statement.span[:2]), slot=side))
+            yield NewItem(replace(reading.item("relationship", statement.span), slot=side))
 
 
 def _entry(reading: Reading, at: int, kind: ItemKind) -> NewItem:
     statement = reading.in_context[at]
     parts = [(message, part) for message, part in reading.frame(at, reading.in_context) if part.span.voice != "pasted"]
     shown = [*parts, *reading.opening_of_scene()]  # which says nothing of its subject, so its vector is left out
-    frame = tuple(reading.item("statement", *part.span[:2], message) for message, part in shown)
+    frame = tuple(reading.item("statement", part.span, message) for message, part in shown)
     vector = framed(statement, [FramePart(None, part) for _, part in parts]).vector
     item = replace(
-        reading.item(kind, *statement.span[:2]),
+        reading.item(kind, statement.span),
         slot=slot_of(statement),
         worth=_worth(statement),
         frame=tuple(part.id for part in frame),

@@ -13,7 +13,6 @@ from windowseat.errors import NotFound
 from windowseat.memory import control, echoes, views
 from windowseat.memory.aside import with_text
 from windowseat.memory.chats import Chat, chats_of
-from windowseat.memory.ids import statements_named
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import TO_THE_END, Tombstones
 from windowseat.recall.vectors import from_stored
@@ -139,7 +138,6 @@ class Removal:
             for item in self.suspects:
                 text = item.text if state.keeps_transcripts or item.id in log.items else ""
                 log.put_aside(replace(item, text=text), state.clock())
-            log.drop_unused()
             rows.put_tombstones(tombstones.marks | {item.mark for item in self.items}, tombstones.redactions)
             rows.redact(changed)
             rows.revise()
@@ -178,7 +176,7 @@ def _plan(state: ScopeState, id: str) -> Removal:
         removal.take_items(log.wordings(with_text(state, item)))
         if item.kind != "statement":
             removal.suspect_echoes(log.wordings(item))
-    elif at := statements_named(state.archive, id):
+    elif at := state.archive.named(id):
         message = state.archive.messages[at.link]
         if "-" in id:
             told = echoes.as_item(at, state.readings)

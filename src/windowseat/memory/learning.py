@@ -9,7 +9,6 @@ from itertools import filterfalse, islice
 
 from windowseat.conversation import Conversation
 from windowseat.memory import requests
-from windowseat.memory.branches import left_behind
 from windowseat.memory.entries import NewItem, life_in, relationship_in
 from windowseat.memory.log import Log
 from windowseat.memory.reading import Reading
@@ -74,8 +73,6 @@ def read_and_store(state: ScopeState, links: Sequence[bytes]) -> list[str]:
             if state.archive.messages.get(link) is reading.message:  # it was not forgotten or erased meanwhile
                 notices += obey(state, log, reading)
                 _enter(state, log, reading, found[link])
-        if log.changed or log.dropped:
-            log.drop_unused()
         if state.keeps_transcripts:
             rows.put_readers(readers)
         if any(item.ended == "set_aside" for item in log.changed.values()):
@@ -120,11 +117,12 @@ def _mark_answered(state: ScopeState, conversation: Conversation, chat: ChatInfo
 
 
 def _settle_branches(state: ScopeState, rows: ScopeTransaction, path: Sequence[bytes], is_named: bool) -> None:
-    left = set(left_behind(state.archive, path, is_named)) - state.abandoned - state.unanswered
-    resumed = state.abandoned.intersection(path)
+    abandoned = state.archive.abandoned
+    left = set(state.archive.left_behind(path, is_named)) - abandoned - state.unanswered
+    resumed = abandoned.intersection(path)
     if left or resumed:
         rows.put_branches(left, resumed)
-        state.set_branches((state.abandoned | left) - resumed)
+        state.set_abandoned((abandoned | left) - resumed)
 
 
 def _enter(state: ScopeState, log: Log, reading: Reading, entries: list[NewItem]) -> None:

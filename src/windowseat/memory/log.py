@@ -47,16 +47,19 @@ class Log:
         log._maybe_unused = set(self._maybe_unused)
         return log
 
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.changed or self.dropped)
+
     def of_message(self, link: bytes) -> list[Item]:
-        held = map(self.items.get, list(self._by_message.get(link, ())))
-        return [item for item in held if item and item.message == link]
+        return [item for item in self._with_ids(self._by_message.get(link, ())) if item.message == link]
 
     def may_link_to(self, id: str) -> list[str]:
         return list(self._by_earlier.get(id, ()))
 
     def marked(self) -> list[Item]:
         """The few items that the owner has pinned or ended, in the order of entry."""
-        held = filter(None, map(self.items.get, list(self._marked)))
+        held = self._with_ids(self._marked)
         return sorted((item for item in held if item.pin_id or item.ended), key=lambda item: item.number)
 
     def set_aside(self) -> list[Item]:
@@ -95,11 +98,14 @@ class Log:
 
     def drop_unused(self) -> None:
         """Drops the plain statements that are no item's frame, and that the owner has not ended."""
-        for item in list(filter(None, map(self.items.get, self._maybe_unused))):
-            framed = filter(None, map(self.items.get, self._by_frame.get(item.id, ())))
+        for item in self._with_ids(self._maybe_unused):
+            framed = self._with_ids(self._by_frame.get(item.id, ()))
             if item.kind == "statement" and not item.ended and not any(item.id in other.frame for other in framed):
                 self.drop(item)
         self._maybe_unused.clear()
+
+    def _with_ids(self, ids: Iterable[str]) -> list[Item]:
+        return [self.items[id] for id in list(ids) if id in self.items]
 
     def _release(self, id: str) -> Item | None:
         """Takes an item out, which may leave its frame unused."""

@@ -6,7 +6,6 @@ Its chat's name says whose it is, as in `Mira@3fa2c1d0e4b5`.
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import islice
 
 from windowseat.conversation import Conversation
 from windowseat.conversation.speakers import cast_of
@@ -23,7 +22,7 @@ LONGEST_CARD = 20_000  # characters that are read of it
 def character_of(archive: Archive, conversation: Conversation, links: Sequence[bytes]) -> str:
     """What its chat's name begins with. The history tells best, then a greeting that was seen before, then the card."""
     known = next((archive.messages[link] for link in reversed(links) if link in archive.messages), None)
-    if known and any(islice(archive.path(known), UNDER_WAY - 1, None)):
+    if known and archive.is_at_least(UNDER_WAY, known):
         return _character(known.chat)
     card = conversation.system.text[:LONGEST_CARD] if conversation.system else ""
     has_greeting = conversation.first_sent == 1 and len(links) > 1

@@ -20,7 +20,7 @@ def unlabelled(state: ScopeState, links: Sequence[bytes]) -> list[Item]:
         reading = state.reading(link)
         known = [item.text for item in log.of_message(link) if item.kind not in ("news", "statement") or item.edited]
         for statement in reading.alone:
-            item = reading.item("statement", statement.span.start, statement.span.stop)
+            item = reading.item("statement", statement.span)
             is_told = statement.span.voice == "own" and not statement.is_question and statement.labels.supposed < LIKELY
             if is_told and not any(item.text in text for text in known):
                 found.append(item)
@@ -33,7 +33,7 @@ def enter(state: ScopeState, labels: Iterable[tuple[ItemKind, Location]]) -> Non
         if at not in (item.location for item in unlabelled(state, [at.link])):
             continue
         reading = state.reading(at.link)
-        item = replace(reading.item(kind, at.start, at.stop), slot="other", origin="model")
+        item = replace(reading.item(kind, at), slot="other", origin="model")
         if item.mark in state.archive.tombstones.marks or (kind == "fact" and reading.is_role_play()):
             continue
         with state.writing() as (_, log):

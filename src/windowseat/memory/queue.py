@@ -26,16 +26,15 @@ class ScopeQueue:
     def run(self, job: Callable[Concatenate[ScopeState, P], T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Queues a job at once. It runs even if nobody waits for it."""
         done: Future[T] = Future()
-        done.set_running_or_notify_cancel()
+        done.set_running_or_notify_cancel()  # so that a caller who leaves cannot cancel it
         with self._lock:
             self._jobs.append((partial(job, self.state, *args, **kwargs), done))
             if len(self._jobs) == 1:
                 self._pool.submit(self._work)
         queued = asyncio.wrap_future(done)
-        shielded = asyncio.shield(queued)
-        for future in (queued, shielded):  # or asyncio logs each failure that nobody waited for
-            future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        return shielded
+        # Otherwise asyncio logs each failure that nobody waited for.
+        queued.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        return queued
 
     def _work(self) -> None:
         while True:

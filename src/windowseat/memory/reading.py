@@ -1,6 +1,6 @@
 """A stored message as the reader sees it, with the messages around it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from statistics import fmean
@@ -14,7 +14,7 @@ from windowseat.statements.frames import frame_of
 from windowseat.statements.reader import PREFIX
 from windowseat.statements.scenes import SURELY_OPENS, age_of_scene, scene_odds
 from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Neighbour, announces, story_share
-from windowseat.store import Item, ItemKind, StoredMessage
+from windowseat.store import Item, ItemKind, Location, StoredMessage
 from windowseat.store.records import item_id
 
 HELD = 1024  # messages
@@ -28,8 +28,8 @@ RECENT = 5  # messages, which tell whether a chat is a story
 class Readings:
     """Reads an archive's messages, and holds on to the latest."""
 
-    def __init__(self, archive: Archive, reader: Reader, abandoned: Container[bytes]) -> None:
-        self.archive, self.reader, self.abandoned = archive, reader, abandoned
+    def __init__(self, archive: Archive, reader: Reader) -> None:
+        self.archive, self.reader = archive, reader
         self.scene_odds = lru_cache(HELD)(scene_odds)
         self._spans: LRUCache[tuple[str, str], list[Span]] = LRUCache(HELD)
         self._statements: LRUCache[object, list[Statement]] = LRUCache(HELD)
@@ -82,26 +82,25 @@ class Reading:
         return self.reader.in_context(self.alone, self.context, self.message.job)
 
     def message_at(self, place: Neighbour) -> StoredMessage | None:
-        message, path = self.message, self.archive.path(self.message)
+        same_speaker = (older for older in self._earlier() if older.role == self.message.role)
         match place:
             case "before":
-                return next(islice(path, 1, None), None)
+                return next(self._earlier(), None)
             case "previous":
-                return next((older for older in islice(path, 1, SEARCHED) if older.role == message.role), None)
+                return next(same_speaker, None)
             case "reply":
-                return self._reply_to(message)
+                return self._reply_to(self.message)
             case "next":
-                return (reply := self._reply_to(message)) and self._reply_to(reply)
-            case "opening" if self._scene and self._scene is not message:
+                reply = self._reply_to(self.message)
+                return reply and self._reply_to(reply)
+            case "opening" if self._scene and self._scene is not self.message:
                 return self._scene
             case "opening":
-                earlier = [older for older in islice(path, 1, SEARCHED) if older.role == "user" and older.text]
-                return earlier[-1] if earlier else None
+                by_user = [older for older in self._earlier() if older.role == "user" and older.text]
+                return by_user[-1] if by_user else None
             case "announcement":
-                own = islice(
-                    (older for older in islice(path, 1, SEARCHED) if older.role == message.role), ANNOUNCED_FOR
-                )
-                return next((older for older in own if announces(self._readings.start_of(older))), None)
+                recent = islice(same_speaker, ANNOUNCED_FOR)
+                return next((older for older in recent if announces(self._readings.start_of(older))), None)
 
     def context(self, place: Neighbour) -> list[Statement]:
         """Of the messages just before this one their end, and of any other its start."""
@@ -135,7 +134,7 @@ class Reading:
         """A scene was surely opened, or the latest messages are mostly a story. One tale is not enough."""
         if self._scene and self._readings.scene_odds(self._scene.text).opens >= SURELY_OPENS:
             return True
-        spoken = (m for m in islice(self.archive.path(self.message), 1, SEARCHED) if self._readings.spans(m))
+        spoken = filter(self._readings.spans, self._earlier())
         earlier = list(map(self._readings.end_of, islice(spoken, RECENT - 1)))
         reply = [self.context("reply")] if not earlier and story_share(self.alone) >= LIKELY / 2 else []
         shares = map(story_share, [self.alone, *earlier, *reply])
@@ -157,10 +156,10 @@ class Reading:
         age = age_of_scene(self._readings.scene_odds(message.text) for message in recent)
         return None if age is None else recent[age]
 
-    def item(self, kind: ItemKind, start: int, stop: int, message: StoredMessage | None = None) -> Item:
+    def item(self, kind: ItemKind, span: Span | Location, message: StoredMessage | None = None) -> Item:
         """For a span of this message, or of another."""
         message = message or self.message
-        text = " ".join(message.text[start:stop].split())
+        text = " ".join(message.text[span.start : span.stop].split())
         family = kind if kind in ("pin", "relationship") else "fact"  # so that a better reading keeps the id
         return Item(
             item_id(message.link, family, text),
@@ -172,16 +171,20 @@ class Reading:
             message.link,
             message.digest,
             message.chat,
-            start=start,
-            stop=stop,
-            name=self.speaker_at(stop) if message is self.message else message.name,
+            start=span.start,
+            stop=span.stop,
+            name=self.speaker_at(span.stop) if message is self.message else message.name,
             role=message.role,
             place=self.archive.place_of(message.link),
             is_hosted=message.is_hosted,
         )
 
+    def _earlier(self) -> Iterator[StoredMessage]:
+        """The messages before this one, the nearest first."""
+        return islice(self.archive.path(self.message), 1, SEARCHED)
+
     def _reply_to(self, message: StoredMessage) -> StoredMessage | None:
         """The latest, of several tries."""
-        children = (link for link in reversed(self.archive.children.get(message.link, ())))
-        link = next((link for link in children if link not in self._readings.abandoned), None)
+        children = reversed(self.archive.children.get(message.link, ()))
+        link = next((link for link in children if link not in self.archive.abandoned), None)
         return self.archive.messages[link] if link else None

@@ -17,7 +17,7 @@ from windowseat.memory.reading import Reading
 from windowseat.memory.state import ScopeState
 from windowseat.memory.tombstones import EVERY_TURN, Tombstones
 from windowseat.memory.tree import TELLING
-from windowseat.statements import Statement
+from windowseat.statements import Span, Statement
 from windowseat.statements.frames import COLONS, items_under
 from windowseat.statements.statement import LIKELY, ONE_VALUE
 from windowseat.store import Item, StoredMessage
@@ -165,9 +165,8 @@ def _pin(reading: Reading, statements: list[Statement]) -> Item:
     """It may hold a secret, since the user asked for it."""
     start = statements[0].span.start
     stop = statements[-1].span.stop
-    secrets = reading.archive.secrets
-    original = secrets.originals.get(reading.message.link) if secrets else None
-    pin = reading.item("pin", start, stop)
+    original = reading.archive.secrets.originals.get(reading.message.link)
+    pin = reading.item("pin", Span(start, stop))
     return replace(
         pin,
         text=" ".join(original[start:stop].split()) if original else pin.text,
@@ -204,7 +203,7 @@ def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) 
     links = {at.link for at in archive.holding(words) if words <= terms(archive.text_at(at))} - {reading.message.link}
     told = (state.readings.of(archive.messages[link]) for link in links if archive.messages[link].role == "user")
     found = (
-        other.item("news", *statement.span[:2])
+        other.item("news", statement.span)
         for other in told
         for statement in _sincere(other)
         if words <= statement.terms and statement.labels.forget < LIKELY

@@ -11,7 +11,6 @@ from windowseat.conversation.speakers import cast_of
 from windowseat.evidence import Evidence, Memories, Quote, Today
 from windowseat.memory import learning, requests
 from windowseat.memory.aside import places_set_aside
-from windowseat.memory.branches import left_behind
 from windowseat.memory.log import Log, View
 from windowseat.memory.passages import Sight
 from windowseat.memory.playthroughs import is_in_playthrough
@@ -66,7 +65,7 @@ def retrieve(
         path = [link for link in path if link in archive.messages]
     latest = path[-1] if path else b""
     own = set(path)
-    abandoned = (state.abandoned - own).union(left_behind(archive, path, bool(chat.name)))
+    abandoned = (archive.abandoned - own).union(archive.left_behind(path, bool(chat.name)))
     log, notices = _as_asked(state, links[whole.turns[-1]]) if need and need.is_about_memory else (state.log, [])
     set_aside = places_set_aside(state, log)
     timeline = _timeline(state, log, latest, own, abandoned, set_aside, chat)
@@ -100,7 +99,7 @@ def retrieve(
         extractor=state.extractor,
         for_notes=for_notes(session.links),
     )
-    has_secrets = bool(archive.secrets and archive.secrets.links & own)
+    has_secrets = bool(archive.secrets.links & own)
     context = MemoryContext(whole, chat, state.generation, session.conversation, memories, session.links)
     return replace(context, has_secrets=has_secrets, changes_memory=bool(notices))
 
@@ -110,11 +109,11 @@ def _for_guest(
 ) -> MemoryContext:
     """For a chat of another scope. Nothing of it is taken in."""
     set_aside = places_set_aside(state, state.log)
-    timeline = _timeline(state, state.log, b"", (), state.abandoned, set_aside, chat)
+    timeline = _timeline(state, state.log, b"", (), state.archive.abandoned, set_aside, chat)
     memories = Memories(timeline=timeline.candidates, revision=state.revision)
     if need and need.chance and state.archive.messages and not state.has_playthroughs:
-        hidden = [*state.unanswered, *state.abandoned]
-        allowed = state.archive.within((), hidden, beside=None, elsewhere=True, sees_local=chat.sees_local)
+        hidden = [*state.unanswered, *state.archive.abandoned]
+        allowed = state.archive.within(hidden, sees_local=chat.sees_local)
         recall = Recall(state, timeline, need, Sight(allowed, {}, (), set_aside, frozenset(), chat.speed))
         memories = replace(memories, found=tuple(recall.candidates(meaning)))
     return MemoryContext(whole, chat, state.generation, whole, memories)
@@ -202,7 +201,7 @@ def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
     for item in list(filter(tombstones.reaches, log.items.values())) if tombstones else ():
         log.drop(item)
     notices = notices or learning.obey(state, log, reading)
-    return log if log.changed or log.dropped else state.log, notices  # whose timeline is at hand
+    return log if log.has_changed else state.log, notices  # whose timeline is at hand
 
 
 def _timeline(
@@ -216,7 +215,10 @@ def _timeline(
 ) -> Timeline:
     """Most chats see what the owner does, and that is at hand."""
     is_usual = (
-        state.store and log is state.log and abandoned == state.abandoned and not (set_aside or state.has_playthroughs)
+        state.store
+        and log is state.log
+        and abandoned == state.archive.abandoned
+        and not (set_aside or state.has_playthroughs)
     )
     view = state.timeline().view if is_usual else state.view(log, latest, abandoned)
     if is_usual and chat.sees_local and _for_chat(state, view, chat) is view:

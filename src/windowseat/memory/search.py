@@ -75,7 +75,7 @@ def search(state: ScopeState, query: str, meaning: QueryVector | None, limit: in
     listed = (i for i in current if view.kind_of(i) in ("pin", "fact", "relationship") or i.message not in messages)
     items = [item for item in listed if wanted.touches(item.text)]
     hits = [(wanted.rank(item.text), views.as_listed(item, view)) for item in items]
-    for at in _places(state, wanted, meaning, limit, {*state.unanswered, *state.abandoned}, aside):
+    for at in _places(state, wanted, meaning, limit, {*state.unanswered, *state.archive.abandoned}, aside):
         if not any(map(at.overlaps, aside)):
             hit = views.of_statement(messages[at.link], at)
             hits.append((wanted.rank(hit["text"]), hit))
@@ -102,7 +102,11 @@ def search_all(state: ScopeState, query: str, meaning: QueryVector | None, limit
     def shown(one: Item | Location) -> Json:
         how = {"rank": ranks[one], "marks": sorted(set(wanted.marks(texts[one])))}
         if isinstance(one, Location):
-            return views.of_statement(messages[one.link], one) | how | {"is_abandoned": one.link in state.abandoned}
+            return (
+                views.of_statement(messages[one.link], one)
+                | how
+                | {"is_abandoned": one.link in state.archive.abandoned}
+            )
         return views.as_listed(entries[one][0], view) | how | {"is_set_aside": one.ended == "set_aside"}
 
     return list(map(shown, sorted(ranks, key=ranks.__getitem__)[:limit]))
@@ -121,7 +125,7 @@ def _places(
     found: list[Location] = []
     apart_in = _by_message(apart)
     worth = state.passage_worth.of(state.log)
-    allowed = archive.within((), hidden, beside=None, elsewhere=True)
+    allowed = archive.within(hidden)
     for passage, score in archive.index.search(Query(wanted.text, meaning, 0, worth, np.zeros_like(worth)), allowed):
         statements = archive.in_passage(passage)
         for other, run in groupby(statements, lambda at: next(filter(at.overlaps, apart_in[at.link]), None)):

@@ -78,7 +78,6 @@ class ScopeState:
         self.generation += 1
         self.archive = Archive(masks=bool(self.store))
         self.epochs = Epochs()
-        self.abandoned: set[bytes] = set()  # messages that were edited away or regenerated
         self.unanswered: set[bytes] = set()  # messages that are known only to the requests that sent them
         self.unsettled: dict[tuple[bytes, str], list[bytes]] = {}  # each chat's latest path, by its root and name
         self.users_set_aside: list[Item] = []  # for an agent that reads its user's memory
@@ -103,7 +102,7 @@ class ScopeState:
     def _drop_caches(self) -> None:
         self.revision = secrets.token_hex(8) if self.scope.user else ""
         self.extractor = NoteExtractor(self.reader, self.clock)
-        self.readings = Readings(self.archive, self.reader, self.abandoned)
+        self.readings = Readings(self.archive, self.reader)
         self._timeline: Timeline | None = None
 
     @property
@@ -128,7 +127,7 @@ class ScopeState:
     def view(self, log: Log, link: bytes | None = None, abandoned: Collection[bytes] | None = None) -> View:
         """The log as the chat of a message sees it, or else the owner. Of an abandoned branch, only pins count."""
         own = self.playthrough(link)
-        left = self.abandoned if abandoned is None else abandoned
+        left = self.archive.abandoned if abandoned is None else abandoned
 
         def is_visible(item: Item) -> bool:
             return bool(item.pin and item.edited) or (item.message not in left and is_in_playthrough(item, log, own))
@@ -147,8 +146,8 @@ class ScopeState:
         timeline = self.timeline()
         return timeline.limited(timeline.view.current()), timeline.view
 
-    def set_branches(self, abandoned: set[bytes]) -> None:
-        self.abandoned = self.readings.abandoned = abandoned
+    def set_abandoned(self, abandoned: set[bytes]) -> None:
+        self.archive.abandoned = abandoned
         self._timeline = None
 
     # Keeping in step with the store
@@ -169,6 +168,7 @@ class ScopeState:
         if self.store is None:
             log = self.log.copy()
             yield ScopeTransaction(None, self.scope), log
+            log.drop_unused()
             self.log = log
             return
         if self._stored_id is None:
@@ -180,11 +180,13 @@ class ScopeState:
             self._save_tombstones(rows, log)
             self.edition = UNKNOWN  # stays so if the job's changes are lost
             yield rows, log
+            if log.has_changed:
+                log.drop_unused()
             rows.drop_items(log.dropped)
             rows.put_items(log.changed.values())
         if rows.revision == self._stored_revision:  # otherwise the next job loads the log again
             self.edition = rows.edition
-            if log.changed or log.dropped:
+            if log.has_changed:
                 self.log = log
                 self._recognise_pinned_secrets(log.changed.values())
         self.epochs.saved(last_epoch)
@@ -320,7 +322,7 @@ class ScopeState:
         before = self.log.items
         self._begin_log(map(without_secrets, rows.items()))
         self._recognise_pinned_secrets(self.log.items.values())
-        self.set_branches(rows.abandoned())
+        self.set_abandoned(rows.abandoned())
         marks = self.archive.tombstones.marks
         forgotten = [item.text for id, item in before.items() if id not in self.log.items and item.mark in marks]
         # Another process that forgets an item cannot see the messages that only this one holds.
@@ -331,13 +333,13 @@ class ScopeState:
     def _recognise_pinned_secrets(self, items: Iterable[Item]) -> None:
         """A pin may hold a secret, which a reply must then not store again."""
         for item in items:
-            if item.pin_id and self.archive.secrets and (text := self.masked_text(item)) != item.text:
+            if item.pin_id and (text := self.masked_text(item)) != item.text:
                 self.archive.secrets.recognise(item.mark, item.text, text)
 
     def _recognise_secrets(self, conversation: Conversation, links: list[bytes]) -> set[bytes]:
         """Returns the chat's messages that have a secret. A restart loses those, but the client sends them again."""
         known = self.archive.secrets
-        if not (known and known.links):
+        if not known.links:
             return set()
         with_secrets = known.links.intersection(links)
         for link in with_secrets - known.originals.keys() - self.archive.redacted:

@@ -27,7 +27,7 @@ def export(state: ScopeState) -> Json:
             views.of_message(message)
             | {
                 "hashes": _hex(link=link, digest=message.digest, parent=message.parent),
-                "abandoned": link in state.abandoned,
+                "abandoned": link in archive.abandoned,
                 "job": message.job,
             }
             for link, message in archive.messages.items()

@@ -1,7 +1,8 @@
 """The tree of a scope's messages, and where a request's history lies in it.
 
 A history is usually a path from a root. One that was trimmed, or edited in the middle, rejoins the
-path where it overlaps it, so the messages that follow are not stored again.
+path where it overlaps it, so the messages that follow are not stored again. A branch is *abandoned* once its chat
+has gone on without it: a reply that was regenerated, or a message that was edited away.
 """
 
 from collections import defaultdict
@@ -16,6 +17,7 @@ ONE_CHAT = 3  # so many equal messages are one chat; fewer may be two chats that
 TRIED = 8  # places that hold the same two messages
 TELLING = 80  # characters
 EXCHANGE = 2  # messages; if no more are missing from the middle, the user deleted or edited them
+LONGEST_UNNAMED = 8  # messages. Without the chat's name, a longer branch may be another chat that began alike.
 
 
 class MessageTree:
@@ -24,12 +26,12 @@ class MessageTree:
     def __init__(self) -> None:
         self.messages: dict[bytes, StoredMessage] = {}
         self.children: dict[bytes, list[bytes]] = {}
-        self.with_siblings: set[bytes] = set()
+        self.abandoned: set[bytes] = set()
+        self._with_siblings: set[bytes] = set()
         self._pairs: defaultdict[bytes, list[bytes]] = defaultdict(list)  # two digests, and the links of the first
         self._replies: dict[bytes, bytes] = {}  # by digest, those too long to be said twice. Greetings are none.
 
-    def join(self, message: StoredMessage) -> StoredMessage | None:
-        """Adds a message to the tree, and returns its parent."""
+    def join(self, message: StoredMessage) -> None:
         self.messages[message.link] = message
         if parent := self.messages.get(message.parent or b""):
             self._pairs[parent.digest + message.digest].append(parent.link)
@@ -38,14 +40,17 @@ class MessageTree:
             siblings = self.children.setdefault(parent.link, [])
             siblings.append(message.link)
             if len(siblings) > 1:
-                self.with_siblings.update(siblings[-2:])
-        return parent
+                self._with_siblings.update(siblings[-2:])
 
     def path(self, message: StoredMessage | None) -> Iterator[StoredMessage]:
         """The message, and then all that came before it."""
         while message:
             yield message
             message = self.messages.get(message.parent or b"")
+
+    def is_at_least(self, length: int, message: StoredMessage | None) -> bool:
+        """Whether the chat that ends with this message has so many."""
+        return any(islice(self.path(message), length - 1, None))
 
     def links_of(self, conversation: Conversation) -> list[bytes]:
         """Each message's link: its own hash, or that of the stored message which it rejoins."""
@@ -80,6 +85,25 @@ class MessageTree:
                 sent.update(missing)
             whole.append(link)
         return whole
+
+    def left_behind(self, path: Sequence[bytes], is_named: bool) -> Iterator[bytes]:
+        """`path` is the whole chat, up to its newest reply. That reply may yet be swapped for one of its rivals."""
+        forks = self._with_siblings.intersection(path[:-1]) if self._with_siblings else ()
+        on_path = set(path) if forks else set()
+        for chosen in map(self.messages.__getitem__, forks):
+            for sibling in self.children[chosen.parent or b""]:
+                branch = list(islice(self._branch(sibling, on_path), None if is_named else LONGEST_UNNAMED + 1))
+                is_same_chat = all(self.messages[link].chat == chosen.chat for link in branch)
+                if is_same_chat and (is_named or len(branch) <= LONGEST_UNNAMED):
+                    yield from branch
+
+    def _branch(self, root: bytes, on_path: set[bytes]) -> Iterator[bytes]:
+        waiting = [root]
+        while waiting:
+            link = waiting.pop()
+            if link not in on_path:
+                yield link
+                waiting += self.children.get(link, ())
 
     def _rejoined(self, digests: Sequence[bytes], at: int, taken: set[bytes]) -> bytes | None:
         """The stored message from which the most of `digests[at:]` follow. Of equals, the latest."""
