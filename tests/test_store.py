@@ -268,3 +268,19 @@ def test_a_question_waits_for_a_busy_memory_or_the_model_is_told(open_seat, prom
     warnings = str(say(seat, "Which sail is torn?").report["warnings"])
     assert ("periwinkle" in prompter.prompt) == is_answered
     assert ("could not be searched" in prompter.prompt) == ("without memory" in warnings) == (not is_answered)
+
+
+@only_sqlite
+def test_a_busy_memory_still_gives_the_pin_on_a_fact_that_was_edited_away(open_seat, prompter, monkeypatch):
+    def busy(*arguments):
+        time.sleep(0.6)
+        return retrieve(*arguments)
+
+    seat, retrieve = open_seat(memory_wait=0.2, warm_up=False), retrieval.retrieve
+    seat.chat(MODEL, [*small_talk(3), user("I live in Busan.")], user="ana")
+    seat.memory("ana").pin("I live in Busan.")
+    seat.chat(MODEL, [*small_talk(3), user("Thanks.")], user="ana")
+    assert texts(seat.memory("ana").pins()) == ["I live in Busan."]
+    monkeypatch.setattr(retrieval, "retrieve", busy)
+    assert "but for pins and facts" in str(say(seat, "Good morning.").report["warnings"])
+    assert "Busan" in prompter.prompt

@@ -1,5 +1,6 @@
 """What is set aside is in no prompt and no search. Its owner can restore or wipe it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from windowseat.conversation import Json
@@ -7,7 +8,8 @@ from windowseat.errors import InvalidRequest, NotFound
 from windowseat.memory import echoes, views
 from windowseat.memory.log import Log
 from windowseat.memory.state import ScopeState
-from windowseat.store import Item, Location
+from windowseat.memory.tombstones import with_gaps
+from windowseat.store import Item, Location, StoredMessage
 
 
 def listed(state: ScopeState) -> list[Json]:
@@ -28,6 +30,10 @@ def places_set_aside(state: ScopeState, log: Log) -> set[Location]:
         if item.kind != "statement":
             found.update(echoes.repetitions(item, state.readings), echoes.suspects(item, state.readings))
     return found
+
+
+def text_without(message: StoredMessage, places: Iterable[Location]) -> str:
+    return with_gaps(message.text, ((at.start, at.stop) for at in places if at.link == message.link))
 
 
 def with_text(state: ScopeState, item: Item) -> Item:

@@ -96,6 +96,10 @@ class Log:
             self.dropped.add(item.id)
             self.journal.append(item)
 
+    def drop_all(self, goes: Callable[[Item], bool]) -> None:
+        for item in list(filter(goes, self.items.values())):
+            self.drop(item)
+
     def drop_unused(self) -> None:
         """Drops the plain statements that are no item's frame, and that the owner has not ended."""
         for item in self._with_ids(self._maybe_unused):

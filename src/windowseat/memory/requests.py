@@ -180,7 +180,7 @@ def _meant(state: ScopeState, view: View, reading: Reading, request: Statement) 
     reader = reading.reader
     archive = reading.archive
     speaker = reading.speaker_at(request.span.stop)
-    aside = [item for item in view.log.items.values() if item.ended == "set_aside" and item.kind != "statement"]
+    aside = [item for item in view.log.set_aside() if item.kind != "statement"]
     own = [item for item in (*view.current(), *aside) if item.name == speaker and item.message != reading.message.link]
     if _is_bare(request, reading):
         previous = reading.message_at("previous")

@@ -1,9 +1,8 @@
 """A tool's result as it was stored, for a model whose prompt had it shortened."""
 
 from windowseat.errors import InvalidRequest, NotFound
-from windowseat.memory.aside import places_set_aside
+from windowseat.memory.aside import places_set_aside, text_without
 from windowseat.memory.state import ScopeState
-from windowseat.memory.tombstones import with_gaps
 from windowseat.notes.source import ID_BYTES, line_numbers, lines_of
 from windowseat.statements import GAP
 
@@ -12,7 +11,7 @@ def read(state: ScopeState, id: str, first: int, last: int | None) -> str:
     """`id` is the start of the message's digest. What was forgotten or set aside stays out."""
     aside = places_set_aside(state, state.sync())
     copies = [
-        with_gaps(message.text, ((at.start, at.stop) for at in aside if at.link == message.link))
+        text_without(message, aside)
         for message in state.archive.messages.values()
         if message.role == "tool" and message.digest[:ID_BYTES].hex() == id
     ]

@@ -10,16 +10,15 @@ from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of
 from windowseat.evidence import Evidence, Memories, Quote, Today
 from windowseat.memory import learning, requests
-from windowseat.memory.aside import places_set_aside
+from windowseat.memory.aside import places_set_aside, text_without
 from windowseat.memory.log import Log, View
 from windowseat.memory.passages import Sight
-from windowseat.memory.playthroughs import is_in_playthrough
 from windowseat.memory.recall import Recall
 from windowseat.memory.secrets import without_secrets
 from windowseat.memory.session import in_session, session_of
-from windowseat.memory.state import ChatInfo, ScopeState
+from windowseat.memory.state import ChatInfo, ScopeState, view_of
 from windowseat.memory.timeline import Timeline, day
-from windowseat.memory.tombstones import Tombstones, with_gaps
+from windowseat.memory.tombstones import Tombstones
 from windowseat.notes import Note, NoteContext, NoteExtractor
 from windowseat.recall.need import Need, in_full
 from windowseat.recall.vectors import QueryVector
@@ -63,17 +62,17 @@ def retrieve(
     path = archive.with_trimmed(whole, links)
     if not need:  # a look ahead has taken nothing in
         path = [link for link in path if link in archive.messages]
-    latest = path[-1] if path else b""
     own = set(path)
+    playthrough = state.playthrough(path[-1] if path else b"")
     abandoned = (archive.abandoned - own).union(archive.left_behind(path, bool(chat.name)))
-    log, notices = _as_asked(state, links[whole.turns[-1]]) if need and need.is_about_memory else (state.log, [])
+    log, notices = _as_asked(state, links[whole.turns[-1]], need)
     set_aside = places_set_aside(state, log)
-    timeline = _timeline(state, log, latest, own, abandoned, set_aside, chat)
+    timeline = _timeline(state, log, playthrough, own, abandoned, set_aside, chat)
     trimmed = [link for link in session.trimmed if chat.sees_local or archive.messages[link].is_hosted]
     cast = cast_of(whole)
     found: tuple[Evidence, ...] | None = () if need else None
     if need and need.chance:
-        asked, playthrough = session.conversation.turns[-1], state.playthrough(latest)
+        asked = session.conversation.turns[-1]
         foreign = () if playthrough is None else archive.messages.keys() - playthrough - own
         allowed = archive.within(
             shown=[*trimmed, *session.links[:asked], *session.links[asked + 1 :]],
@@ -109,7 +108,7 @@ def _for_guest(
 ) -> MemoryContext:
     """For a chat of another scope. Nothing of it is taken in."""
     set_aside = places_set_aside(state, state.log)
-    timeline = _timeline(state, state.log, b"", (), state.archive.abandoned, set_aside, chat)
+    timeline = _timeline(state, state.log, state.playthrough(b""), (), state.archive.abandoned, set_aside, chat)
     memories = Memories(timeline=timeline.candidates, revision=state.revision)
     if need and need.chance and state.archive.messages and not state.has_playthroughs:
         hidden = [*state.unanswered, *state.archive.abandoned]
@@ -122,17 +121,14 @@ def _for_guest(
 def at_a_glance(state: ScopeState, store: Store, whole: Conversation, chat: ChatInfo) -> MemoryContext:
     """The timeline alone, straight from the store, for when the scope's queue is busy."""
     with store.reading(state.scope) as rows:
-        log, abandoned = Log(map(without_secrets, rows.items())), rows.abandoned()
+        log = Log(map(without_secrets, rows.items()))
+        view = view_of(log, rows.abandoned(), set(whole.chain) if state.has_playthroughs else None)
         tombstones = Tombstones(frozenset(rows.forgotten()), frozenset(rows.redactions()))
-    own = set(whole.chain) if state.has_playthroughs else None
-    view = View(log, lambda item: item.message not in abandoned and is_in_playthrough(item, log, own))
     if log.set_aside():  # only the messages tell where else such a thing was said
         view = view.narrowed(lambda item: bool(item.pin_id))
     timeline = Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
     found = without_memory(state, whole, chat, tombstones)
-    for_notes = replace(
-        found.memories.for_notes, withheld=tuple(item.text for item in log.items.values() if item.ended)
-    )
+    for_notes = replace(found.memories.for_notes, withheld=tuple(item.text for item in log.marked() if item.ended))
     memories = replace(found.memories, timeline=timeline.candidates, today=_today(state), for_notes=for_notes)
     return replace(found, memories=memories)
 
@@ -140,7 +136,8 @@ def at_a_glance(state: ScopeState, store: Store, whole: Conversation, chat: Chat
 def without_memory(
     state: ScopeState, whole: Conversation, chat: ChatInfo, stored: Tombstones | None = None
 ) -> MemoryContext:
-    conversation, tombstones = in_session(whole, state.policy), state.archive.tombstones | (stored or Tombstones())
+    conversation = in_session(whole, state.policy)
+    tombstones = state.archive.tombstones | (stored or Tombstones())
     sent = enumerate(zip(whole.chain[-len(conversation.messages) :], conversation.messages, strict=True))
     touched = ((at, link, message) for at, (link, message) in sent if tombstones.touches(link, message.digest))
     redacted = {at: tombstones.apply(link, message.digest, spoken_text(message)) for at, link, message in touched}
@@ -155,20 +152,16 @@ def note_context(
     set_aside: Collection[Location],
     cast: frozenset[str] = frozenset(),
 ) -> NoteContext:
-    archive, messages = state.archive, state.archive.messages
-    touched, redacted = archive.redacted | {at.link for at in set_aside}, {}
-    places = dict(zip(links, range(len(links)), strict=True))
-    for link in places.keys() & touched:
-        redacted[places[link]] = with_gaps(messages[link].text, (at[1:] for at in set_aside if at.link == link))
+    archive = state.archive
+    messages = archive.messages
+    places = dict(zip(links, count()))
+    touched = places.keys() & (archive.redacted | {at.link for at in set_aside})
+    redacted = {places[link]: text_without(messages[link], set_aside) for link in touched}
     for at in [at for at in redacted if messages[links[at]].role == "user"]:  # its turn's calls may repeat it
-        turn = list(
-            takewhile(
-                lambda later: links[later] in messages and messages[links[later]].role != "user",
-                range(at + 1, len(links)),
-            )
-        )
-        if any(messages[links[later]].role == "tool" for later in turn):
-            redacted = {later: messages[links[later]].text for later in turn} | redacted
+        following = (messages.get(links[later]) for later in range(at + 1, len(links)))
+        turn = [message for message in takewhile(lambda later: later and later.role != "user", following) if message]
+        if any(message.role == "tool" for message in turn):
+            redacted = {places[message.link]: message.text for message in turn} | redacted
     return NoteContext(
         redacted=redacted,
         withheld=timeline.corrected,
@@ -192,14 +185,15 @@ def _today(state: ScopeState) -> Today:
     return Today(f"{today:%A}", today.isoformat(), (today - timedelta(days=1)).isoformat())
 
 
-def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
+def _as_asked(state: ScopeState, link: bytes, need: Need | None) -> tuple[Log, list[str]]:
     """The log as it will be once this message is answered, and what the model is to be told of that."""
-    if link not in state.arrived:
+    if not (need and need.is_about_memory and link in state.arrived):
         return state.log, []
-    log, reading = state.log.copy(), state.reading(link)
+    log = state.log.copy()
+    reading = state.reading(link)
     tombstones, notices = requests.off_the_record(reading)
-    for item in list(filter(tombstones.reaches, log.items.values())) if tombstones else ():
-        log.drop(item)
+    if tombstones:
+        log.drop_all(tombstones.reaches)
     notices = notices or learning.obey(state, log, reading)
     return log if log.has_changed else state.log, notices  # whose timeline is at hand
 
@@ -207,44 +201,38 @@ def _as_asked(state: ScopeState, link: bytes) -> tuple[Log, list[str]]:
 def _timeline(
     state: ScopeState,
     log: Log,
-    latest: bytes,
+    playthrough: set[bytes] | None,
     own: Collection[bytes],
     abandoned: set[bytes],
     set_aside: Collection[Location],
     chat: ChatInfo,
 ) -> Timeline:
     """Most chats see what the owner does, and that is at hand."""
-    is_usual = (
-        state.store
-        and log is state.log
-        and abandoned == state.archive.abandoned
-        and not (set_aside or state.has_playthroughs)
-    )
-    view = state.timeline().view if is_usual else state.view(log, latest, abandoned)
-    if is_usual and chat.sees_local and _for_chat(state, view, chat) is view:
-        return state.timeline()
+    is_owners = log is state.log and abandoned == state.archive.abandoned and playthrough is None
+    usual = state.timeline() if state.store and is_owners and not set_aside else None
+    view = usual.view if usual else view_of(log, abandoned, playthrough)
     if set_aside:
-        view = view.narrowed(lambda item: not any(item.location and item.location.overlaps(at) for at in set_aside))
+        view = view.narrowed(lambda item: not item.overlaps(set_aside))
     if not state.store:
         view = view.narrowed(lambda item: item.message in own)
-    return Timeline(_for_chat(state, view, chat), state.clock(), state.policy.max_facts)
+    view = _for_chat(state, view, chat)
+    return usual if usual and view is usual.view else Timeline(view, state.clock(), state.policy.max_facts)
 
 
 def _for_chat(state: ScopeState, view: View, chat: ChatInfo) -> View:
-    """A guest sees no pinned secret, since its own scope would not know to keep that out of a stored reply."""
-    if not chat.sees_local:
-        return _for_hosted(state, view)
-    pins = (item for item in view.items.values() if item.pin_id) if chat.is_guest else ()
-    masked = {pin.id: replace(pin, text=text) for pin in pins if (text := state.masked_text(pin)) != pin.text}
-    return View(Log({**view.items, **masked}.values()), lambda _: True) if masked else view
+    """A hosted model sees the pins, and what was said to hosted models. A guessed link shares nothing.
 
-
-def _for_hosted(state: ScopeState, view: View) -> View:
-    """The pins with their secrets masked, and what was said to hosted models. A guessed link shares nothing."""
+    It sees no pinned secret. Nor does a guest, whose own scope would not know to keep that out of a stored reply.
+    """
+    if chat.sees_local and not chat.is_guest:
+        return view
     items = [replace(item, text=state.masked_text(item)) if item.pin_id else item for item in view.items.values()]
-    pinned = [item for item in items if item.pin_id and item.id in view.pins]
-    hosted = [item for item in items if item.is_hosted]
-    return View(Log([*hosted, *pinned]), lambda _: True)
+    if not chat.sees_local:
+        pinned = [item for item in items if item.pin_id and item.id in view.pins]
+        items = [*(item for item in items if item.is_hosted), *pinned]
+    elif items == list(view.items.values()):
+        return view
+    return View(Log(items), lambda _: True)
 
 
 def _on_trimmed(state: ScopeState, links: Sequence[bytes], context: NoteContext) -> Iterator[Evidence]:

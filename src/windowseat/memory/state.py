@@ -60,6 +60,16 @@ class Unsaved:
         return Unsaved(messages, [vector for vector in self.vectors if vector.at.link in links])
 
 
+def view_of(log: Log, abandoned: Container[bytes | None], links: Collection[bytes] | None) -> View:
+    """Of an abandoned branch or beyond the playthrough of `links`, only the owner's pins count."""
+
+    def is_visible(item: Item) -> bool:
+        is_in_sight = item.message not in abandoned and is_in_playthrough(item, log, links)
+        return is_in_sight or bool(item.pin and item.edited)
+
+    return View(log, is_visible)
+
+
 class ScopeState:
     """A scope's messages (`archive`) and what they told (`log`).
 
@@ -124,15 +134,9 @@ class ScopeState:
             return None
         return playthrough(self.archive, link, self.policy.shared_playthroughs)
 
-    def view(self, log: Log, link: bytes | None = None, abandoned: Collection[bytes] | None = None) -> View:
-        """The log as the chat of a message sees it, or else the owner. Of an abandoned branch, only pins count."""
-        own = self.playthrough(link)
-        left = self.archive.abandoned if abandoned is None else abandoned
-
-        def is_visible(item: Item) -> bool:
-            return bool(item.pin and item.edited) or (item.message not in left and is_in_playthrough(item, log, own))
-
-        return View(log, is_visible)
+    def view(self, log: Log, link: bytes | None = None) -> View:
+        """The log as the chat of a message sees it, or else the owner."""
+        return view_of(log, self.archive.abandoned, self.playthrough(link))
 
     def timeline(self) -> Timeline:
         """The timeline of the owner's view, which is also that of most chats."""
@@ -291,8 +295,7 @@ class ScopeState:
         tombstones = self.unsaved.tombstones
         rows.put_tombstones(tombstones.marks, tombstones.redactions)
         if tombstones.marks:
-            for item in list(filter(tombstones.reaches, log.items.values())):
-                log.drop(item)
+            log.drop_all(tombstones.reaches)
             rows.revise()
 
     def _catch_up(self, rows: ScopeTransaction) -> None:
