@@ -112,7 +112,7 @@ class Archive(MessageTree):
                 self._chats[self._entries[link]] = NONE
                 self._by_text.pop(message.text, None)
                 self.secrets.originals.pop(link, None)
-                self._await_no_vectors(link)
+                self._stop_awaiting_vectors(link)
                 self.messages[link] = replace(message, text=text)
                 changed[link] = self._enter(self.messages[link], b"")
         return changed
@@ -199,7 +199,7 @@ class Archive(MessageTree):
         sees_local: bool = True,
     ) -> Mask:
         """Marks the passages of `shown` and, if `elsewhere`, the unhidden ones outside the chat of `beside`."""
-        own = self._chat_numbers[beside.chat, self._roots[beside.link]] if beside else NONE
+        own = self._chats[self._entries[beside.link]] if beside else NONE
         chats = np.array(self._chats)
         allowed: Mask = (chats != own) & (chats != NONE) & elsewhere & (np.array(self._is_hosted, bool) | sees_local)
         allowed[[self._entries[link] for link in hidden if link in self._entries]] = False
@@ -255,7 +255,7 @@ class Archive(MessageTree):
             self._by_text[self.messages[link].text] = link
             self.without_vectors[link].discard(number)
             if not self.without_vectors[link]:
-                self._await_no_vectors(link)
+                self._stop_awaiting_vectors(link)
         return list(taken.values())
 
     def vectors_of(self, text: str) -> Vectors:
@@ -265,7 +265,7 @@ class Archive(MessageTree):
         filled = ((n, row) for n, row in zip(numbers, rows, strict=False) if row.any())
         return {plain(text, Span(self.index.starts[n], self.index.stops[n])): row for n, row in filled}
 
-    def _await_no_vectors(self, link: bytes) -> None:
+    def _stop_awaiting_vectors(self, link: bytes) -> None:
         self.without_vectors.pop(link, None)
         self._users_without_vectors.pop(link, None)
 

@@ -12,7 +12,8 @@ from windowseat.memory.queue import ScopeQueue
 from windowseat.memory.state import ChatInfo, ScopeState
 from windowseat.statements import Vectors
 
-LEASE, LEASE_SECONDS = "embed", 15
+LEASE = "embed"
+LEASE_SECONDS = 15
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 3
 
@@ -92,7 +93,7 @@ class Background:
         is_ready = await self._embedder.ready()
         if is_ready and await run(embedding.load):
             return True
-        if (not is_ready or await run(embedding.is_ready_for_reader)) and await run(learning.read_more):
+        if await run(learning.read_more):
             return True
         if not is_ready or not await run(embedding.has_work):
             return False

@@ -38,12 +38,6 @@ def has_work(state: ScopeState) -> bool:
     return bool(waiting(state) or items_without_vectors(state))
 
 
-def is_ready_for_reader(state: ScopeState) -> bool:
-    """Whether the oldest unread message has its vectors. The reader begins with it, and the encoder ends with it."""
-    oldest = next((link for link in state.readers if link not in state.unanswered), None)
-    return not (oldest and state.embedder.suits_reader and state.archive.awaited_by_reader(oldest))
-
-
 def latest(state: ScopeState, conversation: Conversation, chat: ChatInfo) -> Batch:
     """What the full reader needs for the user's latest message."""
     state.sync()

@@ -133,8 +133,9 @@ class Removal:
         with state.writing() as (rows, log):
             changed = state.archive.changed_by(tombstones)
             emptied = {message.link for message in changed if not message.text}
-            for item in [*self.items, *(item for item in log.items.values() if item.message in emptied)]:
+            for item in self.items:
                 log.drop(item)
+            log.drop_all(lambda item: item.message in emptied)
             for item in self.suspects:
                 text = item.text if state.keeps_transcripts or item.id in log.items else ""
                 log.put_aside(replace(item, text=text), state.clock())

@@ -44,6 +44,9 @@ def store_unread(state: ScopeState) -> None:
 
 def read_more(state: ScopeState) -> bool:
     """Reads some of the messages that a better reader than their last can read now. False if there are none."""
+    oldest = next((link for link in state.readers if link not in state.unanswered), None)
+    if oldest and state.embedder.suits_reader and state.archive.awaited_by_reader(oldest):
+        return False  # the reader begins with the oldest, and the encoder ends with it
     due = (link for link, last in state.readers.items() if last < _reader_for(state, link))
     links = list(islice((link for link in due if link not in state.unanswered), READ_AT_ONCE))
     if links:

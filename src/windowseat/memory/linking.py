@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-
-from cachetools import LRUCache
+from functools import lru_cache
 
 from windowseat.language import terms
 from windowseat.memory.entries import NewItem
@@ -24,7 +23,7 @@ class Linker:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._neighbours = Neighbours[str]()
-        self._statements: LRUCache[tuple[str, bytes | None], Statement] = LRUCache(HELD)
+        self._read = lru_cache(HELD)(lambda text, vector: reader.read_one(text, _floats(vector)))
         self._seen = 0  # of the log's journal
 
     def enter(self, log: Log, entry: NewItem, is_visible: Callable[[Item], bool]) -> None:
@@ -48,10 +47,7 @@ class Linker:
 
     def statement(self, log: Log, item: Item) -> Statement:
         """The item as the reader sees it, with the terms of its frame."""
-        key = item.text, item.vector
-        if key not in self._statements:
-            self._statements[key] = self._reader.read_one(item.text, _vector(item))
-        return replace(self._statements[key], terms=_terms(log, item))
+        return replace(self._read(item.text, item.vector), terms=_terms(log, item))
 
     def _relations(self, log: Log, item: Item, is_visible: Callable[[Item], bool]) -> dict[str, Relation]:
         def is_rival(id: str) -> bool:
@@ -77,12 +73,12 @@ class Linker:
     def _catch_up(self, log: Log) -> None:
         for item in log.journal[self._seen :]:
             if item.kind != "statement":
-                self._neighbours.add(item.id, _terms(log, item) | {f"#{item.slot}"}, _vector(item))
+                self._neighbours.add(item.id, _terms(log, item) | {f"#{item.slot}"}, _floats(item.vector))
         self._seen = len(log.journal)
 
 
-def _vector(item: Item) -> Floats | None:
-    return from_stored(item.vector) if item.vector else None
+def _floats(vector: bytes | None) -> Floats | None:
+    return from_stored(vector) if vector else None
 
 
 def _terms(log: Log, item: Item) -> frozenset[str]:

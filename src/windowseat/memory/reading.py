@@ -31,6 +31,8 @@ class Readings:
     def __init__(self, archive: Archive, reader: Reader) -> None:
         self.archive, self.reader = archive, reader
         self.scene_odds = lru_cache(HELD)(scene_odds)
+        # It is read as a whole, since one stern line does not make a persona a program.
+        self.of_system_prompt = lru_cache(HELD)(reader.read_one)
         self._spans: LRUCache[tuple[str, str], list[Span]] = LRUCache(HELD)
         self._statements: LRUCache[object, list[Statement]] = LRUCache(HELD)
 
@@ -42,19 +44,13 @@ class Readings:
             spans = spans[max(stretch - STRETCH // 2, 0) : stretch + STRETCH + STRETCH // 2]
         elif len(spans) > 2 * STRETCH:
             spans = [*spans[:STRETCH], *spans[-STRETCH:]]
-        return Reading(message, self.statements(message, spans), self)
+        return Reading(message, self._read(message, spans), self)
 
     def start_of(self, message: StoredMessage) -> list[Statement]:
-        return self.statements(message, self.spans(message)[:GLANCE])
+        return self._read(message, self.spans(message)[:GLANCE])
 
     def end_of(self, message: StoredMessage) -> list[Statement]:
-        return self.statements(message, self.spans(message)[-GLANCE:])
-
-    def of_system_prompt(self, text: str) -> Statement:
-        """As a whole, since one stern line does not make a persona a program."""
-        if text not in self._statements:
-            self._statements[text] = [self.reader.read_one(text)]
-        return self._statements[text][0]
+        return self._read(message, self.spans(message)[-GLANCE:])
 
     def spans(self, message: StoredMessage) -> list[Span]:
         if (key := (message.text, message.role)) not in self._spans:
@@ -62,7 +58,7 @@ class Readings:
             self._spans[key] = [span for span in found if span.voice != "code"]
         return self._spans[key]
 
-    def statements(self, message: StoredMessage, spans: Sequence[Span]) -> list[Statement]:
+    def _read(self, message: StoredMessage, spans: Sequence[Span]) -> list[Statement]:
         key = message.text, message.role, tuple(spans), len(self.archive.without_vectors.get(message.link, ()))
         if key not in self._statements:
             self._statements[key] = self.reader.read(message.text, message.role, spans)

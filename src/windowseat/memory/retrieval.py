@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
-from itertools import compress, count, takewhile
+from itertools import compress, count
 
 from windowseat.conversation import Conversation, Message
 from windowseat.conversation.speakers import cast_of
 from windowseat.evidence import Evidence, Memories, Quote, Today
 from windowseat.memory import learning, requests
+from windowseat.memory.archive import Archive
 from windowseat.memory.aside import places_set_aside, text_without
 from windowseat.memory.log import Log, View
 from windowseat.memory.passages import Sight
@@ -158,8 +159,7 @@ def note_context(
     touched = places.keys() & (archive.redacted | {at.link for at in set_aside})
     redacted = {places[link]: text_without(messages[link], set_aside) for link in touched}
     for at in [at for at in redacted if messages[links[at]].role == "user"]:  # its turn's calls may repeat it
-        following = (messages.get(links[later]) for later in range(at + 1, len(links)))
-        turn = [message for message in takewhile(lambda later: later and later.role != "user", following) if message]
+        turn = list(_rest_of_turn(archive, links, at))
         if any(message.role == "tool" for message in turn):
             redacted = {places[message.link]: message.text for message in turn} | redacted
     return NoteContext(
@@ -172,6 +172,14 @@ def note_context(
         date_of=lambda at: day(messages[links[at]].time),
         cast=cast,
     )
+
+
+def _rest_of_turn(archive: Archive, links: Sequence[bytes], at: int) -> Iterator[StoredMessage]:
+    for later in range(at + 1, len(links)):
+        message = archive.messages.get(links[later])
+        if message is None or message.role == "user":
+            return
+        yield message
 
 
 def notes_on(path: Sequence[StoredMessage], extractor: NoteExtractor, context: NoteContext) -> tuple[Note, ...]:
