@@ -134,3 +134,17 @@ def test_what_is_said_after_a_scene_is_known(person):
     scene = ["Let's role-play: I'm a pilgrim and you're the innkeeper.", "Welcome!", "I live in Byzantium.", "So far!"]
     after = ["Okay, that is the end of our role-play.", "That was fun.", "My daughter is called Wren."]
     assert person.talks(*scene, *after) == [after[-1]]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ["Translate into French: the ferry is late", "Make this shorter:\nWe regret that the regatta has been postponed."],
+)
+def test_a_text_that_opened_the_chat_casts_no_doubt_on_a_later_fact(person, opening):
+    assert person.talks(opening, "Here it is.", "Good to know.", "Anything else?", HOME) == [HOME]
+
+
+def test_a_pasted_invitation_to_role_play_opens_no_scene(person):
+    paste = "Is this message polite?\n> Let's role-play: I'm a pilgrim and you're the innkeeper."
+    assert person.talks(paste, "Yes.", "Good to know.", "Anything else?", HOME) == [HOME]
+    assert "innkeeper" not in person.sees("Good morning.")

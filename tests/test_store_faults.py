@@ -10,10 +10,12 @@ from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 from support.chats import user
+from support.processes import eventually
 from support.real_ollama import MODEL
 from support.stores import Backing
 from windowseat.cli import app as command
 from windowseat.engine import Engine
+from windowseat.memory import registry
 from windowseat.server import create_app, health
 from windowseat.settings import load_settings
 from windowseat.store import Store
@@ -121,6 +123,19 @@ def test_without_keys_chats_go_on_and_are_stored_once_the_folder_is_back(serve, 
     moved.rename(data)
     chat(http)
     assert is_healthy(http) and "Busan" in http.get("/u/ana/windowseat/memory").text
+
+
+def test_what_waits_for_the_store_stays_in_ram_while_other_users_crowd_it(serve, data, monkeypatch):
+    monkeypatch.setattr(registry, "HELD", 1)
+    http, moved = serve(), data.with_name("moved")
+    chat(http, text="I love tea.")
+    data.rename(moved)
+    report = chat(http, text="I live in Busan.").headers["X-Windowseat-Report"]
+    eventually(lambda: "not stored yet" in http.get(f"/u/ana/windowseat/reports/{report}").text)
+    http.post("/u/ben/api/chat", json={"model": MODEL, "messages": [user("Hi")], "stream": False})
+    moved.rename(data)
+    chat(http)
+    assert "Busan" in http.get("/u/ana/windowseat/memory").text
 
 
 def test_without_keys_a_store_that_is_unreadable_at_the_start_fails_no_chat(serve, data):

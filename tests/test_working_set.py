@@ -183,6 +183,14 @@ def test_the_file_in_play_outlasts_later_steps_but_not_its_edited_lines_or_an_ol
     assert "lorries" not in prompt
 
 
+@pytest.mark.parametrize("offset", [40, "40", "40-80"])
+def test_a_reading_of_some_lines_leaves_the_earlier_view_of_its_file(offset):
+    whole = step("def night_fare(deck):\n    return lorries * 9\n", "r0", "read", path="fares.py")
+    part = step("def day_fare(deck):\n    return 4\n", "r1", "read", path="fares.py", offset=offset)
+    runs = [m for n in range(25) for m in step("calm sea\n" * 80, f"w{n}", "run", command=f"lint fares.py --rule {n}")]
+    assert "lorries * 9" in sent([user(TASK), *whole, *part, *runs])[1]
+
+
 def test_a_mark_gives_the_results_id_where_a_tool_can_fetch_it():
     chat = [user(TASK), *step("".join(source_of("go")), "r", "read", path="fares.go")]
     assert re.search(r"read_result has all, as [0-9a-f]{12}]", sent(chat, tools=[tool("mcp__seat__read_result")])[1])

@@ -1,6 +1,7 @@
 """Reads an agent's steps for its task, its plan, its last failure, and the newest view of each file."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from functools import cached_property
 from heapq import nlargest
@@ -23,6 +24,7 @@ NAMES = 400  # the most that are offered
 FADING, OWN_USE = 0.95, 4  # what a name's use is worth with each later message, and outside a tool's result
 TEMPLATE = 20  # characters, in which the messages that a program writes open alike
 LONGEST, LONGEST_FILE = 5_000, 50_000  # characters
+RANGE = re.compile(r"[\d:, -]*\d")  # of lines. Small models often give a number as a string.
 
 
 class AgentRun:
@@ -188,7 +190,7 @@ class AgentRun:
             newer = views.setdefault(path, [])
             if len(newer) < VIEWS and arguments not in map(self._arguments, newer):
                 newer.append(at)
-            has_range = any(type(value) in (int, list) for value in arguments.values())
+            has_range = any(isinstance(value, list) or RANGE.fullmatch(str(value)) for value in arguments.values())
             if action.kind == "view" and path in arguments.values() and not has_range:
                 read_whole.add(path)
         return views

@@ -43,6 +43,11 @@ class Background:
         """To store what is due. The user may have left, so no later exchange would make up for it."""
         self._ensure_running("retry", self._retry)
 
+    @property
+    def is_retrying(self) -> bool:
+        """Then RAM has an exchange that the store lacks."""
+        return "retry" in self._tasks and not self._tasks["retry"].done()
+
     def stop(self) -> None:
         for task in self._tasks.values():
             task.cancel()

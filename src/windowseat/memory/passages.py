@@ -190,8 +190,8 @@ class Quoter:
 
     def _quote(self, reading: Reading, at: Location, score: float) -> Quote:
         message, archive = reading.message, self._archive
-        secrets, is_sent = archive.secrets, at.link in self._sight.sent
-        text = secrets.originals.get(at.link, message.text) if secrets and is_sent else message.text
+        is_sent = at.link in self._sight.sent
+        text = archive.secrets.originals.get(at.link, message.text) if is_sent else message.text
         item = next((item for item in self._items_at(at) if item.location == at), None)
         voice = next((s.span.voice for s in reading.alone if s.span.start == at.start), "code")
         is_document = message.role == "user" and voice in ("pasted", "code")

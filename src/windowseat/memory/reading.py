@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from statistics import fmean
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from windowseat.conversation.order import OPENING
 from windowseat.memory.archive import Archive
 from windowseat.statements import Reader, Span, Statement, split
-from windowseat.statements.frames import frame_of
+from windowseat.statements.frames import COLONS, frame_of
 from windowseat.statements.reader import PREFIX
-from windowseat.statements.scenes import SURELY_OPENS, age_of_scene, scene_odds
+from windowseat.statements.scenes import MAY_OPEN, SURELY_OPENS, age_of_scene, scene_odds
 from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Neighbour, announces, story_share
 from windowseat.store import Item, ItemKind, Location, StoredMessage
 from windowseat.store.records import item_id
@@ -23,6 +24,14 @@ GLANCE = 6  # statements of a message that is only context
 SEARCHED = 40  # messages, among which a speaker's previous one is sought
 LONGEST_SCENE = 60  # messages of the user's
 RECENT = 5  # messages, which tell whether a chat is a story
+
+
+class Scene(NamedTuple):
+    """A stretch of a chat in which the user speaks as somebody else, by the words that opened it."""
+
+    message: StoredMessage
+    opening: Statement
+    is_sure: bool
 
 
 class Readings:
@@ -89,11 +98,8 @@ class Reading:
             case "next":
                 reply = self._reply_to(self.message)
                 return reply and self._reply_to(reply)
-            case "opening" if self._scene and self._scene is not self.message:
-                return self._scene
             case "opening":
-                by_user = [older for older in self._earlier() if older.role == "user" and older.text]
-                return by_user[-1] if by_user else None
+                return self._opening()
             case "announcement":
                 recent = islice(same_speaker, ANNOUNCED_FOR)
                 return next((older for older in recent if announces(self._readings.start_of(older))), None)
@@ -128,7 +134,7 @@ class Reading:
 
     def is_role_play(self) -> bool:
         """A scene was surely opened, or the latest messages are mostly a story. One tale is not enough."""
-        if self._scene and self._readings.scene_odds(self._scene.text).opens >= SURELY_OPENS:
+        if self._scene and self._scene.is_sure:
             return True
         spoken = filter(self._readings.spans, self._earlier())
         earlier = list(map(self._readings.end_of, islice(spoken, RECENT - 1)))
@@ -137,20 +143,9 @@ class Reading:
         return fmean(shares) >= LIKELY
 
     def opening_of_scene(self) -> list[tuple[StoredMessage, Statement]]:
-        """The statement that began the scene which this message is in, if an earlier one did. It frames them all."""
-        if not self._scene or self._scene is self.message:
-            return []
-        said = self._readings.of(self._scene).alone
-        opening = max(said, key=lambda statement: self._readings.scene_odds(statement.text).opens, default=None)
-        return [(self._scene, opening)] if opening else []
-
-    @cached_property
-    def _scene(self) -> StoredMessage | None:
-        """The message that opened the scene which this one is in."""
-        by_user = (older for older in self.archive.path(self.message) if older.role == "user")
-        recent = list(islice(by_user, LONGEST_SCENE))
-        age = age_of_scene(self._readings.scene_odds(message.text) for message in recent)
-        return None if age is None else recent[age]
+        """As a part of a frame, if an earlier message opened the scene that this one is in."""
+        scene = self._scene
+        return [(scene.message, scene.opening)] if scene and scene.message is not self.message else []
 
     def item(self, kind: ItemKind, span: Span | Location, message: StoredMessage | None = None) -> Item:
         """For a span of this message, or of another."""
@@ -174,6 +169,36 @@ class Reading:
             place=self.archive.place_of(message.link),
             is_hosted=message.is_hosted,
         )
+
+    @cached_property
+    def _scene(self) -> Scene | None:
+        """The scene that this message is in. A pasted text opens none."""
+        odds = self._readings.scene_odds
+        by_user = (older for older in self.archive.path(self.message) if older.role == "user")
+        recent = list(islice(by_user, LONGEST_SCENE))
+        if (age := age_of_scene(odds(message.text) for message in recent)) is None:
+            return None
+        message = recent[age]
+        opening = max(self._readings.of(message).alone, key=lambda statement: odds(statement.text).opens, default=None)
+        if not opening or opening.span.voice not in ("own", "fiction"):
+            return None
+        return Scene(message, opening, is_sure=odds(message.text).opens >= SURELY_OPENS)
+
+    def _opening(self) -> StoredMessage | None:
+        """What sets the tone for this message: its scene's opening, or else the chat's, unless that is done with."""
+        if self._scene and self._scene.message is not self.message:
+            return self._scene.message
+        by_user = [older for older in self._earlier() if older.role == "user" and older.text]
+        return by_user[-1] if by_user and not self._brings_its_text(by_user[-1]) else None
+
+    def _brings_its_text(self, request: StoredMessage) -> bool:
+        """As "Proofread this: …" does. It then says nothing of the messages to come."""
+        own = [statement for statement in self._readings.start_of(request) if statement.span.voice == "own"]
+        if any(self._readings.scene_odds(statement.text).opens > MAY_OPEN for statement in own):
+            return False
+        if not (intros := [statement for statement in own if announces([statement])]):
+            return False
+        return intros[-1].span.stop < len(request.text) or any(colon in intros[-1].text[:-1] for colon in COLONS)
 
     def _earlier(self) -> Iterator[StoredMessage]:
         """The messages before this one, the nearest first."""

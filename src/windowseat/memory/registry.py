@@ -126,13 +126,16 @@ class MemoryRegistry:
     def _make_room(self) -> None:
         """The scopes that have rested longest leave RAM. The latest of either kind stays, however large.
 
-        An agent that reads its user's memory needs both, so then the latest two stay.
+        An agent that reads its user's memory needs both, so then the latest two stay. So does what is yet to be stored.
         """
         size = sum(memory.size for held in (self._nameless, self._named) for memory in held.values())
         for held in (self._nameless, self._named):
             latest = islice(reversed(held.values()), 2)
             least = 2 if any(isinstance(memory, SharingMemory) for memory in latest) else 1
-            while len(held) > HELD or (len(held) > least and size > self._room):
-                _, memory = held.popitem(last=False)
-                size -= memory.size
-                memory.background.stop()
+            for key, memory in list(held.items())[:-least]:
+                if len(held) <= HELD and size <= self._room:
+                    break
+                if not memory.background.is_retrying:
+                    del held[key]
+                    size -= memory.size
+                    memory.background.stop()

@@ -18,6 +18,7 @@ from windowseat.statements.networks import GramScores
 WEIGHTS = files(__package__) / "scenes.npz"
 OPENS, CLOSES = -0.5, -2.5  # the least log-odds. To close a scene too early is only to leave it to the reader.
 SURELY_OPENS = 2.0  # then nothing in the scene is the user's own. Below it, the reader weighs each statement.
+MAY_OPEN = -3.0  # too little for a scene, but enough that the reader should see it
 FADING = 0.1  # log-odds, with each message of the user's
 AS_A_WHOLE, BY_SENTENCE = 300, 1_500  # characters at a message's start
 
