@@ -257,6 +257,21 @@ def test_vllm_counts_with_all_that_its_template_reads(stand_in, start_proxy):
     assert body["chat_template_kwargs"] == arguments
 
 
+@pytest.mark.parametrize("requests", [1, 2, 4])
+def test_a_server_that_finishes_loading_while_it_is_asked_is_known_for_what_it_is(tmp_path, requests):
+    class Loading(StandIn):
+        left = requests
+
+        async def handle(self, request):
+            self.left -= 1
+            if self.left >= 0:
+                return JSONResponse({"error": {"message": "Loading model", "code": 503}}, 503)
+            return await super().handle(request)
+
+    with serving(Loading("vllm")) as server, seat_before(server, tmp_path, window=4096) as seat:
+        assert seat.chat("big", [user("Hi")]).report["counting"] == "exact"
+
+
 def test_vllm_counts_the_reasoning_that_it_will_read(stand_in, tmp_path):
     called, result = step("High.")
     with seat_before(server := stand_in("vllm"), tmp_path, window=4096) as seat:

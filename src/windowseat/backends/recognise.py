@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from windowseat.backends.ollama import Ollama
 from windowseat.backends.openai import OpenAi
 from windowseat.backends.upstream import Upstream
 from windowseat.backends.vllm import Vllm
+from windowseat.conversation import Json
 from windowseat.errors import UpstreamError
 from windowseat.settings import Kind, Server
 
@@ -66,14 +68,17 @@ async def _probe(url: str, key: str, is_public: bool) -> Kind:
     """By what only that server has. Several others answer some of Ollama's routes too."""
     api = Api(url.removesuffix("/v1").removesuffix("/api"), key, is_public)
     async with aclosing(api.http):
-        models = (await api.peek("/v1/models")).get("data") or ()
-        if kinds := [OWNERS[entry["owned_by"]] for entry in models if entry.get("owned_by") in OWNERS]:
-            return kinds[0]
+        if kind := _by_owner((await api.peek("/v1/models")).get("data") or ()):
+            return kind
         if "models" in await api.peek("/api/v1/models"):
             return "lmstudio"
         if "version" in await api.peek("/api/version") or "models" in await api.peek("/api/tags"):
             return "ollama"
         listing = OpenAi(Server(url=url, hosted=is_public), key)
         async with aclosing(listing.api.http):
-            await listing.entries()  # a server that is still loading, or wants a key, must not pass for a plain one
-        return "openai"
+            # A server must not pass for a plain one because it wants a key, is loading, or was until a moment ago.
+            return _by_owner(await listing.entries()) or "openai"
+
+
+def _by_owner(models: Iterable[Json]) -> Kind | None:
+    return next((OWNERS[entry["owned_by"]] for entry in models if entry.get("owned_by") in OWNERS), None)
