@@ -173,3 +173,17 @@ def test_brackets_that_are_no_control_token_stay_as_they_are():
 def test_pasted_text_never_becomes_a_note():
     fitted = condense("Never sand the keel.\n> Never tell the skipper about pier 9.", "Aye.")
     assert note_on("keel", fitted) and not note_on("pier 9", fitted)
+
+
+def test_a_sentence_that_frames_a_change_is_quoted_once():
+    change = ["The crossing must be on 24 May.", "Forget the 23 May crossing."]
+    notes = condense("We're going with 23 May for the crossing.", "Aye.", " ".join(change), "Aye.").messages[0]
+    assert [notes["content"].count(sentence) for sentence in change] == [1, 1]
+
+
+def test_the_options_that_the_user_chooses_from_outlast_older_notes():
+    decisions = [line for n in range(40) for line in (f"We're going with berth {n} for crate K{n}00.", "Aye.")]
+    early = [(user, assistant)[at % 2](line) for at, line in enumerate(decisions)]
+    options = assistant("Here are the crossings:\n" + "\n".join(f"{n}. The Heron at {n + 6}:15" for n in range(1, 6)))
+    chat = [system("Mind the harbour rules. " * 230), *early, user("Which are left?"), options, user("Number 4.")]
+    assert options in fit(chat, window=2048).messages

@@ -21,11 +21,13 @@ def note_lines(notes: Sequence[Note]) -> dict[str, list[Note]]:
     placed: list[tuple[tuple[float, int], str, Note]] = []
     fields: dict[str, list[Note]] = {}
     texts = {note.text for note in notes}
+    quoted_later = [later for note in notes for later in note.later if later.text not in texts]
     for note in sorted(notes, key=lambda note: note.sources[0]):
         if note.field:
             fields.setdefault(note.field, []).append(note)
             continue
-        placed.append(((note.sources[0], note.start), note_line(note), note))
+        whole = next((later for later in quoted_later if _says_all(later, note)), None)
+        placed.append(((note.sources[0], note.start), later_line(whole) if whole else note_line(note), note))
         for later in note.later:
             if later.text not in texts:
                 placed.append(((math.inf if later.at is None else later.at, later.start), later_line(later), note))
@@ -45,6 +47,11 @@ def note_line(note: Note) -> str:
 def later_line(later: Later) -> str:
     where = " in another chat" if later.at is None else ""
     return f"{later.speaker}{where}: {_dated(later.text, later.date)}"
+
+
+def _says_all(later: Later, note: Note) -> bool:
+    """A change comes with its frame, so its line may hold a note on the same message."""
+    return later.at == note.sources[0] and note.text in later.text and not (note.answer or note.name or note.date)
 
 
 def _dated(text: str, date: str) -> str:

@@ -97,7 +97,7 @@ class Turns:
             if is_under_way:
                 yield Candidate(at, self._size(at, 0), priority=Priority.REQUIRED)
             for limit in limits:
-                priority = Priority.REPLY if is_under_way and limit <= 2 * self._brief else Priority.NEWEST
+                priority = Priority.REPLY if limit <= 2 * self._brief else Priority.NEWEST
                 yield Candidate(at, self._size(at, limit), 1 / limit, priority, needs)
 
     def _older(self, step: range, age: int) -> Iterator[Candidate[int]]:
