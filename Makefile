@@ -37,6 +37,7 @@ train: $(READY)
 	$(BIN)/python training/train_run_ons.py
 	$(BIN)/python training/train_reader.py
 	$(BIN)/python training/train_scenes.py
+	$(BIN)/python training/train_jobs.py
 	$(BIN)/python training/train_side_requests.py
 	$(BIN)/python training/train_long_requests.py
 	$(BIN)/python training/train_recall.py

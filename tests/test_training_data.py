@@ -21,7 +21,7 @@ def wordings(texts):
 def said_in(part):
     for path in (ROOT / "training" / part).glob("*/*.tsv"):
         for role, *columns in (row.split("\t") for row in path.read_text("utf-8").splitlines() if row):
-            is_set_up = path.parent.name in ("lives", "chats") and role in ("P", "S")
+            is_set_up = path.parent.name == "systems" or (path.parent.name in ("lives", "chats") and role in ("P", "S"))
             texts = columns[1:] if path.parent.name in ("lives", "chats") else columns
             yield from () if is_set_up else (text.replace("\\n", "\n") for text in texts)
 
@@ -41,6 +41,18 @@ def trained_on():
 def test_no_sentence_that_judges_the_reader_is_in_its_training_data(trained_on, judge):
     judging = wordings(said_in_the_tests() if judge == "pytest" else said_in(judge))
     assert len(judging) > 1000 and judging & trained_on == set()
+
+
+@pytest.mark.parametrize("judge", ["dev", "test", "pytest"])
+def test_no_system_prompt_that_judges_is_in_the_training_data(judge):
+    """As a whole, since all share stock sentences."""
+
+    def prompts(part):
+        files = (ROOT / "training" / part / "systems").glob("*.tsv")
+        return {row.split("\t")[1] for file in files for row in file.read_text("utf-8").splitlines()}
+
+    judging = set(said_in_the_tests()) if judge == "pytest" else prompts(judge)
+    assert len(judging) > 100 and judging & prompts("train") == set()
 
 
 FLOORS = {  # precision and recall, a little under what the shipped weights reach

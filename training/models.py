@@ -1,6 +1,7 @@
 """The kinds of model that the reader is made of, and how each is trained and packed."""
 
 from collections import Counter
+from importlib.resources import files
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -50,6 +51,13 @@ class Bag:
         scale = np.abs(weights).max(axis=0) / 127
         arrays = {"grams": packed(self.grams), "weights": np.rint(weights / scale).astype(np.int8), "scale": scale}
         return {f"{name}.{part}": array for part, array in arrays.items()}, opinions
+
+
+def write_gram_model(name, texts, wanted, strength, least=2):
+    """Trains a linear model, and writes it where `trained_grams` finds it. Texts are as in `Bag`."""
+    bag, wanted = Bag(texts, least), np.array(wanted)
+    arrays, _ = bag.train(name, wanted, np.ones_like(wanted), np.arange(len(wanted)) % FOLDS, strength)
+    np.savez_compressed(str(files("windowseat.statements") / f"{name}.npz"), **arrays)
 
 
 def _is_whole(gram):

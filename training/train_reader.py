@@ -19,8 +19,9 @@ from windowseat.language import terms
 from windowseat.statements import Labels, Reader, Span, Statement, features
 from windowseat.statements.context import features_in_context, logits_of
 from windowseat.statements.frames import frame_of, framed
+from windowseat.statements.jobs import job_score
 from windowseat.statements.networks import Network, Weights
-from windowseat.statements.reader import PROBE, job_score, labels_from
+from windowseat.statements.reader import PROBE, labels_from
 from windowseat.statements.statement import TOPICS, context_in
 
 VECTOR_SCALE, OPINION_SCALE = 5.0, 0.2  # so that a penalty on the weights treats all inputs alike
@@ -99,7 +100,7 @@ def users_messages(corpus, read):
     for chat in corpus.all_chats:
         said = [[read[line] for line in message] for message in chat.messages]
         roles = ["user" if message[0].by_user else "assistant" for message in chat.messages]
-        job = job_score(chat.system and read[corpus.systems[chat.system.text]], chat.has_schema)
+        job = job_score(read[corpus.systems[chat.system.text]].labels.job if chat.system else 0, chat.has_schema)
         for at, message in enumerate(chat.messages):
             if message[0].by_user:
                 yield message, said[at], context_in(said, roles, at), job

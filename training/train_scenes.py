@@ -4,8 +4,7 @@ import sys
 from collections import Counter
 
 import data
-import numpy as np
-from models import FOLDS, Bag
+from models import write_gram_model
 
 from windowseat.statements import scenes
 from windowseat.statements.features import tokens_of
@@ -29,9 +28,8 @@ def ordinary(part):
 def train():
     rows = [(label, text) for _, label, text in data.rows("train", "scenes")] * WRITTEN_WEIGHT
     rows += (("-", text) for text in ordinary("train"))
-    wanted = np.array([[label == "opens", label == "closes"] for label, _ in rows])
-    bag = Bag([tokens_of(text) for _, text in rows], least=WRITTEN_WEIGHT + 1)
-    return bag.train("scenes", wanted, np.ones_like(wanted), np.arange(len(rows)) % FOLDS, strength=10)[0]
+    wanted = [[label == "opens", label == "closes"] for label, _ in rows]
+    write_gram_model("scenes", [tokens_of(text) for _, text in rows], wanted, strength=10, least=WRITTEN_WEIGHT + 1)
 
 
 def taken_for(text):
@@ -50,5 +48,5 @@ def score(part):
 
 
 if __name__ == "__main__":
-    np.savez_compressed(str(scenes.WEIGHTS), **train())
+    train()
     score(sys.argv[1] if sys.argv[1:] else "dev")

@@ -40,8 +40,6 @@ class Readings:
     def __init__(self, archive: Archive, reader: Reader) -> None:
         self.archive, self.reader = archive, reader
         self.scene_odds = lru_cache(HELD)(scene_odds)
-        # It is read as a whole, since one stern line does not make a persona a program.
-        self.of_system_prompt = lru_cache(HELD)(reader.read_one)
         self._spans: LRUCache[tuple[str, str], list[Span]] = LRUCache(HELD)
         self._statements: LRUCache[object, list[Statement]] = LRUCache(HELD)
 

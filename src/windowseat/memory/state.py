@@ -25,12 +25,11 @@ from windowseat.notes import NoteExtractor
 from windowseat.recall.embedder import Embedder
 from windowseat.settings import Policy
 from windowseat.statements import Reader, Vectors, spoken_text
-from windowseat.statements.reader import job_score
+from windowseat.statements.jobs import chance_of_a_job, job_score
 from windowseat.store import Item, Scope, ScopeTransaction, Store, StoredMessage, Vector
 from windowseat.store.records import FULL
 from windowseat.tuning import TUNING
 
-JOB_SAMPLE = 350  # characters of a system prompt
 UNKNOWN = -1  # no stored edition has this number, so the next job loads items and branches again
 
 
@@ -221,7 +220,8 @@ class ScopeState:
         archive, links = self.archive, self.links_of(conversation)
         near = self._recognise_secrets(conversation, links)  # the messages whose secrets a new one may repeat
         whose = character_of(archive, conversation, links) if self.has_playthroughs else ""
-        job = self._program_score(conversation, chat)
+        by_system_prompt = chance_of_a_job(conversation.system.text) if conversation.system else 0
+        job = round(job_score(by_system_prompt, chat.has_schema), 2)
         new = []
         for message in archive.unseen(conversation.messages, links, chat.name, [self.clock()] * len(links), whose):
             self.take(replace(message, is_hosted=chat.is_hosted, job=job), near)
@@ -272,11 +272,6 @@ class ScopeState:
 
     def _vectors_of(self, text: str) -> Vectors:
         return self.archive.vectors_of(text) if self.embedder.suits_reader else {}
-
-    def _program_score(self, conversation: Conversation, chat: ChatInfo) -> float:
-        """How far a request looks like a program's job, and not the user's own talk."""
-        text = conversation.system.text[:JOB_SAMPLE] if conversation.system else ""
-        return round(job_score(self.readings.of_system_prompt(text) if text else None, chat.has_schema), 2)
 
     def _add(self, message: StoredMessage, packed: bytes, chat: Container[bytes] = ()) -> bytes:
         if message.role == "user" and message.text and message.reader < FULL:

@@ -107,6 +107,13 @@ def trained_weights() -> Weights:
         return Weights.of(arrays)
 
 
+@cache
+def trained_grams(name: str) -> GramScores:
+    """A linear model that stands alone."""
+    with files(__package__).joinpath(f"{name}.npz").open("rb") as file, np.load(file) as arrays:
+        return GramScores.of(arrays, name)
+
+
 def by_either(first: Network, second: Network, rows: Rows, is_for_first: Sequence[bool]) -> Floats:
     """The logits of each row by its own network. All of one network's rows go through it at once."""
     logits = np.empty((len(rows), first.layers[-1].shape[1]), np.float32)

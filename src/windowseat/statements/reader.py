@@ -179,11 +179,6 @@ class Reader:
         return text[found.end() :] if found and self.is_name(found[1]) else text
 
 
-def job_score(system_prompt: Statement | None, has_schema: bool) -> float:
-    """How far a request's shape is that of a program's job. Some assistants answer in JSON too."""
-    return (2 * (system_prompt.labels.job if system_prompt else 0) + has_schema) / 3
-
-
 def labels_from(logits: "Floats") -> list[tuple[Labels, "Floats"]]:
     """For each row, the labels and the topics."""
     from windowseat.statements.networks import sigmoid

@@ -5,17 +5,12 @@ People also leave a scene without a word. So it fades: the surer its opening was
 """
 
 from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
-
-import numpy as np
 
 from windowseat.language import sentences
 from windowseat.statements.features import tokens_of
-from windowseat.statements.networks import GramScores
+from windowseat.statements.networks import trained_grams
 
-WEIGHTS = files(__package__) / "scenes.npz"
 OPENS, CLOSES = -0.5, -2.5  # the least log-odds. To close a scene too early is only to leave it to the reader.
 SURELY_OPENS = 2.0  # then nothing in the scene is the user's own. Below it, the reader weighs each statement.
 MAY_OPEN = -3.0  # too little for a scene, but enough that the reader should see it
@@ -42,10 +37,4 @@ def age_of_scene(newest_first: Iterable[LogOdds]) -> int | None:
 
 def scene_odds(text: str) -> LogOdds:
     parts = {text[:AS_A_WHOLE], *sentences(text[:BY_SENTENCE])}
-    return LogOdds(*_trained().logits(list(map(tokens_of, parts))).max(axis=0).tolist())
-
-
-@cache
-def _trained() -> GramScores:
-    with WEIGHTS.open("rb") as file, np.load(file) as arrays:
-        return GramScores.of(arrays, "scenes")
+    return LogOdds(*trained_grams("scenes").logits(list(map(tokens_of, parts))).max(axis=0).tolist())
