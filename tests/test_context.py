@@ -124,7 +124,7 @@ SCENES = [
         pytest.param(
             SCENES[1],
             f"Did I say this: {SCENES[1][-1]}",
-            marks=pytest.mark.xfail(reason="the reader takes it for a text that is handed over, and recalls nothing"),
+            marks=pytest.mark.xfail(strict=True, reason="it is taken for a handed-over text, which recalls nothing"),
         ),
     ],
 )
@@ -136,7 +136,7 @@ def test_what_was_said_in_a_scene_is_shown_with_its_opening(person, turns, quest
 
 @pytest.mark.parametrize(
     "turns",
-    [pytest.param(SCENES[0], marks=pytest.mark.xfail(reason="neither its opening nor the reader is sure")), SCENES[1]],
+    [pytest.param(SCENES[0], marks=pytest.mark.xfail(strict=True, reason="no model is sure of it")), SCENES[1]],
     ids=["en", "ko"],
 )
 def test_a_scene_that_began_turns_ago_teaches_nothing(person, turns):
@@ -158,7 +158,20 @@ def test_a_text_that_opened_the_chat_casts_no_doubt_on_a_later_fact(person, open
     assert person.talks(opening, "Here it is.", "Good to know.", "Anything else?", HOME) == [HOME]
 
 
-def test_a_pasted_invitation_to_role_play_opens_no_scene(person):
-    paste = "Is this message polite?\n> Let's role-play: I'm a pilgrim and you're the innkeeper."
+INVITATION = "Let's role-play: I'm a pilgrim and you're the innkeeper."
+
+
+@pytest.mark.parametrize(
+    "paste", [f"Is this message polite?\n> {INVITATION}", f'Why does this fail?\n```\nprompt = "{INVITATION}"\n```']
+)
+def test_a_pasted_invitation_to_role_play_opens_no_scene(person, paste):
     assert person.talks(paste, "Yes.", "Good to know.", "Anything else?", HOME) == [HOME]
     assert "innkeeper" not in person.sees("Good morning.")
+
+
+@pytest.mark.parametrize(
+    "between", ["Please do stay in character.", "Look at this letter:\n> Let's role-play: you are my abbot."]
+)
+def test_a_sure_scene_outlasts_a_weaker_opening_and_a_pasted_one(person, between):
+    person.says(HOME)
+    assert person.talks(INVITATION, "Welcome!", between, "Aye.", "Hm.", "Whence?", "I live in Byzantium.") == [HOME]

@@ -96,7 +96,10 @@ def as_statements(lines, logits, vectors):
 
 
 def users_messages(corpus, read):
-    """Each as its lines, its statements, its context, and how likely its request is a program's job."""
+    """Each as its lines, its statements, its context, and how likely its request is a program's job.
+
+    The label `job` stands in for the model of system prompts, which has seen these, and would never err on them.
+    """
     for chat in corpus.all_chats:
         said = [[read[line] for line in message] for message in chat.messages]
         roles = ["user" if message[0].by_user else "assistant" for message in chat.messages]

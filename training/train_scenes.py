@@ -34,9 +34,9 @@ def train():
 
 def taken_for(text):
     odds = scenes.scene_odds(text)
-    if scenes.age_of_scene([odds]) == 0:
+    if list(scenes.open_scenes([odds])):
         return "opens"
-    return "closes" if odds.closes > scenes.CLOSES else "-"
+    return "closes" if odds.closes > scenes.MAY_CLOSE else "-"
 
 
 def score(part):

@@ -53,8 +53,8 @@ def relationship_in(reading: Reading) -> Iterator[NewItem]:
 def _entry(reading: Reading, at: int, kind: ItemKind) -> NewItem:
     statement = reading.in_context[at]
     parts = [(message, part) for message, part in reading.frame(at, reading.in_context) if part.span.voice != "pasted"]
-    shown = [*parts, *reading.opening_of_scene()]  # which says nothing of its subject, so its vector is left out
-    frame = tuple(reading.item("statement", part.span, message) for message, part in shown)
+    shown = (reading.item("statement", part.span, message) for message, part in (*parts, *reading.opening_of_scene()))
+    frame = tuple({part.id: part for part in shown}.values())  # a scene's opening may be in the frame already
     vector = framed(statement, [FramePart(None, part) for _, part in parts]).vector
     item = replace(
         reading.item(kind, statement.span),

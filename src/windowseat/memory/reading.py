@@ -13,7 +13,7 @@ from windowseat.memory.archive import Archive
 from windowseat.statements import Reader, Span, Statement, split
 from windowseat.statements.frames import COLONS, frame_of
 from windowseat.statements.reader import PREFIX
-from windowseat.statements.scenes import MAY_OPEN, SURELY_OPENS, age_of_scene, scene_odds
+from windowseat.statements.scenes import FRAMES, MAY_OPEN, SURELY_OPENS, open_scenes, scene_odds
 from windowseat.statements.statement import ANNOUNCED_FOR, LIKELY, Neighbour, announces, story_share
 from windowseat.store import Item, ItemKind, Location, StoredMessage
 from windowseat.store.records import item_id
@@ -31,7 +31,7 @@ class Scene(NamedTuple):
 
     message: StoredMessage
     opening: Statement
-    is_sure: bool
+    log_odds: float
 
 
 class Readings:
@@ -132,7 +132,7 @@ class Reading:
 
     def is_role_play(self) -> bool:
         """A scene was surely opened, or the latest messages are mostly a story. One tale is not enough."""
-        if self._scene and self._scene.is_sure:
+        if self._scene and self._scene.log_odds >= SURELY_OPENS:
             return True
         spoken = filter(self._readings.spans, self._earlier())
         earlier = list(map(self._readings.end_of, islice(spoken, RECENT - 1)))
@@ -143,7 +143,9 @@ class Reading:
     def opening_of_scene(self) -> list[tuple[StoredMessage, Statement]]:
         """As a part of a frame, if an earlier message opened the scene that this one is in."""
         scene = self._scene
-        return [(scene.message, scene.opening)] if scene and scene.message is not self.message else []
+        if not scene or scene.log_odds < FRAMES or scene.message is self.message:
+            return []
+        return [(scene.message, scene.opening)]
 
     def item(self, kind: ItemKind, span: Span | Location, message: StoredMessage | None = None) -> Item:
         """For a span of this message, or of another."""
@@ -170,17 +172,17 @@ class Reading:
 
     @cached_property
     def _scene(self) -> Scene | None:
-        """The scene that this message is in. A pasted text opens none."""
+        """The scene that this message is most surely in. A pasted text opens none."""
         odds = self._readings.scene_odds
         by_user = (older for older in self.archive.path(self.message) if older.role == "user")
         recent = list(islice(by_user, LONGEST_SCENE))
-        if (age := age_of_scene(odds(message.text) for message in recent)) is None:
-            return None
-        message = recent[age]
-        opening = max(self._readings.of(message).alone, key=lambda statement: odds(statement.text).opens, default=None)
-        if not opening or opening.span.voice not in ("own", "fiction"):
-            return None
-        return Scene(message, opening, is_sure=odds(message.text).opens >= SURELY_OPENS)
+        scenes = []
+        for age, log_odds in open_scenes(odds(message.text) for message in recent):
+            said = self._readings.of(recent[age]).alone
+            opening = max(said, key=lambda statement: odds(statement.text).opens, default=None)
+            if opening and opening.span.voice in ("own", "fiction"):
+                scenes.append(Scene(recent[age], opening, log_odds))
+        return max(scenes, key=lambda scene: scene.log_odds, default=None)
 
     def _opening(self) -> StoredMessage | None:
         """What sets the tone for this message: its scene's opening, or else the chat's, unless that is done with."""

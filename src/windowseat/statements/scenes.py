@@ -4,18 +4,23 @@ Nothing in "My name is Gerald" shows that, so a linear model finds the messages 
 People also leave a scene without a word. So it fades: the surer its opening was, the longer it lasts.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from windowseat.language import sentences
 from windowseat.statements.features import tokens_of
 from windowseat.statements.networks import trained_grams
+from windowseat.statements.split import split
 
-OPENS, CLOSES = -0.5, -2.5  # the least log-odds. To close a scene too early is only to leave it to the reader.
-SURELY_OPENS = 2.0  # then nothing in the scene is the user's own. Below it, the reader weighs each statement.
-MAY_OPEN = -3.0  # too little for a scene, but enough that the reader should see it
-FADING = 0.1  # log-odds, with each message of the user's
-AS_A_WHOLE, BY_SENTENCE = 300, 1_500  # characters at a message's start
+# The surer an opening is, in log-odds, the more it does:
+MAY_OPEN = -3.0  # the reader sees it, if it also opens the chat
+OPENS = -0.5  # the reader sees it wherever it stands
+FRAMES = 0.5  # what enters the log is shown with it
+SURELY_OPENS = 2.0  # nothing enters the log
+FADING = 0.1  # with each message of the user's
+MAY_CLOSE, CLOSES = -2.5, -1.0  # the first may be said in character, as "That's enough" is, so it only ends sureness
+
+AS_A_WHOLE, BY_STATEMENT = 300, 1_500  # characters at a message's start
 
 
 class LogOdds(NamedTuple):
@@ -25,16 +30,20 @@ class LogOdds(NamedTuple):
     closes: float
 
 
-def age_of_scene(newest_first: Iterable[LogOdds]) -> int | None:
-    """How many of a user's messages ago the scene began that the newest is in. None if it is in none."""
+def open_scenes(newest_first: Iterable[LogOdds]) -> Iterator[tuple[int, float]]:
+    """The scenes that the newest of a user's messages is in: how many messages ago each began, and how surely."""
+    closed = -math.inf
     for age, (opens, closes) in enumerate(newest_first):
-        if closes > max(opens, CLOSES):
-            return None
+        if closes > opens:
+            closed = max(closed, closes)
+        if closed > CLOSES:
+            return
         if opens - FADING * age > OPENS:
-            return age
-    return None
+            yield age, min(opens, FRAMES) if closed > MAY_CLOSE else opens
 
 
 def scene_odds(text: str) -> LogOdds:
-    parts = {text[:AS_A_WHOLE], *sentences(text[:BY_SENTENCE])}
+    """By the speaker's own words, without code and quotations."""
+    own = [text[span.start : span.stop] for span in split(text[:BY_STATEMENT]) if span.voice in ("own", "fiction")]
+    parts = {" ".join(own)[:AS_A_WHOLE], *own}
     return LogOdds(*trained_grams("scenes").logits(list(map(tokens_of, parts))).max(axis=0).tolist())
