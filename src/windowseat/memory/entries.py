@@ -12,6 +12,7 @@ from windowseat.statements.statement import LIKELY
 from windowseat.store import Item, ItemKind
 
 WORTH_ENTERING = 0.2  # a doubtful one is the first to go when room is short, so it costs little
+DOUBT_OF_A_REQUEST = 0.6  # at most, so that one which is as likely as not to tell something still enters
 MAY_BE = 0.3  # so likely a todo, a plan or a word on a relationship is taken for one
 MAY_CHANGE = 0.25  # so likely a change enters if it turns out to have a link
 LASTING = 0.6  # for an instruction, which every later chat would obey
@@ -85,8 +86,8 @@ def _is_told(statement: Statement) -> bool:
     """Whether it may tell of the user's life. A question may do so too, as in "I'm on nights, so when do I eat?"."""
     worth, labels = _worth(statement), statement.labels
     for_one_chat = labels.rule - labels.standing  # such a rule must not reach the next
-    doubt = max(labels.supposed, labels.chatter / 3, for_one_chat)
-    return worth - doubt / 2 >= WORTH_ENTERING and (labels.ask < LIKELY or worth >= LIKELY)
+    doubt = max(labels.supposed, labels.chatter / 3, for_one_chat, min(labels.ask, DOUBT_OF_A_REQUEST))
+    return worth - doubt / 2 >= WORTH_ENTERING
 
 
 def _kind(statement: Statement) -> ItemKind:
